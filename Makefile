@@ -1,0 +1,25 @@
+# Short names for the usual commands. The build itself is CMake; see CMakePresets.json.
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+
+.PHONY: demo test build lint format bench
+
+demo: build
+	@examples/diffusion/demo build/dev/examples/diffusion build/demo
+
+test: build
+	ctest --preset dev
+	.venv/bin/python -m pytest
+
+build:
+	@scripts/setup
+	@test -f build/dev/build.ninja || cmake --preset dev
+	cmake --build --preset dev
+
+lint: build
+	scripts/lint
+
+format:
+	scripts/lint --fix
+
+bench: build
+	.venv/bin/python benchmarks/speed.py

@@ -1,0 +1,18 @@
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+pkg_check_modules(hwy REQUIRED libhwy>=1.0.3)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash>=0.8)
+pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
+find_package(fmt 9 REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
+find_package(CLI11 2.1 REQUIRED)
+
+# Some builds of xxHash pick their vector code at run time, which doubles their speed.
+include(CheckCSourceCompiles)
+include(CMakePushCheckState)
+cmake_push_check_state(RESET)
+set(CMAKE_REQUIRED_LIBRARIES PkgConfig::xxhash)
+check_c_source_compiles("
+  #include <xxh_x86dispatch.h>
+  int main(void) { return (int)XXH3_128bits_dispatch(0, 0).low64; }" STAGESCOPE_XXH_DISPATCH)
+cmake_pop_check_state()

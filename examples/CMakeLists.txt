@@ -1,0 +1,5 @@
+add_executable(diffusion diffusion/port.cpp)
+target_link_libraries(diffusion PRIVATE Stagescope::stagescope)
+# As a real port would be built: free to reorder and fuse, so that it rounds differently.
+target_compile_options(diffusion PRIVATE ${STAGESCOPE_WARNINGS} -g -O3 -march=native -ffast-math)
+set_target_properties(diffusion PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

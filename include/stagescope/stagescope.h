@@ -1,0 +1,204 @@
+/* The C interface of the Stagescope recorder.
+ *
+ *   stagescope_call call = STAGESCOPE_BEGIN("flux", STAGESCOPE_META("step", step));
+ *   STAGESCOPE_INPUT(call, u, nx, ny);
+ *   STAGESCOPE_OUTPUT(call, flx, nx, ny);
+ *   compute_flux(u, flx);
+ *   stagescope_end(call);
+ *
+ * Conventions:
+ * - Every function may be called from any thread, and in a forked child.
+ * - No function aborts, or changes errno or the floating-point state.
+ * - Strings and lists are copied before a function returns. Only the array of a STAGESCOPE_AT_END
+ *   output must stay where it is until its call ends.
+ * - A struct starts with its own size, so that later releases can add members. Zero what you do not
+ *   use.
+ * - A mistake in a mark is printed once and kept in the trace, where it prevents a pass.
+ * - The macros need C11.
+ */
+#ifndef STAGESCOPE_STAGESCOPE_H
+#define STAGESCOPE_STAGESCOPE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define STAGESCOPE_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* An open call. It is 0 while recording is off, and every function accepts 0. */
+typedef uint64_t stagescope_call;
+
+enum stagescope_type {
+  STAGESCOPE_BOOL = 1,
+  STAGESCOPE_INT8,
+  STAGESCOPE_INT16,
+  STAGESCOPE_INT32,
+  STAGESCOPE_INT64,
+  STAGESCOPE_UINT8,
+  STAGESCOPE_UINT16,
+  STAGESCOPE_UINT32,
+  STAGESCOPE_UINT64,
+  STAGESCOPE_FLOAT16,
+  STAGESCOPE_BFLOAT16,
+  STAGESCOPE_FLOAT32,
+  STAGESCOPE_FLOAT64,
+  STAGESCOPE_COMPLEX64,
+  STAGESCOPE_COMPLEX128
+};
+
+enum stagescope_meta_kind {
+  STAGESCOPE_META_BOOL = 0,
+  STAGESCOPE_META_INTEGER,
+  STAGESCOPE_META_REAL,
+  STAGESCOPE_META_TEXT
+};
+
+typedef struct stagescope_meta {
+  const char* key;
+  int32_t kind;    /* A stagescope_meta_kind, which says which member below is read. */
+  int64_t integer; /* Also a bool. */
+  double real;
+  const char* text;
+} stagescope_meta;
+
+typedef struct stagescope_stage {
+  size_t struct_size;
+  const char* name;
+  const stagescope_meta* meta;
+  size_t meta_count;
+  const char* file;
+  const char* function;
+  int64_t line;
+  stagescope_call parent; /* 0 for the innermost open call of this thread. */
+} stagescope_stage;
+
+enum stagescope_field_flags {
+  STAGESCOPE_COLUMN_MAJOR = 1, /* Without strides, the first index is the fastest. */
+  STAGESCOPE_READ_ONLY = 2     /* The recorder may never write to this array. */
+};
+
+/* Each list is null or has one entry for each dimension. */
+typedef struct stagescope_field {
+  size_t struct_size;
+  const char* name;
+  const void* data; /* The cell whose indices are all 0. Null only if the field is empty. */
+  int32_t type;     /* A stagescope_type. */
+  int32_t dimensions;
+  const int64_t* shape;
+  const int64_t* byte_strides; /* May be negative or zero. Null for a dense array. */
+  const char* const* axes;
+  const int64_t* lower_bounds;
+  const int64_t* halo; /* Two entries for each dimension: the lower and the upper width. */
+  const void* fill;    /* One value of the field's type. */
+  uint64_t flags;      /* Any of stagescope_field_flags. */
+} stagescope_field;
+
+enum stagescope_role {
+  STAGESCOPE_AS_INPUT = 1, /* An input, captured now. */
+  STAGESCOPE_AT_END = 2,   /* An output, captured by stagescope_end. */
+  STAGESCOPE_AS_INOUT = 3, /* Both of those. */
+  STAGESCOPE_AS_OUTPUT = 4 /* An output, captured now. */
+};
+
+/* Opens a call. */
+STAGESCOPE_API stagescope_call stagescope_begin(const stagescope_stage* stage);
+/* Adds a field to an open call, in a stagescope_role. */
+STAGESCOPE_API void stagescope_capture(stagescope_call call, int32_t role,
+                                       const stagescope_field* field);
+/* Captures the outputs that are waiting, and ends the call. */
+STAGESCOPE_API void stagescope_end(stagescope_call call);
+/* Ends the call as failed, without reading its outputs. */
+STAGESCOPE_API void stagescope_fail(stagescope_call call);
+
+/* Records into `trace` until stagescope_finish, without `stagescope run`. `options` is null or a
+ * null-terminated list such as {"level=summary", "overwrite=1", NULL}, with the names of the flags
+ * of `run`. Both return null, or a message that is valid until this thread's next call of either.
+ */
+STAGESCOPE_API const char* stagescope_start(const char* trace, const char* const* options);
+STAGESCOPE_API const char* stagescope_finish(void);
+
+/* Names that end in an underscore serve the headers and the bindings; do not use them. */
+STAGESCOPE_API extern int stagescope_recording_;
+STAGESCOPE_API void stagescope_misuse_(stagescope_call call, const char* field, const char* fault);
+STAGESCOPE_API void stagescope_before_stop_(void (*flush)(void));
+
+/* Whether marks do anything now: for work that is needed only to record something. */
+static inline int stagescope_is_recording(void) {
+  return __atomic_load_n(&stagescope_recording_, __ATOMIC_RELAXED);
+}
+
+#ifdef __cplusplus
+}
+#else
+
+/* STAGESCOPE_BEGIN(name, meta...) opens a call here; _UNDER names the parent, for worker threads.
+ */
+#define STAGESCOPE_BEGIN(...) STAGESCOPE_BEGIN_(0, __VA_ARGS__, {.key = NULL})
+#define STAGESCOPE_BEGIN_UNDER(parent, ...) STAGESCOPE_BEGIN_(parent, __VA_ARGS__, {.key = NULL})
+
+/* clang-format off */
+#define STAGESCOPE_META(key, value)                                                        \
+  _Generic((value), _Bool: stagescope_bool_, float: stagescope_real_, double: stagescope_real_, \
+           char*: stagescope_text_, const char*: stagescope_text_,                         \
+           default: stagescope_integer_)(key, value)
+/* clang-format on */
+
+/* STAGESCOPE_INPUT(call, pointer, extents...) names the field after the pointer. */
+#define STAGESCOPE_INPUT(call, ...) STAGESCOPE_MARK_(call, STAGESCOPE_AS_INPUT, __VA_ARGS__, 0)
+#define STAGESCOPE_OUTPUT(call, ...) STAGESCOPE_MARK_(call, STAGESCOPE_AT_END, __VA_ARGS__, 0)
+#define STAGESCOPE_INOUT(call, ...) STAGESCOPE_MARK_(call, STAGESCOPE_AS_INOUT, __VA_ARGS__, 0)
+#define STAGESCOPE_OUTPUT_NOW(call, ...) \
+  STAGESCOPE_MARK_(call, STAGESCOPE_AS_OUTPUT, __VA_ARGS__, 0)
+
+/* STAGESCOPE_FIELD(pointer, extents...) is a stagescope_field, to which options can be added. */
+#define STAGESCOPE_FIELD(...) STAGESCOPE_FIELD_(__VA_ARGS__, 0)
+
+#define STAGESCOPE_BEGIN_(parent, name, ...)                                                     \
+  (stagescope_is_recording()                                                                     \
+       ? stagescope_begin(&(stagescope_stage){                                                   \
+             sizeof(stagescope_stage), (name), (stagescope_meta[]){__VA_ARGS__},                 \
+             (sizeof((stagescope_meta[]){__VA_ARGS__}) / sizeof(stagescope_meta)) - 1, __FILE__, \
+             __func__, __LINE__, (parent)})                                                      \
+       : (stagescope_call)0)
+
+#define STAGESCOPE_MARK_(call, role, ...) \
+  ((call) ? stagescope_capture((call), (role), &STAGESCOPE_FIELD_(__VA_ARGS__)) : (void)0)
+
+#define STAGESCOPE_FIELD_(pointer, ...)                                                        \
+  (stagescope_field) {                                                                         \
+    .struct_size = sizeof(stagescope_field), .name = &(#pointer)[(#pointer)[0] == '&'],        \
+    .data = (pointer), .type = STAGESCOPE_TYPE_OF_(*(pointer)),                                \
+    .dimensions = (int32_t)(sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t)) - 1,           \
+    .shape = (int64_t[]){__VA_ARGS__},                                                         \
+    .flags = _Generic(1 ? (pointer) : (void*)1, const void*: STAGESCOPE_READ_ONLY, default: 0) \
+  }
+
+/* clang-format off */
+#define STAGESCOPE_TYPE_OF_(cell)                                                              \
+  _Generic((cell), _Bool: STAGESCOPE_BOOL, signed char: STAGESCOPE_INT8, char: STAGESCOPE_INT8, \
+           short: STAGESCOPE_INT16, int: STAGESCOPE_INT32, long: STAGESCOPE_INT64,             \
+           long long: STAGESCOPE_INT64, unsigned char: STAGESCOPE_UINT8,                       \
+           unsigned short: STAGESCOPE_UINT16, unsigned: STAGESCOPE_UINT32,                     \
+           unsigned long: STAGESCOPE_UINT64, unsigned long long: STAGESCOPE_UINT64,            \
+           float: STAGESCOPE_FLOAT32, double: STAGESCOPE_FLOAT64,                              \
+           float _Complex: STAGESCOPE_COMPLEX64, double _Complex: STAGESCOPE_COMPLEX128)
+/* clang-format on */
+
+static inline stagescope_meta stagescope_bool_(const char* key, _Bool value) {
+  return (stagescope_meta){.key = key, .kind = STAGESCOPE_META_BOOL, .integer = value};
+}
+static inline stagescope_meta stagescope_integer_(const char* key, int64_t value) {
+  return (stagescope_meta){.key = key, .kind = STAGESCOPE_META_INTEGER, .integer = value};
+}
+static inline stagescope_meta stagescope_real_(const char* key, double value) {
+  return (stagescope_meta){.key = key, .kind = STAGESCOPE_META_REAL, .real = value};
+}
+static inline stagescope_meta stagescope_text_(const char* key, const char* value) {
+  return (stagescope_meta){.key = key, .kind = STAGESCOPE_META_TEXT, .text = value};
+}
+
+#endif /* __cplusplus */
+#endif /* STAGESCOPE_STAGESCOPE_H */

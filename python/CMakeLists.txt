@@ -1,0 +1,33 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+                OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+# Two modules, so that a program that only records never loads the analysis.
+nanobind_add_module(_record NOMINSIZE NB_SUPPRESS_WARNINGS bindings/record.cpp)
+target_link_libraries(_record PRIVATE stagescope)
+nanobind_add_module(_read NB_SUPPRESS_WARNINGS bindings/read.cpp)
+target_link_libraries(_read PRIVATE stagescope_report stagescope_formats)
+
+# In the build tree the package is links to the sources, beside the modules.
+set(package ${PROJECT_BINARY_DIR}/python/stagescope)
+file(MAKE_DIRECTORY ${package})
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/stagescope stagescope/*.*)
+foreach(source IN LISTS sources)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/stagescope/${source} ${package}/${source} SYMBOLIC)
+endforeach()
+foreach(module _record _read)
+  target_compile_options(${module} PRIVATE ${STAGESCOPE_WARNINGS})
+  set_target_properties(${module} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package}
+                                             INSTALL_RPATH $ORIGIN/${CMAKE_INSTALL_LIBDIR})
+endforeach()
+
+if(SKBUILD)
+  install(TARGETS _record _read DESTINATION .)
+  # A wheel holds no links, and a second copy of the library would be a second recorder.
+  file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/libstagescope.so "INPUT(libstagescope.so.1)\n")
+  install(CODE "file(REMOVE \"\${CMAKE_INSTALL_PREFIX}/${CMAKE_INSTALL_LIBDIR}/libstagescope.so\")")
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/libstagescope.so TYPE LIB)
+else()
+  file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${package}/bin SYMBOLIC)
+endif()

@@ -1,0 +1,191 @@
+// stagescope._read: traces and comparisons for Python.
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "analysis/diff.hpp"
+#include "base/error.hpp"
+#include "formats/open.hpp"
+#include "report/diff_json.hpp"
+#include "report/diff_text.hpp"
+#include "trace/view.hpp"
+
+namespace nb = nanobind;
+using namespace nb::literals;
+
+namespace stagescope {
+namespace {
+
+// Names in a trace are bytes, which need not be UTF-8.
+nb::object Text(std::string_view text) {
+  const char* chars = text.empty() ? "" : &text.front();
+  return nb::steal(
+      PyUnicode_DecodeUTF8(chars, static_cast<Py_ssize_t>(text.size()), "surrogateescape"));
+}
+
+nb::list Texts(const std::vector<std::string>& texts) {
+  nb::list list;
+  for (const std::string& text : texts) list.append(Text(text));
+  return list;
+}
+
+struct ToPython {
+  nb::object operator()(const std::string& text) const { return Text(text); }
+  nb::object operator()(const auto& number) const { return nb::cast(number); }
+  nb::object operator()(const std::vector<MetaScalar>& items) const {
+    nb::list list;
+    for (const MetaScalar& item : items) list.append(std::visit(*this, item));
+    return list;
+  }
+};
+
+nb::dict MetaDict(std::span<const MetaItem> meta) {
+  nb::dict dict;
+  for (const MetaItem& item : meta) dict[Text(item.key)] = std::visit(ToPython{}, item.value);
+  return dict;
+}
+
+nb::object Number(const Value& value) {
+  if (IsComplex(value.type))
+    return nb::steal(PyComplex_FromDoubles(value.Real(), value.Imaginary()));
+  if (IsFloating(value.type)) return nb::cast(value.Real());
+  if (IsSignedInteger(value.type)) return nb::cast(static_cast<int64_t>(value.Integer()));
+  return nb::cast(static_cast<uint64_t>(value.Integer()));
+}
+
+nb::dict DescribeCall(const Trace& trace, CallId id) {
+  constexpr std::array kStatuses = {"ended", "failed", "open"};
+  const Call& call = trace.calls.at(id);
+  nb::dict dict;
+  dict["stage"] = Text(trace.PathOf(id));
+  dict["number"] = call.number;
+  dict["meta"] = MetaDict(trace.MetaOf(id));
+  dict["rank"] = trace.RankOf(id);
+  dict["thread"] = call.thread;
+  dict["status"] = kStatuses.at(static_cast<size_t>(call.status));
+  const bool has_site = call.site != kNone && !trace.sites[call.site].file.empty();
+  dict["file"] = has_site ? Text(trace.sites[call.site].file) : nb::none();
+  dict["line"] = has_site ? nb::cast(trace.sites[call.site].line) : nb::none();
+  dict["parent"] = call.parent == kNone ? nb::none() : nb::cast(call.parent);
+  nb::dict inputs;
+  nb::dict outputs;
+  for (const CaptureId capture : trace.CapturesOf(id)) {
+    (trace.captures[capture].side == Side::kInput ? inputs
+                                                  : outputs)[Text(trace.FieldOf(capture).name)] =
+        capture;
+  }
+  dict["inputs"] = inputs;
+  dict["outputs"] = outputs;
+  return dict;
+}
+
+nb::dict DescribeField(const Trace& trace, CaptureId capture) {
+  const FieldInfo& field = trace.FieldOf(capture);
+  const Summary summary = SummaryOf(trace, capture);
+  const auto tuple_or_none = [](const auto& items, const nb::object& converted) {
+    return items.empty() ? nb::none() : nb::object(nb::tuple(converted));
+  };
+  nb::list halo;
+  for (const auto& [lower, upper] : field.halo) halo.append(nb::make_tuple(lower, upper));
+  nb::dict dict;
+  dict["type"] = Text(Traits(field.type).name);
+  dict["shape"] = nb::tuple(nb::cast(field.shape));
+  dict["axes"] = tuple_or_none(field.axes, Texts(field.axes));
+  dict["lower_bounds"] = tuple_or_none(field.lower_bounds, nb::cast(field.lower_bounds));
+  dict["halo"] = tuple_or_none(field.halo, halo);
+  dict["fill"] = field.fill ? Number(*field.fill) : nb::none();
+  dict["hash"] = summary.hash.Hex();
+  const bool has_extremes = summary.OrdinaryCells(field) > 0;
+  dict["min"] = has_extremes ? Number(summary.Min(field.type)) : nb::none();
+  dict["max"] = has_extremes ? Number(summary.Max(field.type)) : nb::none();
+  constexpr std::array kKinds = {"nan", "posinf", "neginf"};
+  for (size_t kind = 0; kind < kSpecialKinds; ++kind) {
+    const auto [count, first] = summary.special[kind];
+    dict[(std::string(kKinds[kind]) + "_count").c_str()] = count;
+    dict[(std::string("first_") + kKinds[kind]).c_str()] =
+        count == 0 ? nb::none()
+                   : nb::object(nb::tuple(nb::cast(Unravel(first, field.shape, Order::kRowMajor))));
+  }
+  return dict;
+}
+
+// The bytes in their stored order, with the type, shape and order to view them by.
+nb::tuple ReadArray(const Trace& trace, CaptureId capture) {
+  const FieldInfo& field = trace.FieldOf(capture);
+  auto buffer = std::make_unique<Buffer>();
+  std::byte* data = nullptr;
+  {
+    const nb::gil_scoped_release release;
+    const ArrayView view = ArrayView::Of(trace, capture);
+    data = buffer->Reserve(field.bytes());
+    view.CopyTo(data, field.order);
+  }
+  const nb::capsule owner(buffer.release(),
+                          [](void* held) noexcept { delete static_cast<Buffer*>(held); });
+  return nb::make_tuple(nb::ndarray<nb::numpy, uint8_t>(data, {field.bytes()}, owner),
+                        Text(Traits(field.type).name), field.shape,
+                        field.order == Order::kRowMajor ? "C" : "F");
+}
+
+nb::dict DescribeOrigin(const Trace& trace) {
+  const Process& process = trace.processes.front();
+  nb::dict dict;
+  dict["command"] = Texts(process.origin.command);
+  dict["level"] = Text(LevelName(process.origin.level));
+  dict["meta"] = MetaDict(process.meta);
+  dict["whole"] = std::ranges::all_of(trace.processes, &Process::whole);
+  return dict;
+}
+
+nb::tuple DiffTraces(const Trace& reference, const Trace& run, std::optional<double> rtol,
+                     std::optional<double> atol, std::optional<double> ulp,
+                     const std::vector<std::string>& filters, bool common, bool all) {
+  const DiffOptions options{.tolerance = MakeTolerance(rtol, atol, ulp),
+                            .filter = {filters.at(0), filters.at(1), filters.at(2), filters.at(3)},
+                            .common_only = common,
+                            .locate_all = all};
+  std::string json;
+  std::string text;
+  {
+    const nb::gil_scoped_release release;
+    Progress progress;
+    const DiffResult result = Diff(reference, run, options, progress);
+    json = DiffJson(result, all);
+    text = DiffText(result, all, Style());
+  }
+  return nb::make_tuple(json, Text(text));
+}
+
+}  // namespace
+}  // namespace stagescope
+
+NB_MODULE(_read, module) {
+  using namespace stagescope;
+  nb::set_leak_warnings(false);
+  nb::register_exception_translator([](const std::exception_ptr& thrown, void* /*payload*/) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const Error& error) {
+      const nb::object type = nb::module_::import_("stagescope._error").attr("Error");
+      PyErr_SetObject(type.ptr(), Text(error.what()).ptr());
+    }
+  });
+  nb::class_<Trace>(module, "Reader")
+      .def("__init__",
+           [](Trace* self, const nb::bytes& path) { new (self) Trace(OpenTrace(path.c_str())); })
+      .def("__len__", [](const Trace& trace) { return trace.calls.size(); })
+      .def("origin", DescribeOrigin)
+      .def("call", DescribeCall)
+      .def("select",
+           [](const Trace& trace, const std::string& text) {
+             return trace.Select(CallSelector::Parse(text));
+           })
+      .def("selector",
+           [](const Trace& trace, CallId call) { return Text(trace.SelectorOf(call).Text()); })
+      .def("field", DescribeField)
+      .def("array", ReadArray);
+  module.def("diff", DiffTraces, "reference"_a, "run"_a, "rtol"_a.none(), "atol"_a.none(),
+             "ulp"_a.none(), "filters"_a, "common"_a, "all"_a);
+}

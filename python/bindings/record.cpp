@@ -1,0 +1,321 @@
+// stagescope._record: stages for Python, over the recorder's C interface.
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+#include <stagescope/stagescope.h>
+
+#include <bit>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+namespace nb = nanobind;
+using namespace nb::literals;
+
+namespace {
+
+using Array = nb::ndarray<nb::ro, nb::device::cpu>;
+
+nb::object Helper(const char* name) {
+  return nb::module_::import_("stagescope._arrays").attr(name);
+}
+
+// Valid while `text` lives.
+const char* Utf8(nb::handle text, const char* what) {
+  if (!nb::isinstance<nb::str>(text))
+    throw nb::type_error((std::string(what) + " must be a str").c_str());
+  Py_ssize_t size = 0;
+  const char* chars = PyUnicode_AsUTF8AndSize(text.ptr(), &size);
+  if (chars == nullptr) throw nb::python_error();
+  if (std::char_traits<char>::length(chars) != static_cast<size_t>(size)) {
+    throw nb::value_error((std::string(what) + " must not hold a null character").c_str());
+  }
+  return chars;
+}
+
+// 0 if the recorder has no such type.
+int32_t TypeCode(nb::dlpack::dtype type) {
+  using Code = nb::dlpack::dtype_code;
+  const int size = std::countr_zero(type.bits / 8U);  // 0 for one byte, 3 for eight.
+  if (type.lanes != 1 || type.bits != (8U << size)) return 0;
+  switch (static_cast<Code>(type.code)) {
+    case Code::Bool:
+      return size == 0 ? STAGESCOPE_BOOL : 0;
+    case Code::Int:
+      return size <= 3 ? STAGESCOPE_INT8 + size : 0;
+    case Code::UInt:
+      return size <= 3 ? STAGESCOPE_UINT8 + size : 0;
+    case Code::Float:
+      if (size == 1) return STAGESCOPE_FLOAT16;
+      return size == 2 || size == 3 ? STAGESCOPE_FLOAT32 + size - 2 : 0;
+    case Code::Bfloat:
+      return size == 1 ? STAGESCOPE_BFLOAT16 : 0;
+    case Code::Complex:
+      return size == 3 || size == 4 ? STAGESCOPE_COMPLEX64 + size - 3 : 0;
+    default:
+      return 0;
+  }
+}
+
+// An array whose memory the recorder can read as it is.
+struct View {
+  Array array;
+  int32_t type = 0;
+  bool writable = false;
+
+  static std::optional<View> Of(nb::handle object, bool is_bfloat16 = false) {
+    View view;
+    nb::ndarray<nb::device::cpu> writable_array;
+    view.writable = nb::try_cast(object, writable_array, false);
+    if (view.writable) view.array = Array(writable_array);
+    if (!view.writable && !nb::try_cast(object, view.array, false)) return std::nullopt;
+    view.type = is_bfloat16 ? STAGESCOPE_BFLOAT16 : TypeCode(view.array.dtype());
+    if (view.type == 0) return std::nullopt;
+    return view;
+  }
+};
+
+struct Field {
+  nb::object name;
+  nb::object array;
+  nb::object halo;
+  nb::object fill;
+  nb::object lower_bounds;
+  nb::object axes;
+
+  [[nodiscard]] bool has_options() const {
+    return !halo.is_none() || !fill.is_none() || !lower_bounds.is_none() || !axes.is_none();
+  }
+};
+
+void Capture(stagescope_call call, int32_t role, const Field& given, const View& view) {
+  const Array& array = view.array;
+  std::vector<int64_t> strides(array.ndim());
+  for (size_t axis = 0; axis < array.ndim(); ++axis) {
+    strides[axis] = array.stride(axis) * static_cast<int64_t>(array.itemsize());
+  }
+  stagescope_field field{.struct_size = sizeof(stagescope_field),
+                         .name = Utf8(given.name, "a field's name"),
+                         .data = array.data(),
+                         .type = view.type,
+                         .dimensions = static_cast<int32_t>(array.ndim()),
+                         .shape = array.shape_ptr(),
+                         .byte_strides = strides.data(),
+                         .flags = view.writable ? 0 : uint64_t{STAGESCOPE_READ_ONLY}};
+  std::vector<int64_t> halo;
+  std::vector<int64_t> lower_bounds;
+  std::vector<const char*> axes;
+  nb::object options;
+  if (given.has_options()) {
+    options = Helper("normalize_options")(given.name, view.type, array.ndim(), given.halo,
+                                          given.fill, given.lower_bounds, given.axes);
+    halo = nb::cast<std::vector<int64_t>>(options[0]);
+    lower_bounds = nb::cast<std::vector<int64_t>>(options[2]);
+    for (const nb::handle axis : options[3]) axes.push_back(Utf8(axis, "an axis name"));
+    field.halo = halo.data();
+    field.fill = options[1].is_none() ? nullptr : nb::borrow<nb::bytes>(options[1]).data();
+    field.lower_bounds = lower_bounds.data();
+    field.axes = axes.data();
+  }
+  const nb::gil_scoped_release release;
+  stagescope_capture(call, role, &field);
+}
+
+stagescope_meta ReadMeta(nb::handle key, nb::object value, std::vector<nb::object>& keep) {
+  stagescope_meta meta{.key = Utf8(key, "a meta key")};
+  PyObject* object = value.ptr();
+  if (!PyLong_Check(object) && !PyFloat_Check(object) && !PyUnicode_Check(object)) {
+    value = Helper("meta_value")(value);
+  }
+  if (nb::isinstance<nb::bool_>(value)) {
+    meta.kind = STAGESCOPE_META_BOOL;
+    meta.integer = nb::cast<bool>(value) ? 1 : 0;
+  } else if (PyFloat_Check(value.ptr())) {
+    meta.kind = STAGESCOPE_META_REAL;
+    meta.real = PyFloat_AsDouble(value.ptr());
+  } else if (PyLong_Check(value.ptr()) && nb::try_cast(value, meta.integer)) {
+    meta.kind = STAGESCOPE_META_INTEGER;
+  } else {
+    meta.kind = STAGESCOPE_META_TEXT;
+    meta.text = Utf8(keep.emplace_back(nb::str(nb::handle(value))), "a meta value");
+  }
+  return meta;
+}
+
+class Stage {
+ public:
+  Stage(nb::str name, const Stage* parent, nb::kwargs meta)
+      : name_(std::move(name)),
+        meta_(std::move(meta)),
+        parent_(parent == nullptr ? 0 : parent->call_) {}
+
+  void Enter() {
+    if (state_ == State::kOpen) throw std::runtime_error("this stage is open already");
+    state_ = State::kOpen;
+    call_ = 0;
+    if (stagescope_is_recording() == 0) return;
+    std::vector<nb::object> keep;
+    std::vector<stagescope_meta> meta;
+    for (const auto& [key, value] : meta_) meta.push_back(ReadMeta(key, nb::borrow(value), keep));
+    stagescope_stage stage{.struct_size = sizeof(stagescope_stage),
+                           .name = Utf8(name_, "a stage's name"),
+                           .meta = meta.data(),
+                           .meta_count = meta.size(),
+                           .parent = parent_};
+    if (PyFrameObject* frame = PyEval_GetFrame()) {
+      const nb::object code = nb::steal(reinterpret_cast<PyObject*>(PyFrame_GetCode(frame)));
+      const nb::object file = code.attr("co_filename");
+      stage.file = PyBytes_AsString(
+          keep.emplace_back(nb::steal(PyUnicode_EncodeFSDefault(file.ptr()))).ptr());
+      stage.function = Utf8(keep.emplace_back(code.attr("co_name")), "a function's name");
+      stage.line = PyFrame_GetLineNumber(frame);
+    }
+    call_ = stagescope_begin(&stage);
+  }
+
+  void Exit(bool failed) {
+    if (state_ != State::kOpen) return;
+    End(failed);
+  }
+
+  void End(bool failed) {
+    state_ = State::kEnded;
+    if (call_ == 0) return;
+    // Held until the recorder has read them.
+    const auto views = std::exchange(views_, {});
+    try {
+      for (const Field& field : std::exchange(copied_outputs_, {})) {
+        if (!failed) Add(STAGESCOPE_AS_OUTPUT, field);
+      }
+    } catch (...) {
+      stagescope_fail(call_);
+      throw;
+    }
+    const nb::gil_scoped_release release;
+    (failed ? stagescope_fail : stagescope_end)(call_);
+  }
+
+  void Add(int32_t role, const Field& field) {
+    if (state_ == State::kNew)
+      throw std::runtime_error("a stage takes fields only inside its `with` block");
+    if (call_ == 0) return;
+    const bool at_end = (role & STAGESCOPE_AT_END) != 0;
+    // A masked array would pass as its data, without its mask.
+    std::optional<View> view =
+        nb::hasattr(field.array, "_mask") ? std::nullopt : View::Of(field.array);
+    Field usable = field;
+    bool shares_memory = true;
+    if (!view) {
+      const nb::object adapted = Helper("adapt")(field.name, field.array, field.fill);
+      view = View::Of(adapted[0], nb::cast<bool>(adapted[1]));
+      if (!view)
+        throw nb::type_error(
+            ("the recorder cannot read field " + nb::cast<std::string>(nb::repr(field.name)))
+                .c_str());
+      shares_memory = nb::cast<bool>(adapted[2]);
+      view->writable = view->writable && shares_memory;
+      usable.fill = adapted[3];
+    }
+    if (at_end && !shares_memory) {
+      copied_outputs_.push_back(field);
+      if (role == STAGESCOPE_AS_INOUT) Capture(call_, STAGESCOPE_AS_INPUT, usable, *view);
+      return;
+    }
+    Capture(call_, role, usable, *view);
+    if (at_end) views_.push_back(std::move(*view));
+  }
+
+  Stage(const Stage&) = delete;
+  Stage& operator=(const Stage&) = delete;
+  // The recorder must not be left with arrays that are about to be freed.
+  ~Stage() {
+    if (state_ == State::kOpen) stagescope_fail(call_);
+  }
+
+ private:
+  enum class State : uint8_t { kNew, kOpen, kEnded };
+
+  nb::str name_;
+  nb::kwargs meta_;
+  stagescope_call parent_;
+  stagescope_call call_ = 0;
+  State state_ = State::kNew;
+  std::vector<View> views_;
+  std::vector<Field> copied_outputs_;  // Such as lists: they are converted again at the end.
+};
+
+void FlushPython() {
+  // Another thread may hold the interpreter while it waits for this one.
+  if (Py_IsInitialized() == 0 || PyGILState_GetThisThreadState() == nullptr) return;
+  const nb::gil_scoped_acquire acquire;
+  PyRun_SimpleString(
+      "import sys\nfor stream in (sys.stdout, sys.stderr):\n  if stream: stream.flush()");
+}
+
+std::optional<nb::bytes> Message(const char* failure) {
+  return failure == nullptr ? std::nullopt : std::optional(nb::bytes(failure));
+}
+
+}  // namespace
+
+NB_MODULE(_record, module) {
+  nb::set_leak_warnings(false);
+  stagescope_before_stop_(FlushPython);
+  nb::class_<Stage> stage(module, "Stage",
+                          "One call of a stage: the object of `with stagescope.stage(...)`.");
+  stage
+      .def("__enter__",
+           [](nb::pointer_and_handle<Stage> self) {
+             self.p->Enter();
+             return nb::borrow(self.h);
+           })
+      .def(
+          "__exit__",
+          [](Stage& self, nb::handle type, nb::handle, nb::handle) { self.Exit(!type.is_none()); },
+          "type"_a.none(), "value"_a.none(), "traceback"_a.none())
+      .def("end", [](Stage& self) { self.End(false); }, "Ends the stage before its block does.");
+  for (const auto& [method, role, help] :
+       {std::tuple{"input", STAGESCOPE_AS_INPUT, "An input, captured now."},
+        {"output", STAGESCOPE_AT_END, "An output, captured when the stage ends."},
+        {"inout", STAGESCOPE_AS_INOUT, "Both an input and an output."},
+        {"output_now", STAGESCOPE_AS_OUTPUT, "An output, captured now."}}) {
+    stage.def(
+        method,
+        [role = role](Stage& self, nb::str name, nb::object array, nb::object halo, nb::object fill,
+                      nb::object lower_bounds, nb::object axes) {
+          self.Add(role, {std::move(name), std::move(array), std::move(halo), std::move(fill),
+                          std::move(lower_bounds), std::move(axes)});
+        },
+        "name"_a, "array"_a.none(), nb::kw_only(), "halo"_a = nb::none(), "fill"_a = nb::none(),
+        "lower_bounds"_a = nb::none(), "axes"_a = nb::none(), help);
+  }
+  module.def(
+      "stage",
+      [](nb::str name, nb::kwargs meta) {
+        const Stage* parent = nullptr;
+        if (meta.size() > 0 && meta.contains("parent")) {
+          if (!nb::try_cast(meta["parent"], parent))
+            throw nb::type_error("parent must be a stage or None");
+          nb::del(meta["parent"]);
+        }
+        return new Stage(std::move(name), parent, std::move(meta));
+      },
+      nb::sig("def stage(name: str, /, *, parent: Stage | None = None, **meta: object) -> Stage"),
+      "A stage with meta values, for a `with` block. A worker thread names the stage that it works "
+      "for as `parent`.");
+  module.def("start", [](const nb::bytes& trace, const std::vector<std::string>& options) {
+    std::vector<const char*> list;
+    list.reserve(options.size() + 1);
+    for (const std::string& option : options) list.push_back(option.c_str());
+    list.push_back(nullptr);
+    return Message(stagescope_start(trace.c_str(), list.data()));
+  });
+  module.def("finish", [] { return Message(stagescope_finish()); });
+  module.def(
+      "is_recording", [] { return stagescope_is_recording() != 0; },
+      "Whether marks do anything now.");
+}

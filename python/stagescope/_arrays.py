@@ -1,0 +1,102 @@
+"""Conversions between Python's arrays and what the recorder and the reader handle."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+# By the recorder's type codes, from 1.
+_TYPE_NAMES = (
+    *("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
+    *("float16", "bfloat16", "float32", "float64", "complex64", "complex128"),
+)
+_DLPACK_CPU = 1
+
+
+def adapt(name: str, value: Any, fill: Any) -> tuple[Any, bool, bool, Any]:
+    """For a value that is not a plain array: one that is, whether its 16-bit cells are bfloat16,
+    whether it shares the value's memory, and its fill value."""
+    if hasattr(value, "__dlpack_device__") and not isinstance(value, np.ndarray):
+        if value.__dlpack_device__()[0] != _DLPACK_CPU:
+            raise TypeError(f"field {name!r} is on a device; copy it to the CPU first")
+        if hasattr(value, "detach"):
+            plain = value.detach().resolve_conj().resolve_neg()
+            return plain, False, plain.data_ptr() == value.data_ptr(), fill
+    if isinstance(value, np.ma.MaskedArray):
+        fill = np.asarray(value.fill_value if fill is None else fill).astype(value.dtype)
+        return adapt(name, value.filled(fill).copy(), fill)[0], False, False, fill
+    array = np.asarray(value)
+    if array.dtype.name not in _TYPE_NAMES:
+        raise TypeError(
+            f"field {name!r} is a {type(value).__name__} of type {array.dtype}, which cannot be "
+            f"recorded; convert it to one of {', '.join(_TYPE_NAMES)}"
+        )
+    if not array.dtype.isnative or any(stride % array.itemsize for stride in array.strides):
+        array = array.astype(array.dtype.newbyteorder("="), order="K")
+    shares_memory = array is value or not array.flags.owndata
+    if array.dtype.name == "bfloat16":
+        return array.view(np.uint16), True, shares_memory, fill
+    return array, False, shares_memory, fill
+
+
+def meta_value(value: Any) -> Any:
+    """A numpy scalar or a one-cell tensor as a Python number; the recorder takes str() of the rest."""
+    try:
+        return value.item()
+    except (AttributeError, ValueError, RuntimeError):
+        return value
+
+
+def normalize_options(
+    name: str,
+    type_code: int,
+    dimensions: int,
+    halo: Any,
+    fill: Any,
+    lower_bounds: Any,
+    axes: Sequence[str] | None,
+) -> tuple[list[int], bytes | None, list[int], list[str]]:
+    """The options of a field as the recorder takes them."""
+
+    def per_axis(what: str, given: Any) -> list[Any]:
+        if given is None:
+            return []
+        items = list(given) if np.iterable(given) else [given] * dimensions
+        if len(items) != dimensions:
+            raise ValueError(
+                f"field {name!r} has {dimensions} dimensions, and {what} has {len(items)} entries"
+            )
+        return items
+
+    widths = []
+    for entry in per_axis("halo", halo):
+        lower, upper = entry if np.iterable(entry) else (entry, entry)
+        widths += [operator.index(lower), operator.index(upper)]
+    bounds = [operator.index(bound) for bound in per_axis("lower_bounds", lower_bounds)]
+    cell = None if fill is None else _cell_bytes(name, fill, _TYPE_NAMES[type_code - 1])
+    return widths, cell, bounds, per_axis("axes", axes)
+
+
+def _cell_bytes(name: str, value: Any, type_name: str) -> bytes:
+    if type_name == "bfloat16":
+        bits = int(np.float32(value).view(np.uint32))
+        return ((bits + 0x7FFF + (bits >> 16 & 1)) >> 16 & 0xFFFF).to_bytes(2, "little")
+    with np.errstate(all="ignore"):
+        cell = np.asarray(value).astype(type_name)
+    if cell.ndim != 0 or (cell.dtype.kind in "biu" and cell != value):
+        raise ValueError(f"field {name!r} is {type_name}, which cannot hold the fill {value!r}")
+    return cell.tobytes()
+
+
+def from_bytes(data: NDArray[np.uint8], type_name: str, shape: list[int], order: Any) -> NDArray[Any]:
+    if type_name != "bfloat16":
+        return data.view(type_name).reshape(shape, order=order)
+    try:
+        from ml_dtypes import bfloat16
+    except ImportError:
+        cells = (data.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
+    else:
+        cells = data.view(bfloat16)
+    return cells.reshape(shape, order=order)

@@ -1,0 +1,121 @@
+"""Comparing traces: the result of `stagescope diff --json`, as objects."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field as dataclass_field
+from typing import Any, Literal
+
+from stagescope._options import Numbers, Patterns, numbers_text, patterns_text
+from stagescope._trace import Trace
+
+Verdict = Literal["identical", "equivalent", "suspect", "wrong", "incomplete"]
+Source = Trace | str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Cell:
+    index: tuple[int, ...]
+    reference: complex
+    run: complex
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The members are the keys of a finding in the JSON; those that do not apply are None."""
+
+    stage: str | None
+    call: int | None
+    rank: int | None
+    side: Literal["input", "output"] | None
+    field: str | None
+    index: tuple[int, ...] | None
+    cells: int | None
+    causes: list[str]
+    verdict: str
+    selector: str | None = dataclass_field(repr=False)
+    meta: dict[str, Any] | None = dataclass_field(repr=False)
+    file: str | None = dataclass_field(repr=False)
+    line: int | None = dataclass_field(repr=False)
+    message: str | None = dataclass_field(repr=False)
+    next: str | None = dataclass_field(repr=False)
+    box: dict[str, list[int]] | None = dataclass_field(repr=False)
+    worst: list[Cell] | None = dataclass_field(repr=False)
+    error: dict[str, float | None] | None = dataclass_field(repr=False)
+    passes_with: dict[str, float | None] | None = dataclass_field(repr=False)
+
+
+@dataclass(frozen=True)
+class Diff:
+    """True if the verdict is a pass. `str()` gives the command's report."""
+
+    verdict: Verdict
+    first: Finding | None
+    findings: list[Finding] = dataclass_field(repr=False)
+    gaps: list[Finding] = dataclass_field(repr=False)
+    notes: list[str] = dataclass_field(repr=False)
+    compared: int = dataclass_field(repr=False)
+    resolution: float | None = dataclass_field(repr=False)
+    fields: list[Finding] | None = dataclass_field(repr=False)
+    _text: str = dataclass_field(repr=False)
+
+    def __bool__(self) -> bool:
+        return self.verdict in ("identical", "equivalent")
+
+    def __str__(self) -> str:
+        return self._text
+
+
+def diff(
+    reference: Source,
+    run: Source,
+    *,
+    rtol: float | None = None,
+    atol: float | None = None,
+    ulp: float | None = None,
+    common: bool = False,
+    all: bool = False,
+    stage: Patterns = None,
+    field: Patterns = None,
+    rank: Numbers = None,
+    calls: Numbers = None,
+) -> Diff:
+    """Compares two traces, with the options of `stagescope diff`.
+
+    Raises Error where the command exits 2: unreadable input, or nothing to compare.
+    """
+    from stagescope import _read
+
+    readers = [(s if isinstance(s, Trace) else Trace(s))._reader for s in (reference, run)]
+    filters = [patterns_text(stage), patterns_text(field), numbers_text(rank), numbers_text(calls)]
+    return _result(*_read.diff(readers[0], readers[1], rtol, atol, ulp, filters, common, all))
+
+
+def _result(json_text: str, text: str) -> Diff:
+    import json
+
+    result = json.loads(json_text)
+    del result["schema"]
+    result.setdefault("fields", None)
+    for key in ("findings", "gaps", "fields"):
+        result[key] = result[key] and [_finding(entry) for entry in result[key]]
+    result["first"] = result["findings"][0] if result["findings"] else None
+    return Diff(**result, _text=text.rstrip("\n"))
+
+
+def _finding(entry: dict[str, Any]) -> Finding:
+    if entry["index"] is not None:
+        entry["index"] = tuple(entry["index"])
+        entry["worst"] = [
+            Cell(tuple(cell["index"]), _number(cell["reference"]), _number(cell["run"]))
+            for cell in entry["worst"]
+        ]
+    if entry["error"] is not None:
+        entry["error"] = {name: _number(value) for name, value in entry["error"].items()}
+    return Finding(**entry)
+
+
+def _number(value: Any) -> Any:
+    if isinstance(value, list):
+        return complex(*map(_number, value))
+    return float(value) if isinstance(value, str) else value

@@ -1,0 +1,50 @@
+"""Recording from inside a program, without `stagescope run`."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+from stagescope import _record
+from stagescope._error import Error
+from stagescope._options import Numbers, Patterns, numbers_text, patterns_text
+
+
+@contextmanager
+def record(
+    trace: str | os.PathLike[str],
+    *,
+    overwrite: bool = False,
+    level: Literal["off", "time", "summary", "full"] = "full",
+    stage: Patterns = None,
+    field: Patterns = None,
+    rank: Numbers = None,
+    calls: Numbers = None,
+    max_size: int | str | None = None,
+    compress: bool = False,
+    stop_after: str | None = None,
+) -> Iterator[None]:
+    """Records the stages of a `with` block into `trace`, with the options of `stagescope run`.
+
+    Raises Error on entry if the trace cannot be made, and on exit if recording failed.
+    """
+    options = {
+        "overwrite": "1" if overwrite else "",
+        "level": level,
+        "stage": patterns_text(stage),
+        "field": patterns_text(field),
+        "rank": numbers_text(rank),
+        "calls": numbers_text(calls),
+        "max-size": "" if max_size is None else str(max_size),
+        "compress": "1" if compress else "",
+        "stop-after": stop_after or "",
+    }
+    given = [f"{name}={value}" for name, value in options.items() if value]
+    if failure := _record.start(os.fsencode(trace), given):
+        raise Error(os.fsdecode(failure))
+    try:
+        yield
+    finally:
+        failure = _record.finish()
+    if failure:
+        raise Error(os.fsdecode(failure))

@@ -1,0 +1,52 @@
+# One static library for each folder. docs/architecture.md gives their order.
+function(add_layer name)
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  add_library(stagescope_${name} STATIC ${sources})
+  target_include_directories(stagescope_${name} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+  target_compile_options(stagescope_${name} PRIVATE ${STAGESCOPE_WARNINGS} -ffunction-sections)
+  target_link_libraries(stagescope_${name} PUBLIC ${ARGN})
+endfunction()
+
+add_layer(base Threads::Threads)
+add_layer(kernels stagescope_base)
+add_layer(trace stagescope_kernels PkgConfig::xxhash PkgConfig::zstd)
+add_layer(formats stagescope_trace)
+add_layer(analysis stagescope_trace)
+add_layer(report stagescope_analysis fmt::fmt)
+target_link_libraries(stagescope_formats PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(stagescope_report PRIVATE nlohmann_json::nlohmann_json)
+
+# Only Highway's headers are used, for the targets of kernels/target.hpp. Contraction is off so that
+# every target rounds a tolerance as numpy does.
+target_include_directories(stagescope_kernels SYSTEM PRIVATE ${hwy_INCLUDE_DIRS})
+target_compile_options(stagescope_kernels PRIVATE -ffp-contract=off)
+target_compile_definitions(stagescope_kernels PRIVATE
+  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+if(STAGESCOPE_XXH_DISPATCH)
+  target_compile_definitions(stagescope_trace PRIVATE STAGESCOPE_XXH_DISPATCH)
+endif()
+
+file(GLOB recorder_sources CONFIGURE_DEPENDS record/*.cpp)
+add_library(stagescope SHARED ${recorder_sources})
+add_library(Stagescope::stagescope ALIAS stagescope)
+target_include_directories(stagescope PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                             $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_compile_options(stagescope PRIVATE ${STAGESCOPE_WARNINGS})
+target_compile_definitions(stagescope PRIVATE STAGESCOPE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(stagescope PRIVATE stagescope_trace ${CMAKE_DL_LIBS})
+# Its own hidden copy of the C++ library keeps it quick to load from C and Fortran, and independent
+# of whichever copy the program has loaded. It is never unloaded, since threads keep its handlers.
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/record/exports.map)
+target_link_options(stagescope PRIVATE -static-libstdc++ LINKER:--version-script=${exports}
+                    LINKER:--gc-sections LINKER:--as-needed LINKER:-z,nodelete)
+set_target_properties(stagescope PROPERTIES SOVERSION 1 LINK_DEPENDS ${exports})
+
+file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)
+add_executable(stagescope_command ${command_sources})
+set_target_properties(stagescope_command PROPERTIES OUTPUT_NAME stagescope)
+file(RELATIVE_PATH library_dir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+file(RELATIVE_PATH include_dir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+target_compile_options(stagescope_command PRIVATE ${STAGESCOPE_WARNINGS})
+target_compile_definitions(stagescope_command PRIVATE STAGESCOPE_VERSION="${PROJECT_VERSION}"
+  STAGESCOPE_LIBRARY_DIR="${library_dir}" STAGESCOPE_INCLUDE_DIR="${include_dir}")
+target_link_libraries(stagescope_command PRIVATE stagescope_report stagescope_formats CLI11::CLI11)

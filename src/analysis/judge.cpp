@@ -1,0 +1,249 @@
+#include "analysis/judge.hpp"
+
+#include <algorithm>
+
+namespace stagescope {
+namespace {
+
+// Whether the bad cells of a stencil's output lie against the part of an input's halo that
+// differed.
+bool Touches(const BadCells& cells, const FieldInfo& output, const BadCells& halo_cells,
+             const FieldInfo& input, const Halo& halo) {
+  if (cells.count == 0 || output.shape.size() != input.shape.size()) return false;
+  int64_t reach = 0;
+  for (const HaloWidth& width : halo) reach = std::max({reach, 2 * width.lower, 2 * width.upper});
+  if (cells.depth >= reach) return false;
+  for (size_t axis = 0; axis < halo.size(); ++axis) {
+    const int64_t slack = reach + std::abs(input.shape[axis] - output.shape[axis]);
+    if (cells.lowest[axis] < halo_cells.lowest[axis] - slack ||
+        cells.highest[axis] > halo_cells.highest[axis] + slack) {
+      return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+void Judge::Ancestry::Merge(const Ancestry& other) {
+  sources.Merge(other.sources);
+  bad_origin = std::min(bad_origin, other.bad_origin);
+  unjudged_origin = std::min(unjudged_origin, other.unjudged_origin);
+}
+
+void Judge::EnterCapture(CaptureId run) {
+  result_of_capture_.resize(run + 1, kNone);
+  if (const uint32_t rank = run_.RankOf(run_.captures[run].call); rank != rank_) {
+    rank_ = rank;
+    calls_.clear();
+    seen_.clear();
+    latest_by_name_.clear();
+    everything_so_far_ = {};
+  }
+  // Forget the calls that have ended, now and then.
+  constexpr CaptureId kSweepEvery = 1024;
+  if (run % kSweepEvery != 0) return;
+  const Capture& now = run_.captures[run];
+  std::erase_if(calls_, [&](const auto& entry) {
+    const Call& call = run_.calls[entry.first];
+    if (!now.has_summary) return entry.first + kSweepEvery < now.call;
+    return call.status != CallStatus::kOpen && call.end_ns < now.time_ns &&
+           call.process == run_.calls[now.call].process;
+  });
+}
+
+void Judge::Skip(CaptureId run) {
+  EnterCapture(run);
+  lineage_.Add(run);
+}
+
+uint32_t Judge::ResultOf(CaptureId run) const {
+  return run == kNone ? kNone : result_of_capture_[run];
+}
+
+Judge::Ancestry Judge::AncestryOf(uint32_t result) const {
+  const FieldResult& field = results[result];
+  const FieldPair pair = PairOf(field);
+  const Ruling& ruling = field.ruling;
+  Ancestry ancestry;
+  Sources& sources = ancestry.sources;
+  sources.any = true;
+  sources.bad = IsBad(ruling.standing);
+  sources.unjudged = ruling.standing == Standing::kUnjudged;
+  sources.all_equal = field.error == 0 && !sources.bad && !sources.unjudged;
+  if (sources.bad) ancestry.bad_origin = field.origin;
+  if (sources.unjudged) ancestry.unjudged_origin = field.origin;
+  if (const double epsilon = pair.precision().epsilon; epsilon > 0 && !sources.bad) {
+    sources.magnitude = ruling.scale;
+    sources.cells = pair.run_field().cells();
+    sources.absolute_noise = field.error;
+    if (!sources.unjudged && ruling.scale > 0 && field.error > 0) {
+      sources.relative_noise = std::min(field.error / ruling.scale, 1.0);
+    }
+  }
+  return ancestry;
+}
+
+// For values whose sources were not recorded: they may come from anything so far.
+Judge::Ancestry Judge::Surroundings() const {
+  Ancestry ancestry = everything_so_far_;
+  ancestry.sources.any = false;
+  ancestry.sources.absolute_noise = ancestry.sources.magnitude = 0;
+  ancestry.sources.cells = 0;
+  return ancestry;
+}
+
+Judge::Ancestry Judge::InputAncestry(const FieldPair& pair, CaptureId writer) const {
+  const uint32_t written = ResultOf(writer);
+  if (written == kNone) return Surroundings();
+  Ancestry ancestry = AncestryOf(written);
+  // If one side still holds what was written, the other's change cannot be shared code passing an
+  // error on.
+  const FieldPair source = PairOf(results[written]);
+  const bool both_changed =
+      source.reference_capture().summary.hash != pair.reference_capture().summary.hash &&
+      source.run_capture().summary.hash != pair.run_capture().summary.hash;
+  if (both_changed || settings_.history_hidden) ancestry.Merge(Surroundings());
+  return ancestry;
+}
+
+Judge::Ancestry Judge::OutputAncestry(const FieldPair& pair) const {
+  for (CallId call = pair.run_capture().call; call != kNone; call = run_.calls[call].parent) {
+    const auto state = calls_.find(call);
+    if (state != calls_.end() && state->second.ancestry.sources.any) return state->second.ancestry;
+  }
+  // With no inputs to go by, each field's first error is its own.
+  Ancestry ancestry = Surroundings();
+  ancestry.sources.bad = false;
+  ancestry.bad_origin = kNone;
+  if (const auto latest = latest_by_name_.find(pair.run_field().name);
+      latest != latest_by_name_.end()) {
+    ancestry.Merge(AncestryOf(latest->second));
+    ancestry.sources.any = false;
+  }
+  return ancestry;
+}
+
+const FieldResult& Judge::Take(const FieldPair& pair, const Comparison& comparison, bool wanted) {
+  EnterCapture(pair.run);
+  const CaptureId writer = lineage_.Add(pair.run);
+  const auto id = static_cast<uint32_t>(results.size());
+  const Capture& capture = pair.run_capture();
+  const bool is_input = capture.side == Side::kInput;
+  const std::pair contents(pair.reference_capture().summary.hash, capture.summary.hash);
+  FieldResult result{.reference = pair.reference,
+                     .run = pair.run,
+                     .error = comparison.interior.max_abs,
+                     .wanted = wanted};
+
+  Ancestry ancestry;
+  const auto seen = is_input && !comparison.identical() ? seen_.find(contents) : seen_.end();
+  if (seen != seen_.end() && results[seen->second].error == result.error &&
+      PairOf(results[seen->second]).run_field().shape == pair.run_field().shape &&
+      PairOf(results[seen->second]).ShapesAgree() == pair.ShapesAgree() &&
+      (comparison.interior.mismatches() == 0 || IsBad(results[seen->second].ruling.standing))) {
+    // The very same two arrays have been judged.
+    result.ruling = results[seen->second].ruling;
+    result.ruling.standing = std::min(result.ruling.standing, Standing::kInherited);
+    result.origin = results[seen->second].origin;
+  } else {
+    ancestry = is_input ? InputAncestry(pair, writer) : OutputAncestry(pair);
+    const auto state = is_input ? calls_.end() : calls_.find(capture.call);
+    const auto elsewhere =
+        settings_.scales.find({run_.PathOf(capture.call), pair.run_field().name});
+    result.ruling = Rule({
+        .pair = pair,
+        .comparison = comparison,
+        .tolerance = settings_.tolerance,
+        .sources = ancestry.sources,
+        .inputs = state == calls_.end() ? std::span<const Operand>() : state->second.inputs,
+        .scale_elsewhere = elsewhere == settings_.scales.end() ? 0 : elsewhere->second,
+        .history_hidden = settings_.history_hidden && (is_input || !ancestry.sources.any),
+    });
+    if (result.ruling.standing == Standing::kInherited) result.origin = ancestry.bad_origin;
+    if (result.ruling.standing == Standing::kUnjudged)
+      result.origin = std::min(ancestry.unjudged_origin, id);
+    if (result.ruling.standing > Standing::kInherited) result.origin = id;
+    if (!comparison.identical()) seen_[contents] = id;
+  }
+  const ErrorStats& halo = comparison.halo;
+  result.halo_differs =
+      halo.mismatches() > 0 ||
+      (settings_.tolerance ? halo.beyond_tolerance > 0 : halo.max_abs > result.ruling.limit);
+  results.push_back(result);
+  result_of_capture_[pair.run] = id;
+  // An error in a field that is not wanted is reported where it first reaches one that is.
+  if (wanted && result.ruling.standing == Standing::kInherited && !results[result.origin].wanted) {
+    results[id].origin = first_heirs_.try_emplace(result.origin, id).first->second;
+    if (results[id].origin == id)
+      results[id].ruling.standing = results[result.origin].ruling.standing;
+  }
+  if (wanted && results[id].ruling.standing > Standing::kInherited) {
+    AddFinding(id, ancestry.sources, writer);
+  }
+  PassOn(id, comparison, writer);
+  return results.back();
+}
+
+void Judge::AddFinding(uint32_t result, const Sources& sources, CaptureId writer) {
+  Finding finding{.result = result, .sources = sources, .writer = writer};
+  const FieldPair pair = PairOf(results[result]);
+  if (pair.HasValues() && pair.ShapesAgree()) {
+    finding.cells =
+        FindBadCells(ArrayPair::Of(pair), Region::kInterior, CriterionOf(results[result]));
+  }
+  const auto state = calls_.find(pair.run_capture().call);
+  if (pair.run_capture().side == Side::kOutput && state != calls_.end())
+    TraceToHalo(finding, state->second);
+  // One halo may spoil several outputs of the call that reads it.
+  if (finding.error_follows_halo && !findings.empty() && findings.back().error_follows_halo &&
+      findings.back().halo_input == finding.halo_input) {
+    results[result].ruling.standing = Standing::kInherited;
+    results[result].origin = findings.back().result;
+    return;
+  }
+  findings.push_back(std::move(finding));
+}
+
+void Judge::TraceToHalo(Finding& finding, const CallState& state) {
+  const FieldInfo& output = run_.FieldOf(results[finding.result].run);
+  for (const auto& [input, writer] : state.halo_inputs) {
+    const ArrayPair arrays = ArrayPair::Of(PairOf(results[input]));
+    BadCells cells = FindBadCells(arrays, Region::kHalo, CriterionOf(results[input]));
+    if (cells.count == 0) continue;
+    finding.error_follows_halo =
+        Touches(finding.cells, output, cells, run_.FieldOf(results[input].run), arrays.halo);
+    finding.halo_input = input;
+    finding.halo_writer = ResultOf(writer);
+    finding.halo_cells = std::move(cells);
+    if (finding.error_follows_halo) return;
+  }
+}
+
+void Judge::PassOn(uint32_t result, const Comparison& comparison, CaptureId writer) {
+  const FieldResult& field = results[result];
+  const FieldPair pair = PairOf(field);
+  const Capture& capture = pair.run_capture();
+  Ancestry ancestry = AncestryOf(result);
+  if (!comparison.halo.equal()) {
+    ancestry.sources.all_equal = false;
+    if (!field.halo_differs && field.ruling.scale > 0) {
+      ancestry.sources.Merge({.relative_noise = comparison.halo.max_abs / field.ruling.scale,
+                              .absolute_noise = comparison.halo.max_abs});
+    }
+  }
+  latest_by_name_[pair.run_field().name] = result;
+  everything_so_far_.Merge(ancestry);
+  if (capture.side == Side::kInput) {
+    CallState& state = calls_[capture.call];
+    state.ancestry.Merge(ancestry);
+    state.inputs.push_back({pair, field.error, field.ruling.scale});
+    if (field.halo_differs) state.halo_inputs.emplace_back(result, writer);
+  }
+  for (CallId call = run_.calls[capture.call].parent; call != kNone;
+       call = run_.calls[call].parent) {
+    calls_[call].ancestry.Merge(ancestry);
+  }
+}
+
+}  // namespace stagescope

@@ -1,0 +1,391 @@
+#include "analysis/pairing.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+
+#include "analysis/alignment.hpp"
+
+namespace stagescope {
+namespace {
+
+using CallList = std::vector<CallId>;
+using Both = std::array<CallList, 2>;
+
+// The kept calls of one trace, as a tree.
+struct Tree {
+  const Trace& trace;
+  CallPairing::Calls& result;
+  std::vector<CallId> parent;
+  std::vector<CallId> first_child;
+  std::vector<CallId> previous_sibling;
+  std::vector<CallId> next_sibling;
+  std::map<uint32_t, CallList> roots_by_rank;
+
+  Tree(const Trace& of, const Trace& other, const Filter& filter, CallPairing::Calls& calls)
+      : trace(of), result(calls) {
+    const size_t count = trace.calls.size();
+    result.partner.assign(count, kNone);
+    result.fate.assign(count, Fate::kMissing);
+    for (auto* links : {&parent, &first_child, &previous_sibling, &next_sibling}) {
+      links->assign(count, kNone);
+    }
+    std::vector<CallId> last_child(count, kNone);
+    for (CallId id = 0; id < count; ++id) {
+      parent[id] = trace.calls[id].parent;
+      if (parent[id] != kNone && result.fate[parent[id]] == Fate::kLeftOut) {
+        parent[id] = parent[parent[id]];
+      }
+      if (!trace.KeptBy(filter, id) || !trace.KeptBy(other.processes.front().filter, id)) {
+        result.fate[id] = Fate::kLeftOut;
+      } else if (parent[id] == kNone) {
+        CallList& roots = roots_by_rank[trace.RankOf(id)];
+        if (!roots.empty()) Link(roots.back(), id);
+        roots.push_back(id);
+      } else {
+        if (last_child[parent[id]] == kNone) first_child[parent[id]] = id;
+        if (last_child[parent[id]] != kNone) Link(last_child[parent[id]], id);
+        last_child[parent[id]] = id;
+      }
+    }
+  }
+
+  void Link(CallId earlier, CallId later) {
+    next_sibling[earlier] = later;
+    previous_sibling[later] = earlier;
+  }
+
+  [[nodiscard]] CallList Children(CallId call) const {
+    CallList children;
+    for (CallId id = first_child[call]; id != kNone; id = next_sibling[id]) children.push_back(id);
+    return children;
+  }
+
+  [[nodiscard]] std::string_view PathOrEmpty(CallId call) const {
+    return call == kNone ? std::string_view() : trace.PathOf(call);
+  }
+};
+
+// Times and the like differ by rounding between ports; whole numbers and text must be equal.
+bool IsInexact(const MetaValue& value) {
+  const auto* real = std::get_if<double>(&value);
+  return real != nullptr && *real != std::trunc(*real) && !std::isnan(*real);
+}
+
+// In bits: how closely two captures agree, judging by their summaries alone.
+double Agreement(const Trace& a, CaptureId first, const Trace& b, CaptureId second) {
+  constexpr double kMostBits = 24;
+  const Capture& x = a.captures[first];
+  const Capture& y = b.captures[second];
+  const FieldInfo& field_x = a.FieldOf(first);
+  const FieldInfo& field_y = b.FieldOf(second);
+  if (x.side != y.side || field_x.name != field_y.name) return 0;
+  if (!x.has_summary || !y.has_summary) return 1;
+  if (x.summary.hash == y.summary.hash) return kMostBits + 2;
+  const double apart =
+      std::abs(x.summary.Min(field_x.type).Real() - y.summary.Min(field_y.type).Real()) +
+      std::abs(x.summary.Max(field_x.type).Real() - y.summary.Max(field_y.type).Real());
+  const double bits = apart == 0 ? kMostBits : std::log2(x.summary.Scale(field_x.type) / apart);
+  return 1 + (bits > 0 ? std::floor(std::min(bits, kMostBits)) : 0);
+}
+
+class Pairer {
+ public:
+  Pairer(const Trace& reference, const Trace& run, const Filter& filter, CallPairing& pairing)
+      : trees_{Tree(reference, run, filter, pairing.reference),
+               Tree(run, reference, filter, pairing.run)},
+        pairing_(pairing) {}
+
+  void Run() {
+    for (const auto& [rank, roots] : trees_[0].roots_by_rank) {
+      PairSiblings({roots, trees_[1].roots_by_rank[rank]});
+    }
+    Descend();
+    PairOrphansByMeta();
+    Descend();
+    for (const size_t side : {0U, 1U}) SettleUnpaired(trees_[side], trees_[1 - side]);
+  }
+
+ private:
+  void Join(CallId reference, CallId run) {
+    trees_[0].result.partner[reference] = run;
+    trees_[1].result.partner[run] = reference;
+    trees_[0].result.fate[reference] = trees_[1].result.fate[run] = Fate::kPaired;
+    if (trees_[0].first_child[reference] != kNone) waiting_.push_back(reference);
+  }
+
+  void Descend() {
+    while (!waiting_.empty()) {
+      const CallId call = waiting_.back();
+      waiting_.pop_back();
+      PairSiblings({trees_[0].Children(call), trees_[1].Children(trees_[0].result.partner[call])});
+    }
+  }
+
+  // The unpaired calls, in groups of one key and in their old order.
+  template <class Key, class Each>
+  void ForEachGroup(const Both& calls, Key key_of, Each each) {
+    using Keyed = std::pair<decltype(key_of(trees_[0].trace, 0)), CallId>;
+    std::array<std::vector<Keyed>, 2> keyed;
+    for (const size_t side : {0U, 1U}) {
+      for (const CallId id : calls[side]) {
+        if (trees_[side].result.fate[id] == Fate::kMissing) {
+          keyed[side].emplace_back(key_of(trees_[side].trace, id), id);
+        }
+      }
+      if (!std::ranges::is_sorted(keyed[side])) std::ranges::sort(keyed[side]);
+    }
+    Both group;
+    auto run = keyed[1].begin();
+    for (auto reference = keyed[0].begin(); reference != keyed[0].end();) {
+      const auto& key = reference->first;
+      group[0].clear();
+      group[1].clear();
+      for (; reference != keyed[0].end() && reference->first == key; ++reference) {
+        group[0].push_back(reference->second);
+      }
+      while (run != keyed[1].end() && run->first < key) ++run;
+      for (; run != keyed[1].end() && run->first == key; ++run) group[1].push_back(run->second);
+      if (!group[1].empty()) each(group);
+    }
+  }
+
+  void PairSiblings(const Both& calls) {
+    const auto path = [](const Trace& trace, CallId id) -> std::string_view {
+      return trace.PathOf(id);
+    };
+    ForEachGroup(calls, path, [&](const Both& stage) { PairStage(stage); });
+  }
+
+  [[nodiscard]] std::vector<std::string_view> CommonKeys(const Both& calls) const {
+    std::array<std::set<std::string_view>, 2> keys;
+    for (const size_t side : {0U, 1U}) {
+      for (const CallId id : calls[side]) {
+        for (const MetaItem& item : trees_[side].trace.MetaOf(id)) keys[side].insert(item.key);
+      }
+    }
+    std::vector<std::string_view> common;
+    std::ranges::set_intersection(keys[0], keys[1], std::back_inserter(common));
+    return common;
+  }
+
+  // Groups by the values of `keys`.
+  template <class Each>
+  void ForEachMetaGroup(const Both& calls, const std::vector<std::string_view>& keys, Each each) {
+    const auto values = [&](const Trace& trace, CallId id) {
+      std::string text;
+      for (const std::string_view key : keys) {
+        const MetaValue* value = FindMeta(trace.MetaOf(id), key);
+        const std::string word = value == nullptr ? "" : "=" + MetaText(*value);
+        text += static_cast<char>(word.size()) + word;  // The length first keeps numbers in order.
+      }
+      return text;
+    };
+    ForEachGroup(calls, values, each);
+  }
+
+  void PairStage(const Both& calls) {
+    const std::vector<std::string_view> keys = CommonKeys(calls);
+    if (keys.empty()) {
+      PairAlike(calls);
+      return;
+    }
+    bool any_shared = false;
+    ForEachMetaGroup(calls, keys, [&](const Both& group) {
+      any_shared = true;
+      PairAlike(group);
+    });
+    std::vector<std::string_view> exact_keys;
+    std::ranges::copy_if(keys, std::back_inserter(exact_keys),
+                         [&](std::string_view key) { return !HasInexactValue(calls, key); });
+    if (exact_keys.size() < keys.size()) {
+      ForEachMetaGroup(calls, exact_keys, [&](const Both& group) {
+        any_shared = PairNearlyEqual(group, keys) || any_shared;
+      });
+    }
+    if (any_shared || calls[0].size() != calls[1].size()) return;
+    PairAlike(calls);
+    auto& noted = pairing_.paired_despite_meta;
+    const std::string& path = trees_[0].trace.PathOf(calls[0].front());
+    if (std::ranges::find(noted, path) == noted.end()) noted.push_back(path);
+  }
+
+  [[nodiscard]] bool HasInexactValue(const Both& calls, std::string_view key) const {
+    for (const size_t side : {0U, 1U}) {
+      for (const CallId id : calls[side]) {
+        const MetaValue* value = FindMeta(trees_[side].trace.MetaOf(id), key);
+        if (value != nullptr && IsInexact(*value)) return true;
+      }
+    }
+    return false;
+  }
+
+  // Walks both lists in the order of their numbers, and pairs those within float32 drift.
+  bool PairNearlyEqual(Both calls, const std::vector<std::string_view>& keys) {
+    constexpr double kDrift = 1e-5;
+    const auto numbers = [&](size_t side, CallId id) {
+      std::vector<double> values;
+      for (const std::string_view key : keys) {
+        const MetaValue* value = FindMeta(trees_[side].trace.MetaOf(id), key);
+        const double number = value == nullptr ? 0 : MetaNumber(*value).value_or(0);
+        values.push_back(std::isnan(number) ? 0 : number);
+      }
+      return values;
+    };
+    const auto near = [](double a, double b) {
+      return a == b || std::abs(a - b) <= kDrift * std::abs(a);
+    };
+    for (const size_t side : {0U, 1U}) {
+      std::ranges::stable_sort(calls[side], {}, [&](CallId id) { return numbers(side, id); });
+    }
+    bool any = false;
+    for (size_t i = 0, j = 0; i < calls[0].size() && j < calls[1].size();) {
+      const auto a = numbers(0, calls[0][i]);
+      const auto b = numbers(1, calls[1][j]);
+      const auto [in_a, in_b] = std::ranges::mismatch(a, b, near);
+      if (in_a == a.end()) {
+        Join(calls[0][i++], calls[1][j++]);
+        any = true;
+      } else {
+        ++(*in_a < *in_b ? i : j);
+      }
+    }
+    return any;
+  }
+
+  template <class Property>
+  [[nodiscard]] bool Varies(const Both& calls, Property property) const {
+    for (const size_t side : {0U, 1U}) {
+      const auto& all = trees_[side].trace.calls;
+      for (const CallId id : calls[side]) {
+        if (all[id].*property != all[calls[side].front()].*property) return true;
+      }
+    }
+    return false;
+  }
+
+  // Calls that neither path nor meta values tell apart.
+  void PairAlike(const Both& calls) {
+    if (!Varies(calls, &Call::process)) {
+      PairInOrder(calls);
+      return;
+    }
+    const auto ordinal = [](const Trace& trace, CallId id) -> std::string_view {
+      return trace.ProcessOf(id).ordinal;
+    };
+    ForEachGroup(calls, ordinal, [&](const Both& group) { PairInOrder(group); });
+    MarkAmbiguous(calls);
+  }
+
+  void MarkAmbiguous(const Both& calls) {
+    for (const size_t side : {0U, 1U}) {
+      for (const CallId id : calls[side]) {
+        Fate& fate = trees_[side].result.fate[id];
+        if (fate == Fate::kMissing) fate = Fate::kAmbiguous;
+      }
+    }
+  }
+
+  void PairInOrder(const Both& calls) {
+    if (Varies(calls, &Call::thread)) {
+      MarkAmbiguous(calls);
+      return;
+    }
+    const size_t fewer = calls[1].size() < calls[0].size() ? 1 : 0;
+    const Process& process = trees_[fewer].trace.ProcessOf(calls[fewer].front());
+    const bool ended_early = !process.whole() || process.ending == Ending::kStopped;
+    const auto partners = AlignInOrder(calls[fewer].size(),
+                                       ended_early ? calls[fewer].size() : calls[1 - fewer].size(),
+                                       [&](size_t i, size_t j) {
+                                         return fewer == 0 ? Likeness(calls[0][i], calls[1][j])
+                                                           : Likeness(calls[0][j], calls[1][i]);
+                                       });
+    for (size_t i = 0; i < partners.size(); ++i) {
+      Join(calls[0][fewer == 0 ? i : partners[i]], calls[1][fewer == 0 ? partners[i] : i]);
+    }
+  }
+
+  [[nodiscard]] double Likeness(CallId reference, CallId run) const {
+    const auto& [a, b] = trees_;
+    double likeness = 0;
+    likeness +=
+        a.PathOrEmpty(a.previous_sibling[reference]) == b.PathOrEmpty(b.previous_sibling[run]);
+    likeness += a.PathOrEmpty(a.next_sibling[reference]) == b.PathOrEmpty(b.next_sibling[run]);
+    // A call that only holds others is known by its first child.
+    while (a.trace.CapturesOf(reference).empty() && a.first_child[reference] != kNone &&
+           b.first_child[run] != kNone) {
+      reference = a.first_child[reference];
+      run = b.first_child[run];
+    }
+    for (const CaptureId first : a.trace.CapturesOf(reference)) {
+      for (const CaptureId second : b.trace.CapturesOf(run)) {
+        likeness += Agreement(a.trace, first, b.trace, second);
+      }
+    }
+    return likeness;
+  }
+
+  // Meta values that name one call on each side pair them even when their parents did not pair.
+  void PairOrphansByMeta() {
+    Both orphans;
+    for (const size_t side : {0U, 1U}) {
+      const Tree& tree = trees_[side];
+      for (CallId id = 0; id < tree.parent.size(); ++id) {
+        if (tree.result.fate[id] == Fate::kMissing && !tree.trace.MetaOf(id).empty()) {
+          orphans[side].push_back(id);
+        }
+      }
+    }
+    const auto name = [](const Trace& trace, CallId id) {
+      auto meta = trace.InheritedMeta(id);
+      std::ranges::sort(meta, {}, &MetaItem::key);
+      return std::tuple(trace.RankOf(id), trace.PathOf(id), DescribeMeta(meta));
+    };
+    ForEachGroup(orphans, name, [&](const Both& group) {
+      if (group[0].size() == 1 && group[1].size() == 1) Join(group[0][0], group[1][0]);
+    });
+  }
+
+  // Calls inside an ambiguous one are ambiguous, and those that the other side stopped before are
+  // left out.
+  static void SettleUnpaired(Tree& tree, const Tree& other) {
+    const bool stopped = std::ranges::any_of(other.trace.processes, [](const Process& process) {
+      return process.ending == Ending::kStopped;
+    });
+    std::map<uint32_t, CallId> last_paired;
+    for (CallId id = 0; stopped && id < tree.parent.size(); ++id) {
+      if (tree.result.fate[id] == Fate::kPaired) last_paired[tree.trace.RankOf(id)] = id;
+    }
+    for (CallId id = 0; id < tree.parent.size(); ++id) {
+      Fate& fate = tree.result.fate[id];
+      if (fate != Fate::kMissing) continue;
+      const CallId parent = tree.parent[id];
+      const Fate parent_fate = parent == kNone ? Fate::kPaired : tree.result.fate[parent];
+      const bool parent_ran_whole =
+          parent != kNone && parent_fate == Fate::kPaired &&
+          other.trace.calls[tree.result.partner[parent]].status != CallStatus::kOpen;
+      const auto last = last_paired.find(tree.trace.RankOf(id));
+      if (parent_fate != Fate::kPaired) {
+        fate = parent_fate;
+      } else if (last != last_paired.end() && !parent_ran_whole &&
+                 (id > last->second || tree.trace.IsConcurrent(tree.trace.calls[id].stage))) {
+        fate = Fate::kLeftOut;
+      }
+    }
+  }
+
+  std::array<Tree, 2> trees_;
+  CallPairing& pairing_;
+  CallList waiting_;
+};
+
+}  // namespace
+
+CallPairing PairCalls(const Trace& reference, const Trace& run, const Filter& filter) {
+  CallPairing pairing;
+  Pairer(reference, run, filter, pairing).Run();
+  return pairing;
+}
+
+}  // namespace stagescope

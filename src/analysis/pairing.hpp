@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "base/filter.hpp"
+#include "trace/trace.hpp"
+
+namespace stagescope {
+
+enum class Fate : uint8_t {
+  kMissing,  // The other trace should have this call and does not.
+  kPaired,
+  kLeftOut,    // By a filter or --stop-after.
+  kAmbiguous,  // It ran on one of several threads, and no meta value says which call it is.
+};
+
+struct CallPairing {
+  struct Calls {
+    std::vector<CallId> partner;  // kNone unless the fate is kPaired.
+    std::vector<Fate> fate;
+  };
+
+  Calls reference;
+  Calls run;
+  // Stages whose meta values had nothing in common, so that their calls paired in order.
+  std::vector<std::string> paired_despite_meta;
+};
+
+// Pairs calls by rank, path and meta values, inside parents that are paired; calls that these do
+// not tell apart pair in order. Where one side has more of those, their contents decide which are
+// extra.
+CallPairing PairCalls(const Trace& reference, const Trace& run, const Filter& filter);
+
+}  // namespace stagescope

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "analysis/field_pair.hpp"
+
+// The rules that decide whether one field's error is rounding. docs/comparing.md explains them.
+namespace stagescope {
+
+// From the best to the worst.
+enum class Standing : uint8_t { kIdentical, kEquivalent, kUnjudged, kInherited, kSuspect, kWrong };
+
+inline bool IsBad(Standing standing) { return standing >= Standing::kInherited; }
+
+enum class Reason : uint8_t {
+  kPlain,
+  kShape,
+  kNonFinite,
+  kFill,
+  kIntegers,
+  kTolerance,
+  kBeyondRounding,
+  kIncrement,
+  kCancellation,  // Large against the field, and small against what it was computed from.
+  kSummariesOnly,
+  kNoiseRivalsSignal,
+  kSentinel,
+  kHiddenHistory,
+};
+
+struct Ruling {
+  Standing standing = Standing::kIdentical;
+  Reason reason = Reason::kPlain;
+  double scale = 0;  // What the error is measured against.
+  double limit = 0;  // The largest error that would have counted as noise.
+};
+
+// An input of the call being judged.
+struct Operand {
+  FieldPair pair;
+  double error = 0;
+  double scale = 0;
+};
+
+// What is known of the values that a field was computed from.
+struct Sources {
+  bool any = false;
+  bool all_equal = true;
+  bool bad = false;
+  bool unjudged = false;
+  double relative_noise = 0;  // The largest among those that passed.
+  double absolute_noise = 0;
+  double magnitude = 0;
+  uint64_t cells = 0;
+
+  void Merge(const Sources& other);
+};
+
+struct Case {
+  FieldPair pair;
+  const Comparison& comparison;
+  std::optional<Tolerance> tolerance;
+  Sources sources;
+  std::span<const Operand> inputs;
+  double scale_elsewhere = 0;   // Of the same field in the reference's other calls.
+  bool history_hidden = false;  // Calls that a filter left out may have written it.
+};
+
+Ruling Rule(const Case& subject);
+
+// The relative error that counts as rounding after sources whose relative noise is `noise`.
+double RoundingLimit(double noise);
+
+}  // namespace stagescope

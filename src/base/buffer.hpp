@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <new>
+
+namespace stagescope {
+
+// Scratch memory that is aligned for any kernel and never zeroed.
+class Buffer {
+ public:
+  // At least `size` bytes. Growing discards what the buffer held.
+  std::byte* Reserve(size_t size) {
+    if (size > capacity_ || !data_) {
+      data_.reset();
+      data_.reset(static_cast<std::byte*>(::operator new(size, kAlignment)));
+      capacity_ = size;
+    }
+    return data_.get();
+  }
+
+ private:
+  static constexpr std::align_val_t kAlignment{64};
+  struct Release {
+    void operator()(std::byte* data) const { ::operator delete(data, kAlignment); }
+  };
+  std::unique_ptr<std::byte, Release> data_;
+  size_t capacity_ = 0;
+};
+
+}  // namespace stagescope

@@ -1,0 +1,189 @@
+#include "base/element_type.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+namespace stagescope {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "traces are little-endian");
+
+constexpr std::array<TypeTraits, 15> kTraits = {{
+    {"bool", 1, 0, 0, 0},
+    {"int8", 1, 0, 0, 0},
+    {"int16", 2, 0, 0, 0},
+    {"int32", 4, 0, 0, 0},
+    {"int64", 8, 0, 0, 0},
+    {"uint8", 1, 0, 0, 0},
+    {"uint16", 2, 0, 0, 0},
+    {"uint32", 4, 0, 0, 0},
+    {"uint64", 8, 0, 0, 0},
+    {"float16", 2, 10, 0x1p-10, 0x1p-14},
+    {"bfloat16", 2, 7, 0x1p-7, 0x1p-126},
+    {"float32", 4, 23, 0x1p-23, 0x1p-126},
+    {"float64", 8, 52, 0x1p-52, 0x1p-1022},
+    {"complex64", 8, 23, 0x1p-23, 0x1p-126},
+    {"complex128", 16, 52, 0x1p-52, 0x1p-1022},
+}};
+
+template <class T>
+T LoadAs(const std::byte* data) {
+  T value;
+  std::memcpy(&value, data, sizeof value);
+  return value;
+}
+
+template <class T, class Convert>
+void ConvertEach(const std::byte* data, size_t count, double* out, Convert convert) {
+  for (size_t i = 0; i < count; ++i) {
+    out[i] = static_cast<double>(convert(LoadAs<T>(data + (i * sizeof(T)))));
+  }
+}
+
+// Rounds to a 16-bit floating-point type, ties to even.
+uint16_t RoundToHalf(double number, const TypeTraits& traits) {
+  const unsigned sign = std::signbit(number) ? 0x8000U : 0U;
+  const unsigned infinity = 0x7FFFU & ~((1U << traits.mantissa_bits) - 1);
+  if (std::isnan(number)) return static_cast<uint16_t>(0x7FFFU);
+  if (std::isinf(number)) return static_cast<uint16_t>(sign | infinity);
+  const int exponent = std::ilogb(std::max(std::abs(number), traits.min_normal));
+  const double steps =
+      std::nearbyint(std::ldexp(std::abs(number), traits.mantissa_bits - exponent));
+  const auto binade = static_cast<unsigned>(exponent - std::ilogb(traits.min_normal));
+  const unsigned bits = (binade << traits.mantissa_bits) + static_cast<unsigned>(steps);
+  return static_cast<uint16_t>(sign | std::min(bits, infinity));
+}
+
+std::optional<Value> FromInteger(ElementType type, WideInteger integer) {
+  const Value value = Value::Load(type, &integer);
+  if (value.Integer() != integer) return std::nullopt;
+  return value;
+}
+
+}  // namespace
+
+const TypeTraits& Traits(ElementType type) { return kTraits.at(static_cast<size_t>(type) - 1); }
+
+std::optional<ElementType> ElementTypeFromCode(int64_t code) {
+  if (code < 1 || code > static_cast<int64_t>(kTraits.size())) return std::nullopt;
+  return static_cast<ElementType>(code);
+}
+
+ElementType ComponentType(ElementType type) {
+  if (type == ElementType::kComplex64) return ElementType::kFloat32;
+  if (type == ElementType::kComplex128) return ElementType::kFloat64;
+  return type;
+}
+
+Precision CoarserPrecision(ElementType first, ElementType second) {
+  const TypeTraits& a = Traits(first);
+  const TypeTraits& b = Traits(second);
+  const TypeTraits& coarser = a.epsilon > b.epsilon ? a : b;
+  return {coarser.mantissa_bits, coarser.epsilon, std::max(a.min_normal, b.min_normal)};
+}
+
+float Float16ToFloat(uint16_t bits) {
+  const uint32_t exponent = (bits >> 10U) & 0x1FU;
+  const uint32_t mantissa = bits & 0x3FFU;
+  const uint32_t sign = (bits & 0x8000U) << 16U;
+  if (exponent == 0) {
+    const float subnormal = static_cast<float>(mantissa) * 0x1p-24F;
+    return std::bit_cast<float>(sign | std::bit_cast<uint32_t>(subnormal));
+  }
+  const uint32_t wide_exponent = exponent == 0x1F ? 0xFF : exponent + 112;
+  return std::bit_cast<float>(sign | (wide_exponent << 23U) | (mantissa << 13U));
+}
+
+float Bfloat16ToFloat(uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} << 16U); }
+
+void ToDoubles(ElementType type, const std::byte* data, size_t count, double* out) {
+  const auto same = [](auto value) { return value; };
+  switch (type) {
+    case ElementType::kFloat64:
+      ConvertEach<double>(data, count, out, same);
+      break;
+    case ElementType::kFloat32:
+      ConvertEach<float>(data, count, out, same);
+      break;
+    case ElementType::kFloat16:
+      ConvertEach<uint16_t>(data, count, out, Float16ToFloat);
+      break;
+    case ElementType::kBfloat16:
+      ConvertEach<uint16_t>(data, count, out, Bfloat16ToFloat);
+      break;
+    default:
+      for (size_t i = 0, size = SizeOf(type); i < count; ++i) {
+        out[i] = static_cast<double>(LoadInteger(type, data + (i * size)));
+      }
+  }
+}
+
+WideInteger LoadInteger(ElementType type, const std::byte* data) {
+  switch (type) {
+    case ElementType::kBool:
+      return *data == std::byte{0} ? 0 : 1;
+    case ElementType::kInt8:
+      return LoadAs<int8_t>(data);
+    case ElementType::kInt16:
+      return LoadAs<int16_t>(data);
+    case ElementType::kInt32:
+      return LoadAs<int32_t>(data);
+    case ElementType::kInt64:
+      return LoadAs<int64_t>(data);
+    case ElementType::kUint8:
+      return LoadAs<uint8_t>(data);
+    case ElementType::kUint16:
+      return LoadAs<uint16_t>(data);
+    case ElementType::kUint32:
+      return LoadAs<uint32_t>(data);
+    default:
+      return LoadAs<uint64_t>(data);
+  }
+}
+
+Value Value::Load(ElementType type, const void* data) {
+  Value value{.type = type};
+  std::memcpy(value.bytes.data(), data, SizeOf(type));
+  return value;
+}
+
+std::optional<Value> Value::Nearest(ElementType type, double number) {
+  if (!IsFloating(type)) {
+    if (!(std::abs(number) <= 0x1p64) || number != std::trunc(number)) return std::nullopt;
+    return FromInteger(type, static_cast<WideInteger>(number));
+  }
+  if (SizeOf(type) == 2) {
+    const uint16_t bits = RoundToHalf(number, Traits(type));
+    return Load(type, &bits);
+  }
+  if (ComponentType(type) == ElementType::kFloat32) {
+    const std::array<float, 2> parts = {static_cast<float>(number), 0};
+    return Load(type, parts.data());
+  }
+  const std::array<double, 2> parts = {number, 0};
+  return Load(type, parts.data());
+}
+
+double Value::Real() const {
+  double real = 0;
+  ToDoubles(ComponentType(type), bytes.data(), 1, &real);
+  return real;
+}
+
+double Value::Imaginary() const {
+  double imaginary = 0;
+  if (IsComplex(type)) ToDoubles(ComponentType(type), &bytes[SizeOf(type) / 2], 1, &imaginary);
+  return imaginary;
+}
+
+std::optional<Value> Value::As(ElementType other) const {
+  if (other == type) return *this;
+  if (!IsFloating(type) && !IsFloating(other)) return FromInteger(other, Integer());
+  if (Imaginary() != 0) return std::nullopt;
+  return Nearest(other, Real());
+}
+
+}  // namespace stagescope

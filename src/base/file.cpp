@@ -1,0 +1,98 @@
+#include "base/file.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <climits>
+#include <system_error>
+#include <utility>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace stagescope {
+
+std::string SystemFailure(std::string_view action, std::string_view path) {
+  const std::string cause = std::generic_category().message(errno);
+  return "cannot " + std::string(action) + " " + Quoted(path) + ": " + cause;
+}
+
+File File::OpenForReading(const std::string& path) {
+  File file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK), path);
+  struct stat status{};
+  if (file.descriptor_ < 0 || fstat(file.descriptor_, &status) != 0) {
+    throw Error(SystemFailure("open", path));
+  }
+  if (!S_ISREG(status.st_mode)) throw Error(Quoted(path) + " is not a regular file");
+  return file;
+}
+
+std::optional<File> File::CreateNew(const std::string& path) {
+  const int descriptor = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (descriptor >= 0) return File(descriptor, path);
+  if (errno == EEXIST) return std::nullopt;
+  throw Error(SystemFailure("create", path));
+}
+
+File::File(File&& other) noexcept
+    : descriptor_(std::exchange(other.descriptor_, -1)), path_(std::move(other.path_)) {}
+
+File& File::operator=(File&& other) noexcept {
+  std::swap(descriptor_, other.descriptor_);
+  path_.swap(other.path_);
+  return *this;
+}
+
+File::~File() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+uint64_t File::Size() const {
+  struct stat status{};
+  if (fstat(descriptor_, &status) != 0) throw Error(SystemFailure("measure", path_));
+  return static_cast<uint64_t>(status.st_size);
+}
+
+size_t File::ReadAt(uint64_t offset, std::span<std::byte> into) const {
+  size_t done = 0;
+  while (done < into.size()) {
+    const ssize_t count = pread(descriptor_, into.data() + done, into.size() - done,
+                                static_cast<off_t>(offset + done));
+    if (count == 0) break;
+    if (count < 0 && errno != EINTR) throw Error(SystemFailure("read", path_));
+    done += static_cast<size_t>(std::max<ssize_t>(count, 0));
+  }
+  return done;
+}
+
+std::string File::ReadAll() const {
+  std::string text(Size(), '\0');
+  text.resize(ReadAt(0, std::as_writable_bytes(std::span(text))));
+  return text;
+}
+
+void File::Append(std::span<iovec> pieces) const {
+  while (!pieces.empty()) {
+    const ssize_t count = writev(descriptor_, pieces.data(),
+                                 static_cast<int>(std::min<size_t>(pieces.size(), IOV_MAX)));
+    if (count < 0 && errno != EINTR) throw Error(SystemFailure("write", path_));
+    auto written = static_cast<size_t>(std::max<ssize_t>(count, 0));
+    while (!pieces.empty() && written >= pieces[0].iov_len) {
+      written -= pieces[0].iov_len;
+      pieces = pieces.subspan(1);
+    }
+    if (pieces.empty()) break;
+    pieces[0].iov_base = static_cast<char*>(pieces[0].iov_base) + written;
+    pieces[0].iov_len -= written;
+  }
+}
+
+void File::Append(std::string_view bytes) const {
+  iovec piece{const_cast<char*>(bytes.data()), bytes.size()};
+  Append(std::span(&piece, 1));
+}
+
+}  // namespace stagescope

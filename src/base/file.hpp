@@ -1,0 +1,45 @@
+#pragma once
+
+#include <sys/uio.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace stagescope {
+
+// An open file. Every failure throws an Error that names it. Reads may run on several threads.
+class File {
+ public:
+  // Refuses anything but a regular file, so that a pipe or a device cannot hang a reader.
+  static File OpenForReading(const std::string& path);
+  // None if the file exists already.
+  static std::optional<File> CreateNew(const std::string& path);
+
+  File(File&& other) noexcept;
+  File& operator=(File&& other) noexcept;
+  ~File();
+
+  [[nodiscard]] uint64_t Size() const;
+  // Returns the number of bytes read, which is short only at the end of the file.
+  [[nodiscard]] size_t ReadAt(uint64_t offset, std::span<std::byte> into) const;
+  [[nodiscard]] std::string ReadAll() const;
+  // Consumes `pieces`.
+  void Append(std::span<iovec> pieces) const;
+  void Append(std::string_view bytes) const;
+  [[nodiscard]] const std::string& path() const { return path_; }
+
+ private:
+  File(int descriptor, std::string path) : descriptor_(descriptor), path_(std::move(path)) {}
+
+  int descriptor_;
+  std::string path_;
+};
+
+// "cannot ACTION 'PATH': " and the text of errno.
+std::string SystemFailure(std::string_view action, std::string_view path);
+
+}  // namespace stagescope

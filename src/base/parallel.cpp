@@ -1,0 +1,78 @@
+#include "base/parallel.hpp"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+#include <exception>
+#include <mutex>
+#include <system_error>
+#include <thread>
+#include <vector>
+
+#include "base/float_environment.hpp"
+#include "base/text.hpp"
+
+namespace stagescope {
+namespace {
+
+thread_local bool inside_parallel_for = false;
+
+size_t CountWorkers() {
+  constexpr size_t kMostWorkers = 1024;
+  if (const char* setting = std::getenv("STAGESCOPE_THREADS")) {
+    if (const auto count = ParseNumber<size_t>(setting)) {
+      return std::clamp<size_t>(*count, 1, kMostWorkers);
+    }
+  }
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return 1;
+  return static_cast<size_t>(CPU_COUNT(&allowed));
+}
+
+}  // namespace
+
+size_t WorkerCount() {
+  static const size_t count = CountWorkers();
+  return count;
+}
+
+void ParallelFor(size_t count, const std::function<void(size_t)>& work) {
+  if (inside_parallel_for || count <= 1 || WorkerCount() == 1) {
+    const DefaultFloatEnvironment environment;
+    for (size_t i = 0; i < count; ++i) work(i);
+    return;
+  }
+  std::atomic<size_t> next = 0;
+  std::mutex failure_mutex;
+  std::exception_ptr failure;
+  size_t failed_at = count;
+  const auto drain = [&] {
+    const DefaultFloatEnvironment environment;
+    inside_parallel_for = true;
+    for (size_t i = next++; i < count; i = next++) {
+      try {
+        work(i);
+      } catch (...) {
+        const std::scoped_lock lock(failure_mutex);
+        if (i < failed_at) failure = std::current_exception();
+        failed_at = std::min(failed_at, i);
+        next = count;
+      }
+    }
+    inside_parallel_for = false;
+  };
+  {
+    std::vector<std::jthread> helpers;
+    try {
+      while (helpers.size() + 1 < std::min(count, WorkerCount())) helpers.emplace_back(drain);
+    } catch (const std::system_error&) {
+      drain();  // Out of threads: the ones that started share the work.
+    }
+    drain();
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace stagescope

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <charconv>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace stagescope {
+
+// Writes control characters and bytes that are not UTF-8 as \xNN, so that a name cannot drive the
+// terminal.
+std::string Printable(std::string_view text);
+// Printable, in single quotes.
+std::string Quoted(std::string_view text);
+// One word for a POSIX shell. Control characters use the $'...' form.
+std::string ShellWord(std::string_view text);
+// Printable, with a backslash before each backslash and each character of `special`.
+std::string Escaped(std::string_view text, std::string_view special);
+std::string Unescaped(std::string_view text);
+// Splits at each `separator` that has no backslash before it. The parts keep their escapes.
+std::vector<std::string_view> SplitUnescaped(std::string_view text, char separator);
+std::string Join(const std::vector<std::string>& parts, std::string_view separator);
+std::string_view Trimmed(std::string_view text);
+std::string Lowercase(std::string_view text);
+
+// Up to three candidates that resemble `name`, the closest first.
+std::vector<std::string> NearestNames(std::string_view name,
+                                      const std::vector<std::string>& candidates);
+// "nearest: 'a', 'b'", or that there are none to choose from.
+std::string DescribeNearest(std::string_view name, const std::vector<std::string>& candidates);
+
+// The shortest text that reads back as the same number.
+std::string ShortestText(double number);
+
+// None unless the whole of `text` is one number.
+template <class Number>
+std::optional<Number> ParseNumber(std::string_view text) {
+  Number number{};
+  const char* begin = text.data();
+  const char* end = begin + text.size();
+  const auto [stop, error] = std::from_chars(begin, end, number);
+  if (error != std::errc() || stop != end) return std::nullopt;
+  return number;
+}
+
+// "512", "64k", "1.5GB": k, M, G and T are powers of 1000, and Ki, Mi, Gi and Ti of 1024.
+std::optional<uint64_t> ParseByteSize(std::string_view text);
+
+}  // namespace stagescope

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "trace/settings.hpp"
+
+namespace CLI {  // NOLINT(readability-identifier-naming)
+class App;
+}
+
+namespace stagescope {
+
+// Exit statuses.
+inline constexpr int kSuccess = 0;
+inline constexpr int kFinding = 1;
+inline constexpr int kUnusable = 2;
+
+// Declares one subcommand. It wraps CLI11, which is slow to compile, so that only one file includes
+// it. The variables that it is given must outlive the parse.
+class Command {
+ public:
+  Command(CLI::App& app, std::vector<std::string> after_dashes)
+      : app_(app), after_dashes_(std::move(after_dashes)) {}
+
+  void Describe(const std::string& summary, const std::string& examples);
+  void Argument(const std::string& name, std::string& value, const std::string& help,
+                bool required = true);
+  void Arguments(const std::string& name, std::vector<std::string>& values,
+                 const std::string& help);
+  void Switch(const std::string& flag, bool& value, const std::string& help);
+  void Option(const std::string& flag, const std::string& placeholder, const std::string& help,
+              const std::function<void(const std::string&)>& take, bool repeatable = false);
+  void Number(const std::string& flag, std::optional<double>& value, const std::string& help);
+  // One of kRecordOptions. A list that is given again grows.
+  void RecordOption(const OptionSpec& spec, Options& options);
+  // --stage, --field, --rank and --calls.
+  void FilterOptions(Options& options);
+
+ private:
+  CLI::App& app_;
+  std::vector<std::string> after_dashes_;
+};
+
+// Each declares its options, and returns what runs the command and gives its exit status.
+using Action = std::function<int()>;
+Action DefineRun(Command& command);
+Action DefineDiff(Command& command);
+Action DefineShow(Command& command);
+Action DefineVerify(Command& command);
+Action DefineConfig(Command& command);
+
+}  // namespace stagescope

@@ -1,0 +1,52 @@
+#include <filesystem>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "cli/command.hpp"
+#include "cli/terminal.hpp"
+
+namespace stagescope {
+namespace {
+
+struct Arguments {
+  bool cflags = false;
+  bool libs = false;
+  bool cmake_dir = false;
+};
+
+// The build tree, an installation and a wheel all keep the same places relative to the command.
+std::string Beside(const char* relative) {
+  const auto directory = std::filesystem::read_symlink("/proc/self/exe").parent_path();
+  return std::filesystem::weakly_canonical(directory / relative);
+}
+
+int Configure(const Arguments& given) {
+  const std::string library = Beside(STAGESCOPE_LIBRARY_DIR);
+  std::vector<std::string> words;
+  if (given.cflags) words.push_back("-I" + Beside(STAGESCOPE_INCLUDE_DIR));
+  if (given.libs) {
+    // Kept even when these flags come before the sources that need the library.
+    words.insert(words.end(),
+                 {"-L" + library, "-Wl,-rpath," + library, "-Wl,--push-state,--no-as-needed",
+                  "-lstagescope", "-Wl,--pop-state"});
+  }
+  if (given.cmake_dir) words.push_back(library + "/cmake/Stagescope");
+  if (words.empty()) throw Error("config needs --cflags, --libs or --cmake-dir");
+  Print(Join(words, " ") + "\n");
+  return kSuccess;
+}
+
+}  // namespace
+
+Action DefineConfig(Command& command) {
+  const auto given = std::make_shared<Arguments>();
+  command.Describe("Print what a compiler needs to use the recorder",
+                   "  g++ -O2 model.cpp $(stagescope config --cflags --libs)\n"
+                   "  cmake -DStagescope_DIR=\"$(stagescope config --cmake-dir)\" ..");
+  command.Switch("--cflags", given->cflags, "Compiler flags");
+  command.Switch("--libs", given->libs, "Linker flags, with the run-time path");
+  command.Switch("--cmake-dir", given->cmake_dir, "The directory for find_package(Stagescope)");
+  return [given] { return Configure(*given); };
+}
+
+}  // namespace stagescope

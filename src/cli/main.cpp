@@ -1,0 +1,129 @@
+#include <CLI/CLI.hpp>
+#include <map>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "cli/command.hpp"
+#include "cli/terminal.hpp"
+
+namespace stagescope {
+
+void Command::Describe(const std::string& summary, const std::string& examples) {
+  app_.description(summary);
+  app_.footer("Examples:\n" + examples);
+}
+
+void Command::Argument(const std::string& name, std::string& value, const std::string& help,
+                       bool required) {
+  app_.add_option(name, value, help)->required(required)->type_name("");
+}
+
+void Command::Arguments(const std::string& name, std::vector<std::string>& values,
+                        const std::string& help) {
+  app_.prefix_command();
+  app_.footer(name + ": " + help + "\n\n" + app_.get_footer());
+  app_.callback([&values, &app = app_, rest = after_dashes_] {
+    values = app.remaining();
+    if (!values.empty() && !rest.empty()) values.emplace_back("--");
+    values.insert(values.end(), rest.begin(), rest.end());
+  });
+}
+
+void Command::Switch(const std::string& flag, bool& value, const std::string& help) {
+  app_.add_flag(flag, value, help);
+}
+
+void Command::Option(const std::string& flag, const std::string& placeholder,
+                     const std::string& help, const std::function<void(const std::string&)>& take,
+                     bool repeatable) {
+  const auto take_each = [take](const std::vector<std::string>& values) {
+    std::ranges::for_each(values, take);
+    return true;
+  };
+  app_.add_option(flag, take_each, help)
+      ->type_name(placeholder)
+      ->multi_option_policy(repeatable ? CLI::MultiOptionPolicy::TakeAll
+                                       : CLI::MultiOptionPolicy::Throw);
+}
+
+void Command::Number(const std::string& flag, std::optional<double>& value,
+                     const std::string& help) {
+  Option(flag, "X", help, [flag, &value](const std::string& text) {
+    value = ParseNumber<double>(text);
+    if (!value) throw Error(flag + " is " + Quoted(text) + "; it takes a number, such as 1e-6");
+  });
+}
+
+void Command::RecordOption(const OptionSpec& spec, Options& options) {
+  const std::string name(spec.name);
+  const std::string help(spec.help);
+  if (spec.value.empty()) {
+    app_.add_flag_callback("--" + name, [name, &options] { options[name] = "1"; }, help);
+    return;
+  }
+  const auto take = [name, &options](const std::string& text) {
+    if (text.empty()) throw Error("--" + name + " is empty; give it a value, or leave it out");
+    options[name] += (options[name].empty() ? "" : ",") + text;
+  };
+  Option("--" + name, std::string(spec.value), help, take, spec.is_list);
+}
+
+void Command::FilterOptions(Options& options) {
+  for (const OptionSpec& spec : kRecordOptions) {
+    if (spec.is_list) RecordOption(spec, options);
+  }
+}
+
+namespace {
+
+int Main(int argc, char** argv) {
+  CLI::App app("Stagescope: find the stage of a numerical program that first goes wrong.",
+               "stagescope");
+  app.set_version_flag("--version", "stagescope " STAGESCOPE_VERSION);
+  app.require_subcommand(0, 1);
+  // A program's own words never reach CLI11, which would take some of them for its own.
+  std::vector<std::string> after_dashes;
+  if (argc > 1 && std::string_view(argv[1]) == "run") {
+    char** dashes = std::find(argv, argv + argc, std::string_view("--"));
+    if (dashes != argv + argc) after_dashes.assign(dashes + 1, argv + argc);
+    argc = static_cast<int>(dashes - argv);
+  }
+  std::map<std::string, Action> actions;
+  std::vector<std::string> names;
+  for (const auto& [name, define] : {std::pair{"run", &DefineRun},
+                                     {"diff", &DefineDiff},
+                                     {"show", &DefineShow},
+                                     {"verify", &DefineVerify},
+                                     {"config", &DefineConfig}}) {
+    Command command(*app.add_subcommand(name), after_dashes);
+    actions[name] = define(command);
+    names.emplace_back(name);
+  }
+  if (argc > 1 && argv[1][0] != '-' && !actions.contains(argv[1])) {
+    throw Error("there is no command " + Quoted(argv[1]) + "; " + DescribeNearest(argv[1], names));
+  }
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    if (error.get_exit_code() == 0) return app.exit(error);
+    throw Error(Printable(error.what()) + ". See --help");
+  }
+  if (!app.get_subcommands().empty())
+    return actions.at(app.get_subcommands().front()->get_name())();
+  Print(app.help());
+  return kUnusable;
+}
+
+}  // namespace
+}  // namespace stagescope
+
+int main(int argc, char** argv) {
+  try {
+    return stagescope::Main(argc, argv);
+  } catch (const std::bad_alloc&) {
+    stagescope::Warn("out of memory");
+  } catch (const std::exception& error) {
+    stagescope::Warn(error.what());
+  }
+  return stagescope::kUnusable;
+}

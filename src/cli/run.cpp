@@ -1,0 +1,35 @@
+#include <cstdlib>
+
+#include "base/error.hpp"
+#include "cli/command.hpp"
+#include "cli/launch.hpp"
+
+namespace stagescope {
+
+Action DefineRun(Command& command) {
+  const auto launch = std::make_shared<Launch>();
+  command.Describe(
+      "Run a marked program and record its trace",
+      "  stagescope run -o cpu.trace -- ./model --steps 10\n"
+      "  stagescope run -o part.trace --stop-after 'diffusion/flux#7' -- python model.py\n\n"
+      "Each option is also a variable: STAGESCOPE_TRACE, STAGESCOPE_STOP_AFTER and so on.\n"
+      "Exit status: 0 success; 2 recording failed or recorded nothing; otherwise the\n"
+      "status of a program that failed.");
+  command.Option("-o,--trace", "TRACE", "The directory to record into",
+                 [launch](const std::string& path) { launch->trace = path; });
+  for (const OptionSpec& spec : kRecordOptions) command.RecordOption(spec, launch->options);
+  command.Arguments("-- PROGRAM ARGS...", launch->program, "the command to run");
+  return [launch] {
+    launch->options.merge(OptionsFromEnvironment());
+    if (const char* trace = std::getenv("STAGESCOPE_TRACE");
+        trace != nullptr && launch->trace.empty()) {
+      launch->trace = trace;
+    }
+    if (launch->trace.empty() || launch->program.empty()) {
+      throw Error("run needs a trace and a program: stagescope run -o TRACE -- PROGRAM ARGS...");
+    }
+    return RecordProgram(*launch);
+  };
+}
+
+}  // namespace stagescope

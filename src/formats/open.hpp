@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "trace/trace.hpp"
+
+namespace stagescope {
+
+// Opens a trace in any format that we read, recognised by its content. `DIR:PREFIX` picks one of
+// several Serialbox archives in a directory. Throws DamageError or Error.
+Trace OpenTrace(const std::string& path);
+
+}  // namespace stagescope

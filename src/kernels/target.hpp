@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+namespace stagescope {
+
+// The instruction sets that the kernels are compiled for. We pick one ourselves because Highway's
+// own dispatch lives in a shared library that takes milliseconds to load.
+enum class Target : uint8_t { kBaseline, kSse4, kAvx2, kAvx512 };
+
+std::string_view TargetName(Target target);
+// Those that this processor can run, the best last.
+std::vector<Target> SupportedTargets();
+// The best supported one, or the one that STAGESCOPE_SIMD names if it is supported.
+Target BestTarget();
+
+}  // namespace stagescope
+
+// The instance of a Highway function for a Target. For use after <hwy/highway.h>.
+#define STAGESCOPE_FOR_TARGET(function, target)                                               \
+  ([](Target wanted) {                                                                        \
+    auto* baseline = &HWY_STATIC_DISPATCH(function);                                          \
+    const std::array<decltype(baseline), 4> instances = {baseline, HWY_CHOOSE_SSE4(function), \
+                                                         HWY_CHOOSE_AVX2(function),           \
+                                                         HWY_CHOOSE_AVX3(function)};          \
+    auto* instance = instances[static_cast<size_t>(wanted)];                                  \
+    return instance != nullptr ? instance : baseline;                                         \
+  }(target))

@@ -1,0 +1,140 @@
+#include "record/marks.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <span>
+
+#include "base/limits.hpp"
+#include "base/text.hpp"
+
+namespace stagescope {
+namespace {
+
+static_assert(STAGESCOPE_BOOL == static_cast<int>(ElementType::kBool) &&
+              STAGESCOPE_FLOAT16 == static_cast<int>(ElementType::kFloat16) &&
+              STAGESCOPE_COMPLEX128 == static_cast<int>(ElementType::kComplex128));
+
+constexpr size_t kShownNameBytes = 200;
+
+// Reads one byte past the limit, so that a longer text can be refused.
+std::string_view Bounded(const char* text) {
+  return text == nullptr ? "" : std::string_view(text, strnlen(text, kMaxNameBytes + 1));
+}
+
+// A program built against an older header passes a shorter struct.
+template <class Struct>
+Struct Widened(const Struct* given, const char* type) {
+  if (given == nullptr) throw Misuse(std::string("a ") + type + " is a null pointer");
+  if (given->struct_size <= sizeof(size_t)) {
+    throw Misuse(std::string("a ") + type + " has no struct_size; set it to the struct's sizeof");
+  }
+  Struct full{};
+  std::memcpy(&full, given, std::min(given->struct_size, sizeof full));
+  return full;
+}
+
+std::optional<MetaValue> ReadMetaValue(const stagescope_meta& meta) {
+  switch (meta.kind) {
+    case STAGESCOPE_META_BOOL:
+      return meta.integer != 0;
+    case STAGESCOPE_META_INTEGER:
+      return meta.integer;
+    case STAGESCOPE_META_REAL:
+      return meta.real;
+    case STAGESCOPE_META_TEXT:
+      if (meta.text == nullptr || Bounded(meta.text).size() > kMaxNameBytes) return std::nullopt;
+      return std::string(meta.text);
+    default:
+      return std::nullopt;
+  }
+}
+
+template <class Item>
+std::span<const Item> ListOf(const Item* items, size_t count) {
+  return items == nullptr ? std::span<const Item>() : std::span(items, count);
+}
+
+}  // namespace
+
+void RefuseField(const char* name, const std::string& fault) {
+  throw Misuse("field " + Quoted(Bounded(name).substr(0, kShownNameBytes)) +
+               " was not recorded: " + fault);
+}
+
+StageMark ReadStageMark(const stagescope_stage* stage) {
+  const stagescope_stage given = Widened(stage, "stagescope_stage");
+  StageMark mark{.name = Bounded(given.name),
+                 .site = {std::string(Bounded(given.file)), static_cast<uint32_t>(given.line),
+                          std::string(Bounded(given.function))},
+                 .parent = given.parent};
+  const auto refuse = [&](const std::string& fault) {
+    return Misuse("stage " + Quoted(mark.name.substr(0, kShownNameBytes)) + " at " +
+                  Printable(mark.site.file) + ":" + std::to_string(mark.site.line) +
+                  " was not recorded: " + fault);
+  };
+  if (mark.name.empty()) throw refuse("its name is empty or a null pointer");
+  if (mark.name.size() > kMaxNameBytes) {
+    throw refuse("its name is over the limit of " + std::to_string(kMaxNameBytes) + " bytes");
+  }
+  if (given.meta_count > kMaxMetaValues) {
+    throw refuse("it is over the limit of " + std::to_string(kMaxMetaValues) + " meta values");
+  }
+  if (given.meta_count > 0 && given.meta == nullptr)
+    throw refuse("its meta list is a null pointer");
+  for (const stagescope_meta& meta : ListOf(given.meta, given.meta_count)) {
+    const std::string_view key = Bounded(meta.key);
+    auto value = ReadMetaValue(meta);
+    if (key.empty() || key.size() > kMaxNameBytes || !value ||
+        FindMeta(mark.meta, key) != nullptr) {
+      throw refuse("its meta value " + Quoted(key.substr(0, kShownNameBytes)) +
+                   " is null, too long, of no known kind or given twice");
+    }
+    mark.meta.push_back({std::string(key), std::move(*value)});
+  }
+  return mark;
+}
+
+FieldMark ReadFieldMark(const stagescope_field* field) {
+  const stagescope_field given = Widened(field, "stagescope_field");
+  const auto type = ElementTypeFromCode(given.type);
+  if (!type) RefuseField(given.name, std::to_string(given.type) + " is not a stagescope_type");
+  const auto dimensions = static_cast<size_t>(given.dimensions);
+  if (dimensions > kMaxDimensions) {
+    RefuseField(given.name, "it has " + std::to_string(given.dimensions) +
+                                " dimensions; the limit is " + std::to_string(kMaxDimensions));
+  }
+  if (dimensions > 0 && given.shape == nullptr)
+    RefuseField(given.name, "its shape is a null pointer");
+
+  FieldMark mark{.data = static_cast<const std::byte*>(given.data),
+                 .read_only = (given.flags & STAGESCOPE_READ_ONLY) != 0};
+  FieldInfo& info = mark.info;
+  const auto numbers = [dimensions](const int64_t* list) {
+    return Shape(ListOf(list, dimensions).begin(), ListOf(list, dimensions).end());
+  };
+  info.name = Bounded(given.name);
+  info.type = *type;
+  info.shape = numbers(given.shape);
+  info.strides = numbers(given.byte_strides);
+  info.lower_bounds = numbers(given.lower_bounds);
+  for (const char* axis : ListOf(given.axes, dimensions)) info.axes.emplace_back(Bounded(axis));
+  const auto widths = ListOf(given.halo, 2 * dimensions);
+  if (std::ranges::any_of(widths, [](int64_t width) { return width != 0; })) {
+    for (size_t i = 0; i < widths.size(); i += 2) info.halo.push_back({widths[i], widths[i + 1]});
+  }
+  if (given.fill != nullptr) info.fill = Value::Load(*type, given.fill);
+  if (const auto fault = info.Fault()) RefuseField(given.name, *fault);
+  if (mark.data == nullptr && info.cells() > 0) {
+    RefuseField(given.name, "its data is a null pointer");
+  }
+
+  if (info.strides.empty()) {
+    const bool column_major = (given.flags & STAGESCOPE_COLUMN_MAJOR) != 0;
+    info.strides = DenseStrides(info.shape, column_major ? Order::kColumnMajor : Order::kRowMajor,
+                                static_cast<int64_t>(SizeOf(*type)));
+  }
+  info.order = NaturalOrder(info.shape, info.strides);
+  return mark;
+}
+
+}  // namespace stagescope

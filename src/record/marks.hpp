@@ -1,0 +1,39 @@
+#pragma once
+
+#include <stagescope/stagescope.h>
+
+#include <string>
+#include <vector>
+
+#include "base/error.hpp"
+#include "trace/events.hpp"
+
+// Checks and copies what a program hands to the C interface.
+namespace stagescope {
+
+// A mistake in the program's marks. Recording goes on without that mark.
+class Misuse : public Error {
+ public:
+  using Error::Error;
+};
+
+struct StageMark {
+  std::string_view name;
+  std::vector<MetaItem> meta;
+  Site site;
+  stagescope_call parent = 0;
+};
+
+struct FieldMark {
+  FieldInfo info;
+  const std::byte* data = nullptr;
+  bool read_only = false;
+};
+
+// Both throw Misuse.
+StageMark ReadStageMark(const stagescope_stage* stage);
+FieldMark ReadFieldMark(const stagescope_field* field);
+
+[[noreturn]] void RefuseField(const char* name, const std::string& fault);
+
+}  // namespace stagescope

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstdint>
+
+#include "trace/events.hpp"
+#include "trace/job.hpp"
+
+// What the process can find out about itself.
+namespace stagescope {
+
+uint64_t ClockNs();
+
+Origin DescribeProcess(const Job& job, const RecordSettings& settings);
+
+}  // namespace stagescope

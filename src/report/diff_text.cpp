@@ -1,0 +1,219 @@
+#include "report/diff_text.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <set>
+
+#include "base/text.hpp"
+#include "report/field_table.hpp"
+#include "report/wording.hpp"
+
+namespace stagescope {
+namespace {
+
+constexpr size_t kBriefListLength = 5;
+
+class Writer {
+ public:
+  Writer(const DiffResult& diff, bool all, const Style& style)
+      : diff_(diff), run_(*diff.run), all_(all), style_(style) {}
+
+  std::string Write() {
+    std::string next;
+    size_t gaps_shown = 0;
+    if (!diff_.findings.empty()) {
+      WriteFindings();
+      next = NextCommand(diff_, diff_.findings.front());
+    } else if (!diff_.gaps.empty()) {
+      Line(style_.Doubtful("incomplete") + "  " + ExplainGap(diff_, diff_.gaps.front()));
+      Line("  no error was found in the " + Extent() + " that were compared");
+      next = NextCommand(diff_, diff_.gaps.front());
+      gaps_shown = 1;
+    } else {
+      WritePass();
+    }
+    WriteGaps(gaps_shown);
+    for (const std::string& note : diff_.notes) Line(style_.Dim("note:") + " " + note);
+    if (all_) WriteTable();
+    if (!next.empty()) Line(style_.Bold("next:") + " " + next);
+    return text_;
+  }
+
+ private:
+  void Line(const std::string& line) { text_ += line + "\n"; }
+
+  [[nodiscard]] CallId CallOf(uint32_t result) const {
+    return diff_.PairOf(result).run_capture().call;
+  }
+
+  // The number of calls that have a result for which `counts` holds.
+  template <class Counts>
+  [[nodiscard]] uint64_t CountCalls(Counts counts) const {
+    std::vector<bool> counted(run_.calls.size());
+    for (uint32_t id = 0; id < diff_.results.size(); ++id) {
+      if (diff_.results[id].wanted && counts(id)) counted[CallOf(id)] = true;
+    }
+    return static_cast<uint64_t>(std::ranges::count(counted, true));
+  }
+
+  [[nodiscard]] std::string Extent() const {
+    const auto fields = std::ranges::count(diff_.results, true, &FieldResult::wanted);
+    return Counted(static_cast<uint64_t>(fields), "field") + " in " +
+           Counted(CountCalls([](uint32_t) { return true; }), "call");
+  }
+
+  [[nodiscard]] std::string Painted(Standing standing) const {
+    const std::string_view name = StandingName(standing);
+    if (standing <= Standing::kEquivalent) return style_.Good(name);
+    return standing <= Standing::kInherited ? style_.Doubtful(name) : style_.Bad(name);
+  }
+
+  [[nodiscard]] std::string Subject(uint32_t result) const {
+    const FieldPair pair = diff_.PairOf(result);
+    const std::string site = SiteText(run_, CallOf(result));
+    return fmt::format("{}  {} {}{}", style_.Bold(CallText(run_, CallOf(result))),
+                       SideName(pair.run_capture().side),
+                       style_.Bold(Printable(pair.run_field().name)),
+                       site.empty() ? "" : "  " + style_.Dim(site));
+  }
+
+  [[nodiscard]] std::string Reach(const Finding& finding) const {
+    const CallId own = CallOf(finding.result);
+    const uint64_t heirs = CountCalls([&](uint32_t id) {
+      return diff_.results[id].origin == finding.result && CallOf(id) != own;
+    });
+    std::string text = heirs == 0   ? "no later call inherits it"
+                       : heirs == 1 ? "1 later call inherits it"
+                                    : Counted(heirs, "later call") + " inherit it";
+    const uint32_t blamed = BlamedResult(diff_, finding);
+    const auto is_earlier = [&](uint32_t id) {
+      return id < blamed && CallOf(id) != CallOf(blamed) &&
+             run_.RankOf(CallOf(id)) == run_.RankOf(own);
+    };
+    Standing worst = Standing::kIdentical;
+    for (uint32_t id = 0; id < blamed; ++id) {
+      if (is_earlier(id)) worst = std::max(worst, diff_.results[id].ruling.standing);
+    }
+    const uint64_t earlier = CountCalls(is_earlier);
+    if (earlier == 0 || worst > Standing::kEquivalent) return text;
+    const char* how = diff_.options.tolerance ? "within the tolerance" : "equal to rounding";
+    return fmt::format("{}; the {} before it {} {}", text, earlier == 1 ? "one" : Grouped(earlier),
+                       earlier == 1 ? "is" : "are",
+                       worst == Standing::kIdentical ? "identical" : how);
+  }
+
+  void WriteFindings() {
+    const Finding& first = diff_.findings.front();
+    Line(style_.Bad(VerdictName(diff_.verdict)) + "  " + Subject(BlamedResult(diff_, first)));
+    for (const std::string& line : ExplainFinding(diff_, first)) Line("  " + line);
+    Line("  " + Reach(first));
+
+    // A stage with a bug often fails the same way in every call.
+    std::map<std::tuple<uint32_t, Side, std::string_view>, size_t> known;
+    std::vector<std::pair<const Finding*, uint64_t>> groups;
+    for (const Finding& finding : diff_.findings) {
+      const FieldPair pair = diff_.PairOf(BlamedResult(diff_, finding));
+      const auto [entry, is_new] =
+          known.try_emplace({run_.calls[pair.run_capture().call].stage, pair.run_capture().side,
+                             pair.run_field().name},
+                            groups.size());
+      if (is_new) groups.emplace_back(&finding, 0);
+      ++groups[entry->second].second;
+    }
+    for (size_t i = 0; i < groups.size(); ++i) {
+      const auto& [finding, count] = groups[i];
+      if (i == kBriefListLength && !all_) {
+        Line(fmt::format("and errors enter at {} more; --all lists them",
+                         Counted(groups.size() - i, "field")));
+        break;
+      }
+      if (i > 0) {
+        Line((all_ ? Painted(diff_.results[finding->result].ruling.standing) : "also") + "  " +
+             Subject(BlamedResult(diff_, *finding)));
+      }
+      if (i > 0 && all_) {
+        for (const std::string& line : ExplainFinding(diff_, *finding)) Line("  " + line);
+      }
+      if (count > 1) Line("  an error enters there in " + Counted(count - 1, "more call"));
+    }
+  }
+
+  void WritePass() {
+    const std::string verdict = style_.Good(VerdictName(diff_.verdict)) + "  " + Extent();
+    if (diff_.verdict == Verdict::kIdentical) {
+      Line(verdict + ", bit for bit");
+      return;
+    }
+    uint32_t worst = 0;
+    double largest = 0;
+    for (uint32_t id = 0; id < diff_.results.size(); ++id) {
+      const FieldResult& field = diff_.results[id];
+      if (!field.wanted || field.error == 0) continue;
+      const double share =
+          field.error / (field.ruling.scale > 0 ? field.ruling.scale : field.error);
+      if (share > largest) std::tie(worst, largest) = std::pair(id, share);
+    }
+    if (largest == 0) {
+      Line(verdict + ", equal in value");
+      return;
+    }
+    Line(verdict + (diff_.options.tolerance ? ", within the tolerance" : ", equal to rounding"));
+    Line(fmt::format("  the largest error is {} of its field's scale, at {}", Brief(largest),
+                     Subject(worst)));
+    if (!diff_.options.tolerance) {
+      Line(fmt::format("  any error above {} of a field's scale would have been seen",
+                       Brief(Resolution(diff_))));
+    }
+  }
+
+  void WriteGaps(size_t start) {
+    for (size_t i = start; i < diff_.gaps.size(); ++i) {
+      if (i == kBriefListLength && !all_) {
+        Line(fmt::format("and {} more gaps; --all lists them", diff_.gaps.size() - i));
+        break;
+      }
+      Line(style_.Doubtful("gap:") + " " + ExplainGap(diff_, diff_.gaps[i]));
+    }
+  }
+
+  void WriteTable() {
+    Table table("lllllrrrrrr");
+    table.Add({"stage", "side", "field", "verdict", "worst call", "calls", "max abs", "max rel",
+               "max ulp", "RMS", "bad cells"});
+    for (const FieldRow& row : TabulateFields(diff_)) {
+      const FieldPair pair = diff_.PairOf(row.worst);
+      const Standing standing = diff_.results[row.worst].ruling.standing;
+      const Comparison comparison = diff_.ComparisonOf(row.worst);
+      const ErrorStats& stats = comparison.interior;
+      const bool measured =
+          comparison.basis == Comparison::Basis::kValues && standing != Standing::kIdentical;
+      const auto figure = [measured](double number) { return measured ? Brief(number) : "-"; };
+      const BadCells* cells = LocatedCells(diff_, row.worst);
+      CallSelector call = run_.SelectorOf(CallOf(row.worst));
+      call.path.clear();
+      table.Add(
+          {Printable(run_.PathOf(CallOf(row.worst))), SideName(pair.run_capture().side),
+           Printable(pair.run_field().name), Painted(standing),
+           standing == Standing::kIdentical ? "-" : call.Text(),
+           (row.failing_calls > 0 ? Grouped(row.failing_calls) + " of " : "") + Grouped(row.calls),
+           figure(stats.max_abs), figure(stats.max_rel), figure(std::ceil(stats.max_ulp)),
+           figure(stats.Rms()), cells != nullptr && measured ? Grouped(cells->count) : "-"});
+    }
+    text_ += "\n" + table.Text() + "\n";
+  }
+
+  const DiffResult& diff_;
+  const Trace& run_;
+  bool all_;
+  const Style& style_;
+  std::string text_;
+};
+
+}  // namespace
+
+std::string DiffText(const DiffResult& diff, bool all, const Style& style) {
+  return Writer(diff, all, style).Write();
+}
+
+}  // namespace stagescope

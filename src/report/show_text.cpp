@@ -1,0 +1,215 @@
+#include "report/show_text.hpp"
+
+#include <fmt/chrono.h>
+#include <fmt/format.h>
+
+#include <map>
+
+#include "base/text.hpp"
+#include "report/wording.hpp"
+#include "trace/view.hpp"
+
+namespace stagescope {
+namespace {
+
+using Words = std::vector<std::string>;
+
+constexpr size_t kMostListed = 12;
+
+std::string Abridged(Words words, std::string_view separator) {
+  if (words.size() > kMostListed) {
+    const size_t more = words.size() - kMostListed;
+    words.resize(kMostListed);
+    words.push_back(fmt::format("and {} more", Grouped(more)));
+  }
+  return Join(words, separator);
+}
+
+std::string Duration(const Call& call) {
+  if (call.status == CallStatus::kOpen) return "never ended";
+  if (call.status == CallStatus::kFailed) return "failed";
+  if (call.end_ns <= call.begin_ns) return {};
+  const auto nanoseconds = static_cast<double>(call.end_ns - call.begin_ns);
+  if (nanoseconds < 1e6) return fmt::format("{:.1f} us", nanoseconds / 1e3);
+  return nanoseconds < 1e9 ? fmt::format("{:.1f} ms", nanoseconds / 1e6)
+                           : fmt::format("{:.1f} s", nanoseconds / 1e9);
+}
+
+// "u, v -> flx"
+std::string FieldFlow(const Trace& trace, CallId call) {
+  std::array<Words, 2> names;
+  for (const CaptureId id : trace.CapturesOf(call)) {
+    names[static_cast<size_t>(trace.captures[id].side)].push_back(
+        Printable(trace.FieldOf(id).name));
+  }
+  if (names[0].empty() && names[1].empty()) return {};
+  return std::string(Trimmed(Abridged(names[0], ", ") + " -> " + Abridged(names[1], ", ")));
+}
+
+void AddOrigin(const Process& process, Table& table) {
+  const Origin& origin = process.origin;
+  if (!process.meta.empty()) {
+    Words items;
+    for (const MetaItem& item : process.meta) items.push_back(DescribeMeta(std::span(&item, 1)));
+    table.Add({"meta", Abridged(items, ", ")});
+  }
+  if (origin.library_version.empty()) return;
+  Words command;
+  for (const std::string& word : origin.command) command.push_back(ShellWord(word));
+  Words options = {std::string(LevelName(origin.level))};
+  for (const auto& [name, value] : origin.options) {
+    if (name != "level" && name != "overwrite")
+      options.push_back("--" + Printable(name) + " " + ShellWord(value));
+  }
+  table.Add({"command", Join(command, " ")});
+  table.Add({"directory", Printable(origin.directory)});
+  table.Add({"started", fmt::format("{:%Y-%m-%d %H:%M:%S} UTC on {}",
+                                    fmt::gmtime(static_cast<std::time_t>(origin.started_unix_ns /
+                                                                         1'000'000'000)),
+                                    Printable(origin.host))});
+  if (!origin.build_id.empty()) table.Add({"build id", Printable(origin.build_id)});
+  table.Add({"recorder", Printable(origin.library_version)});
+  table.Add({"level", Join(options, "  ")});
+}
+
+std::string Declarations(const FieldInfo& field) {
+  Words traits;
+  if (field.order == Order::kColumnMajor && field.shape.size() > 1)
+    traits.emplace_back("column-major");
+  if (!field.axes.empty()) traits.push_back("axes " + Printable(Join(field.axes, ",")));
+  if (!field.lower_bounds.empty())
+    traits.push_back("lower bounds " + IndexText(field.lower_bounds));
+  if (!field.halo.empty()) {
+    Words widths;
+    for (const auto& [lower, upper] : field.halo)
+      widths.push_back(fmt::format("{}+{}", lower, upper));
+    traits.push_back("halo [" + Join(widths, ",") + "]");
+  }
+  if (field.fill) traits.push_back("fill " + ValueText(*field.fill));
+  return Join(traits, "; ");
+}
+
+std::string Specials(const FieldInfo& field, const Summary& summary) {
+  constexpr std::array kNames = {"NaN", "+Inf", "-Inf"};
+  Words specials;
+  for (size_t kind = 0; kind < kSpecialKinds; ++kind) {
+    const auto [count, first] = summary.special[kind];
+    if (count == 0) continue;
+    specials.push_back(fmt::format("{} {}, first at {}", Grouped(count), kNames[kind],
+                                   IndexText(Unravel(first, field.shape, Order::kRowMajor))));
+  }
+  if (summary.fill_cells > 0) specials.push_back(Grouped(summary.fill_cells) + " fill");
+  return Join(specials, "; ");
+}
+
+}  // namespace
+
+std::string OverviewText(const Trace& trace, const Style& style) {
+  uint64_t bytes = 0;
+  for (const Capture& capture : trace.captures) bytes += trace.fields[capture.field].bytes();
+  Table table("ll");
+  AddOrigin(trace.processes.front(), table);
+  table.Add(
+      {"holds", fmt::format("{} of {}, and {} covering {}", Counted(trace.calls.size(), "call"),
+                            Counted(trace.stages.size(), "stage"),
+                            Counted(trace.captures.size(), "field"), ByteSize(bytes))});
+  Words processes;
+  for (const Process& process : trace.processes) {
+    const std::string name =
+        fmt::format("rank {} process {}", process.origin.rank, process.ordinal);
+    const std::string prefix = trace.processes.size() > 1 ? name + ": " : "";
+    processes.push_back(name);
+    if (!process.whole()) table.Add({style.Doubtful("cut short"), prefix + process.cut_reason});
+    if (process.ending == Ending::kStopped) table.Add({"stopped", prefix + "by --stop-after"});
+    for (const Note& note : process.notes) {
+      if (note.kind == Note::Kind::kMisuse)
+        table.Add({style.Doubtful("mistake"), prefix + Printable(note.message)});
+    }
+  }
+  if (processes.size() > 1) table.Add({"processes", Abridged(processes, ", ")});
+
+  std::vector<std::pair<CallId, uint64_t>> stages;  // The first call, and how many there are.
+  std::map<uint32_t, size_t> positions;
+  for (CallId id = 0; id < trace.calls.size(); ++id) {
+    const auto [entry, is_new] = positions.try_emplace(trace.calls[id].stage, stages.size());
+    if (is_new) stages.emplace_back(id, 0);
+    ++stages[entry->second].second;
+  }
+  Table list("lrll");
+  list.Add({"stage", "calls", "fields", trace.sites.empty() ? "" : "source"});
+  for (const auto& [first, count] : stages) {
+    list.Add({Printable(trace.PathOf(first)), Grouped(count), FieldFlow(trace, first),
+              style.Dim(SiteText(trace, first))});
+  }
+  return style.Bold(Printable(trace.path)) + "  " + trace.format + "\n" + table.Text("  ") +
+         (stages.empty() ? "" : "\n" + list.Text());
+}
+
+std::string CallTreeText(const Trace& trace, const Filter& filter, size_t most,
+                         const Style& style) {
+  // Children follow their parent, though calls on other threads may have come between them.
+  std::vector<bool> kept(trace.calls.size());
+  std::map<CallId, std::vector<CallId>> children;
+  uint64_t total = 0;
+  for (CallId id = 0; id < trace.calls.size(); ++id) {
+    kept[id] =
+        trace.KeptBy(filter, id) &&
+        (!filter.DropsFields() || std::ranges::any_of(trace.CapturesOf(id), [&](CaptureId capture) {
+          return filter.KeepsField(trace.FieldOf(capture).name);
+        }));
+    const CallId parent = trace.calls[id].parent;
+    if (kept[id] && total++ < most)
+      children[parent != kNone && kept[parent] ? parent : kNone].push_back(id);
+  }
+  Table table("llrl");
+  std::vector<std::pair<CallId, size_t>> waiting = {{kNone, 0}};
+  while (!waiting.empty()) {
+    const auto [id, depth] = waiting.back();
+    waiting.pop_back();
+    const std::vector<CallId>& inside = children[id];
+    for (auto child = inside.rbegin(); child != inside.rend(); ++child)
+      waiting.emplace_back(*child, depth + 1);
+    if (id == kNone) continue;
+    table.Add({std::string(2 * (depth - 1), ' ') + trace.SelectorOf(id).Text(),
+               DescribeMeta(trace.MetaOf(id)), style.Dim(Duration(trace.calls[id])),
+               FieldFlow(trace, id)});
+  }
+  if (total <= most) return table.Text();
+  return table.Text() + fmt::format("and {}; --all lists them, and --stage or --calls picks some\n",
+                                    Counted(total - most, "more call"));
+}
+
+std::string CallDetailText(const Trace& trace, CallId call, const Style& style) {
+  const Call& details = trace.calls[call];
+  Table about("ll");
+  if (!trace.InheritedMeta(call).empty())
+    about.Add({"meta", DescribeMeta(trace.InheritedMeta(call))});
+  if (details.site != kNone) {
+    const Site& site = trace.sites[details.site];
+    if (!site.file.empty()) {
+      about.Add(
+          {"source", Printable(fmt::format("{}:{} in {}", site.file, site.line, site.function))});
+    }
+    about.Add({"ran on", fmt::format("rank {}, process {}, thread {}", trace.RankOf(call),
+                                     trace.ProcessOf(call).ordinal, details.thread)});
+    about.Add({"time", Duration(details)});
+  }
+  if (details.parent != kNone) about.Add({"inside", trace.SelectorOf(details.parent).Text()});
+
+  Table fields("lllrrl");
+  fields.Add({"side", "field", "type", "min", "max", "hash"});
+  for (const CaptureId id : trace.CapturesOf(call)) {
+    const FieldInfo& field = trace.FieldOf(id);
+    const Summary summary = SummaryOf(trace, id);
+    const bool has_extremes = summary.OrdinaryCells(field) > 0;
+    fields.Add({SideName(trace.captures[id].side), style.Bold(Printable(field.name)),
+                TypeText(field), has_extremes ? ValueText(summary.Min(field.type), 6) : "-",
+                has_extremes ? ValueText(summary.Max(field.type), 6) : "-",
+                style.Dim(summary.hash.Hex().substr(0, 8)), Specials(field, summary),
+                Declarations(field)});
+  }
+  return style.Bold(trace.SelectorOf(call).Text()) + "\n" + about.Text("  ") + "\n" +
+         (trace.CapturesOf(call).empty() ? "It has no fields.\n" : fields.Text());
+}
+
+}  // namespace stagescope

@@ -1,0 +1,120 @@
+#include "report/style.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+
+#include "base/text.hpp"
+
+namespace stagescope {
+namespace {
+
+// Characters, leaving out colour codes and the continuation bytes of UTF-8.
+size_t Width(std::string_view text) {
+  size_t width = 0;
+  bool in_code = false;
+  for (const char c : text) {
+    in_code = in_code || c == '\x1b';
+    if (!in_code && (static_cast<unsigned char>(c) & 0xC0U) != 0x80) ++width;
+    if (c == 'm') in_code = false;
+  }
+  return width;
+}
+
+template <class Format>
+std::string FloatText(const Value& value, Format format) {
+  const auto part = [&](double number) -> std::string {
+    if (std::isnan(number)) return "NaN";
+    if (std::isinf(number)) return number > 0 ? "Inf" : "-Inf";
+    return format(number);
+  };
+  if (!IsComplex(value.type)) return part(value.Real());
+  const std::string imaginary = part(value.Imaginary());
+  return part(value.Real()) + (imaginary.starts_with('-') ? "" : "+") + imaginary + "j";
+}
+
+}  // namespace
+
+Style Style::For(int descriptor) {
+  const char* no_colour = std::getenv("NO_COLOR");
+  const char* terminal = std::getenv("TERM");
+  return Style(isatty(descriptor) == 1 && (no_colour == nullptr || *no_colour == '\0') &&
+               (terminal == nullptr || std::string_view(terminal) != "dumb"));
+}
+
+std::string Style::Paint(std::string_view code, std::string_view text) const {
+  return coloured_ ? fmt::format("\x1b[{}m{}\x1b[0m", code, text) : std::string(text);
+}
+
+std::string Table::Text(std::string_view indent) const {
+  std::vector<size_t> widths;
+  for (const auto& row : rows_) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], Width(row[i]));
+  }
+  std::string text;
+  for (const auto& row : rows_) {
+    std::string line(indent);
+    for (size_t i = 0; i < row.size(); ++i) {
+      if (widths[i] == 0) continue;
+      const std::string padding(widths[i] - Width(row[i]), ' ');
+      const bool left = alignment_[std::min(i, alignment_.size() - 1)] == 'l';
+      line += (left ? row[i] + padding : padding + row[i]) + "  ";
+    }
+    text += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
+  }
+  return text;
+}
+
+std::string Grouped(uint64_t number) {
+  std::string text = std::to_string(number);
+  for (size_t end = text.size(); end > 3; end -= 3) text.insert(end - 3, ",");
+  return text;
+}
+
+std::string Counted(uint64_t number, std::string_view noun) {
+  return fmt::format("{} {}{}", Grouped(number), noun, number == 1 ? "" : "s");
+}
+
+std::string Brief(double number) {
+  const bool whole = std::abs(number) < 1e6 && number == std::trunc(number);
+  return whole ? fmt::format("{:.0f}", number) : fmt::format("{:.1e}", number);
+}
+
+std::string ByteSize(uint64_t bytes) {
+  auto size = static_cast<double>(bytes);
+  if (size < 1000) return Counted(bytes, "byte");
+  size_t power = 0;
+  for (size /= 1000; size >= 1000; size /= 1000) ++power;
+  return fmt::format("{:.1f} {}B", size, "kMGTPE"[power]);
+}
+
+std::string ValueText(const Value& value) {
+  if (value.type == ElementType::kBool) return value.Integer() == 0 ? "false" : "true";
+  if (!IsFloating(value.type)) return fmt::format("{}", value.Integer());
+  return FloatText(value, [&](double number) {
+    if (ComponentType(value.type) == ElementType::kFloat64) return fmt::format("{}", number);
+    if (SizeOf(value.type) == 2) return fmt::format("{:.5g}", number);
+    return fmt::format("{}", static_cast<float>(number));
+  });
+}
+
+std::string ValueText(const Value& value, int digits) {
+  if (!IsFloating(value.type)) return ValueText(value);
+  return FloatText(value,
+                   [digits](double number) { return fmt::format("{:.{}g}", number, digits); });
+}
+
+std::string TypeText(const FieldInfo& field) {
+  return std::string(Traits(field.type).name) + (field.shape.empty() ? "" : IndexText(field.shape));
+}
+
+std::string AxisName(const FieldInfo& field, size_t axis) {
+  if (!field.axes.empty() && !field.axes[axis].empty()) return Printable(field.axes[axis]);
+  return field.shape.size() <= 3 ? std::string(1, "ijk"[axis]) : fmt::format("axis{}", axis);
+}
+
+}  // namespace stagescope

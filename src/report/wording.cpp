@@ -1,0 +1,320 @@
+#include "report/wording.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <filesystem>
+
+#include "base/text.hpp"
+#include "report/style.hpp"
+
+namespace stagescope {
+namespace {
+
+using Lines = std::vector<std::string>;
+
+const char* TraceName(bool in_reference) { return in_reference ? "the reference" : "the run"; }
+
+std::string SourcesText(const DiffResult& diff, const Finding& finding) {
+  const Trace& run = *diff.run;
+  const Capture& capture = diff.PairOf(finding.result).run_capture();
+  const Sources& sources = finding.sources;
+  if (sources.bad) return "it inherits its error from a field that the filters leave out";
+  if (capture.side == Side::kInput) {
+    if (finding.writer == kNone)
+      return "no recorded call wrote it: look at the code before this call";
+    const std::string writer = CallText(run, run.captures[finding.writer].call);
+    if (!sources.any) return "it was last written by " + writer + ", which was not compared";
+    return "it agreed when " + writer + " wrote it: look at the code between the two calls";
+  }
+  if (!sources.any) return "it has no recorded inputs";
+  if (sources.unjudged) return "its inputs could not all be judged";
+  if (sources.all_equal) return "its inputs are equal";
+  return "its inputs agree to " + Brief(sources.relative_noise);
+}
+
+std::string FaultText(const DiffResult& diff, uint32_t result) {
+  const FieldPair pair = diff.PairOf(result);
+  const Ruling& ruling = diff.results[result].ruling;
+  const Comparison comparison = diff.ComparisonOf(result);
+  const ErrorStats& stats = comparison.interior;
+  const std::string subject = fmt::format("this {}", SideName(pair.run_capture().side));
+  const char* at_least = comparison.basis == Comparison::Basis::kSummaries ? "at least " : "";
+  switch (ruling.reason) {
+    case Reason::kShape:
+      return fmt::format("the shapes differ: reference {}, run {}",
+                         IndexText(pair.reference_field().shape),
+                         IndexText(pair.run_field().shape));
+    case Reason::kNonFinite:
+      return fmt::format("{} has NaN or Inf on one side only, in {}{}", subject, at_least,
+                         Counted(stats.non_finite_mismatches, "cell"));
+    case Reason::kFill:
+      return fmt::format("the fill pattern of {} differs, in {}{}", subject, at_least,
+                         Counted(stats.fill_mismatches, "cell"));
+    case Reason::kIntegers:
+      if (stats.max_abs == 0) return subject + " holds other integers, by its hash";
+      return fmt::format("the integers of {} differ by {}{:.0f}", subject,
+                         *at_least == 0 && stats.unequal > 1 ? "up to " : at_least, stats.max_abs);
+    case Reason::kTolerance:
+      return fmt::format("{} is off by {}{}, beyond the tolerance", subject, at_least,
+                         Brief(stats.max_abs));
+    case Reason::kIncrement:
+      return fmt::format("the update in place is skipped or wrong: {} is off by {}", subject,
+                         Brief(stats.max_abs));
+    default:
+      if (ruling.scale == 0) {
+        return fmt::format("{} reaches {} where the reference is all zero", subject,
+                           Brief(stats.max_abs));
+      }
+      return fmt::format("{} is off by {}{} of its scale", subject, at_least,
+                         Brief(stats.max_abs / ruling.scale));
+  }
+}
+
+std::string PlaceText(const FieldInfo& field, const BadCells& cells) {
+  const std::string text = Grouped(cells.count) + " of " + Counted(field.cells(), "cell");
+  if (cells.count == 1 || cells.count == field.cells()) return text;
+  Lines ranges;
+  Lines planes;
+  for (size_t axis = 0; axis < field.shape.size(); ++axis) {
+    const int64_t low = cells.lowest[axis];
+    const int64_t high = cells.highest[axis];
+    if (field.shape[axis] == 1) continue;
+    const std::string start = fmt::format("{}={}", AxisName(field, axis), low);
+    if (low != high) {
+      ranges.push_back(fmt::format("{}..{}", start, high));
+      continue;
+    }
+    const HaloWidth halo = field.halo.empty() ? HaloWidth{} : field.halo[axis];
+    const char* edge = low == halo.lower ? " (lower edge)" : "";
+    planes.push_back(start + (high == field.shape[axis] - halo.upper - 1 ? " (upper edge)" : edge));
+  }
+  if (planes.empty()) return text + ", within " + Join(ranges, ", ");
+  return text + ", all " + (planes.size() == 1 && ranges.size() > 1 ? "on the plane " : "at ") +
+         Join(planes, ", ") + ", within " + Join(ranges, ", ");
+}
+
+std::string CellText(const FieldInfo& field, const BadCell& cell) {
+  std::string place = cell.index.empty() ? "" : " at " + IndexText(cell.index);
+  if (!field.lower_bounds.empty()) {
+    Index own = cell.index;
+    for (size_t axis = 0; axis < own.size(); ++axis) own[axis] += field.lower_bounds[axis];
+    place += fmt::format(", which is {}({})", Printable(field.name), fmt::join(own, ","));
+  }
+  // As few digits as show the difference clearly.
+  int digits = 5;
+  const double size = std::max(std::abs(cell.reference.Real()), std::abs(cell.run.Real()));
+  if (size > 0 && size > cell.error)
+    digits = std::max(5, 3 + static_cast<int>(std::log10(size / cell.error)));
+  const auto text = [digits](const Value& value) {
+    const int most = ComponentType(value.type) == ElementType::kFloat64 ? 15 : 6;
+    return digits > most ? ValueText(value) : ValueText(value, digits);
+  };
+  return fmt::format("worst{}: reference {}, run {}", place, text(cell.reference), text(cell.run));
+}
+
+void AddCellLines(const FieldInfo& field, const BadCells& cells, Lines& lines) {
+  if (cells.count == 0) return;
+  lines.push_back(PlaceText(field, cells));
+  lines.push_back(CellText(field, cells.worst.front()));
+}
+
+std::string MeasuresText(const Comparison& comparison) {
+  const ErrorStats& stats = comparison.interior;
+  const PassingTolerance pass = ToleranceToPass(comparison);
+  std::string text =
+      fmt::format("largest error {}, relative {}, {} ulp; RMS {}", Brief(stats.max_abs),
+                  Brief(stats.max_rel), Brief(std::ceil(stats.max_ulp)), Brief(stats.Rms()));
+  if (pass.atol) text += fmt::format("; passes with --atol {}", *pass.atol);
+  if (pass.rtol && *pass.rtol < 1) text += fmt::format(" or --rtol {}", *pass.rtol);
+  return text;
+}
+
+Lines ExplainHalo(const DiffResult& diff, const Finding& finding) {
+  const Trace& run = *diff.run;
+  const FieldPair input = diff.PairOf(finding.halo_input);
+  const FieldPair output = diff.PairOf(finding.result);
+  std::string cause = "its halo differs, and no recorded call wrote it";
+  if (BlamedResult(diff, finding) != finding.halo_input) {
+    cause = "its halo differs, and this call was the last to write it";
+  } else if (finding.halo_writer != kNone) {
+    cause = "its halo differs, though it agreed when " +
+            CallText(run, diff.PairOf(finding.halo_writer).run_capture().call) +
+            " wrote it: look at the code between the two calls";
+  }
+  Lines lines = {cause};
+  AddCellLines(input.run_field(), finding.halo_cells, lines);
+  lines.push_back(
+      fmt::format("{} then reads it, and its output {} goes wrong beside that halo, in {}",
+                  CallText(run, output.run_capture().call), Printable(output.run_field().name),
+                  Counted(finding.cells.count, "cell")));
+  return lines;
+}
+
+std::string UnjudgedText(const DiffResult& diff, uint32_t result) {
+  const FieldResult& field = diff.results[result];
+  const std::string size =
+      Brief(field.ruling.scale > 0 ? field.error / field.ruling.scale : field.error);
+  switch (field.ruling.reason) {
+    case Reason::kSummariesOnly:
+      return "its hashes differ, and only summaries were kept";
+    case Reason::kSentinel:
+      return "it differs beside values so large that they look like fill; declare them as its fill "
+             "value";
+    case Reason::kHiddenHistory:
+      return "it is off by " + size +
+             " of its scale, which may be noise from what the filters leave out";
+    default:
+      return "it is off by " + size + " of its scale, but noise from its inputs rivals its signal";
+  }
+}
+
+std::string ShowCommand(const Trace& trace, CallId call) {
+  return "stagescope show " + ShellWord(trace.path) + " " +
+         ShellWord(trace.SelectorOf(call).Text());
+}
+
+// Two significant digits, and never the number itself, whose last bit a comparison may lose.
+double RoundedUp(double number) {
+  if (number == 0) return 0;
+  const double unit = std::pow(10.0, std::floor(std::log10(number)) - 1);
+  return ParseNumber<double>(fmt::format("{:.1e}", (std::floor(number * 1.0001 / unit) + 1) * unit))
+      .value_or(number);
+}
+
+}  // namespace
+
+std::string CallText(const Trace& trace, CallId call) {
+  const CallSelector selector = trace.SelectorOf(call);
+  const std::string meta = selector.number ? DescribeMeta(trace.InheritedMeta(call)) : "";
+  return selector.Text() + (meta.empty() ? "" : " (" + meta + ")");
+}
+
+std::string SiteText(const Trace& trace, CallId call) {
+  const uint32_t site = trace.calls[call].site;
+  if (site == kNone || trace.sites[site].file.empty()) return {};
+  const std::string name = std::filesystem::path(trace.sites[site].file).filename();
+  return fmt::format("{}:{}", Printable(name), trace.sites[site].line);
+}
+
+std::string_view StandingName(Standing standing) {
+  constexpr std::array<std::string_view, 6> kNames = {"identical", "equivalent", "unjudged",
+                                                      "inherited", "suspect",    "wrong"};
+  return kNames[static_cast<size_t>(standing)];
+}
+
+uint32_t BlamedResult(const DiffResult& diff, const Finding& finding) {
+  if (!finding.error_follows_halo) return finding.result;
+  const bool written_so =
+      finding.halo_writer != kNone && diff.results[finding.halo_writer].halo_differs;
+  return written_so ? finding.halo_writer : finding.halo_input;
+}
+
+const BadCells& BlamedCells(const Finding& finding) {
+  return finding.error_follows_halo ? finding.halo_cells : finding.cells;
+}
+
+std::vector<std::string> CausesOf(const DiffResult& diff, const Finding& finding) {
+  const Comparison comparison = diff.ComparisonOf(finding.result);
+  Lines causes;
+  if (comparison.basis == Comparison::Basis::kUnequalShapes) causes.emplace_back("shape");
+  if (comparison.interior.non_finite_mismatches > 0) causes.emplace_back("non-finite");
+  if (comparison.interior.fill_mismatches > 0) causes.emplace_back("fill");
+  return causes;
+}
+
+std::vector<std::string> ExplainFinding(const DiffResult& diff, const Finding& finding) {
+  if (finding.error_follows_halo) return ExplainHalo(diff, finding);
+  const FieldPair pair = diff.PairOf(finding.result);
+  const Comparison comparison = diff.ComparisonOf(finding.result);
+  Lines lines = {SourcesText(diff, finding), FaultText(diff, finding.result)};
+  if (pair.run_capture().side == Side::kOutput) lines = {Join(lines, "; ")};
+  AddCellLines(pair.run_field(), finding.cells, lines);
+  if (comparison.basis == Comparison::Basis::kValues && comparison.interior.unequal > 0) {
+    lines.push_back(MeasuresText(comparison));
+  }
+  if (finding.halo_input != kNone) {
+    lines.push_back("the halo of its input " +
+                    Printable(diff.PairOf(finding.halo_input).run_field().name) + " differs too");
+  }
+  return lines;
+}
+
+std::string ExplainGap(const DiffResult& diff, const Gap& gap) {
+  const Trace& trace = gap.in_reference ? *diff.reference : *diff.run;
+  const char* own = TraceName(gap.in_reference);
+  const std::string call = gap.call == kNone ? "" : CallText(trace, gap.call);
+  const std::string field =
+      gap.capture == kNone ? ""
+                           : fmt::format("{} {} of {}", SideName(trace.captures[gap.capture].side),
+                                         Printable(trace.FieldOf(gap.capture).name), call);
+  const std::string more =
+      gap.count > 1 ? fmt::format(" (and {} more like it)", Grouped(gap.count - 1)) : "";
+  switch (gap.kind) {
+    case Gap::Kind::kCutShort:
+      if (gap.call == kNone)
+        return fmt::format("{} is cut short before its first call: {}", own, gap.detail);
+      return fmt::format("{} is cut short {} {}: {}{}", own,
+                         trace.calls[gap.call].status == CallStatus::kOpen ? "inside" : "after",
+                         call, gap.detail, more);
+    case Gap::Kind::kMisuse:
+      return fmt::format("{} has a mistake in its marks: {}{}", own, Printable(gap.detail), more);
+    case Gap::Kind::kUnjudgedField:
+      return fmt::format("{} is not judged: {}{}", field, UnjudgedText(diff, gap.result), more);
+    case Gap::Kind::kMissingCall:
+      return fmt::format("{} is only in {}{}", call, own, more);
+    case Gap::Kind::kMissingField:
+      return fmt::format("{} is only in {}{}", field, own, more);
+    case Gap::Kind::kFailedCall:
+      return fmt::format("{} failed in {} only, so its outputs were not read{}", call, own, more);
+    case Gap::Kind::kAmbiguousCall:
+      return fmt::format(
+          "{} is not judged: its stage ran on several threads or processes, and no meta "
+          "value tells the calls apart{}",
+          call, more);
+  }
+  return {};
+}
+
+std::string NextCommand(const DiffResult& diff, const Finding& finding) {
+  const FieldPair pair = diff.PairOf(BlamedResult(diff, finding));
+  std::string command = ShowCommand(*diff.run, pair.run_capture().call);
+  const BadCells& cells = BlamedCells(finding);
+  const Shape& shape = pair.run_field().shape;
+  if (cells.count == 0 || cells.worst.front().index.size() != shape.size()) return command;
+  // A window around the worst cell, on the two longest axes.
+  Shape by_length = shape;
+  std::ranges::sort(by_length, std::greater());
+  Lines slices;
+  int windows = 0;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    const int64_t at = cells.worst.front().index[axis];
+    const bool windowed =
+        shape[axis] >= by_length[std::min<size_t>(1, shape.size() - 1)] && windows++ < 2;
+    slices.push_back(
+        windowed ? fmt::format("{}:{}", std::max<int64_t>(at - 2, 0), std::min(at + 3, shape[axis]))
+                 : std::to_string(at));
+  }
+  const std::string slice = shape.empty() ? "" : "[" + Join(slices, ",") + "]";
+  return command + " " + ShellWord(Escaped(pair.run_field().name, "[") + slice) +
+         (pair.run_capture().side == Side::kInput ? " --input" : "");
+}
+
+std::string NextCommand(const DiffResult& diff, const Gap& gap) {
+  const Trace& trace = gap.in_reference ? *diff.reference : *diff.run;
+  if (gap.call == kNone) return "stagescope show " + ShellWord(trace.path);
+  return ShowCommand(trace, gap.call);
+}
+
+PassingTolerance ToleranceToPass(const Comparison& comparison) {
+  const ErrorStats& stats = comparison.interior;
+  if (comparison.basis == Comparison::Basis::kSameHash) return {0, 0, 0};
+  if (comparison.basis != Comparison::Basis::kValues || stats.mismatches() > 0) return {};
+  const auto finite = [](double number) {
+    return std::isfinite(number) ? std::optional(RoundedUp(number)) : std::nullopt;
+  };
+  return {finite(stats.max_abs), finite(stats.max_rel),
+          stats.max_ulp < 1e6 ? std::ceil(stats.max_ulp) : finite(stats.max_ulp)};
+}
+
+}  // namespace stagescope

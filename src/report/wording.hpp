@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analysis/diff.hpp"
+
+// The sentences of a comparison, shared by its text and its JSON. Names in them are made printable.
+namespace stagescope {
+
+// "flux#7 (step=7)"
+std::string CallText(const Trace& trace, CallId call);
+// "hdiff.cu:88", or nothing if the format has no source locations.
+std::string SiteText(const Trace& trace, CallId call);
+std::string_view StandingName(Standing standing);
+
+// The result that a finding points at: its own, or that of the halo which its error follows from.
+uint32_t BlamedResult(const DiffResult& diff, const Finding& finding);
+const BadCells& BlamedCells(const Finding& finding);
+std::vector<std::string> CausesOf(const DiffResult& diff, const Finding& finding);
+
+// What is wrong, why it is blamed here and where it lies, a line each.
+std::vector<std::string> ExplainFinding(const DiffResult& diff, const Finding& finding);
+std::string ExplainGap(const DiffResult& diff, const Gap& gap);
+// The command that takes the user one step closer.
+std::string NextCommand(const DiffResult& diff, const Finding& finding);
+std::string NextCommand(const DiffResult& diff, const Gap& gap);
+
+// Each alone would let the field pass; none if no value of it would. They are rounded up.
+struct PassingTolerance {
+  std::optional<double> atol;
+  std::optional<double> rtol;
+  std::optional<double> ulp;
+};
+PassingTolerance ToleranceToPass(const Comparison& comparison);
+
+}  // namespace stagescope

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// The files of a trace directory, and how a run claims one.
+namespace stagescope {
+
+inline constexpr std::string_view kEventsSuffix = ".events";
+inline constexpr std::string_view kDataSuffix = ".data";
+
+// Names a process's two files: "<run>-r<rank>-p<ordinal>", the ordinal being "0", or "0.2" for the
+// second fork of process 0. The run is in the name so that siblings know each other's files at
+// once.
+struct ProcessName {
+  std::string run;
+  uint32_t rank = 0;
+  std::vector<uint32_t> ordinal;
+
+  static std::optional<ProcessName> Parse(std::string_view stem);
+  [[nodiscard]] std::string OrdinalText() const;
+  [[nodiscard]] std::string Stem() const;
+  auto operator<=>(const ProcessName&) const = default;
+};
+
+// The 12 hexadecimal digits that stand for a run id in file names.
+std::string RunTag(std::string_view run_id);
+// An id that no other run has.
+std::string NewRunId();
+
+struct TraceListing {
+  std::vector<ProcessName> processes;  // Sorted; each has at least one of its two files.
+  bool has_other_files = false;
+};
+TraceListing ListTrace(const std::string& directory);
+
+// Creates the directory if need be, and makes sure that it holds no other run's files: it removes
+// them if `overwrite`, and otherwise throws Error. It never removes any other kind of file.
+void PrepareTraceDirectory(const std::string& directory, std::string_view run, bool overwrite);
+
+}  // namespace stagescope

@@ -1,0 +1,145 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/meta.hpp"
+#include "trace/field.hpp"
+#include "trace/settings.hpp"
+
+// The events of a trace, as docs/trace-format.md specifies them.
+namespace stagescope {
+
+inline constexpr std::string_view kMagic = "STGSCOPE";
+inline constexpr uint32_t kFormatVersion = 1;
+inline constexpr size_t kPreambleBytes = 16;
+inline constexpr size_t kFrameHeaderBytes = 12;
+inline constexpr size_t kChunkAlignment = 64;
+
+enum class EventType : uint8_t {
+  kHeader = 1,
+  kStage,
+  kSite,
+  kField,
+  kBegin,
+  kCapture,
+  kEnd,
+  kNote,
+  kClose,
+};
+
+// Where a process's recording came from.
+struct Origin {
+  uint32_t rank = 0;
+  uint32_t rank_count = 1;
+  uint32_t pid = 0;
+  Level level = Level::kFull;
+  int64_t started_unix_ns = 0;
+  uint64_t started_clock_ns = 0;
+  std::string library_version;
+  std::string host;
+  std::string directory;
+  std::string build_id;
+  std::vector<std::string> command;
+  Options options;
+};
+
+struct StageName {
+  std::string path;
+};
+
+struct Site {
+  std::string file;
+  uint32_t line = 0;
+  std::string function;
+};
+
+// Calls are known by an id that is unique in their process and never 0. Stages, sites and fields
+// are known by the order of their defining events, from 0.
+struct BeginEvent {
+  uint64_t call = 0;
+  uint64_t parent = 0;
+  uint32_t stage = 0;
+  uint64_t number = 0;
+  uint32_t thread = 0;
+  uint32_t site = 0;
+  uint64_t time_ns = 0;
+  std::vector<MetaItem> meta;
+};
+
+struct ChunkRef {
+  Hash hash;
+  uint64_t offset = 0;
+  uint32_t compressed_size = 0;  // 0 if it is stored as it is.
+  uint32_t compressed_checksum = 0;
+};
+
+struct CaptureEvent {
+  uint64_t call = 0;
+  uint32_t field = 0;
+  Side side = Side::kInput;
+  uint64_t time_ns = 0;
+  uint64_t duration_ns = 0;
+  uint64_t address = 0;
+  Summary summary;
+  std::optional<Hash> replacement;  // Of the values that the program went on with, if not these.
+  std::vector<ChunkRef> chunks;
+};
+
+enum class CallStatus : uint8_t { kEnded = 0, kFailed = 1, kOpen = 2 };
+
+struct EndEvent {
+  uint64_t call = 0;
+  CallStatus status = CallStatus::kEnded;
+  uint64_t time_ns = 0;
+};
+
+struct Note {
+  enum class Kind : uint8_t { kMisuse = 0, kUnmatched = 1 };
+
+  Kind kind = Kind::kMisuse;
+  std::string subject;  // The option that matched nothing.
+  std::string message;
+};
+
+enum class Ending : uint8_t {
+  kFinished = 0,
+  kStopped = 1,  // By --stop-after.
+  kSizeCap = 2,
+  kIdle = 3,     // A forked process had no open call. More events may follow.
+  kCutShort = 4  // Never written: what a reader calls the lack of a Close event.
+};
+
+struct CloseEvent {
+  Ending ending = Ending::kFinished;
+  uint64_t data_bytes = 0;
+};
+
+// The first bytes of an events file.
+std::string Preamble();
+
+// Appends one framed event. Defined for the structs above and for FieldInfo.
+template <class Event>
+void AppendFrame(std::string& out, const Event& event);
+
+// Reads a payload into `event`, reusing its memory. Throws DamageError.
+template <class Event>
+void DecodeEvent(std::string_view payload, Event& event);
+
+struct FrameHeader {
+  uint32_t length;
+  uint16_t type;
+  uint16_t guard;
+  uint32_t checksum;
+
+  // The guard tells a damaged length from a file that was cut.
+  [[nodiscard]] uint16_t ExpectedGuard() const {
+    return static_cast<uint16_t>(length ^ (length >> 16U) ^ type ^ 0xA55AU);
+  }
+};
+static_assert(sizeof(FrameHeader) == kFrameHeaderBytes);
+
+}  // namespace stagescope

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/element_type.hpp"
+#include "base/layout.hpp"
+#include "kernels/summarize.hpp"
+#include "trace/hash.hpp"
+
+namespace stagescope {
+
+enum class Side : uint8_t { kInput = 0, kOutput = 1 };
+
+inline const char* SideName(Side side) { return side == Side::kInput ? "input" : "output"; }
+
+struct HaloWidth {
+  int64_t lower = 0;
+  int64_t upper = 0;
+
+  bool operator==(const HaloWidth&) const = default;
+};
+using Halo = std::vector<HaloWidth>;
+
+// What stays the same from one capture of a field to the next. Each list is empty or has one entry
+// for each axis.
+struct FieldInfo {
+  std::string name;
+  ElementType type = ElementType::kFloat64;
+  Shape shape;
+  Order order = Order::kRowMajor;  // Of the stored and hashed bytes.
+  Shape strides;                   // In the program's memory, in bytes.
+  std::vector<std::string> axes;
+  Shape lower_bounds;
+  Halo halo;
+  std::optional<Value> fill;
+
+  [[nodiscard]] uint64_t cells() const { return CellCount(shape); }
+  [[nodiscard]] uint64_t bytes() const { return cells() * SizeOf(type); }
+  // Why this cannot describe a field, or nothing if it can.
+  [[nodiscard]] std::optional<std::string> Fault() const;
+};
+
+// "[64,5,3]"
+std::string IndexText(const Index& index);
+
+struct Summary {
+  struct SpecialCells {
+    uint64_t count = 0;
+    uint64_t first = 0;  // Counted in row-major order, however the field is stored.
+  };
+
+  Hash hash;
+  // The bits of the finite extremes, fill left out, in WidestType of the field's type.
+  uint64_t min_bits = 0;
+  uint64_t max_bits = 0;
+  uint64_t fill_cells = 0;
+  std::array<SpecialCells, kSpecialKinds> special{};
+
+  [[nodiscard]] Value Min(ElementType type) const {
+    return Value::Load(WidestType(type), &min_bits);
+  }
+  [[nodiscard]] Value Max(ElementType type) const {
+    return Value::Load(WidestType(type), &max_bits);
+  }
+  // The largest finite magnitude; for a complex field, of one part.
+  [[nodiscard]] double Scale(ElementType type) const;
+  // The cells that are finite and not fill.
+  [[nodiscard]] uint64_t OrdinaryCells(const FieldInfo& field) const;
+};
+
+inline constexpr size_t kChunkBytes = size_t{128} << 10U;
+
+// Builds a Summary from a field's chunks, given in order.
+class SummaryBuilder {
+ public:
+  explicit SummaryBuilder(const FieldInfo& field) : field_(field) {}
+
+  // `data` is aligned for the field's type. Returns the chunk's hash.
+  Hash Add(const std::byte* data, size_t size);
+  Summary Finish();
+
+ private:
+  void LocateFirst(Special kind, const std::byte* data, uint64_t cells);
+
+  const FieldInfo& field_;
+  uint64_t cells_seen_ = 0;
+  CellCensus census_;
+  std::array<std::optional<uint64_t>, kSpecialKinds> first_;
+  std::vector<Hash> hashes_;
+};
+
+}  // namespace stagescope

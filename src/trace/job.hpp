@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+// How the processes of one run know each other.
+namespace stagescope {
+
+inline constexpr const char* kRunIdVariable = "STAGESCOPE_RUN_ID";
+// Starts the run ids of `stagescope run`, which then reports for all the processes.
+inline constexpr std::string_view kLaunchedByRun = "run:";
+
+struct Job {
+  uint32_t rank = 0;
+  uint32_t rank_count = 1;
+  std::optional<std::string> id;  // Shared by the ranks of a parallel job.
+};
+
+// From the variables that mpirun, srun and torchrun set.
+Job DetectJob();
+
+}  // namespace stagescope

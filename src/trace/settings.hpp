@@ -1,0 +1,60 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/filter.hpp"
+#include "base/selector.hpp"
+
+namespace stagescope {
+
+enum class Level : uint8_t { kOff, kTime, kSummary, kFull };
+
+std::string_view LevelName(Level level);
+
+// The options of a recording as text, by the names of the flags of `run`. The same table makes the
+// flags, the variables and the options of stagescope_start, and a trace's header keeps it.
+using Options = std::map<std::string, std::string, std::less<>>;
+
+struct OptionSpec {
+  std::string_view name;
+  std::string_view value;  // Empty for a switch.
+  bool is_list;
+  std::string_view help;
+};
+
+inline constexpr std::array kRecordOptions = {
+    OptionSpec{"overwrite", "", false, "Replace a trace that is there already"},
+    OptionSpec{"level", "LEVEL", false, "off, time, summary or full (the default)"},
+    OptionSpec{"stage", "PATTERN", true, "Only these stages and those inside; '!NAME' excludes"},
+    OptionSpec{"field", "PATTERN", true, "Only these fields; '!NAME' excludes"},
+    OptionSpec{"rank", "RANGE", true, "Only these ranks: 3, or 0:4"},
+    OptionSpec{"calls", "RANGE", true, "Only these call numbers: 7, 10:20, or ::5 for every fifth"},
+    OptionSpec{"max-size", "SIZE", false, "Stop recording at this size, such as 500MB or 2GiB"},
+    OptionSpec{"compress", "", false, "Compress arrays with zstd"},
+    OptionSpec{"stop-after", "CALL", false, "End the program after this call, such as 'flux#7'"},
+};
+
+// "STAGESCOPE_STOP_AFTER" for "stop-after".
+std::string VariableName(std::string_view option);
+Options OptionsFromEnvironment();
+FilterText FilterTextOf(const Options& options);
+
+struct RecordSettings {
+  Options options;
+  bool overwrite = false;
+  Level level = Level::kFull;
+  Filter filter;
+  std::optional<uint64_t> max_size;
+  bool compress = false;
+  std::optional<CallSelector> stop_after;
+
+  // Throws Error, naming the option.
+  static RecordSettings Parse(Options options);
+};
+
+}  // namespace stagescope

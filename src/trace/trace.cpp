@@ -1,0 +1,97 @@
+#include "trace/trace.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+#include <utility>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace stagescope {
+
+void Trace::Finish() {
+  starts_.assign(calls.size() + 2, 0);
+  for (const Capture& capture : captures) ++starts_[capture.call + 2];
+  std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+  by_call_.resize(captures.size());
+  for (CaptureId id = 0; id < captures.size(); ++id)
+    by_call_[starts_[captures[id].call + 1]++] = id;
+
+  concurrent_.assign(stages.size(), false);
+  std::vector<CallId> latest(stages.size(), kNone);
+  for (CallId id = 0; id < calls.size(); ++id) {
+    const Call& call = calls[id];
+    const CallId previous = std::exchange(latest[call.stage], id);
+    if (previous != kNone && RankOf(previous) == RankOf(id) &&
+        (calls[previous].thread != call.thread || calls[previous].process != call.process)) {
+      concurrent_[call.stage] = true;
+    }
+  }
+  several_ranks_ = std::ranges::any_of(processes, [](const Process& process) {
+    return process.origin.rank != 0 || process.origin.rank_count > 1;
+  });
+}
+
+bool Trace::KeptBy(const Filter& filter, CallId call) const {
+  return filter.KeepsRank(RankOf(call)) &&
+         (!filter.DropsCalls() ||
+          (filter.KeepsNumber(calls[call].number) && filter.KeepsStage(PathOf(call))));
+}
+
+std::vector<std::string> Trace::FieldNames() const {
+  std::set<std::string> names;
+  for (const FieldInfo& field : fields) names.insert(field.name);
+  return {names.begin(), names.end()};
+}
+
+std::vector<MetaItem> Trace::InheritedMeta(CallId call) const {
+  std::vector<MetaItem> items;
+  for (; call != kNone; call = calls[call].parent) {
+    auto position = items.begin();
+    for (const MetaItem& item : MetaOf(call)) {
+      if (FindMeta(items, item.key) == nullptr) position = items.insert(position, item) + 1;
+    }
+  }
+  return items;
+}
+
+CallSelector Trace::SelectorOf(CallId call) const {
+  CallSelector selector{.path = PathOf(call)};
+  if (IsConcurrent(calls[call].stage)) {
+    for (const MetaItem& item : InheritedMeta(call)) {
+      selector.conditions.push_back({item.key, MetaText(item.value)});
+    }
+  }
+  if (selector.conditions.empty()) selector.number = calls[call].number;
+  if (several_ranks_) {
+    selector.conditions.push_back({std::string(kRankKey), std::to_string(RankOf(call))});
+  }
+  return selector;
+}
+
+CallId Trace::Select(const CallSelector& selector) const {
+  const auto stage =
+      static_cast<uint32_t>(std::ranges::find(stages, selector.path) - stages.begin());
+  std::vector<CallId> of_stage;
+  for (CallId id = 0; id < calls.size(); ++id) {
+    if (calls[id].stage != stage) continue;
+    of_stage.push_back(id);
+    if (selector.number && *selector.number != calls[id].number) continue;
+    const std::vector<MetaItem> items = InheritedMeta(id);
+    const auto holds = [&](const CallSelector::Condition& condition) {
+      if (condition.key == kRankKey && condition.value == std::to_string(RankOf(id))) return true;
+      const MetaValue* value = FindMeta(items, condition.key);
+      return value != nullptr && MetaMatches(*value, condition.value);
+    };
+    if (std::ranges::all_of(selector.conditions, holds)) return id;
+  }
+  const std::string start = "'" + selector.Text() + "' matched no call in " + Quoted(path) + "; ";
+  if (of_stage.empty()) throw Error(start + DescribeNearest(selector.path, stages));
+  const std::string last_meta = DescribeMeta(InheritedMeta(of_stage.back()));
+  throw Error(start + "its calls run from #" + std::to_string(calls[of_stage.front()].number) +
+              " to #" + std::to_string(calls[of_stage.back()].number) +
+              (last_meta.empty() ? "" : " (" + last_meta + ")"));
+}
+
+}  // namespace stagescope

@@ -1,0 +1,138 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/buffer.hpp"
+#include "base/meta.hpp"
+#include "base/progress.hpp"
+#include "base/selector.hpp"
+#include "trace/events.hpp"
+
+// What every format is read into: the calls and fields in memory, and the arrays left on disk.
+namespace stagescope {
+
+using CallId = uint32_t;
+using CaptureId = uint32_t;
+inline constexpr uint32_t kNone = ~uint32_t{0};
+
+struct Process {
+  Origin origin;
+  std::string ordinal = "0";
+  Filter filter;
+  Ending ending = Ending::kFinished;
+  std::string cut_reason;
+  std::vector<Note> notes;
+  std::vector<MetaItem> meta;
+
+  [[nodiscard]] bool whole() const {
+    return ending != Ending::kCutShort && ending != Ending::kSizeCap;
+  }
+};
+
+struct Call {
+  uint32_t stage = 0;
+  CallId parent = kNone;  // The nearest recorded call around it, which always comes earlier.
+  uint32_t process = 0;
+  uint32_t thread = 0;
+  uint32_t site = kNone;
+  CallStatus status = CallStatus::kEnded;
+  uint8_t meta_count = 0;
+  uint32_t first_meta = 0;
+  uint64_t number = 0;
+  uint64_t begin_ns = 0;
+  uint64_t end_ns = 0;
+};
+
+struct Capture {
+  CallId call = 0;
+  uint32_t field = 0;
+  Side side = Side::kOutput;
+  bool has_values = true;
+  // Without a summary, `summary.hash` still tells equal arrays within this one trace.
+  bool has_summary = false;
+  bool replaced = false;  // The program went on with other values.
+  Summary summary;
+  uint64_t address = 0;  // 0 if it is not known.
+  uint64_t time_ns = 0;
+  uint64_t duration_ns = 0;
+  uint64_t locator = 0;  // For the ArrayStore.
+};
+
+// The dense bytes of one array. Thread-safe.
+class ArrayReader {
+ public:
+  virtual ~ArrayReader() = default;
+  // Returns the bytes, aligned for the array's type, in `scratch` or elsewhere. Throws Error.
+  virtual const std::byte* Read(uint64_t offset, size_t size, Buffer& scratch) const = 0;
+  // One for each kChunkBytes, if the format hashes its arrays.
+  [[nodiscard]] virtual std::span<const ChunkRef> chunks() const { return {}; }
+};
+
+struct Trace;
+
+class ArrayStore {
+ public:
+  virtual ~ArrayStore() = default;
+  [[nodiscard]] virtual std::shared_ptr<const ArrayReader> Open(const Trace& trace,
+                                                                const Capture& capture) const = 0;
+  // Reads every stored byte, and returns a sentence on what that proves. Throws Error.
+  virtual std::string Verify(const Trace& trace, Progress& progress) const = 0;
+};
+
+struct Trace {
+  std::string path;
+  std::string format;
+  // Serialbox pads shapes with 1s and has no scalars, so such axes mean nothing there.
+  bool pads_shapes = false;
+  std::vector<Process> processes;
+  std::vector<std::string> stages;
+  std::vector<Site> sites;
+  std::deque<FieldInfo> fields;
+  std::vector<MetaItem> meta;
+  std::vector<Call> calls;        // By rank, then in order of entry.
+  std::vector<Capture> captures;  // By rank, then in order of capture.
+  std::shared_ptr<const ArrayStore> store;
+
+  // Builds the indices below. A reader calls it last.
+  void Finish();
+
+  [[nodiscard]] const std::string& PathOf(CallId call) const { return stages[calls[call].stage]; }
+  [[nodiscard]] const Process& ProcessOf(CallId call) const {
+    return processes[calls[call].process];
+  }
+  [[nodiscard]] uint32_t RankOf(CallId call) const { return ProcessOf(call).origin.rank; }
+  [[nodiscard]] std::span<const MetaItem> MetaOf(CallId call) const {
+    return std::span(meta).subspan(calls[call].first_meta, calls[call].meta_count);
+  }
+  [[nodiscard]] std::span<const CaptureId> CapturesOf(CallId call) const {
+    return std::span(by_call_).subspan(starts_[call], starts_[call + 1] - starts_[call]);
+  }
+  [[nodiscard]] const FieldInfo& FieldOf(CaptureId capture) const {
+    return fields[captures[capture].field];
+  }
+  [[nodiscard]] bool KeptBy(const Filter& filter, CallId call) const;
+  [[nodiscard]] std::vector<std::string> FieldNames() const;
+
+  // Whether the stage ran on several threads or processes of a rank, so that a number does not
+  // single out one of its calls from run to run.
+  [[nodiscard]] bool IsConcurrent(uint32_t stage) const { return concurrent_[stage]; }
+  // The call's meta values and those of the calls around it, the innermost of each key.
+  [[nodiscard]] std::vector<MetaItem> InheritedMeta(CallId call) const;
+  // A name for the call that holds in another run too.
+  [[nodiscard]] CallSelector SelectorOf(CallId call) const;
+  // The first call that the selector names. Throws Error, with the nearest names.
+  [[nodiscard]] CallId Select(const CallSelector& selector) const;
+
+ private:
+  std::vector<CaptureId> by_call_;
+  std::vector<uint32_t> starts_;
+  std::vector<bool> concurrent_;
+  bool several_ranks_ = false;
+};
+
+}  // namespace stagescope

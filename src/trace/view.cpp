@@ -1,0 +1,228 @@
+#include "trace/view.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+
+#include "base/error.hpp"
+#include "base/parallel.hpp"
+#include "base/text.hpp"
+
+namespace stagescope {
+namespace {
+
+constexpr size_t kTilesPerPart = 8;
+// An array in another order than the scan is rearranged this much at a time.
+constexpr uint64_t kWindowBytes = uint64_t{128} << 20U;
+constexpr uint64_t kPieceBytes = uint64_t{4} << 20U;
+
+class Memory : public ArrayReader {
+ public:
+  explicit Memory(const std::byte* data) : data_(data) {}
+  const std::byte* Read(uint64_t offset, size_t /*size*/, Buffer& /*scratch*/) const override {
+    return data_ + offset;
+  }
+
+ private:
+  const std::byte* data_;
+};
+
+// Part of a view, and where its first cell goes.
+struct Piece {
+  ArrayView view;
+  std::byte* out;
+};
+
+// Splits a view until each piece is one read of moderate size that is mostly wanted.
+void SplitForReading(const Piece& whole, const Shape& out_strides, std::vector<Piece>& pieces) {
+  std::vector<Piece> waiting = {whole};
+  while (!waiting.empty()) {
+    const Piece piece = std::move(waiting.back());
+    waiting.pop_back();
+    const ArrayView& view = piece.view;
+    const auto [lowest, highest] = OffsetsTouched(view.shape, view.strides);
+    const uint64_t span = static_cast<uint64_t>(highest - lowest + 1) * SizeOf(view.type);
+    size_t axis = 0;
+    int64_t widest = 0;
+    for (size_t i = 0; i < view.shape.size(); ++i) {
+      if (view.shape[i] > 1 && std::abs(view.strides[i]) > widest) {
+        axis = i;
+        widest = std::abs(view.strides[i]);
+      }
+    }
+    const bool skips_chunks = static_cast<uint64_t>(widest) * SizeOf(view.type) > 2 * kChunkBytes &&
+                              span > 4 * view.cells() * SizeOf(view.type);
+    if (span <= kPieceBytes && !skips_chunks) {
+      pieces.push_back(piece);
+      continue;
+    }
+    const int64_t half = view.shape[axis] / 2;
+    waiting.push_back(
+        {view.Sliced(axis, half, view.shape[axis] - half), piece.out + (half * out_strides[axis])});
+    waiting.push_back({view.Sliced(axis, 0, half), piece.out});
+  }
+}
+
+// Copies cells [first, end), counted in `order`, as the few boxes that they make up.
+void CopyRange(const ArrayView& view, Order order, uint64_t first, uint64_t end, std::byte* out) {
+  const size_t dimensions = view.shape.size();
+  const Shape steps = DenseStrides(view.shape, order);
+  while (first < end) {
+    const Index index = Unravel(first, view.shape, order);
+    ArrayView box = view;
+    for (size_t position = dimensions; position-- > 0;) {
+      const size_t axis = NthFastestAxis(position, dimensions, order);
+      const auto step = static_cast<uint64_t>(steps[axis]);
+      const bool whole_slabs = first % step == 0 && end - first >= step;
+      const int64_t count = whole_slabs ? std::min(static_cast<int64_t>((end - first) / step),
+                                                   view.shape[axis] - index[axis])
+                                        : 1;
+      box = box.Sliced(axis, index[axis], count);
+      if (whole_slabs) break;
+    }
+    box.CopyTo(out, order);
+    first += box.cells();
+    out += box.cells() * SizeOf(view.type);
+  }
+}
+
+size_t TileCells(const std::vector<ArrayView>& views) {
+  size_t narrowest = SizeOf(views.front().type);
+  for (const ArrayView& view : views) narrowest = std::min(narrowest, SizeOf(view.type));
+  return kChunkBytes / narrowest;
+}
+
+}  // namespace
+
+ArrayView ArrayView::Of(const Trace& trace, CaptureId capture) {
+  const FieldInfo& field = trace.FieldOf(capture);
+  if (!trace.captures[capture].has_values) {
+    throw Error(Quoted(trace.path) + " keeps only a summary of " + Quoted(field.name) +
+                ". Record with --level full to keep its values");
+  }
+  return {trace.store->Open(trace, trace.captures[capture]), field.type, field.shape,
+          DenseStrides(field.shape, field.order), 0};
+}
+
+ArrayView ArrayView::Sliced(size_t axis, int64_t start, int64_t count, int64_t step) const {
+  ArrayView slice = *this;
+  slice.offset += start * strides[axis];
+  slice.shape[axis] = count;
+  slice.strides[axis] *= count > 1 ? step : 1;
+  return slice;
+}
+
+ArrayView ArrayView::WithUnitAxes(const Shape& wanted) const {
+  ArrayView reshaped = *this;
+  reshaped.shape = wanted;
+  reshaped.strides.assign(wanted.size(), 0);
+  size_t from = 0;
+  for (size_t axis = 0; axis < wanted.size(); ++axis) {
+    if (wanted[axis] == 1) continue;
+    while (shape[from] == 1) ++from;
+    reshaped.strides[axis] = strides[from++];
+  }
+  return reshaped;
+}
+
+void ArrayView::CopyTo(std::byte* out, Order order) const {
+  if (cells() == 0) return;
+  const auto size = static_cast<int64_t>(SizeOf(type));
+  const Shape out_strides = DenseStrides(shape, order, size);
+  std::vector<Piece> pieces;
+  SplitForReading({*this, out}, out_strides, pieces);
+  ParallelFor(pieces.size(), [&](size_t i) {
+    thread_local Buffer scratch;
+    const ArrayView& view = pieces[i].view;
+    const auto [lowest, highest] = OffsetsTouched(view.shape, view.strides);
+    const std::byte* data =
+        reader->Read(static_cast<uint64_t>((view.offset + lowest) * size),
+                     static_cast<size_t>((highest - lowest + 1) * size), scratch);
+    StridedArray from{data - (lowest * size), view.shape, view.strides, SizeOf(type)};
+    for (int64_t& stride : from.strides) stride *= size;
+    CopyStrided(from, pieces[i].out, out_strides);
+  });
+}
+
+Value ArrayView::At(const Index& index) const {
+  Buffer scratch;
+  const auto cell = static_cast<uint64_t>(offset + Offset(index, strides));
+  return Value::Load(type, reader->Read(cell * SizeOf(type), SizeOf(type), scratch));
+}
+
+std::shared_ptr<const ArrayReader> MemoryReader(const std::byte* data) {
+  return std::make_shared<Memory>(data);
+}
+
+TileScan::TileScan(std::vector<ArrayView> views)
+    : views_(std::move(views)),
+      order_(views_.front().natural_order()),
+      cells_(views_.front().cells()),
+      tile_cells_(TileCells(views_)),
+      part_cells_(kTilesPerPart * tile_cells_) {}
+
+bool TileScan::tiles_are_chunks() const {
+  return std::ranges::all_of(views_, [&](const ArrayView& view) {
+    return view.type == views_.front().type && view.offset == 0 &&
+           IsDense(view.shape, view.strides, order_) &&
+           view.reader->chunks().size() == (cells_ + tile_cells_ - 1) / tile_cells_;
+  });
+}
+
+void TileScan::Run(const Visitor& visit, const Wanted& wanted) const {
+  std::vector<bool> rearranged;
+  uint64_t window_bytes_per_part = 0;
+  for (const ArrayView& view : views_) {
+    rearranged.push_back(!IsDense(view.shape, view.strides, order_));
+    if (rearranged.back()) window_bytes_per_part += part_cells_ * SizeOf(view.type);
+  }
+  const uint64_t window_cells =
+      window_bytes_per_part == 0
+          ? cells_
+          : std::max<uint64_t>(kWindowBytes / window_bytes_per_part, 1) * part_cells_;
+  std::vector<Buffer> windows(views_.size());
+  std::vector<std::byte*> window_data(views_.size());
+  for (uint64_t start = 0; start < cells_; start += window_cells) {
+    const uint64_t end = std::min(start + window_cells, cells_);
+    for (size_t i = 0; i < views_.size(); ++i) {
+      if (!rearranged[i]) continue;
+      window_data[i] = windows[i].Reserve((end - start) * SizeOf(views_[i].type));
+      CopyRange(views_[i], order_, start, end, window_data[i]);
+    }
+    ParallelFor((end - start + part_cells_ - 1) / part_cells_, [&](size_t part) {
+      thread_local std::vector<Buffer> scratch;
+      if (scratch.size() < views_.size()) scratch.resize(views_.size());
+      std::vector<const std::byte*> data(views_.size());
+      const uint64_t part_start = start + (part * part_cells_);
+      for (uint64_t first = part_start; first < std::min(part_start + part_cells_, end);
+           first += tile_cells_) {
+        const size_t cells = std::min<uint64_t>(tile_cells_, end - first);
+        if (wanted && !wanted(first, cells)) continue;
+        for (size_t i = 0; i < views_.size(); ++i) {
+          const ArrayView& view = views_[i];
+          const size_t size = SizeOf(view.type);
+          data[i] = rearranged[i]
+                        ? window_data[i] + ((first - start) * size)
+                        : view.reader->Read((static_cast<uint64_t>(view.offset) + first) * size,
+                                            cells * size, scratch[i]);
+        }
+        visit(part_start / part_cells_, Tile{first, cells, data});
+      }
+    });
+  }
+}
+
+Summary SummaryOf(const Trace& trace, CaptureId capture) {
+  if (trace.captures[capture].has_summary) return trace.captures[capture].summary;
+  const FieldInfo& field = trace.FieldOf(capture);
+  const ArrayView view = ArrayView::Of(trace, capture);
+  SummaryBuilder builder(field);
+  Buffer scratch;
+  for (uint64_t offset = 0; offset < field.bytes(); offset += kChunkBytes) {
+    const size_t size = std::min<uint64_t>(kChunkBytes, field.bytes() - offset);
+    builder.Add(view.reader->Read(offset, size, scratch), size);
+  }
+  return builder.Finish();
+}
+
+}  // namespace stagescope

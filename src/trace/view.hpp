@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "trace/trace.hpp"
+
+// Reading arrays in any order, in memory that does not grow with their size.
+namespace stagescope {
+
+// A strided selection of a stored array. Strides and the offset count cells.
+struct ArrayView {
+  std::shared_ptr<const ArrayReader> reader;
+  ElementType type = ElementType::kFloat64;
+  Shape shape;
+  Shape strides;
+  int64_t offset = 0;
+
+  // Throws Error if the capture kept no values.
+  static ArrayView Of(const Trace& trace, CaptureId capture);
+  // The cells start, start + step, ... of one axis.
+  [[nodiscard]] ArrayView Sliced(size_t axis, int64_t start, int64_t count, int64_t step = 1) const;
+  // The same cells under a shape that differs only in axes of extent 1.
+  [[nodiscard]] ArrayView WithUnitAxes(const Shape& wanted) const;
+  [[nodiscard]] uint64_t cells() const { return CellCount(shape); }
+  [[nodiscard]] Order natural_order() const { return NaturalOrder(shape, strides); }
+
+  // Copies every cell to `out`, densely in `order`.
+  void CopyTo(std::byte* out, Order order) const;
+  [[nodiscard]] Value At(const Index& index) const;
+};
+
+// Dense values in memory that the caller keeps alive.
+std::shared_ptr<const ArrayReader> MemoryReader(const std::byte* data);
+
+// Consecutive cells of several arrays of one shape.
+struct Tile {
+  uint64_t first = 0;  // Counted in the order of the scan.
+  size_t cells = 0;
+  std::span<const std::byte* const> data;  // One pointer for each array.
+};
+
+// Walks arrays of one shape side by side, on all cores.
+class TileScan {
+ public:
+  // The tiles of a part are visited in order on one thread, so results that are kept by part and
+  // merged in order are the same on any number of cores.
+  using Visitor = std::function<void(size_t part, const Tile& tile)>;
+  using Wanted = std::function<bool(uint64_t first, size_t cells)>;
+
+  explicit TileScan(std::vector<ArrayView> views);
+
+  [[nodiscard]] Order order() const { return order_; }
+  [[nodiscard]] size_t parts() const { return (cells_ + part_cells_ - 1) / part_cells_; }
+  // Whether a tile is one chunk of each array as it is stored, and so has a hash.
+  [[nodiscard]] bool tiles_are_chunks() const;
+  void Run(const Visitor& visit, const Wanted& wanted = {}) const;
+
+ private:
+  std::vector<ArrayView> views_;
+  Order order_;
+  uint64_t cells_;
+  size_t tile_cells_;
+  size_t part_cells_;
+};
+
+// The capture's summary, computed from its values if the format keeps none.
+Summary SummaryOf(const Trace& trace, CaptureId capture);
+
+}  // namespace stagescope

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <limits>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+#include "base/error.hpp"
+
+// The encodings of numbers and text inside an event. Encoder and Decoder have the same members, so
+// that one function can describe an event for both.
+namespace stagescope {
+
+class Encoder {
+ public:
+  explicit Encoder(std::string& out) : out_(out) {}
+
+  template <class T>
+  void Unsigned(const T& number, uint64_t /*largest*/ = 0) {
+    auto bits = static_cast<uint64_t>(number);
+    for (; bits >= 0x80; bits >>= 7U) out_ += static_cast<char>(bits | 0x80U);
+    out_ += static_cast<char>(bits);
+  }
+  void Signed(const int64_t& number) {
+    Unsigned((static_cast<uint64_t>(number) << 1U) ^ (number < 0 ? ~uint64_t{0} : 0));
+  }
+  void Bytes(const void* data, size_t size) { out_.append(static_cast<const char*>(data), size); }
+  void Text(const std::string& text) {
+    Unsigned(text.size());
+    out_ += text;
+  }
+  template <class Items, class Each>
+  void List(const Items& items, Each each) {
+    Unsigned(items.size());
+    for (const auto& item : items) each(item);
+  }
+  template <class Maybe, class Each>
+  void Optional(const Maybe& maybe, Each each) {
+    Unsigned(maybe.has_value());
+    if (maybe) each(*maybe);
+  }
+
+ private:
+  std::string& out_;
+};
+
+class Decoder {
+ public:
+  explicit Decoder(std::string_view payload) : rest_(payload) {}
+
+  template <class T>
+  void Unsigned(T& number, uint64_t largest = ~uint64_t{0}) {
+    uint64_t bits = 0;
+    for (unsigned shift = 0;; shift += 7) {
+      if (shift > 63) throw DamageError("a number is too long");
+      const auto byte = static_cast<uint8_t>(Take(1)[0]);
+      bits |= uint64_t{byte & 0x7FU} << shift;
+      if (byte < 0x80) break;
+    }
+    number = static_cast<T>(bits);
+    if (bits > largest || static_cast<uint64_t>(number) != bits) {
+      throw DamageError("a number is out of range");
+    }
+  }
+  void Signed(int64_t& number) {
+    uint64_t bits = 0;
+    Unsigned(bits);
+    number = static_cast<int64_t>((bits >> 1U) ^ (0 - (bits & 1U)));
+  }
+  void Bytes(void* data, size_t size) { std::memcpy(data, Take(size).data(), size); }
+  void Text(std::string& text) {
+    size_t size = 0;
+    Unsigned(size);
+    text = Take(size);
+  }
+  template <class Items, class Each>
+  void List(Items& items, Each each) {
+    size_t count = 0;
+    Unsigned(count, rest_.size());
+    items.clear();
+    for (size_t i = 0; i < count; ++i) each(items.emplace_back());
+  }
+  template <class Maybe, class Each>
+  void Optional(Maybe& maybe, Each each) {
+    bool present = false;
+    Unsigned(present);
+    maybe.reset();
+    if (present) each(maybe.emplace());
+  }
+
+ private:
+  std::string_view Take(size_t size) {
+    if (size > rest_.size()) throw DamageError("it ends too early");
+    const std::string_view taken = rest_.substr(0, size);
+    rest_.remove_prefix(size);
+    return taken;
+  }
+
+  std::string_view rest_;
+};
+
+}  // namespace stagescope

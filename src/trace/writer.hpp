@@ -1,0 +1,86 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "trace/directory.hpp"
+#include "trace/events.hpp"
+
+namespace stagescope {
+
+// The trace has reached --max-size, and has been closed as such.
+class SizeCapReached : public Error {
+ public:
+  using Error::Error;
+};
+
+// Remembers where chunks are stored. Past a few million it starts afresh, which bounds its memory
+// and costs only a second copy of some chunks.
+class ChunkIndex {
+ public:
+  [[nodiscard]] const ChunkRef* Find(const Hash& hash) const;
+  void Insert(const ChunkRef& chunk);
+
+ private:
+  [[nodiscard]] size_t SlotOf(const Hash& hash) const;
+
+  std::vector<ChunkRef> slots_ = std::vector<ChunkRef>(256);
+  size_t used_ = 0;
+};
+
+// Writes the two files of one process. Thread-safe. What it has been given survives a crash of the
+// process, though not of the machine. Once a call has thrown, or after Close, calls do nothing.
+class TraceWriter {
+ public:
+  // Claims the first free ordinal at or after that of `name`. Throws Error.
+  TraceWriter(const std::string& directory, ProcessName name, const Origin& origin,
+              const RecordSettings& settings);
+
+  // The number of a StageName, Site or FieldInfo. A new one is written with the next Append.
+  template <class Definition>
+  uint32_t Define(const Definition& definition) {
+    std::string frame;
+    AppendFrame(frame, definition);
+    return DefineFrame(std::move(frame));
+  }
+  // Stores a chunk unless it is stored already.
+  ChunkRef Store(const Hash& hash, std::span<const std::byte> bytes);
+  void Append(std::string_view frames);
+  // Ending::kIdle leaves the writer open.
+  void Close(Ending ending);
+
+  [[nodiscard]] const ProcessName& name() const { return name_; }
+
+ private:
+  uint32_t DefineFrame(std::string frame);
+  void CloseLocked(Ending ending);
+  void Release();
+  void RequireRoom(uint64_t bytes);
+  void Write(std::optional<File>& file, uint64_t& size, std::string_view first,
+             std::string_view second);
+
+  ProcessName name_;
+  bool compress_;
+  uint64_t budget_ = ~uint64_t{0};
+  uint64_t file_size_limit_ = ~uint64_t{0};
+
+  std::mutex mutex_;
+  std::optional<File> events_;
+  std::optional<File> data_;
+  uint64_t events_bytes_ = 0;
+  uint64_t data_bytes_ = 0;
+  std::string unwritten_definitions_;
+  std::unordered_map<std::string, uint32_t> definitions_;
+  std::array<uint32_t, static_cast<size_t>(EventType::kField) + 1> defined_{};
+  ChunkIndex chunks_;
+};
+
+}  // namespace stagescope

@@ -1,0 +1,56 @@
+import itertools
+import os
+
+import hypothesis
+import pytest
+from helpers import SHARED, compile_program, write_trace
+
+hypothesis.settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=[hypothesis.HealthCheck.function_scoped_fixture],
+)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def clean_environment(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in os.environ:
+        if name.startswith("STAGESCOPE_"):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def trace(tmp_path):
+    """Records a function, or a list of (stage, inputs, outputs[, meta]), into a new trace."""
+    numbers = itertools.count()
+
+    def record(program, **options):
+        return write_trace(tmp_path / f"{next(numbers)}.trace", program, **options)
+
+    return record
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not SHARED.is_dir():
+        pytest.skip("the shared data is not beside the checkout")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def build(tmp_path_factory):
+    """Compiles a file of tests/programs as a user would, once for each set of flags."""
+    directory = tmp_path_factory.mktemp("programs")
+    built = {}
+
+    def compiled(name, *flags):
+        if (name, flags) not in built:
+            built[name, flags] = compile_program(name, flags, directory / f"{len(built)}.out")
+        return built[name, flags]
+
+    return compiled

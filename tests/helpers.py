@@ -1,0 +1,106 @@
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+
+import stagescope as ss
+
+ROOT = Path(__file__).parent.parent
+SHARED = ROOT.parent / "shared" / "data"
+COMMAND = Path(ss.__file__).parent / "bin" / "stagescope"
+
+
+def command(*arguments, env=None, **options):
+    return subprocess.run(
+        [COMMAND, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        timeout=120,
+        env={**os.environ, **(env or {})},
+        **options,
+    )
+
+
+def strict_json(text):
+    def refuse(word):
+        raise AssertionError(f"{word} is not JSON")
+
+    return json.loads(text, parse_constant=refuse)
+
+
+def diff_json(*arguments):
+    done = command("diff", *arguments, "--json")
+    result = strict_json(done.stdout)
+    assert done.returncode == (0 if result["verdict"] in ("identical", "equivalent") else 1)
+    return result
+
+
+def python(source, name="program.py"):
+    """The command line of a script, which is written to the working directory."""
+    header = "import os, sys\nimport numpy as np\nimport stagescope as ss\n"
+    Path(name).write_text(header + textwrap.dedent(source))
+    return [sys.executable, name]
+
+
+def compile_program(name, flags, output):
+    compiler = ["gcc", "-std=c11"] if name.endswith(".c") else ["g++", "-std=c++17"]
+    needed = command("config", "--cflags", "--libs").stdout.split()
+    source = ROOT / "tests" / "programs" / name
+    strict = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
+    subprocess.run([*compiler, *strict, *flags, source, "-o", output, *needed, "-lm"], check=True)
+    return output
+
+
+class Marked:
+    """An array with the options of its mark."""
+
+    def __init__(self, array, **options):
+        self.array = np.asarray(array)
+        self.options = options
+
+
+def call(name, inputs, outputs, meta=None):
+    with ss.stage(name, **(meta or {})) as s:
+        for mark, fields in ((s.input, inputs), (s.output, outputs)):
+            for field, value in fields.items():
+                marked = value if isinstance(value, Marked) else Marked(value)
+                mark(field, marked.array, **marked.options)
+
+
+def write_trace(path, program, **options):
+    with ss.record(path, **options):
+        if callable(program):
+            program()
+        else:
+            for entry in program:
+                call(*entry)
+    return path
+
+
+def single(value):
+    return [("stage", {}, {"x": value})]
+
+
+def nudged(array, ulps=1, seed=0):
+    """Each cell moved up or down by that many representable numbers."""
+    towards = np.random.default_rng(seed).choice([-np.inf, np.inf], array.shape)
+    for _ in range(ulps):
+        array = np.nextafter(array, towards.astype(array.dtype))
+    return array
+
+
+def noise(*shape, seed=0, dtype=np.float64):
+    return np.random.default_rng(seed).standard_normal(shape).astype(dtype)
+
+
+def places(result):
+    return [(f.stage, f.call, f.side, f.field) for f in result.findings]
+
+
+def only_file(trace, suffix):
+    (path,) = Path(trace).glob(f"*{suffix}")
+    return path

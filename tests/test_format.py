@@ -1,0 +1,112 @@
+"""The trace format, and what becomes of traces that are cut, damaged or not ours."""
+
+import shutil
+import struct
+from pathlib import Path
+
+import format_reader
+import numpy as np
+import pytest
+from helpers import command, noise, nudged, only_file, single, strict_json
+
+import stagescope as ss
+
+
+@pytest.mark.parametrize("compress", [False, True])
+def test_the_specification_is_enough_to_read_a_trace(trace, compress):
+    big = np.asfortranarray(noise(200, 150).round(1))
+    meta = {"step": -3, "dt": 0.1, "scheme": "é", "last": True}
+    path = trace([("a/b", {"big": big}, {"n": np.int16(5), "none": np.zeros((0, 2))}, meta)] * 2, compress=compress)
+    _, (stage, number, read_meta, inputs, outputs) = format_reader.read_calls(only_file(path, ".events"))
+    assert (stage, number, read_meta, outputs["n"], outputs["none"].shape) == ("a/b", 1, meta, 5, (0, 2))
+    assert np.array_equal(inputs["big"], big)
+
+
+def test_unknown_events_and_trailing_bytes_are_skipped(trace):
+    path, copy = trace(single(noise(5))), trace(single(noise(5)))
+    events = only_file(path, ".events")
+    old = events.read_bytes()
+    frames = [format_reader.frame(kind, payload + b"new") for kind, payload in format_reader.frames(old)]
+    frames.insert(3, format_reader.frame(700, b"from a later release"))
+    events.write_bytes(old[:16] + b"".join(frames))
+    assert ss.diff(copy, path).verdict == "identical"
+    assert command("verify", path).returncode == 0
+
+
+def outcome(reference, run):
+    try:
+        return ss.diff(reference, run).verdict
+    except ss.Error as error:
+        return "named" if str(run) in str(error) else str(error)
+
+
+@pytest.mark.parametrize("suffix", [".events", ".data"])
+@pytest.mark.parametrize("compress", [False, True])
+def test_no_cut_and_no_flipped_byte_goes_unnoticed(trace, suffix, compress):
+    x = np.repeat(noise(3), 7)
+    reference = trace([("s", {"x": x}, {"y": 2 * x})])
+    run = trace([("s", {"x": x * (1 + 2e-16)}, {"y": nudged(2 * x)})], compress=compress)
+    file = only_file(run, suffix)
+    whole = file.read_bytes()
+    for at in range(len(whole)):
+        file.write_bytes(whole[:at])
+        assert outcome(reference, run) in ("incomplete", "named")
+        assert command("verify", run).stdout.startswith("cut short")
+        file.write_bytes(whole[:at] + bytes([whole[at] ^ 1 << at % 8]) + whole[at + 1 :])
+        # Nothing but `verify` reads the padding between chunks.
+        is_padding = suffix == ".data" and whole[at] == 0
+        assert outcome(reference, run) in (("named", "equivalent") if is_padding else ("named",))
+        verified = command("verify", run)
+        assert (verified.returncode, verified.stdout.split()[0]) == (1, "damaged")
+
+
+def make_newer(path):
+    with only_file(path, ".events").open("r+b") as events:
+        events.seek(8)
+        events.write(struct.pack("<II", 2, ~2 & 0xFFFFFFFF))
+
+
+def make_foreign(path):
+    shutil.rmtree(path)
+    path.write_text("a, b\n1, 2\n")
+
+
+def add_another_run(path):
+    shutil.copy(only_file(path, ".events"), path / "0123456789ab-r0-p0.events")
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (shutil.rmtree, "does not exist"),
+        (make_foreign, "is not a trace"),
+        (lambda path: [file.unlink() for file in path.iterdir()], "it is empty"),
+        (make_newer, "Upgrade Stagescope"),
+        (add_another_run, "two runs"),
+    ],
+)
+def test_what_is_not_a_readable_trace_is_named(trace, spoil, message):
+    good, bad = trace(single([1.0])), trace(single([1.0]))
+    spoil(bad)
+    for arguments in (["diff", good, bad], ["diff", bad, good, "--json"], ["show", bad], ["verify", bad]):
+        done = command(*arguments)
+        assert done.returncode == 2
+        assert message in done.stderr
+        assert str(bad) in done.stderr
+    assert message in strict_json(command("diff", bad, good, "--json").stdout)["error"]
+    with pytest.raises(ss.Error, match=message):
+        ss.open(bad)
+
+
+@pytest.mark.parametrize("suffix", [".events", ".data"])
+def test_a_lost_file_is_noticed(trace, suffix):
+    path = trace(single([1.0]))
+    only_file(path, suffix).unlink()
+    done = command("verify", path)
+    assert (done.returncode, f"{suffix}' is missing" in done.stdout) == (1, True)
+    assert command("diff", path, path).returncode == 2
+
+
+def test_a_trace_can_be_moved(trace):
+    shutil.move(trace(single([4.0])), "elsewhere")
+    assert ss.open(Path("elsewhere")).calls[0].outputs["x"] == 4
