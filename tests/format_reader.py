@@ -6,7 +6,7 @@ import numpy as np
 import xxhash
 import zstandard
 
-TYPES = "? i1 i2 i4 i8 u1 u2 u4 u8 f2 V2 f4 f8 c8 c16".split()
+TYPES = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "V2", "f4", "f8", "c8", "c16"]
 CHUNK = 131072
 
 
@@ -38,7 +38,12 @@ class Payload:
         return [item() for _ in range(self.uint())]
 
     def meta(self):
-        readers = [lambda: bool(self.uint()), self.int, lambda: struct.unpack("<d", self.take(8))[0], self.text]
+        readers = [
+            lambda: bool(self.uint()),
+            self.int,
+            lambda: struct.unpack("<d", self.take(8))[0],
+            self.text,
+        ]
         return self.text(), readers[self.uint()]()
 
 

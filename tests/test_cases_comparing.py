@@ -19,7 +19,11 @@ def compare(trace):
 @pytest.mark.parametrize(("a", "b"), [(1, np.nan), (np.nan, 1), (1, np.inf), (np.inf, -np.inf)])
 def test_nan_or_inf_on_one_side_is_wrong_under_any_tolerance(compare, a, b, options):
     result = compare(np.array([a], float), np.array([b], float), **options)
-    assert (result.verdict, result.first.causes, result.first.index) == ("wrong", ["non-finite"], (0,))
+    assert (result.verdict, result.first.causes, result.first.index) == (
+        "wrong",
+        ["non-finite"],
+        (0,),
+    )
 
 
 def test_nothing_but_nan_is_not_a_pass(trace):
@@ -100,9 +104,14 @@ def test_integers_off_by_one(compare):
 
 def test_stale_output(trace):
     def program(order):
-        return [("step", {"x": noise(9, seed=i)}, {"y": noise(9, seed=10 + j)}) for i, j in enumerate(order)]
+        return [
+            ("step", {"x": noise(9, seed=i)}, {"y": noise(9, seed=10 + j)})
+            for i, j in enumerate(order)
+        ]
 
-    assert places(ss.diff(trace(program([0, 1, 2])), trace(program([0, 1, 1])))) == [("step", 2, "output", "y")]
+    assert places(ss.diff(trace(program([0, 1, 2])), trace(program([0, 1, 1])))) == [
+        ("step", 2, "output", "y")
+    ]
 
 
 @pytest.mark.parametrize("dtype", [bfloat16, np.float16])
@@ -192,7 +201,9 @@ def test_one_extra_call_in_the_middle(trace, extra, number):
 
 
 def test_no_field_in_common(trace):
-    done = command("diff", trace([("s", {}, {"theta": [1.0]})]), trace([("s", {}, {"thetta": [1.0]})]))
+    done = command(
+        "diff", trace([("s", {}, {"theta": [1.0]})]), trace([("s", {}, {"thetta": [1.0]})])
+    )
     assert done.returncode == 2
     assert "the run has 'thetta'; in the reference, nearest: 'theta'" in done.stderr
 

@@ -27,8 +27,12 @@ def widened(array):
 def test_figures_and_bad_cells_match_numpy(trace, shape, types, orders, rtol, atol, seed):
     exact = noise(*shape, seed=seed)
     a, b = (
-        np.asarray(values + 1j * exact if np.dtype(dtype).kind == "c" else values, order=order).astype(dtype)
-        for values, dtype, order in zip((exact, exact + 0.3 * noise(*shape, seed=100)), types, orders, strict=True)
+        np.asarray(
+            values + 1j * exact if np.dtype(dtype).kind == "c" else values, order=order
+        ).astype(dtype)
+        for values, dtype, order in zip(
+            (exact, exact + 0.3 * noise(*shape, seed=100)), types, orders, strict=True
+        )
     )
     result = ss.diff(trace(single(a)), trace(single(b)), rtol=rtol, atol=atol, all=True)
     a, b = widened(a), widened(b)
@@ -73,7 +77,9 @@ def test_large_fields_give_one_answer_on_any_number_of_threads(trace, order, hal
     b[1, 0, 3] += 1
     b[67, 89, 108] += 2
     traces = trace(single(Marked(a, halo=halo))), trace(single(b), compress=True)
-    outputs = {command("diff", *traces, "--json", env={"STAGESCOPE_THREADS": n}).stdout for n in "137"}
+    outputs = {
+        command("diff", *traces, "--json", env={"STAGESCOPE_THREADS": n}).stdout for n in "137"
+    }
     assert len(outputs) == 1
     first = ss.diff(*traces).first
     assert (first.cells, first.index, first.box["lowest"]) == (2, (67, 89, 108), [1, 0, 3])

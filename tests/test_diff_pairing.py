@@ -66,7 +66,9 @@ def test_threads_without_meta_values_are_not_judged(trace):
 def test_calls_on_threads_are_named_by_meta_values(trace):
     def program(k):
         for i in range(3):
-            thread = threading.Thread(target=call, args=("work", {}, {"x": [i + k * (i == 1)]}, {"block": i}))
+            thread = threading.Thread(
+                target=call, args=("work", {}, {"x": [i + k * (i == 1)]}, {"block": i})
+            )
             thread.start()
             thread.join()
 
@@ -77,16 +79,22 @@ def test_calls_on_threads_are_named_by_meta_values(trace):
 
 
 @pytest.mark.parametrize(
-    "options", [{"stage": "flux"}, {"stage": "!source"}, {"field": ["f", "u"]}, {"calls": range(1, 5, 2)}]
+    "options",
+    [{"stage": "flux"}, {"stage": "!source"}, {"field": ["f", "u"]}, {"calls": range(1, 5, 2)}],
 )
 def test_what_a_recording_filter_left_out_is_not_missing(trace, options):
     whole, part = trace(steps(range(5))), trace(steps(range(5)), **options)
     assert ss.diff(whole, part).verdict == ss.diff(part, whole).verdict == "identical"
-    assert places(ss.diff(whole, trace(steps(range(5), bad=3), **options))) == [("step/flux", 3, "output", "f")]
+    assert places(ss.diff(whole, trace(steps(range(5), bad=3), **options))) == [
+        ("step/flux", 3, "output", "f")
+    ]
 
 
 def test_a_filter_does_not_excuse_a_call_that_it_keeps(trace):
-    assert ss.diff(trace(steps(range(5))), trace(steps(range(4)), stage="flux")).verdict == "incomplete"
+    assert (
+        ss.diff(trace(steps(range(5))), trace(steps(range(4)), stage="flux")).verdict
+        == "incomplete"
+    )
 
 
 def test_filters_of_diff(trace):
@@ -95,7 +103,10 @@ def test_filters_of_diff(trace):
         assert ss.diff(*traces, **clean).verdict == "identical"
     for failing in ({"stage": "step"}, {"field": "f"}, {"calls": 3}, {"rank": 0}):
         assert ss.diff(*traces, **failing).first.call == 3
-    for empty, message in (({"stage": "flx"}, "nearest: 'step/flux'"), ({"rank": 1}, "nothing to compare")):
+    for empty, message in (
+        ({"stage": "flx"}, "nearest: 'step/flux'"),
+        ({"rank": 1}, "nothing to compare"),
+    ):
         with pytest.raises(ss.Error, match=message):
             ss.diff(*traces, **empty)
 

@@ -8,7 +8,9 @@ import stagescope as ss
 
 
 def one_stage(trace, inputs, a, b, run_inputs=None):
-    return ss.diff(trace([("stage", inputs, {"y": a})]), trace([("stage", run_inputs or inputs, {"y": b})]))
+    return ss.diff(
+        trace([("stage", inputs, {"y": a})]), trace([("stage", run_inputs or inputs, {"y": b})])
+    )
 
 
 @pytest.mark.parametrize("size", [1e-300, 1e-9, 1, 1e9, 1e300])
@@ -20,7 +22,9 @@ def test_there_is_no_absolute_tolerance(trace, size):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("bug", [np.zeros_like, np.negative, lambda y: y * 1.01, lambda y: y * (np.arange(200) != 5)])
+@pytest.mark.parametrize(
+    "bug", [np.zeros_like, np.negative, lambda y: y * 1.01, lambda y: y * (np.arange(200) != 5)]
+)
 def test_a_large_input_does_not_hide_a_bug_in_a_small_output(trace, dtype, bug):
     pressure = (1e5 + noise(200)).astype(dtype)
     tendency = (1e-9 * noise(200, seed=1)).astype(dtype)
@@ -29,14 +33,18 @@ def test_a_large_input_does_not_hide_a_bug_in_a_small_output(trace, dtype, bug):
 
 def test_cancellation_in_a_balanced_state_is_no_alarm(trace):
     flux = 1e5 + 1e-3 * noise(300)
-    result = one_stage(trace, {"f": flux}, np.diff(flux), np.diff(nudged(flux)), {"f": nudged(flux)})
+    result = one_stage(
+        trace, {"f": flux}, np.diff(flux), np.diff(nudged(flux)), {"f": nudged(flux)}
+    )
     assert result.verdict == "equivalent"
     assert "cancellation" in result.notes[0]
 
 
 def test_noise_that_rivals_the_signal_is_neither_a_pass_nor_an_alarm(trace):
     flux = (1e5 + 0.02 * noise(300)).astype(np.float32)
-    result = one_stage(trace, {"f": flux}, np.diff(flux), np.diff(nudged(flux)), {"f": nudged(flux)})
+    result = one_stage(
+        trace, {"f": flux}, np.diff(flux), np.diff(nudged(flux)), {"f": nudged(flux)}
+    )
     assert result.verdict == "incomplete"
     assert "rivals" in result.first.message
 
@@ -104,6 +112,20 @@ def test_each_side_may_have_its_own_fill_value(trace):
     assert one_stage(trace, {}, a, Marked([1.0, 1e20], fill=1e20)).verdict == "equivalent"
 
 
+def test_a_slice_of_a_packed_array_keeps_the_scale_of_the_whole(trace):
+    def program(error, bug=0):
+        packed = np.concatenate([noise(100), 1e-9 * noise(20, seed=1)])
+        packed[110] += error
+        call("update", {}, {"packed": packed})
+        call("use", {"bias": packed[100:] + bug}, {"y": packed[:20] + packed[100:]})
+
+    reference = trace(lambda: program(0))
+    assert ss.diff(reference, trace(lambda: program(1e-14))).verdict == "equivalent"
+    assert places(ss.diff(reference, trace(lambda: program(1e-14, 1e-12)))) == [
+        ("use", 0, "input", "bias")
+    ]
+
+
 def test_chaos_ends_unjudged_and_never_as_an_alarm(trace):
     def logistic(x):
         for _ in range(120):
@@ -133,7 +155,10 @@ class TestLineage:
             x = noise(9)
             return [("one", {"x": x}, {"a": x * k}), ("two", {"x": x}, {"b": x + k})]
 
-        assert [f.stage for f in ss.diff(trace(program(2)), trace(program(3))).findings] == ["one", "two"]
+        assert [f.stage for f in ss.diff(trace(program(2)), trace(program(3))).findings] == [
+            "one",
+            "two",
+        ]
 
     @pytest.mark.parametrize("zeroed_in_reference", [True, False])
     def test_code_between_stages_is_blamed(self, trace, zeroed_in_reference):
@@ -145,7 +170,10 @@ class TestLineage:
                 total[:] = 0
             call("read", {"total": total}, {"y": total + 1})
 
-        result = ss.diff(trace(lambda: program(zeroed_in_reference)), trace(lambda: program(not zeroed_in_reference)))
+        result = ss.diff(
+            trace(lambda: program(zeroed_in_reference)),
+            trace(lambda: program(not zeroed_in_reference)),
+        )
         assert places(result) == [("read", 0, "input", "total")]
         assert "it agreed when write#0 wrote it: look at the code between" in str(result)
 

@@ -16,9 +16,20 @@ import stagescope as ss
 def test_the_specification_is_enough_to_read_a_trace(trace, compress):
     big = np.asfortranarray(noise(200, 150).round(1))
     meta = {"step": -3, "dt": 0.1, "scheme": "é", "last": True}
-    path = trace([("a/b", {"big": big}, {"n": np.int16(5), "none": np.zeros((0, 2))}, meta)] * 2, compress=compress)
-    _, (stage, number, read_meta, inputs, outputs) = format_reader.read_calls(only_file(path, ".events"))
-    assert (stage, number, read_meta, outputs["n"], outputs["none"].shape) == ("a/b", 1, meta, 5, (0, 2))
+    path = trace(
+        [("a/b", {"big": big}, {"n": np.int16(5), "none": np.zeros((0, 2))}, meta)] * 2,
+        compress=compress,
+    )
+    _, (stage, number, read_meta, inputs, outputs) = format_reader.read_calls(
+        only_file(path, ".events")
+    )
+    assert (stage, number, read_meta, outputs["n"], outputs["none"].shape) == (
+        "a/b",
+        1,
+        meta,
+        5,
+        (0, 2),
+    )
     assert np.array_equal(inputs["big"], big)
 
 
@@ -26,7 +37,9 @@ def test_unknown_events_and_trailing_bytes_are_skipped(trace):
     path, copy = trace(single(noise(5))), trace(single(noise(5)))
     events = only_file(path, ".events")
     old = events.read_bytes()
-    frames = [format_reader.frame(kind, payload + b"new") for kind, payload in format_reader.frames(old)]
+    frames = [
+        format_reader.frame(kind, payload + b"new") for kind, payload in format_reader.frames(old)
+    ]
     frames.insert(3, format_reader.frame(700, b"from a later release"))
     events.write_bytes(old[:16] + b"".join(frames))
     assert ss.diff(copy, path).verdict == "identical"
@@ -88,7 +101,12 @@ def add_another_run(path):
 def test_what_is_not_a_readable_trace_is_named(trace, spoil, message):
     good, bad = trace(single([1.0])), trace(single([1.0]))
     spoil(bad)
-    for arguments in (["diff", good, bad], ["diff", bad, good, "--json"], ["show", bad], ["verify", bad]):
+    for arguments in (
+        ["diff", good, bad],
+        ["diff", bad, good, "--json"],
+        ["show", bad],
+        ["verify", bad],
+    ):
         done = command(*arguments)
         assert done.returncode == 2
         assert message in done.stderr

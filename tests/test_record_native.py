@@ -55,7 +55,9 @@ def test_cpp_types(cpp):
 def test_cpp_layouts(cpp):
     (call,) = record(cpp, "layouts")
     assert call.meta == {"n": 2, "on": True, "mode": "x"}
-    assert 'std::string("layouts")' in "".join(Path(call.file).read_text().splitlines()[call.line - 2 : call.line])
+    assert 'std::string("layouts")' in "".join(
+        Path(call.file).read_text().splitlines()[call.line - 2 : call.line]
+    )
     assert {name: array.tolist() for name, array in {**call.inputs, **call.outputs}.items()} == {
         "u": [[0, 1, 2], [3, 4, 5]],
         "grid": [[1, 2, 3], [4, 5, 6]],
@@ -93,7 +95,9 @@ def test_openmp_blocks_pair_in_any_order(cpp):
 
 def test_stopping_on_a_worker_thread_keeps_what_was_printed(cpp):
     record(cpp, "blocks", name="whole")
-    done = command("run", "-o", "t", "--stop-after", "physics/column@step=1,block=9", "--", cpp, "blocks")
+    done = command(
+        "run", "-o", "t", "--stop-after", "physics/column@step=1,block=9", "--", cpp, "blocks"
+    )
     assert (done.returncode, done.stdout) == (0, "step 0\nstep 1\n")
     assert command("verify", "t").returncode == 0
     assert ss.open("t").call("physics/column@step=1,block=9").outputs["column"][0] == 109
@@ -104,7 +108,11 @@ def test_stopping_on_a_worker_thread_keeps_what_was_printed(cpp):
 def test_forks_get_reproducible_files(c, level):
     calls = record(c, "fork", options=["--level", level])
     assert [call.stage for call in calls] == ["main", "main/work", "main/work"]
-    assert sorted(path.stem.split("-p")[1] for path in Path("t").glob("*.events")) == ["0", "0.1", "0.2"]
+    assert sorted(path.stem.split("-p")[1] for path in Path("t").glob("*.events")) == [
+        "0",
+        "0.1",
+        "0.2",
+    ]
     assert command("verify", "t").returncode == 0
 
 
@@ -116,7 +124,10 @@ def test_errno_and_the_floating_point_state_are_untouched(c):
     ("how", "message"),
     [
         ("null", "in 'stage#0', field 'missing' was not recorded: its data is a null pointer"),
-        ("negative", "field 'theta' was not recorded: it has a negative extent in its shape [2,-3]"),
+        (
+            "negative",
+            "field 'theta' was not recorded: it has a negative extent in its shape [2,-3]",
+        ),
         ("huge", "over the limit of 1 TiB"),
         ("no-field", "a stagescope_field is a null pointer"),
         ("no-name", "its name is empty or a null pointer"),
@@ -147,7 +158,11 @@ def test_a_failed_write_is_said_once_and_the_program_carries_on(cpp):
         resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
 
     done = command("run", "-o", "t", "--", cpp, "blocks", preexec_fn=limit_files)
-    assert (done.returncode, done.stdout.count("step"), done.stderr.count("cannot write")) == (2, 3, 1)
+    assert (done.returncode, done.stdout.count("step"), done.stderr.count("cannot write")) == (
+        2,
+        3,
+        1,
+    )
     assert command("verify", "t").stdout.startswith("cut short")
 
 
@@ -165,7 +180,7 @@ def test_variables_record_without_run_and_never_replace_a_trace(c):
 
 
 def test_the_library_exports_only_its_c_interface_and_needs_little():
-    symbols = subprocess.check_output(["nm", "-DUj", LIBRARY], text=True).split()
+    symbols = subprocess.check_output(["nm", "-Dj", "--defined-only", LIBRARY], text=True).split()
     assert symbols
     assert all(symbol.startswith("stagescope_") for symbol in symbols)
     needed = subprocess.check_output(["readelf", "-d", LIBRARY], text=True)

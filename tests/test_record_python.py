@@ -12,7 +12,7 @@ from ml_dtypes import bfloat16
 
 import stagescope as ss
 
-TYPES = [np.dtype(code) for code in "? i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 c8 c16".split()]
+TYPES = [np.dtype(code) for code in ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16"]]
 
 
 @st.composite
@@ -20,7 +20,9 @@ def views(draw):
     shapes = hnp.array_shapes(min_dims=0, max_dims=4, min_side=0, max_side=6)
     array = draw(hnp.arrays(st.sampled_from(TYPES), shapes))
     array = array.transpose(draw(st.permutations(range(array.ndim))))
-    return array[(*(slice(None, None, draw(st.sampled_from([1, 2, -1]))) for _ in array.shape), ...)]
+    return array[
+        (*(slice(None, None, draw(st.sampled_from([1, 2, -1]))) for _ in array.shape), ...)
+    ]
 
 
 @given(array=views(), compress=st.booleans())
@@ -110,7 +112,9 @@ def test_a_mask_becomes_fill(trace):
 
 
 def test_declarations_are_kept(trace):
-    marked = Marked(noise(5, 6), halo=[1, (0, 2)], fill=-999, lower_bounds=(1, -2), axes=["lon", "lat"])
+    marked = Marked(
+        noise(5, 6), halo=[1, (0, 2)], fill=-999, lower_bounds=(1, -2), axes=["lon", "lat"]
+    )
     info = ss.open(trace(single(marked))).calls[0].outputs.info("x")
     assert (info.halo, info.fill) == (((1, 1), (0, 2)), -999)
     assert (info.lower_bounds, info.axes) == ((1, -2), ("lon", "lat"))
@@ -119,13 +123,17 @@ def test_declarations_are_kept(trace):
 def test_nesting_numbers_meta_values_and_source_lines(trace):
     def program():
         for step in np.arange(2):
-            with ss.stage("outer", step=step, name="é", dt=np.float32(0.5), last=step == 1, big=2**70):
+            with ss.stage(
+                "outer", step=step, name="é", dt=np.float32(0.5), last=step == 1, big=2**70
+            ):
                 program.line = inspect.currentframe().f_lineno + 1
                 with ss.stage("inner"):
                     pass
 
     calls = ss.open(trace(program)).calls
-    assert [(c.stage, c.number) for c in calls] == [(s, n) for n in (0, 1) for s in ("outer", "outer/inner")]
+    assert [(c.stage, c.number) for c in calls] == [
+        (s, n) for n in (0, 1) for s in ("outer", "outer/inner")
+    ]
     assert calls[2].meta == {"step": 1, "name": "é", "dt": 0.5, "last": True, "big": str(2**70)}
     assert (calls[3].file, calls[3].line, calls[3].parent) == (__file__, program.line, calls[2])
 
@@ -140,7 +148,11 @@ def test_an_exception_fails_the_stage_and_leaves_the_trace_whole():
         program()
     trace = ss.open("t")
     assert trace.whole
-    assert (trace.calls[0].status, list(trace.calls[0].inputs), list(trace.calls[0].outputs)) == ("failed", ["x"], [])
+    assert (trace.calls[0].status, list(trace.calls[0].inputs), list(trace.calls[0].outputs)) == (
+        "failed",
+        ["x"],
+        [],
+    )
 
 
 def test_marks_do_nothing_until_recording_is_on():
@@ -234,7 +246,9 @@ def test_forked_workers_and_second_programs_join_the_trace():
     for name in "ab":
         assert command("run", "-o", name, "--", *program).returncode == 0
     assert command("verify", "a").returncode == 0
-    assert sorted(c.meta["task"] for c in ss.open("a").calls if c.stage == "main/task") == list(range(12))
+    assert sorted(c.meta["task"] for c in ss.open("a").calls if c.stage == "main/task") == list(
+        range(12)
+    )
     result = ss.diff("a", "b")
     assert (result.verdict, result.compared) == ("identical", 13)
 
@@ -243,7 +257,11 @@ def test_a_trace_can_be_read_while_it_grows():
     with ss.record("t"), ss.stage("stage") as s:
         s.input("x", np.ones(3))
         growing = ss.open("t")
-    assert (growing.whole, growing.calls[0].status, growing.calls[0].inputs["x"].sum()) == (False, "open", 3)
+    assert (growing.whole, growing.calls[0].status, growing.calls[0].inputs["x"].sum()) == (
+        False,
+        "open",
+        3,
+    )
 
 
 def test_values_of_a_summary_trace_are_refused_with_the_way_out(trace):

@@ -23,7 +23,9 @@ def test_the_demo():
     assert diff_json("numpy", "port")["verdict"] == "equivalent"
     (finding,) = diff_json("numpy", "bug")["findings"]
     assert (finding["stage"], finding["call"], finding["field"]) == ("diffusion/flux", 0, "flx")
-    assert finding["cells"] == np.count_nonzero(ss.open("numpy").call("diffusion/flux#0").outputs["flx"][-1])
+    assert finding["cells"] == np.count_nonzero(
+        ss.open("numpy").call("diffusion/flux#0").outputs["flx"][-1]
+    )
     report = command("diff", "numpy", "bug").stdout
     assert report.startswith("suspect  diffusion/flux#0 (step=0)  output flx  port.cpp:")
     assert "all on the plane i=64 (upper edge)" in report
@@ -51,12 +53,16 @@ def test_the_table_has_a_row_for_each_stage_and_field(trace):
 
 @pytest.mark.parametrize("name", ["plain", "a b'c\"$(x)", "x#1@y[2]\\", "\x1b[2Jé\n"])
 def test_any_name_is_printed_safely_and_the_next_command_works(trace, name):
-    a, b = (trace([(name, {}, {name: np.array([[1.0, value]])}, {"key": name})]) for value in (2, 12345))
+    a, b = (
+        trace([(name, {}, {name: np.array([[1.0, value]])}, {"key": name})]) for value in (2, 12345)
+    )
     first = diff_json(a, b)["first"]
     assert (first["stage"], first["field"]) == (name, name)
     report = command("diff", a, b, "--all").stdout
     next_command = report.splitlines()[-1].removeprefix("next: stagescope")
-    shown = subprocess.check_output(["bash", "-c", shlex.quote(str(COMMAND)) + next_command], text=True)
+    shown = subprocess.check_output(
+        ["bash", "-c", shlex.quote(str(COMMAND)) + next_command], text=True
+    )
     assert "12345" in shown
     assert "\x1b" not in report + shown + command("show", b).stdout
 
@@ -65,7 +71,9 @@ def test_any_name_is_printed_safely_and_the_next_command_works(trace, name):
 def test_colour_is_for_terminals_only(trace, variables, coloured):
     path = trace(single([1.0]))
     ours, theirs = pty.openpty()
-    subprocess.run([COMMAND, "diff", path, path], stdout=theirs, env={"TERM": "xterm", **variables}, check=True)
+    subprocess.run(
+        [COMMAND, "diff", path, path], stdout=theirs, env={"TERM": "xterm", **variables}, check=True
+    )
     assert (b"\x1b[" in os.read(ours, 4096)) == coloured
     os.close(ours)
     os.close(theirs)
@@ -89,7 +97,11 @@ class TestShow:
         text = command("show", path).stdout
         assert os.getcwd() in text
         assert "25 calls of 1 stage" in text
-        assert ("solve#19" in text, "solve#20" in text, "5 more calls" in text) == (True, False, True)
+        assert ("solve#19" in text, "solve#20" in text, "5 more calls" in text) == (
+            True,
+            False,
+            True,
+        )
         assert "solve#24" in command("show", path, "--all").stdout
 
     def test_call(self, path):
@@ -101,7 +113,9 @@ class TestShow:
     @pytest.mark.parametrize("index", ["3,4,1", "-1,2:9:3,0", "2:4,7,:", "28:,:2,1:3"])
     def test_values_follow_numpy_s_slices(self, path, index):
         for flags, sign in (([], 1), (["--input"], -1)):
-            lines = command("show", path, "solve#0", f"u[{index}]", "--all", *flags).stdout.splitlines()
+            lines = command(
+                "show", path, "solve#0", f"u[{index}]", "--all", *flags
+            ).stdout.splitlines()
             shown = [float(word) for line in lines[1:] for word in line.split() if "=" not in word]
             assert shown == (sign * eval(f"self.U[{index}]")).ravel().tolist()
 

@@ -26,7 +26,9 @@ def recorded(model, *options):
     return ss.open("t").calls
 
 
-@pytest.mark.parametrize(("level", "fields", "stores"), [("time", 0, False), ("summary", 1, False), ("full", 1, True)])
+@pytest.mark.parametrize(
+    ("level", "fields", "stores"), [("time", 0, False), ("summary", 1, False), ("full", 1, True)]
+)
 def test_levels(model, level, fields, stores):
     calls = recorded(model, "--level", level)
     assert (len(calls), len(calls[1].inputs)) == (30, fields)
@@ -38,7 +40,10 @@ def test_levels(model, level, fields, stores):
     [
         (["--stage", "flux", "--calls", "2:4"], ["diffusion/flux#2", "diffusion/flux#3"]),
         (["--stage", "upd*", "--calls", "::4"], [f"diffusion/update#{n}" for n in (0, 4, 8)]),
-        (["--stage", "diffusion", "--stage", "!flux", "--calls", "9"], ["diffusion#9", "diffusion/update#9"]),
+        (
+            ["--stage", "diffusion", "--stage", "!flux", "--calls", "9"],
+            ["diffusion#9", "diffusion/update#9"],
+        ),
     ],
 )
 def test_filters_keep_the_numbers_of_calls(model, options, expected):
@@ -51,7 +56,9 @@ def test_field_and_rank_filters(model):
     assert command("run", "-o", "none", "--rank", "1", "--", *model).returncode == 2
 
 
-@pytest.mark.parametrize("selector", ["diffusion/flux#3", "diffusion/flux@step=3", "diffusion/flux#3@rank=0"])
+@pytest.mark.parametrize(
+    "selector", ["diffusion/flux#3", "diffusion/flux@step=3", "diffusion/flux#3@rank=0"]
+)
 def test_stop_after(model, selector):
     command("run", "-o", "whole", "--", *model)
     done = command("run", "-o", "t", "--stop-after", selector, "--", *model)
@@ -67,7 +74,11 @@ def test_stop_after(model, selector):
     [
         (["--stop-after", "flx#3"], 0, "matched no call; nearest: 'diffusion/flux'"),
         (["--stop-after", "diffusion#30"], 0, "the last was 'diffusion#9' (step=9)"),
-        (["--stage", "flux,updat"], 0, "--stage 'updat' matched no stage; nearest: 'diffusion/update'"),
+        (
+            ["--stage", "flux,updat"],
+            0,
+            "--stage 'updat' matched no stage; nearest: 'diffusion/update'",
+        ),
         (["--stage", "updat"], 2, "nearest: 'diffusion/update'"),
         (["--field", "enrgy"], 0, "nearest: 'energy'"),
         (["--calls", "50:"], 2, "no stage ran more than 10 times"),
@@ -80,7 +91,11 @@ def test_a_selector_that_matched_nothing_is_reported_once(model, options, status
 
 def test_the_size_cap_holds_and_prevents_a_pass(model):
     done = command("run", "-o", "t", "--max-size", "50kB", "--", *model)
-    assert (done.returncode, done.stdout.count("step"), done.stderr.count("--max-size")) == (0, 10, 1)
+    assert (done.returncode, done.stdout.count("step"), done.stderr.count("--max-size")) == (
+        0,
+        10,
+        1,
+    )
     assert 40_000 < sum(path.stat().st_size for path in Path("t").iterdir()) <= 50_000
     assert command("verify", "t").returncode == 1
     assert ss.diff("t", "t").verdict == "incomplete"
@@ -96,7 +111,9 @@ def test_exit_statuses():
 
 def test_the_program_gets_its_words_unchanged():
     words = ["[a,b]", "--help", "-o", "", "--", "diff", "it's"]
-    done = command("run", "-o", "t", "--", *python("with ss.stage('s'): print(sys.argv[1:])"), *words)
+    done = command(
+        "run", "-o", "t", "--", *python("with ss.stage('s'): print(sys.argv[1:])"), *words
+    )
     assert done.stdout == f"{words}\n"
     assert ss.open("t").command[2:] == words
 
@@ -122,5 +139,10 @@ def test_bad_options_lose_nothing(model, options, message):
 
 
 def test_variables_are_options(model):
-    assert command("run", "--", *model, env={"STAGESCOPE_TRACE": "t", "STAGESCOPE_CALLS": "0"}).returncode == 0
+    assert (
+        command(
+            "run", "--", *model, env={"STAGESCOPE_TRACE": "t", "STAGESCOPE_CALLS": "0"}
+        ).returncode
+        == 0
+    )
     assert len(ss.open("t").calls) == 3

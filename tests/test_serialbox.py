@@ -30,10 +30,14 @@ def savepoints(trace):
 @pytest.mark.parametrize("name", ARCHIVES)
 def test_archives_read_as_serialbox_reads_them(data, name):
     directory = data / "serialbox" / name
-    for prefix, expected in json.loads((directory / "expected.json").read_text())["prefixes"].items():
+    for prefix, expected in json.loads((directory / "expected.json").read_text())[
+        "prefixes"
+    ].items():
         trace = ss.open(f"{directory}:{prefix}")
         assert trace.meta == plain(expected["global_meta_info"])
-        for (stage, meta, fields), savepoint in zip(savepoints(trace), expected["savepoints"], strict=True):
+        for (stage, meta, fields), savepoint in zip(
+            savepoints(trace), expected["savepoints"], strict=True
+        ):
             savepoint["meta_info"].pop("stage_id", None)
             assert (stage, meta) == (savepoint["name"], plain(savepoint["meta_info"]))
             assert fields.keys() == savepoint["fields"].keys()
@@ -49,7 +53,12 @@ def test_archives_read_as_serialbox_reads_them(data, name):
 def test_the_sdb_pair_has_one_finding(data):
     pair = data / "serialbox" / "sdb_pair"
     (finding,) = diff_json(pair / "reference", pair / "port")["findings"]
-    assert [finding[key] for key in ("stage", "call", "field", "cells")] == ["diffusion/flux", 2, "flx", 3]
+    assert [finding[key] for key in ("stage", "call", "field", "cells")] == [
+        "diffusion/flux",
+        2,
+        "flx",
+        3,
+    ]
     truth = json.loads((pair / "truth.json").read_text())["fault"]["cells_0_based"]
     assert sorted(cell["index"] for cell in finding["worst"]) == truth
 
@@ -59,7 +68,9 @@ def test_quirks(data):
     nan_meta = ss.open(data / "serialbox/quirks/nan_meta")
     assert np.isnan(nan_meta.meta["nan"])
     assert np.allclose(nan_meta.calls[0].outputs["u"], u)
-    assert np.allclose(ss.open(data / "serialbox/quirks/empty_savepoint").call("b").outputs["u"], u + 1)
+    assert np.allclose(
+        ss.open(data / "serialbox/quirks/empty_savepoint").call("b").outputs["u"], u + 1
+    )
 
 
 def test_ranks_and_halos(data):
@@ -103,7 +114,9 @@ def test_an_archive_of_the_real_library_compares_with_our_trace(archive, trace):
 
     assert ss.diff(archive, trace(lambda: program(2 * U)), common=True).verdict == "identical"
     assert ss.diff(archive, trace(lambda: program(2 * U))).verdict == "identical"
-    assert places(ss.diff(trace(lambda: program(3 * U)), archive)) == [("diffusion/flux", 0, "output", "f")]
+    assert places(ss.diff(trace(lambda: program(3 * U)), archive)) == [
+        ("diffusion/flux", 0, "output", "f")
+    ]
 
 
 @pytest.mark.parametrize(

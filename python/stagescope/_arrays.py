@@ -24,6 +24,7 @@ def adapt(name: str, value: Any, fill: Any) -> tuple[Any, bool, bool, Any]:
         if hasattr(value, "detach"):
             plain = value.detach().resolve_conj().resolve_neg()
             return plain, False, plain.data_ptr() == value.data_ptr(), fill
+        value = np.from_dlpack(value)
     if isinstance(value, np.ma.MaskedArray):
         fill = np.asarray(value.fill_value if fill is None else fill).astype(value.dtype)
         return adapt(name, value.filled(fill).copy(), fill)[0], False, False, fill
@@ -90,7 +91,9 @@ def _cell_bytes(name: str, value: Any, type_name: str) -> bytes:
     return cell.tobytes()
 
 
-def from_bytes(data: NDArray[np.uint8], type_name: str, shape: list[int], order: Any) -> NDArray[Any]:
+def from_bytes(
+    data: NDArray[np.uint8], type_name: str, shape: list[int], order: Any
+) -> NDArray[Any]:
     if type_name != "bfloat16":
         return data.view(type_name).reshape(shape, order=order)
     try:

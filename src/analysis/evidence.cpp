@@ -166,6 +166,25 @@ double ScaleBelowSentinel(const ArrayPair& arrays, double scale) {
   return below > 0 && below < scale / 16 ? below : scale;
 }
 
+bool HoldsWorstCellOf(const ArrayPair& source, const ArrayPair& arrays) {
+  struct Worst {
+    CellPair cell{};
+    void Merge(const Worst& other) {
+      if (other.cell.error > cell.error) cell = other.cell;
+    }
+  };
+  const auto keep_worst = [](Worst& worst, const CellBatch<1>& batch) {
+    worst.Merge({std::ranges::max(batch.cells[0], {}, &CellPair::error)});
+  };
+  const CellPair worst = ScanCells<Worst, 1>({&arrays}, Region::kInterior, {}, keep_worst).cell;
+  const auto keep_same = [&](Worst& same, const CellBatch<1>& batch) {
+    for (const CellPair& cell : batch.cells[0]) {
+      if (cell.reference == worst.reference && cell.run == worst.run) same.Merge({cell});
+    }
+  };
+  return ScanCells<Worst, 1>({&source}, Region::kInterior, {}, keep_same).cell.error > 0;
+}
+
 Increment MeasureIncrement(const ArrayPair& before, const ArrayPair& after, double scale) {
   const auto visit = [scale](IncrementSums& sums, const CellBatch<2>& batch) {
     Increment& result = sums.result;

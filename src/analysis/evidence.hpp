@@ -32,6 +32,10 @@ bool ReferenceIsResidue(const ArrayPair& arrays);
 // repeated magnitude stands alone at the top, as an undeclared fill value or a mask does.
 double ScaleBelowSentinel(const ArrayPair& arrays, double scale);
 
+// Whether some cell of `source` has the same two values as the worst cell of `arrays`: the mark of
+// an error that was only copied there, by a slice, a gather or a transposition.
+bool HoldsWorstCellOf(const ArrayPair& source, const ArrayPair& arrays);
+
 // The change that a call made to a field in place, on each side.
 struct Increment {
   double reference_max = 0;

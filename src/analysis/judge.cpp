@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "analysis/evidence.hpp"
+
 namespace stagescope {
 namespace {
 
@@ -21,6 +23,10 @@ bool Touches(const BadCells& cells, const FieldInfo& output, const BadCells& hal
     }
   }
   return true;
+}
+
+std::pair<Hash, Hash> ContentsOf(const FieldPair& pair) {
+  return {pair.reference_capture().summary.hash, pair.run_capture().summary.hash};
 }
 
 }  // namespace
@@ -124,47 +130,94 @@ Judge::Ancestry Judge::OutputAncestry(const FieldPair& pair) const {
   return ancestry;
 }
 
+// The result of these very two arrays, if they have been judged before.
+uint32_t Judge::FindTwin(const FieldPair& pair, const Comparison& comparison) const {
+  const auto seen = seen_.find(ContentsOf(pair));
+  if (seen == seen_.end()) return kNone;
+  const FieldResult& twin = results[seen->second];
+  const bool alike = twin.error == comparison.interior.max_abs &&
+                     PairOf(twin).run_field().shape == pair.run_field().shape &&
+                     PairOf(twin).ShapesAgree() == pair.ShapesAgree() &&
+                     (comparison.interior.mismatches() == 0 || IsBad(twin.ruling.standing));
+  return alike ? seen->second : kNone;
+}
+
+// A small part of a larger field can look far noisier than the whole did.
+uint32_t Judge::FindCopySource(const FieldPair& pair, const Comparison& comparison,
+                               const Ruling& ruling) const {
+  constexpr double kNoisier = 16;
+  const ErrorStats& stats = comparison.interior;
+  const double usual =
+      std::max(pair.precision().epsilon, everything_so_far_.sources.relative_noise);
+  const bool is_input = pair.run_capture().side == Side::kInput;
+  const bool doubtful = ruling.standing == Standing::kUnjudged ||
+                        ruling.standing == Standing::kSuspect ||
+                        (is_input && ruling.standing == Standing::kEquivalent &&
+                         stats.max_abs > kNoisier * usual * ruling.scale);
+  if (!doubtful || settings_.tolerance || comparison.basis != Comparison::Basis::kValues ||
+      pair.precision().epsilon == 0 || ruling.reason == Reason::kIncrement) {
+    return kNone;
+  }
+  for (const auto& [name, candidate] : latest_by_name_) {
+    const FieldPair source = PairOf(results[candidate]);
+    if ((is_input || source.run_capture().call == pair.run_capture().call) &&
+        results[candidate].ruling.standing == Standing::kEquivalent &&
+        results[candidate].error >= stats.max_abs && source.HasValues() &&
+        HoldsWorstCellOf(ArrayPair::Of(source), ArrayPair::Of(pair))) {
+      return candidate;
+    }
+  }
+  return kNone;
+}
+
+Ruling Judge::RuleOn(const FieldPair& pair, const Comparison& comparison,
+                     const Sources& sources) const {
+  const Capture& capture = pair.run_capture();
+  const bool is_input = capture.side == Side::kInput;
+  const auto state = is_input ? calls_.end() : calls_.find(capture.call);
+  const auto elsewhere = settings_.scales.find({run_.PathOf(capture.call), pair.run_field().name});
+  const Ruling ruling = Rule({
+      .pair = pair,
+      .comparison = comparison,
+      .tolerance = settings_.tolerance,
+      .sources = sources,
+      .inputs = state == calls_.end() ? std::span<const Operand>() : state->second.inputs,
+      .scale_elsewhere = elsewhere == settings_.scales.end() ? 0 : elsewhere->second,
+      .history_hidden = settings_.history_hidden && (is_input || !sources.any),
+  });
+  const uint32_t source = FindCopySource(pair, comparison, ruling);
+  return source == kNone ? ruling : results[source].ruling;
+}
+
 const FieldResult& Judge::Take(const FieldPair& pair, const Comparison& comparison, bool wanted) {
   EnterCapture(pair.run);
   const CaptureId writer = lineage_.Add(pair.run);
   const auto id = static_cast<uint32_t>(results.size());
-  const Capture& capture = pair.run_capture();
-  const bool is_input = capture.side == Side::kInput;
-  const std::pair contents(pair.reference_capture().summary.hash, capture.summary.hash);
+  const bool is_input = pair.run_capture().side == Side::kInput;
   FieldResult result{.reference = pair.reference,
                      .run = pair.run,
                      .error = comparison.interior.max_abs,
                      .wanted = wanted};
-
+  Standing& standing = result.ruling.standing;
   Ancestry ancestry;
-  const auto seen = is_input && !comparison.identical() ? seen_.find(contents) : seen_.end();
-  if (seen != seen_.end() && results[seen->second].error == result.error &&
-      PairOf(results[seen->second]).run_field().shape == pair.run_field().shape &&
-      PairOf(results[seen->second]).ShapesAgree() == pair.ShapesAgree() &&
-      (comparison.interior.mismatches() == 0 || IsBad(results[seen->second].ruling.standing))) {
-    // The very same two arrays have been judged.
-    result.ruling = results[seen->second].ruling;
-    result.ruling.standing = std::min(result.ruling.standing, Standing::kInherited);
-    result.origin = results[seen->second].origin;
+  const uint32_t twin = is_input && !comparison.identical() ? FindTwin(pair, comparison) : kNone;
+  if (twin != kNone) {
+    result.ruling = results[twin].ruling;
+    standing = std::min(standing, Standing::kInherited);
+    result.origin = results[twin].origin;
   } else {
     ancestry = is_input ? InputAncestry(pair, writer) : OutputAncestry(pair);
-    const auto state = is_input ? calls_.end() : calls_.find(capture.call);
-    const auto elsewhere =
-        settings_.scales.find({run_.PathOf(capture.call), pair.run_field().name});
-    result.ruling = Rule({
-        .pair = pair,
-        .comparison = comparison,
-        .tolerance = settings_.tolerance,
-        .sources = ancestry.sources,
-        .inputs = state == calls_.end() ? std::span<const Operand>() : state->second.inputs,
-        .scale_elsewhere = elsewhere == settings_.scales.end() ? 0 : elsewhere->second,
-        .history_hidden = settings_.history_hidden && (is_input || !ancestry.sources.any),
-    });
-    if (result.ruling.standing == Standing::kInherited) result.origin = ancestry.bad_origin;
-    if (result.ruling.standing == Standing::kUnjudged)
-      result.origin = std::min(ancestry.unjudged_origin, id);
-    if (result.ruling.standing > Standing::kInherited) result.origin = id;
-    if (!comparison.identical()) seen_[contents] = id;
+    result.ruling = RuleOn(pair, comparison, ancestry.sources);
+    if (standing == Standing::kInherited) result.origin = ancestry.bad_origin;
+    if (standing == Standing::kUnjudged) result.origin = std::min(ancestry.unjudged_origin, id);
+    if (standing > Standing::kInherited) result.origin = id;
+    if (!comparison.identical()) seen_[ContentsOf(pair)] = id;
+  }
+  // An error in a field that is not wanted is reported where it first reaches one that is.
+  if (wanted && standing == Standing::kInherited && !results[result.origin].wanted) {
+    const Standing of_origin = results[result.origin].ruling.standing;
+    result.origin = first_heirs_.try_emplace(result.origin, id).first->second;
+    if (result.origin == id) standing = of_origin;
   }
   const ErrorStats& halo = comparison.halo;
   result.halo_differs =
@@ -172,15 +225,7 @@ const FieldResult& Judge::Take(const FieldPair& pair, const Comparison& comparis
       (settings_.tolerance ? halo.beyond_tolerance > 0 : halo.max_abs > result.ruling.limit);
   results.push_back(result);
   result_of_capture_[pair.run] = id;
-  // An error in a field that is not wanted is reported where it first reaches one that is.
-  if (wanted && result.ruling.standing == Standing::kInherited && !results[result.origin].wanted) {
-    results[id].origin = first_heirs_.try_emplace(result.origin, id).first->second;
-    if (results[id].origin == id)
-      results[id].ruling.standing = results[result.origin].ruling.standing;
-  }
-  if (wanted && results[id].ruling.standing > Standing::kInherited) {
-    AddFinding(id, ancestry.sources, writer);
-  }
+  if (wanted && standing > Standing::kInherited) AddFinding(id, ancestry.sources, writer);
   PassOn(id, comparison, writer);
   return results.back();
 }

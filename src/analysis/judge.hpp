@@ -85,6 +85,11 @@ class Judge {
   [[nodiscard]] Ancestry InputAncestry(const FieldPair& pair, CaptureId writer) const;
   [[nodiscard]] Ancestry OutputAncestry(const FieldPair& pair) const;
   [[nodiscard]] uint32_t ResultOf(CaptureId run) const;
+  [[nodiscard]] uint32_t FindTwin(const FieldPair& pair, const Comparison& comparison) const;
+  [[nodiscard]] uint32_t FindCopySource(const FieldPair& pair, const Comparison& comparison,
+                                        const Ruling& ruling) const;
+  [[nodiscard]] Ruling RuleOn(const FieldPair& pair, const Comparison& comparison,
+                              const Sources& sources) const;
   void AddFinding(uint32_t result, const Sources& sources, CaptureId writer);
   void TraceToHalo(Finding& finding, const CallState& state);
   void PassOn(uint32_t result, const Comparison& comparison, CaptureId writer);
@@ -97,7 +102,7 @@ class Judge {
   std::vector<uint32_t> result_of_capture_;
   std::unordered_map<CallId, CallState> calls_;
   std::map<std::pair<Hash, Hash>, uint32_t> seen_;  // The results of unequal contents.
-  std::unordered_map<std::string_view, uint32_t> latest_by_name_;
+  std::map<std::string_view, uint32_t> latest_by_name_;
   Ancestry everything_so_far_;
   std::map<uint32_t, uint32_t> first_heirs_;
 };

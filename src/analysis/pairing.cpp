@@ -13,6 +13,18 @@ namespace {
 using CallList = std::vector<CallId>;
 using Both = std::array<CallList, 2>;
 
+// The stages that the other trace has only as the start of longer paths.
+std::vector<bool> StagesThatArePrefixes(const Trace& trace, const Trace& other) {
+  const std::set<std::string> others(other.stages.begin(), other.stages.end());
+  std::vector<bool> is_prefix;
+  for (const std::string& path : trace.stages) {
+    const auto inside = others.lower_bound(path + "/");
+    is_prefix.push_back(!others.contains(path) && inside != others.end() &&
+                        inside->starts_with(path + "/"));
+  }
+  return is_prefix;
+}
+
 // The kept calls of one trace, as a tree.
 struct Tree {
   const Trace& trace;
@@ -31,14 +43,17 @@ struct Tree {
     for (auto* links : {&parent, &first_child, &previous_sibling, &next_sibling}) {
       links->assign(count, kNone);
     }
+    const std::vector<bool> is_prefix = StagesThatArePrefixes(trace, other);
     std::vector<CallId> last_child(count, kNone);
     for (CallId id = 0; id < count; ++id) {
       parent[id] = trace.calls[id].parent;
-      if (parent[id] != kNone && result.fate[parent[id]] == Fate::kLeftOut) {
+      if (parent[id] != kNone && result.fate[parent[id]] != Fate::kMissing) {
         parent[id] = parent[parent[id]];
       }
       if (!trace.KeptBy(filter, id) || !trace.KeptBy(other.processes.front().filter, id)) {
         result.fate[id] = Fate::kLeftOut;
+      } else if (is_prefix[trace.calls[id].stage] && trace.CapturesOf(id).empty()) {
+        result.fate[id] = Fate::kOnlyAPrefix;
       } else if (parent[id] == kNone) {
         CallList& roots = roots_by_rank[trace.RankOf(id)];
         if (!roots.empty()) Link(roots.back(), id);

@@ -11,8 +11,9 @@ namespace stagescope {
 enum class Fate : uint8_t {
   kMissing,  // The other trace should have this call and does not.
   kPaired,
-  kLeftOut,    // By a filter or --stop-after.
-  kAmbiguous,  // It ran on one of several threads, and no meta value says which call it is.
+  kLeftOut,      // By a filter or --stop-after.
+  kOnlyAPrefix,  // It has no fields, and the other trace writes "outer/inner" as one name.
+  kAmbiguous,    // It ran on one of several threads, and no meta value says which call it is.
 };
 
 struct CallPairing {

@@ -20,7 +20,8 @@ bool IsOnlyThread() {
 void FlushLanguageBuffers() {
   void* cout = dlsym(RTLD_DEFAULT, "_ZSt4cout");
   void* flush_stream = dlsym(RTLD_DEFAULT, "_ZNSo5flushEv");
-  if (cout != nullptr && flush_stream != nullptr) {
+  // Unless the program includes <iostream>, std::cout may never have been constructed.
+  if (cout != nullptr && *static_cast<void**>(cout) != nullptr && flush_stream != nullptr) {
     reinterpret_cast<void* (*)(void*)>(flush_stream)(cout);
   }
   if (void* flush_units = dlsym(RTLD_DEFAULT, "_gfortran_flush_i4")) {

@@ -14,8 +14,9 @@ static void Steps(void) {
   const float complex z[1] = {1 + (2 * I)};
   int count = 0;
   for (int step = 0; step < 3; ++step) {
-    stagescope_call outer = STAGESCOPE_BEGIN("step", STAGESCOPE_META("step", step),
-                                             STAGESCOPE_META("dt", 0.5), STAGESCOPE_META("scheme", "rk3"));
+    stagescope_call outer =
+        STAGESCOPE_BEGIN("step", STAGESCOPE_META("step", step), STAGESCOPE_META("dt", 0.5),
+                         STAGESCOPE_META("scheme", "rk3"));
     stagescope_call call = STAGESCOPE_BEGIN("double");
     STAGESCOPE_INPUT(call, z, 1);
     STAGESCOPE_INOUT(call, u, 2, 3);

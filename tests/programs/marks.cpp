@@ -36,11 +36,13 @@ void Layouts() {
   const size_t rows = 2;
   const int columns = 3;
   const double dt = 0.25;
-  stagescope::Stage stage(std::string("layouts"), {{"n", rows}, {"on", true}, {"mode", std::string("x")}});
+  stagescope::Stage stage(std::string("layouts"),
+                          {{"n", rows}, {"on", true}, {"mode", std::string("x")}});
   STAGESCOPE_INPUT(stage, u, rows, columns);
   STAGESCOPE_INPUT(stage, grid);
   STAGESCOPE_INPUT(stage, dt);
-  stage.input("fortran", u.data(), {3, 2}, stagescope::Layout().column_major().lower_bounds({1, 0}));
+  stage.input("fortran", u.data(), {3, 2},
+              stagescope::Layout().column_major().lower_bounds({1, 0}));
   stage.input("backwards", &u[5], {3}, stagescope::Layout().strides({-2}));
   stage.input("declared", u, std::vector<int>{2, 3},
               stagescope::Layout().halo({0, 1}, {0, 1}).fill(5).axes({"y", "x"}));
@@ -63,7 +65,8 @@ void Throws() {
 }
 
 void Specials() {
-  const std::array<uint64_t, 4> bits = {0x7FF8000000000000, 0x7FF0000000000000, 0xFFF0000000000000, 1};
+  const std::array<uint64_t, 4> bits = {0x7FF8000000000000, 0x7FF0000000000000, 0xFFF0000000000000,
+                                        1};
   std::array<double, 40> values{};
   std::memcpy(&values[3], bits.data(), sizeof bits);
   stagescope::Stage("specials").input("values", values);

@@ -45,7 +45,8 @@ bool IsFinite(Complex z) { return std::isfinite(z.real()) && std::isfinite(z.ima
 class Kernels : public testing::TestWithParam<Target> {
  protected:
   double Draw(double size, bool specials) {
-    constexpr std::array kSpecials = {std::numeric_limits<double>::quiet_NaN(), kInfinity, -kInfinity, kFill, 0.0, -0.0};
+    constexpr std::array kSpecials = {
+        std::numeric_limits<double>::quiet_NaN(), kInfinity, -kInfinity, kFill, 0.0, -0.0};
     const size_t choice = random_() % 40;
     return specials && choice < kSpecials.size() ? kSpecials[choice] : size * normal_(random_);
   }
@@ -59,7 +60,8 @@ class Kernels : public testing::TestWithParam<Target> {
       if (IsNan(z)) {
         ++expected.special[kNan];
       } else if (!IsFinite(z)) {
-        ++expected.special[(std::isinf(z.real()) ? z.real() : z.imag()) > 0 ? kPositiveInf : kNegativeInf];
+        ++expected.special[(std::isinf(z.real()) ? z.real() : z.imag()) > 0 ? kPositiveInf
+                                                                            : kNegativeInf];
       } else if (has_fill && z == Complex(kFill)) {
         ++expected.fill;
       } else {
@@ -69,8 +71,9 @@ class Kernels : public testing::TestWithParam<Target> {
         max = std::max({max, z.real(), other});
       }
     }
-    const CellCensus census = Summarize(cells.type, cells.bytes.data(), length,
-                                        has_fill ? Value::Nearest(cells.type, kFill) : std::nullopt, GetParam());
+    const CellCensus census =
+        Summarize(cells.type, cells.bytes.data(), length,
+                  has_fill ? Value::Nearest(cells.type, kFill) : std::nullopt, GetParam());
     EXPECT_EQ(std::tie(census.ordinary, census.fill, census.special),
               std::tie(expected.ordinary, expected.fill, expected.special));
     if (expected.ordinary == 0) return;
@@ -81,7 +84,8 @@ class Kernels : public testing::TestWithParam<Target> {
     EXPECT_EQ(exact(census.max), max);
   }
 
-  static void CheckMeasure(const Cells& a, const Cells& b, size_t length, bool has_fill, Tolerance tolerance) {
+  static void CheckMeasure(const Cells& a, const Cells& b, size_t length, bool has_fill,
+                           Tolerance tolerance) {
     ErrorStats expected;
     long double squares = 0;
     for (size_t i = 0; i < length; ++i) {
@@ -107,26 +111,31 @@ class Kernels : public testing::TestWithParam<Target> {
       }
     }
     CellFormat format{a.type, b.type};
-    if (has_fill) format = {a.type, b.type, Value::Nearest(a.type, kFill), Value::Nearest(b.type, kFill)};
-    const ErrorStats stats = MeasureError(format, a.bytes.data(), b.bytes.data(), length, tolerance, GetParam());
-    for (const auto count : {&ErrorStats::compared, &ErrorStats::unequal, &ErrorStats::beyond_tolerance,
-                             &ErrorStats::non_finite_mismatches, &ErrorStats::fill_mismatches}) {
+    if (has_fill)
+      format = {a.type, b.type, Value::Nearest(a.type, kFill), Value::Nearest(b.type, kFill)};
+    const ErrorStats stats =
+        MeasureError(format, a.bytes.data(), b.bytes.data(), length, tolerance, GetParam());
+    for (const auto count :
+         {&ErrorStats::compared, &ErrorStats::unequal, &ErrorStats::beyond_tolerance,
+          &ErrorStats::non_finite_mismatches, &ErrorStats::fill_mismatches}) {
       EXPECT_EQ(stats.*count, expected.*count);
     }
-    for (const auto size : {&ErrorStats::max_abs, &ErrorStats::max_rel, &ErrorStats::reference_scale,
-                            &ErrorStats::run_scale, &ErrorStats::unequal_scale}) {
+    for (const auto size :
+         {&ErrorStats::max_abs, &ErrorStats::max_rel, &ErrorStats::reference_scale,
+          &ErrorStats::run_scale, &ErrorStats::unequal_scale}) {
       if (stats.*size == expected.*size) continue;
       EXPECT_NEAR(stats.*size, expected.*size, 1e-6 * expected.*size);
     }
-    const double rms = squares == 0 ? 0 : static_cast<double>(std::sqrt(squares / expected.compared));
+    const double rms =
+        squares == 0 ? 0 : static_cast<double>(std::sqrt(squares / expected.compared));
     EXPECT_NEAR(stats.Rms(), rms, 1e-4 * rms);
   }
 
   void CheckPair(ElementType type_a, ElementType type_b, double size) {
     for (const size_t length : kLengths) {
       for (const int variant : {0, 1, 2}) {
-        SCOPED_TRACE(testing::Message() << Traits(type_a).name << " " << Traits(type_b).name << " " << size << " "
-                                        << length << " " << variant);
+        SCOPED_TRACE(testing::Message() << Traits(type_a).name << " " << Traits(type_b).name << " "
+                                        << size << " " << length << " " << variant);
         Cells a{type_a};
         Cells b{type_b};
         for (size_t i = 0; i < length; ++i) {
@@ -157,11 +166,13 @@ TEST_P(Kernels, SummarizeFloatingTypes) {
 }
 
 TEST_P(Kernels, SummarizeIntegerTypes) {
-  for (const ElementType type : {kInt8, kInt16, kInt32, kInt64, kUint8, kUint16, kUint32, kUint64}) {
+  for (const ElementType type :
+       {kInt8, kInt16, kInt32, kInt64, kUint8, kUint16, kUint32, kUint64}) {
     for (const size_t length : kLengths) {
       Cells cells{type};
       cells.Add(kFill, 0);
-      while (cells.bytes.size() < length * SizeOf(type)) cells.bytes.push_back(static_cast<std::byte>(random_()));
+      while (cells.bytes.size() < length * SizeOf(type))
+        cells.bytes.push_back(static_cast<std::byte>(random_()));
       CheckSummary(cells, length, false);
       CheckSummary(cells, length, true);
     }
@@ -198,7 +209,8 @@ TEST_P(Kernels, MeasureAtTheEndsOfTheRange) {
 TEST_P(Kernels, CountUlpsInTheCoarserType) {
   for (const ElementType coarse : {kFloat16, kBfloat16, kFloat32, kFloat64}) {
     for (const ElementType other : {coarse, kFloat64}) {
-      for (const double start : {0.0, 1.0 - (4 * Traits(coarse).epsilon), Traits(coarse).min_normal / 2, -3.0}) {
+      for (const double start :
+           {0.0, 1.0 - (4 * Traits(coarse).epsilon), Traits(coarse).min_normal / 2, -3.0}) {
         Cells moved{coarse};
         moved.Add(start, 0);
         Cells original{other};
@@ -208,10 +220,11 @@ TEST_P(Kernels, CountUlpsInTheCoarserType) {
         bits += 11;
         std::memcpy(moved.bytes.data(), &bits, SizeOf(coarse));
         const auto measure = [&](double ulp) {
-          return MeasureError({other, coarse}, original.bytes.data(), moved.bytes.data(), 1, Tolerance{.ulp = ulp},
-                              GetParam());
+          return MeasureError({other, coarse}, original.bytes.data(), moved.bytes.data(), 1,
+                              Tolerance{.ulp = ulp}, GetParam());
         };
-        EXPECT_EQ(std::tuple(measure(11).max_ulp, measure(11).beyond_tolerance, measure(10).beyond_tolerance),
+        EXPECT_EQ(std::tuple(measure(11).max_ulp, measure(11).beyond_tolerance,
+                             measure(10).beyond_tolerance),
                   std::tuple(11.0, 0U, 1U));
       }
     }

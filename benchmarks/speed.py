@@ -1,0 +1,129 @@
+"""Times recording and `diff` beside their peers, as the median of interleaved repeats."""
+
+import os
+import shutil
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import serialbox
+from numpy.typing import NDArray
+
+import stagescope as ss
+
+COMMAND = (Path(ss.__file__).parent / "bin" / "stagescope").resolve()
+BUILD = COMMAND.parent.parent
+FIELD_SHAPE = (128, 128, 80)  # 10.5 MB of float64.
+RECORDED_FIELDS = 16
+COMPARED_FIELDS = 48
+
+Work = Callable[[], object]
+Field = NDArray[np.float64]
+
+
+def race(contestants: dict[str, Work], repeats: int, tidy: Work = lambda: None) -> dict[str, float]:
+    seconds: dict[str, list[float]] = {name: [] for name in contestants}
+    for _ in range(repeats):
+        for name, work in contestants.items():
+            start = time.perf_counter()
+            work()
+            seconds[name].append(time.perf_counter() - start)
+            tidy()
+    return {name: statistics.median(times) for name, times in seconds.items()}
+
+
+def report(title: str, size: int, seconds: dict[str, float], target: str) -> None:
+    print(f"\n{title} ({target})")
+    ours = seconds["stagescope"]
+    for name, taken in seconds.items():
+        ratio = "" if name == "stagescope" else f"stagescope is {taken / ours:.2f}x"
+        print(f"  {name:<28}{size / taken / 1e9:6.2f} GB/s  {ratio}")
+
+
+def random_fields(count: int) -> Iterator[Field]:
+    generator = np.random.default_rng(0)
+    return (generator.standard_normal(FIELD_SHAPE) for _ in range(count))
+
+
+def record(path: Path, fields: Iterator[Field] | list[Field]) -> None:
+    with ss.record(path):
+        for step, field in enumerate(fields):
+            with ss.stage("step", step=step) as s:
+                s.output("u", field)
+
+
+def time_recording(scratch: Path) -> None:
+    # Column-major is Serialbox's own order, and so its best case.
+    fields = [np.asfortranarray(field) for field in random_fields(RECORDED_FIELDS)]
+    out = scratch / "out"
+
+    def with_serialbox() -> None:
+        writer = serialbox.Serializer(serialbox.OpenModeKind.Write, str(out), "run")
+        for step, field in enumerate(fields):
+            writer.write("u", serialbox.Savepoint("step", {"step": step}), field)
+
+    def with_write() -> None:
+        out.mkdir()
+        with (out / "raw").open("wb", buffering=0) as file:
+            for field in fields:
+                file.write(field.T.data)
+
+    contestants: dict[str, Work] = {
+        "stagescope": lambda: record(out, fields),
+        "Serialbox": with_serialbox,
+        "a bare write": with_write,
+    }
+    seconds = race(contestants, 5, lambda: shutil.rmtree(out))
+    size = sum(field.nbytes for field in fields)
+    report("Recording 10 MB float64 fields, none repeated", size, seconds, "target: 10x Serialbox")
+
+
+def time_diff(scratch: Path) -> None:
+    def sides() -> dict[str, Iterator[Field]]:
+        rounded = (np.nextafter(field, np.inf) for field in random_fields(COMPARED_FIELDS))
+        return {"reference": random_fields(COMPARED_FIELDS), "run": rounded}
+
+    for name, fields in sides().items():
+        record(scratch / name, fields)
+    for name, fields in sides().items():
+        for step, field in enumerate(fields):
+            np.save(scratch / f"{name}{step}.npy", field)
+    os.sync()
+
+    def with_stagescope() -> None:
+        printed = subprocess.check_output([COMMAND, "diff", scratch / "reference", scratch / "run"])
+        assert printed.startswith(b"equivalent")
+
+    def with_numpy() -> None:
+        for step in range(COMPARED_FIELDS):
+            a, b = (np.load(scratch / f"{name}{step}.npy", mmap_mode="r") for name in sides())
+            assert np.allclose(b, a)
+
+    seconds = race({"stagescope": with_stagescope, "numpy allclose, mapped": with_numpy}, 7)
+    size = 2 * COMPARED_FIELDS * 8 * int(np.prod(FIELD_SHAPE))
+    report("diff, every cell off by one ulp, files cached", size, seconds, "target: 4x numpy")
+
+
+def time_start() -> None:
+    def start(name: str) -> Work:
+        program = BUILD / "benchmarks" / name
+        return lambda: os.waitpid(os.posix_spawn(program, [program], os.environ), 0)
+
+    seconds = race({name: start(name) for name in ("plain_start", "linked_start")}, 500)
+    added = 1e3 * (seconds["linked_start"] - seconds["plain_start"])
+    print(f"\nStart-up added to a C program, recording off (target: under 1 ms)\n  {added:.2f} ms")
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory(dir=BUILD) as scratch:
+        time_recording(Path(scratch))
+        time_diff(Path(scratch))
+    time_start()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,48 @@
+"""Fails if a source file includes a header of a layer that it may not depend on."""
+
+import re
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+
+# Each layer of src/ may include itself, those listed for it, and what those may include.
+BELOW = {
+    "base": [],
+    "kernels": ["base"],
+    "trace": ["kernels"],
+    "record": ["trace"],
+    "formats": ["trace"],
+    "analysis": ["trace"],
+    "report": ["analysis"],
+    "cli": ["report", "formats"],
+}
+# The recorder lives in other people's processes, and so does everything under it.
+GUEST_MAY_NOT_INCLUDE = re.compile(r"<(fmt/|nlohmann/|CLI/|toml|iostream|mpi|hdf5|cuda)")
+
+
+def reachable(layer: str) -> set[str]:
+    return {layer}.union(*map(reachable, BELOW[layer]))
+
+
+def violations(root: Path) -> list[str]:
+    found = []
+    for path in sorted([*root.glob("src/*/*.[ch]pp"), *root.glob("include/*/*")]):
+        layer = path.parent.name
+        is_public = path.parent.parent.name == "include"
+        if not is_public and layer not in BELOW:
+            found.append(f"{path}: add the layer '{layer}' to scripts/check_layers.py")
+            continue
+        allowed = set() if is_public else reachable(layer)
+        is_guest = is_public or layer in reachable("record")
+        for number, line in enumerate(path.read_text().splitlines(), 1):
+            if not line.startswith("#include"):
+                continue
+            own = re.match(r'#include "([^/"]*)', line)
+            if (own and own[1] not in allowed) or (is_guest and GUEST_MAY_NOT_INCLUDE.search(line)):
+                found.append(f"{path}:{number}: '{layer}' may not have {line}")
+    return found
+
+
+if __name__ == "__main__":
+    sys.exit("\n".join(violations(ROOT)) or None)
