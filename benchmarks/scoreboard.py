@@ -52,10 +52,7 @@ def score(data: Path, verbose: bool = False) -> dict[str, Counter[str]]:
                 result = ss.diff(traces["reference"], traces[name])
                 totals[truth["kind"]][grade(truth, result)] += 1
                 if verbose:
-                    place = (
-                        result.first
-                        and f"{result.first.selector} {result.first.field} {result.first.meta} {len(result.findings)}"
-                    )
+                    place = result.first and result.first.selector
                     print(f"{program.name:<22}{name:<18}{grade(truth, result):<18}{place or ''}")
     return totals
 

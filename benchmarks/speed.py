@@ -110,7 +110,7 @@ def time_diff(scratch: Path) -> None:
 
 def time_start() -> None:
     def start(name: str) -> Work:
-        program = BUILD / "benchmarks" / name
+        program = str(BUILD / "benchmarks" / name)
         return lambda: os.waitpid(os.posix_spawn(program, [program], os.environ), 0)
 
     seconds = race({name: start(name) for name in ("plain_start", "linked_start")}, 500)

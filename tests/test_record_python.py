@@ -12,7 +12,10 @@ from ml_dtypes import bfloat16
 
 import stagescope as ss
 
-TYPES = [np.dtype(code) for code in ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16"]]
+TYPES = [
+    np.dtype(code)
+    for code in ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16"]
+]
 
 
 @st.composite

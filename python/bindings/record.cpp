@@ -212,10 +212,10 @@ class Stage {
     if (!view) {
       const nb::object adapted = Helper("adapt")(field.name, field.array, field.fill);
       view = View::Of(adapted[0], nb::cast<bool>(adapted[1]));
-      if (!view)
-        throw nb::type_error(
-            ("the recorder cannot read field " + nb::cast<std::string>(nb::repr(field.name)))
-                .c_str());
+      if (!view) {
+        const auto name = nb::cast<std::string>(nb::repr(field.name));
+        throw nb::type_error(("the recorder cannot read the type of field " + name).c_str());
+      }
       shares_memory = nb::cast<bool>(adapted[2]);
       view->writable = view->writable && shares_memory;
       usable.fill = adapted[3];
@@ -285,10 +285,10 @@ NB_MODULE(_record, module) {
         {"output_now", STAGESCOPE_AS_OUTPUT, "An output, captured now."}}) {
     stage.def(
         method,
-        [role = role](Stage& self, nb::str name, nb::object array, nb::object halo, nb::object fill,
-                      nb::object lower_bounds, nb::object axes) {
-          self.Add(role, {std::move(name), std::move(array), std::move(halo), std::move(fill),
-                          std::move(lower_bounds), std::move(axes)});
+        [as = role](Stage& self, nb::str name, nb::object array, nb::object halo, nb::object fill,
+                    nb::object lower_bounds, nb::object axes) {
+          self.Add(as, {std::move(name), std::move(array), std::move(halo), std::move(fill),
+                        std::move(lower_bounds), std::move(axes)});
         },
         "name"_a, "array"_a.none(), nb::kw_only(), "halo"_a = nb::none(), "fill"_a = nb::none(),
         "lower_bounds"_a = nb::none(), "axes"_a = nb::none(), help);
@@ -297,7 +297,7 @@ NB_MODULE(_record, module) {
       "stage",
       [](nb::str name, nb::kwargs meta) {
         const Stage* parent = nullptr;
-        if (meta.size() > 0 && meta.contains("parent")) {
+        if (!meta.empty() && meta.contains("parent")) {
           if (!nb::try_cast(meta["parent"], parent))
             throw nb::type_error("parent must be a stage or None");
           nb::del(meta["parent"]);

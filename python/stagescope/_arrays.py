@@ -43,7 +43,7 @@ def adapt(name: str, value: Any, fill: Any) -> tuple[Any, bool, bool, Any]:
 
 
 def meta_value(value: Any) -> Any:
-    """A numpy scalar or a one-cell tensor as a Python number; the recorder takes str() of the rest."""
+    """A numpy scalar or one-cell tensor as a Python number; the recorder takes str() of others."""
     try:
         return value.item()
     except (AttributeError, ValueError, RuntimeError):

@@ -73,7 +73,7 @@ BadCells FindBadCells(const ArrayPair& arrays, Region region, const Criterion& c
       Advance(index, arrays.shape(), batch.order);
     }
   };
-  BadCells bad = ScanCells<BadCells, 1>({&arrays}, region, {}, visit, arrays.UnequalTiles());
+  auto bad = ScanCells<BadCells, 1>({&arrays}, region, {}, visit, arrays.UnequalTiles());
   for (BadCell& cell : bad.worst) {
     cell.reference = arrays.reference.At(cell.index);
     cell.run = arrays.run.At(cell.index);

@@ -269,7 +269,7 @@ std::optional<Tolerance> MakeTolerance(std::optional<double> rtol, std::optional
                                        std::optional<double> ulp) {
   if (!rtol && !atol && !ulp) return std::nullopt;
   for (const auto& [name, value] : {std::pair{"rtol", rtol}, {"atol", atol}, {"ulp", ulp}}) {
-    if (value && !(*value >= 0 && std::isfinite(*value))) {
+    if (value && (*value < 0 || !std::isfinite(*value))) {
       throw Error(std::string(name) + " is " + ShortestText(*value) +
                   "; it takes a finite number, 0 or more");
     }

@@ -122,7 +122,7 @@ std::vector<std::string> NotesOn(const DiffResult& result, const CallPairing& pa
   }
   for (const auto& [calls, name] :
        {std::pair{&pairing.reference, "reference"}, {&pairing.run, "run"}}) {
-    const auto say = [&, calls = calls, name = name](Fate fate, const char* why) {
+    const auto say = [&](Fate fate, const char* why) {
       if (const auto count = std::ranges::count(calls->fate, fate); count > 0) {
         notes.push_back(std::to_string(count) + (count == 1 ? " call of the " : " calls of the ") +
                         name + why);

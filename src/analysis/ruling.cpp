@@ -221,7 +221,7 @@ class Court {
       return std::nullopt;
     }
     const double rounding = kSubtraction * precision_.epsilon * scale_;
-    const double floor = 2 * rounding + (kSubtraction * before->error);
+    const double floor = (2 * rounding) + (kSubtraction * before->error);
     const bool untouched =
         before->pair.run_capture().summary.hash == after.run_capture().summary.hash;
     if (error_ <= (untouched ? rounding : floor - before->error)) return std::nullopt;
