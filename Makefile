@@ -23,3 +23,4 @@ format:
 
 bench: build
 	.venv/bin/python benchmarks/speed.py
+	test ! -d ../shared/data/ports || .venv/bin/python benchmarks/scoreboard.py

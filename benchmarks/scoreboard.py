@@ -9,7 +9,7 @@ import argparse
 import itertools
 import json
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -39,21 +39,27 @@ def grade(truth: dict[str, Any], result: ss.Diff) -> str:
     return "exact" if result.first.meta["sequence"] == truth["seq"] else "blamed elsewhere"
 
 
-def score(data: Path, verbose: bool = False) -> dict[str, Counter[str]]:
-    """For each kind of run, how many got each grade."""
-    totals: dict[str, Counter[str]] = {"bug": Counter(), "benign": Counter()}
+def score(data: Path, verbose: bool = False) -> dict[tuple[str, str], Counter[str]]:
+    """For each method and kind of run, how many got each grade."""
+    totals: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     for program in sorted(path.parent for path in data.glob("*/truth.json")):
         truths = json.loads((program / "truth.json").read_text())
         with tempfile.TemporaryDirectory() as scratch:
             traces = {name: replay(program / f"{name}.npz", Path(scratch, name)) for name in truths}
+            # The runs that were nudged after every stage, as `run --jitter` does it.
+            twins = [traces[name] for name, truth in truths.items() if truth.get("mode") == "stage"]
+            methods = {"two traces": [], "one noise run": twins[:1], "three noise runs": twins}
             for name, truth in truths.items():
-                if truth["kind"] not in totals:
+                if truth["kind"] not in ("bug", "benign"):
                     continue
-                result = ss.diff(traces["reference"], traces[name])
-                totals[truth["kind"]][grade(truth, result)] += 1
+                grades = []
+                for method, noise in methods.items():
+                    grades.append(
+                        grade(truth, ss.diff(traces["reference"], traces[name], noise=noise))
+                    )
+                    totals[method, truth["kind"]][grades[-1]] += 1
                 if verbose:
-                    place = result.first and result.first.selector
-                    print(f"{program.name:<22}{name:<18}{grade(truth, result):<18}{place or ''}")
+                    print(f"{program.name:<22}{name:<18}" + "".join(f"{g:<18}" for g in grades))
     return totals
 
 
@@ -63,8 +69,8 @@ def main() -> None:
     data = parser.parse_args().data
     if not any(data.glob("*/truth.json")):
         parser.error(f"{data} holds no recorded programs")
-    for kind, grades in score(data, verbose=True).items():
-        print(f"{grades.total()} {kind} runs: {dict(grades)}")
+    for (method, kind), grades in score(data, verbose=True).items():
+        print(f"{method}, {grades.total()} {kind} runs: {dict(grades.most_common())}")
 
 
 if __name__ == "__main__":

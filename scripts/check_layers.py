@@ -15,6 +15,7 @@ BELOW = {
     "formats": ["trace"],
     "analysis": ["trace"],
     "report": ["analysis"],
+    "live": ["report", "record"],
     "cli": ["report", "formats"],
 }
 # The recorder lives in other people's processes, and so does everything under it.

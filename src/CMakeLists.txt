@@ -16,6 +16,9 @@ add_layer(report stagescope_analysis fmt::fmt)
 target_link_libraries(stagescope_formats PRIVATE nlohmann_json::nlohmann_json)
 target_link_libraries(stagescope_report PRIVATE nlohmann_json::nlohmann_json)
 
+# Its inline form, so that the live library needs nothing more at run time.
+target_include_directories(stagescope_analysis SYSTEM PRIVATE ${tomlplusplus_INCLUDE_DIRS})
+
 # Only Highway's headers are used, for the targets of kernels/target.hpp. Contraction is off so that
 # every target rounds a tolerance as numpy does.
 target_include_directories(stagescope_kernels SYSTEM PRIVATE ${hwy_INCLUDE_DIRS})
@@ -40,6 +43,15 @@ set(exports ${CMAKE_CURRENT_SOURCE_DIR}/record/exports.map)
 target_link_options(stagescope PRIVATE -static-libstdc++ LINKER:--version-script=${exports}
                     LINKER:--gc-sections LINKER:--as-needed LINKER:-z,nodelete)
 set_target_properties(stagescope PROPERTIES SOVERSION 1 LINK_DEPENDS ${exports})
+
+# Loaded by the recorder for --against, from the directory that they share.
+file(GLOB live_sources CONFIGURE_DEPENDS live/*.cpp)
+add_library(stagescope_live MODULE ${live_sources})
+target_compile_options(stagescope_live PRIVATE ${STAGESCOPE_WARNINGS})
+target_compile_definitions(stagescope_live PRIVATE STAGESCOPE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(stagescope_live PRIVATE stagescope_report)
+target_link_options(stagescope_live PRIVATE LINKER:--version-script=${exports}
+                    LINKER:--gc-sections LINKER:--no-undefined)
 
 file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(stagescope_command ${command_sources})

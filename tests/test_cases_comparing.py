@@ -92,28 +92,6 @@ def test_float32_constant_in_float64_code(trace):
     assert places(ss.diff(a, b)) == [("scale", 0, "output", "y")]
 
 
-def test_float32_values_rounded_to_bfloat16(compare):
-    x = noise(100, dtype=np.float32)
-    assert compare(x, x.astype(bfloat16).astype(np.float32)).verdict == "suspect"
-
-
-def test_integers_off_by_one(compare):
-    result = compare([1, 2, 3], [0, 1, 2])
-    assert (result.verdict, result.first.cells) == ("wrong", 3)
-
-
-def test_stale_output(trace):
-    def program(order):
-        return [
-            ("step", {"x": noise(9, seed=i)}, {"y": noise(9, seed=10 + j)})
-            for i, j in enumerate(order)
-        ]
-
-    assert places(ss.diff(trace(program([0, 1, 2])), trace(program([0, 1, 1])))) == [
-        ("step", 2, "output", "y")
-    ]
-
-
 @pytest.mark.parametrize("dtype", [bfloat16, np.float16])
 @pytest.mark.parametrize("size", [1, 0.01])
 def test_half_precision_bugs_and_honest_rounding(trace, dtype, size):

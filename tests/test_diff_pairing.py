@@ -50,6 +50,14 @@ def test_meta_values_that_are_rounded_or_absent_still_pair(trace, meta):
     assert ss.diff(reference, trace(steps(range(12), meta=meta))).verdict == "identical"
 
 
+def test_times_a_step_apart_do_not_pair_however_large_they_are(trace):
+    a, b = (
+        trace(steps(numbers, meta=lambda i: {"t": 1.7e9 + 60 * i + 0.5}))
+        for numbers in (range(4), range(1, 5))
+    )
+    assert (ss.diff(a, b).verdict, len(ss.diff(a, b).gaps)) == ("incomplete", 2)
+
+
 def test_threads_without_meta_values_are_not_judged(trace):
     def program():
         call("init", {}, {"x": [1.0]})
@@ -60,7 +68,7 @@ def test_threads_without_meta_values_are_not_judged(trace):
 
     result = ss.diff(trace(program), trace(program))
     assert (result.verdict, result.compared) == ("incomplete", 1)
-    assert "several threads" in result.first.message
+    assert "several threads" in result.gaps[0].message
 
 
 def test_calls_on_threads_are_named_by_meta_values(trace):

@@ -46,7 +46,7 @@ def test_noise_that_rivals_the_signal_is_neither_a_pass_nor_an_alarm(trace):
         trace, {"f": flux}, np.diff(flux), np.diff(nudged(flux)), {"f": nudged(flux)}
     )
     assert result.verdict == "incomplete"
-    assert "rivals" in result.first.message
+    assert "rivals" in result.gaps[0].message
 
 
 def test_a_laplacian_on_a_fine_grid(trace):
@@ -124,6 +124,57 @@ def test_a_slice_of_a_packed_array_keeps_the_scale_of_the_whole(trace):
     assert places(ss.diff(reference, trace(lambda: program(1e-14, 1e-12)))) == [
         ("use", 0, "input", "bias")
     ]
+
+
+@pytest.mark.parametrize("factor", [0, -1, 0.5])
+def test_a_small_update_into_a_second_buffer(trace, factor):
+    u = (288 + noise(200)).astype(np.float32)
+    tendency = np.full(200, 0.02, np.float32)
+    assert (
+        one_stage(trace, {"u": u, "t": tendency}, u + tendency, u + factor * tendency).verdict
+        == "suspect"
+    )
+
+
+def test_a_bias_too_small_for_any_one_call_is_not_a_pass(trace):
+    def decay(factor):
+        u = (2 + noise(50) / 9).astype(np.float32)
+        for _ in range(300):
+            call("decay", {"u": u}, {"u": (u := u * np.float32(factor))})
+
+    result = ss.diff(trace(lambda: decay(0.99)), trace(lambda: decay(0.99001)))
+    assert result.verdict == "incomplete"
+    assert "drifted one way" in str(result)
+
+
+def test_an_unrelated_large_input_excuses_nothing(trace):
+    q = (1e-3 * noise(200)).astype(np.float32)
+    inputs = {"q": q, "p": (1e5 + noise(200, seed=1)).astype(np.float32)}
+    assert not one_stage(trace, inputs, q, q + np.roll(q, 1) / 100)
+    assert not one_stage(trace, inputs, 0 * q, abs(q) * 10)
+
+
+def test_a_field_that_is_only_the_remainder_of_a_cancellation(trace):
+    a, b, c = (0.5 + abs(noise(400, seed=n)) / 9 for n in range(3))
+    zero, other_zero = ((a + b) + c) - (a + (b + c)), ((a + c) + b) - (a + (b + c))
+    assert one_stage(trace, {"a": a, "b": b, "c": c}, zero, other_zero).verdict == "equivalent"
+
+
+def test_the_order_of_a_long_sum(trace):
+    x = np.full(1_000_000, 0.1)
+    assert one_stage(trace, {"x": x}, x.sum(), x.cumsum()[-1]).verdict == "equivalent"
+    assert one_stage(trace, {"x": x}, x.sum(), x[1:].sum()).verdict == "suspect"
+
+
+def test_a_mask_that_was_added_does_not_set_the_scale(trace):
+    scores, mask = noise(100, dtype=np.float32) / 9, np.float32(-1e4) * (np.arange(100) < 40)
+    assert not one_stage(trace, {}, scores + mask, 8 * scores + mask)
+    assert one_stage(trace, {}, scores + mask, nudged(scores + mask))
+
+
+def test_a_halo_that_leaves_no_interior_is_not_a_pass(trace):
+    a, b = ([("s", {"x": [1.0]}, {"y": Marked(k * noise(4), halo=2)})] for k in (1, 2))
+    assert ss.diff(trace(a), trace(b)).verdict == "incomplete"
 
 
 def test_chaos_ends_unjudged_and_never_as_an_alarm(trace):

@@ -128,6 +128,7 @@ def test_errno_and_the_floating_point_state_are_untouched(c):
             "negative",
             "field 'theta' was not recorded: it has a negative extent in its shape [2,-3]",
         ),
+        ("no-extents", "it has no extents"),
         ("huge", "over the limit of 1 TiB"),
         ("no-field", "a stagescope_field is a null pointer"),
         ("no-name", "its name is empty or a null pointer"),
@@ -148,9 +149,17 @@ def test_a_mistake_in_the_marks_is_named_and_is_never_a_pass(c, how, message):
     assert subprocess.run([c, how], capture_output=True).stderr == b""
 
 
-def test_a_shape_larger_than_its_container_is_refused(cpp):
-    done = command("run", "-o", "t", "--", cpp, "overrun")
-    assert (done.returncode, "more cells than its container" in done.stderr) == (2, True)
+@pytest.mark.parametrize(
+    ("how", "message"),
+    [
+        ("overrun", "more cells than its container"),
+        ("pointer", "needs extents"),
+        ("grows", "changed size"),
+    ],
+)
+def test_mistakes_that_only_cpp_can_see(cpp, how, message):
+    done = command("run", "-o", "t", "--", cpp, how)
+    assert (done.returncode, message in done.stderr) == (2, True)
 
 
 def test_a_failed_write_is_said_once_and_the_program_carries_on(cpp):

@@ -167,11 +167,15 @@ static inline int stagescope_is_recording(void) {
 #define STAGESCOPE_MARK_(call, role, ...) \
   ((call) ? stagescope_capture((call), (role), &STAGESCOPE_FIELD_(__VA_ARGS__)) : (void)0)
 
+#define STAGESCOPE_COUNT_(...) (int32_t)(sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t))
+
+/* A pointer with no extents gets -1 dimensions, and is refused, unless it is written as &x. */
 #define STAGESCOPE_FIELD_(pointer, ...)                                                        \
   (stagescope_field) {                                                                         \
     .struct_size = sizeof(stagescope_field), .name = &(#pointer)[(#pointer)[0] == '&'],        \
     .data = (pointer), .type = STAGESCOPE_TYPE_OF_(*(pointer)),                                \
-    .dimensions = (int32_t)(sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t)) - 1,           \
+    .dimensions = STAGESCOPE_COUNT_(__VA_ARGS__) -                                             \
+                  (STAGESCOPE_COUNT_(__VA_ARGS__) == 1 && (#pointer)[0] != '&' ? 2 : 1),       \
     .shape = (int64_t[]){__VA_ARGS__},                                                         \
     .flags = _Generic(1 ? (pointer) : (void*)1, const void*: STAGESCOPE_READ_ONLY, default: 0) \
   }

@@ -14,9 +14,11 @@
 #include <exception>
 #include <initializer_list>
 #include <iterator>
+#include <memory>
 #include <string>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 namespace stagescope {
 
@@ -88,8 +90,31 @@ struct PerAxis {
 
   std::array<Item, kMaxDimensions> items;
   size_t count = 0;
+  bool stated = true;
 };
 using Extents = PerAxis<int64_t, Integer>;
+
+// An empty list here means that no extents were given, where {} means a single cell.
+inline Extents Unstated(std::initializer_list<Integer> given = {}) {
+  Extents extents(given);
+  extents.stated = extents.count > 0;
+  return extents;
+}
+
+// A vector that is marked as an output, and where its cells were at the time.
+struct Watch {
+  bool (*has_moved)(const Watch&);
+  const void* vector;
+  const void* data;
+  size_t size;
+  std::string name;
+  Watch* next;
+};
+
+template <class T>
+struct IsVector : std::false_type {};
+template <class T, class Allocator>
+struct IsVector<std::vector<T, Allocator>> : std::true_type {};
 
 struct Meta {
   template <class T>
@@ -192,36 +217,32 @@ class Stage {
   Stage& operator=(const Stage&) = delete;
   ~Stage() {
     if (call_ == 0 || ended_) return;
-    if (std::uncaught_exceptions() > exceptions_) {
-      stagescope_fail(call_);
-    } else {
-      stagescope_end(call_);
-    }
+    Finish(std::uncaught_exceptions() > exceptions_);
   }
 
   // Captured now.
   template <class Data>
-  void input(detail::Text name, Data&& data, const detail::Extents& shape = {},
+  void input(detail::Text name, Data&& data, const detail::Extents& shape = detail::Unstated(),
              const Layout& layout = {}) const {
     if (call_ != 0) Add(STAGESCOPE_AS_INPUT, name, data, shape, layout);
   }
   // Captured when the stage ends, so the array must outlive the stage and not move.
   template <class Data>
-  void output(detail::Text name, Data&& data, const detail::Extents& shape = {},
+  void output(detail::Text name, Data&& data, const detail::Extents& shape = detail::Unstated(),
               const Layout& layout = {}) const {
     RequireLasting<Data>();
     if (call_ != 0) Add(STAGESCOPE_AT_END, name, data, shape, layout);
   }
   // Both an input and an output.
   template <class Data>
-  void inout(detail::Text name, Data&& data, const detail::Extents& shape = {},
+  void inout(detail::Text name, Data&& data, const detail::Extents& shape = detail::Unstated(),
              const Layout& layout = {}) const {
     RequireLasting<Data>();
     if (call_ != 0) Add(STAGESCOPE_AS_INOUT, name, data, shape, layout);
   }
   // An output that is captured now: for an array that will move, or die before the stage does.
   template <class Data>
-  void output_now(detail::Text name, Data&& data, const detail::Extents& shape = {},
+  void output_now(detail::Text name, Data&& data, const detail::Extents& shape = detail::Unstated(),
                   const Layout& layout = {}) const {
     if (call_ != 0) Add(STAGESCOPE_AS_OUTPUT, name, data, shape, layout);
   }
@@ -229,7 +250,7 @@ class Stage {
   // Ends the stage before its scope does.
   void end() {
     ended_ = true;
-    if (call_ != 0) stagescope_end(call_);
+    if (call_ != 0) Finish(false);
   }
 
   // For the functions of stagescope.h.
@@ -241,6 +262,31 @@ class Stage {
     using Plain = std::remove_reference_t<Data>;
     static_assert(std::is_lvalue_reference_v<Data> || std::is_pointer_v<Plain>,
                   "a temporary is gone when the stage ends: use output_now, or pass a pointer");
+  }
+
+  // Reading a vector that has been resized or replaced would read freed memory.
+  void Finish(bool unwinding) {
+    bool failed = unwinding;
+    while (const std::unique_ptr<detail::Watch> watch{watches_}) {
+      watches_ = watch->next;
+      if (unwinding || !watch->has_moved(*watch)) continue;
+      stagescope_misuse_(call_, watch->name.c_str(),
+                         "its vector moved or changed size before the stage ended; use output_now");
+      failed = true;
+    }
+    (failed ? stagescope_fail : stagescope_end)(call_);
+  }
+
+  template <class Vector>
+  void WatchVector(detail::Text name, const Vector& vector) const {
+    const auto has_moved = [](const detail::Watch& watch) {
+      const auto& now = *static_cast<const Vector*>(watch.vector);
+      return now.data() != watch.data || now.size() != watch.size;
+    };
+    auto* watch = new detail::Watch{
+        has_moved, &vector, vector.data(), vector.size(), name.text == nullptr ? "" : name.text,
+        nullptr};
+    watch->next = __atomic_exchange_n(&watches_, watch, __ATOMIC_ACQ_REL);
   }
 
   void Begin(stagescope_call parent, detail::Text name, MetaList meta, const detail::Site& site) {
@@ -261,7 +307,11 @@ class Stage {
   void Add(int32_t role, detail::Text name, Data& data, const detail::Extents& shape,
            const Layout& layout) const {
     if constexpr (std::is_pointer_v<Data>) {
-      AddCells(role, name, data, shape, layout, SIZE_MAX);
+      if (shape.stated) {
+        AddCells(role, name, data, shape, layout, SIZE_MAX);
+      } else {
+        stagescope_misuse_(call_, name.text, "a pointer needs extents; {} is a single cell");
+      }
     } else if constexpr (std::is_array_v<Data>) {
       using Cell = std::remove_all_extents_t<Data>;
       AddCells(
@@ -269,6 +319,9 @@ class Stage {
           shape.count > 0 ? shape : ShapeOf<Data>(std::make_index_sequence<std::rank_v<Data>>()),
           layout, sizeof(Data) / sizeof(Cell));
     } else if constexpr (detail::IsContainer<Data>::value) {
+      if constexpr (detail::IsVector<std::remove_const_t<Data>>::value) {
+        if ((role & STAGESCOPE_AT_END) != 0 && !ended_) WatchVector(name, data);
+      }
       const auto size = static_cast<size_t>(std::size(data));
       AddCells(role, name, std::data(data), shape.count > 0 ? shape : detail::Extents{size}, layout,
                size);
@@ -344,6 +397,7 @@ class Stage {
   }
 
   stagescope_call call_ = 0;
+  mutable detail::Watch* watches_ = nullptr;
   int exceptions_ = 0;
   bool ended_ = false;
 };
@@ -355,6 +409,7 @@ class Stage {
 #define STAGESCOPE_OUTPUT(stage, ...) STAGESCOPE_MARK_((stage).output, __VA_ARGS__, )
 #define STAGESCOPE_INOUT(stage, ...) STAGESCOPE_MARK_((stage).inout, __VA_ARGS__, )
 #define STAGESCOPE_OUTPUT_NOW(stage, ...) STAGESCOPE_MARK_((stage).output_now, __VA_ARGS__, )
-#define STAGESCOPE_MARK_(method, variable, ...) method(#variable, variable, {__VA_ARGS__})
+#define STAGESCOPE_MARK_(method, variable, ...) \
+  method(#variable, variable, ::stagescope::detail::Unstated({__VA_ARGS__}))
 
 #endif  // STAGESCOPE_STAGESCOPE_HPP

@@ -1,19 +1,21 @@
 // stagescope._read: traces and comparisons for Python.
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include "analysis/diff.hpp"
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "formats/open.hpp"
 #include "report/diff_json.hpp"
 #include "report/diff_text.hpp"
-#include "trace/view.hpp"
+#include "trace/memory_trace.hpp"
 
 namespace nb = nanobind;
-using namespace nb::literals;
 
 namespace stagescope {
 namespace {
@@ -139,23 +141,65 @@ nb::dict DescribeOrigin(const Trace& trace) {
   return dict;
 }
 
-nb::tuple DiffTraces(const Trace& reference, const Trace& run, std::optional<double> rtol,
-                     std::optional<double> atol, std::optional<double> ulp,
-                     const std::vector<std::string>& filters, bool common, bool all) {
-  const DiffOptions options{.tolerance = MakeTolerance(rtol, atol, ulp),
-                            .filter = {filters.at(0), filters.at(1), filters.at(2), filters.at(3)},
-                            .common_only = common,
-                            .locate_all = all};
+nb::tuple Reports(const Trace& reference, const Trace& run, const DiffOptions& options) {
   std::string json;
   std::string text;
   {
     const nb::gil_scoped_release release;
     Progress progress;
     const DiffResult result = Diff(reference, run, options, progress);
-    json = DiffJson(result, all);
-    text = DiffText(result, all, Style());
+    json = DiffJson(result, options.locate_all);
+    text = DiffText(result, options.locate_all ? Detail::kAll : Detail::kBrief, Style());
   }
   return nb::make_tuple(json, Text(text));
+}
+
+using Tolerances = std::array<std::optional<double>, 3>;
+
+nb::tuple DiffTraces(const Trace& reference, const Trace& run, const Tolerances& tolerances,
+                     const std::array<std::string, 4>& filters, bool common, bool all,
+                     std::vector<const Trace*> noise, const nb::bytes& map) {
+  return Reports(reference, run,
+                 {.tolerance = MakeTolerance(tolerances[0], tolerances[1], tolerances[2]),
+                  .filter = {filters[0], filters[1], filters[2], filters[3]},
+                  .common_only = common,
+                  .locate_all = all,
+                  .noise = std::move(noise),
+                  .mapping = LoadMapping(map.c_str())});
+}
+
+// Each field is (is an output, name, type code, array, halo widths, fill).
+using Fields =
+    std::vector<std::tuple<bool, std::string, int64_t, nb::ndarray<nb::ro, nb::device::cpu>, Shape,
+                           std::optional<double>>>;
+
+void AddCall(MemoryTrace& memory, const std::string& stage, uint64_t number, const Fields& fields) {
+  const CallId call = memory.AddCall(stage, {.number = number}, {});
+  for (const auto& [is_output, name, code, array, widths, fill] : fields) {
+    FieldInfo field{.name = name, .type = ElementTypeFromCode(code).value()};
+    for (size_t axis = 0; axis < array.ndim(); ++axis) {
+      field.shape.push_back(static_cast<int64_t>(array.shape(axis)));
+      field.strides.push_back(array.stride(axis) * static_cast<int64_t>(array.itemsize()));
+    }
+    for (size_t i = 0; i + 1 < widths.size(); i += 2)
+      field.halo.push_back({widths[i], widths[i + 1]});
+    if (fill) field.fill = Value::Nearest(field.type, *fill);
+    if (const auto fault = field.Fault())
+      throw Error("field " + Quoted(name) + " cannot be compared: " + *fault);
+    field.order = NaturalOrder(field.shape, field.strides);
+    memory.AddCapture({.call = call, .side = is_output ? Side::kOutput : Side::kInput},
+                      std::move(field), static_cast<const std::byte*>(array.data()));
+  }
+  memory.trace().Finish();
+}
+
+nb::tuple DiffArrays(const std::string& stage, uint64_t number, const Fields& reference,
+                     const Fields& run, const Tolerances& tolerances) {
+  std::array<MemoryTrace, 2> sides;
+  AddCall(sides[0], stage, number, reference);
+  AddCall(sides[1], stage, number, run);
+  return Reports(sides[0].trace(), sides[1].trace(),
+                 {.tolerance = MakeTolerance(tolerances[0], tolerances[1], tolerances[2])});
 }
 
 }  // namespace
@@ -186,6 +230,6 @@ NB_MODULE(_read, module) {
            [](const Trace& trace, CallId call) { return Text(trace.SelectorOf(call).Text()); })
       .def("field", DescribeField)
       .def("array", ReadArray);
-  module.def("diff", DiffTraces, "reference"_a, "run"_a, "rtol"_a.none(), "atol"_a.none(),
-             "ulp"_a.none(), "filters"_a, "common"_a, "all"_a);
+  module.def("diff", DiffTraces);
+  module.def("diff_arrays", DiffArrays);
 }

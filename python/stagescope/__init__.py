@@ -4,6 +4,7 @@ from stagescope._diff import Cell, Diff, Finding, diff
 from stagescope._error import Error
 from stagescope._record import Stage, is_recording, stage
 from stagescope._recording import record
+from stagescope._testing import assert_close
 from stagescope._trace import Call, FieldInfo, Fields, Trace, open
 
 __all__ = [
@@ -16,6 +17,7 @@ __all__ = [
     "Finding",
     "Stage",
     "Trace",
+    "assert_close",
     "diff",
     "is_recording",
     "open",

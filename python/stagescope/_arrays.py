@@ -42,6 +42,13 @@ def adapt(name: str, value: Any, fill: Any) -> tuple[Any, bool, bool, Any]:
     return array, False, shares_memory, fill
 
 
+def typed(name: str, value: Any) -> tuple[int, Any]:
+    """The recorder's type code for any value, and an array of it that C++ can read."""
+    array, is_bfloat16, _, _ = adapt(name, value, None)
+    type_name = "bfloat16" if is_bfloat16 else str(array.dtype).removeprefix("torch.")
+    return _TYPE_NAMES.index(type_name) + 1, array
+
+
 def meta_value(value: Any) -> Any:
     """A numpy scalar or one-cell tensor as a Python number; the recorder takes str() of others."""
     try:

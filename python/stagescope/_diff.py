@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from dataclasses import field as dataclass_field
 from typing import Any, Literal
@@ -43,6 +44,7 @@ class Finding:
     box: dict[str, list[int]] | None = dataclass_field(repr=False)
     worst: list[Cell] | None = dataclass_field(repr=False)
     error: dict[str, float | None] | None = dataclass_field(repr=False)
+    margin: float | None = dataclass_field(repr=False)
     passes_with: dict[str, float | None] | None = dataclass_field(repr=False)
 
 
@@ -53,10 +55,11 @@ class Diff:
     verdict: Verdict
     first: Finding | None
     findings: list[Finding] = dataclass_field(repr=False)
+    runners_up: list[Finding] = dataclass_field(repr=False)
     gaps: list[Finding] = dataclass_field(repr=False)
     notes: list[str] = dataclass_field(repr=False)
     compared: int = dataclass_field(repr=False)
-    resolution: float | None = dataclass_field(repr=False)
+    resolution: dict[str, float] = dataclass_field(repr=False)
     fields: list[Finding] | None = dataclass_field(repr=False)
     _text: str = dataclass_field(repr=False)
 
@@ -71,6 +74,8 @@ def diff(
     reference: Source,
     run: Source,
     *,
+    noise: Source | Iterable[Source] = (),
+    map: str | os.PathLike[str] | None = None,
     rtol: float | None = None,
     atol: float | None = None,
     ulp: float | None = None,
@@ -87,18 +92,25 @@ def diff(
     """
     from stagescope import _read
 
-    readers = [(s if isinstance(s, Trace) else Trace(s))._reader for s in (reference, run)]
+    twins = [noise] if isinstance(noise, Trace | str | os.PathLike) else noise
+    first, second, *others = (
+        (source if isinstance(source, Trace) else Trace(source))._reader
+        for source in (reference, run, *twins)
+    )
     filters = [patterns_text(stage), patterns_text(field), numbers_text(rank), numbers_text(calls)]
-    return _result(*_read.diff(readers[0], readers[1], rtol, atol, ulp, filters, common, all))
+    mapping = os.fsencode(map or "")
+    return from_reports(
+        *_read.diff(first, second, (rtol, atol, ulp), filters, common, all, others, mapping)
+    )
 
 
-def _result(json_text: str, text: str) -> Diff:
+def from_reports(json_text: str, text: str) -> Diff:
     import json
 
     result = json.loads(json_text)
     del result["schema"]
     result.setdefault("fields", None)
-    for key in ("findings", "gaps", "fields"):
+    for key in ("findings", "runners_up", "gaps", "fields"):
         result[key] = result[key] and [_finding(entry) for entry in result[key]]
     result["first"] = result["findings"][0] if result["findings"] else None
     return Diff(**result, _text=text.rstrip("\n"))
@@ -113,6 +125,7 @@ def _finding(entry: dict[str, Any]) -> Finding:
         ]
     if entry["error"] is not None:
         entry["error"] = {name: _number(value) for name, value in entry["error"].items()}
+    entry["margin"] = _number(entry["margin"])
     return Finding(**entry)
 
 

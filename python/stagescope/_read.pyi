@@ -13,13 +13,20 @@ class Reader:
     def field(self, capture: int, /) -> dict[str, Any]: ...
     def array(self, capture: int, /) -> tuple[NDArray[np.uint8], str, list[int], str]: ...
 
+Tolerances = tuple[float | None, float | None, float | None]
+Field = tuple[bool, str, int, Any, list[int], float | None]
+
 def diff(
     reference: Reader,
     run: Reader,
-    rtol: float | None,
-    atol: float | None,
-    ulp: float | None,
+    tolerances: Tolerances,
     filters: list[str],
     common: bool,
     all: bool,
+    noise: list[Reader],
+    map: bytes,
+    /,
+) -> tuple[str, str]: ...
+def diff_arrays(
+    stage: str, number: int, reference: list[Field], run: list[Field], tolerances: Tolerances, /
 ) -> tuple[str, str]: ...

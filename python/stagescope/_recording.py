@@ -23,10 +23,16 @@ def record(
     max_size: int | str | None = None,
     compress: bool = False,
     stop_after: str | None = None,
+    jitter: int | None = None,
+    against: str | os.PathLike[str] | None = None,
+    keep_going: bool = False,
+    isolate: bool = False,
+    map: str | os.PathLike[str] | None = None,
 ) -> Iterator[None]:
     """Records the stages of a `with` block into `trace`, with the options of `stagescope run`.
 
-    Raises Error on entry if the trace cannot be made, and on exit if recording failed.
+    Raises Error on entry if the trace cannot be made, and on exit if recording failed or the
+    run does not agree with `against`.
     """
     options = {
         "overwrite": "1" if overwrite else "",
@@ -38,6 +44,11 @@ def record(
         "max-size": "" if max_size is None else str(max_size),
         "compress": "1" if compress else "",
         "stop-after": stop_after or "",
+        "jitter": "" if jitter is None else str(jitter),
+        "against": os.fspath(against or ""),
+        "keep-going": "1" if keep_going else "",
+        "isolate": "1" if isolate else "",
+        "map": os.fspath(map or ""),
     }
     given = [f"{name}={value}" for name, value in options.items() if value]
     if failure := _record.start(os.fsencode(trace), given):

@@ -74,10 +74,16 @@ BadCells FindBadCells(const ArrayPair& arrays, Region region, const Criterion& c
     }
   };
   auto bad = ScanCells<BadCells, 1>({&arrays}, region, {}, visit, arrays.UnequalTiles());
+  const auto to_run_indices = [&](Index& index) {
+    for (size_t axis = 0; axis < index.size(); ++axis) index[axis] += arrays.origin[axis];
+  };
   for (BadCell& cell : bad.worst) {
     cell.reference = arrays.reference.At(cell.index);
     cell.run = arrays.run.At(cell.index);
+    to_run_indices(cell.index);
   }
+  to_run_indices(bad.lowest);
+  to_run_indices(bad.highest);
   return bad;
 }
 

@@ -43,7 +43,7 @@ class Differ {
     CompareAll();
     JudgeAll();
     result_.gaps = gaps_.Take();
-    result_.verdict = Conclude();
+    result_.Conclude();
     RequireSomethingCompared(result_);
     result_.notes = NotesOn(result_, pairing_);
     return std::move(result_);
@@ -105,7 +105,8 @@ class Differ {
                            (status == CallStatus::kFailed &&
                             trace.calls[trace.captures[capture].call].status != status);
     if (result_.options.common_only || explained || !filter_.KeepsField(name) ||
-        !process.filter.KeepsField(name)) {
+        !process.filter.KeepsField(name) || trace.FieldOf(capture).terms.optional ||
+        (other.ignores && other.ignores(trace.PathOf(trace.captures[capture].call), &name))) {
       return;
     }
     gaps_.Add({.kind = Gap::Kind::kMissingField,
@@ -155,7 +156,7 @@ class Differ {
         job_by_contents_.try_emplace(HashBytes(hashes.data(), sizeof hashes));
     const auto alike = [](const FieldInfo& a, const FieldInfo& b) {
       return a.type == b.type && a.shape == b.shape && a.order == b.order && a.halo == b.halo &&
-             a.fill == b.fill;
+             a.fill == b.fill && (&a == &b || (a.terms.IsPlain() && b.terms.IsPlain()));
     };
     if (is_new || !alike(PairOf(jobs[entry->second]).reference_field(), pair.reference_field()) ||
         !alike(PairOf(jobs[entry->second]).run_field(), pair.run_field())) {
@@ -170,25 +171,26 @@ class Differ {
     return Compare(PairOf(id), std::nullopt, progress_);
   }
 
-  [[nodiscard]] Judge::Settings JudgeSettings() const {
-    const auto hides = [](const Filter& filter) {
-      return filter.DropsCalls() || filter.DropsFields();
-    };
+  [[nodiscard]] Judge::Settings JudgeSettings(NoiseRuns* noise) const {
     Judge::Settings settings{.tolerance = result_.options.tolerance,
-                             .history_hidden = hides(filter_) ||
-                                               hides(run_.processes.front().filter) ||
-                                               hides(reference_.processes.front().filter)};
+                             .history_hidden = filter_.DropsAny() ||
+                                               run_.processes.front().filter.DropsAny() ||
+                                               reference_.processes.front().filter.DropsAny()};
+    settings.isolated = run_.RecordedWith("isolate");
+    settings.noise = noise;
     if (result_.comparisons.empty()) return settings;
     for (CaptureId id = 0; id < partner_.size(); ++id) {
       if (partner_[id] == kNone) continue;
-      double& scale = settings.scales[{run_.PathOf(run_.captures[id].call), run_.FieldOf(id).name}];
+      double& scale = settings.scales[{reference_.PathOf(PairOf(id).reference_capture().call),
+                                       PairOf(id).reference_field().name}];
       scale = std::max(scale, ComparisonOf(id).interior.reference_scale);
     }
     return settings;
   }
 
   void JudgeAll() {
-    Judge judge(reference_, run_, JudgeSettings());
+    NoiseRuns noise(reference_, run_, result_.options.noise);
+    Judge judge(reference_, run_, JudgeSettings(result_.options.noise.empty() ? nullptr : &noise));
     for (CaptureId id = 0; id < partner_.size(); ++id) {
       if (partner_[id] == kNone) {
         judge.Skip(id);
@@ -214,34 +216,6 @@ class Differ {
     }
     result_.results = std::move(judge.results);
     result_.findings = std::move(judge.findings);
-    // Ranks have no common clock, so their findings interleave by how far each rank had come.
-    std::map<uint32_t, CaptureId> first_of_rank;
-    for (auto id = static_cast<CaptureId>(run_.captures.size());
-         id-- > 0 && !result_.findings.empty();) {
-      first_of_rank[run_.RankOf(run_.captures[id].call)] = id;
-    }
-    std::ranges::stable_sort(result_.findings, {}, [&](const Finding& finding) {
-      const CaptureId id = result_.results[finding.result].run;
-      return id - first_of_rank[run_.RankOf(run_.captures[id].call)];
-    });
-    for (size_t i = 0; i < result_.findings.size(); ++i) {
-      result_.finding_of[result_.findings[i].result] = i;
-    }
-  }
-
-  [[nodiscard]] Verdict Conclude() const {
-    Verdict verdict = result_.gaps.empty() ? Verdict::kIdentical : Verdict::kIncomplete;
-    for (const FieldResult& field : result_.results) {
-      if (!field.wanted) continue;
-      const auto [standing, reason, scale, limit] = field.ruling;
-      // An exact fact proves that something is wrong, wherever the error came in.
-      const bool exact = reason == Reason::kShape || reason == Reason::kNonFinite ||
-                         reason == Reason::kFill || reason == Reason::kTolerance;
-      if (standing == Standing::kEquivalent) verdict = std::max(verdict, Verdict::kEquivalent);
-      if (IsBad(standing)) verdict = std::max(verdict, Verdict::kSuspect);
-      if (standing == Standing::kWrong || (IsBad(standing) && exact)) verdict = Verdict::kWrong;
-    }
-    return verdict;
   }
 
   const Trace& reference_;
@@ -277,6 +251,32 @@ std::optional<Tolerance> MakeTolerance(std::optional<double> rtol, std::optional
   return Tolerance{rtol.value_or(0), atol.value_or(0), ulp.value_or(0)};
 }
 
+void DiffResult::Conclude() {
+  // Ranks have no common clock, so their findings interleave by how far each rank had come.
+  std::map<uint32_t, CaptureId> first_of_rank;
+  for (auto id = static_cast<CaptureId>(run->captures.size()); id-- > 0 && !findings.empty();) {
+    first_of_rank[run->RankOf(run->captures[id].call)] = id;
+  }
+  std::ranges::stable_sort(findings, {}, [&](const Finding& finding) {
+    const CaptureId id = results[finding.result].run;
+    return id - first_of_rank[run->RankOf(run->captures[id].call)];
+  });
+  for (size_t i = 0; i < findings.size(); ++i) {
+    finding_of[findings[i].result] = i;
+  }
+  verdict = gaps.empty() ? Verdict::kIdentical : Verdict::kIncomplete;
+  for (const FieldResult& field : results) {
+    if (!field.wanted) continue;
+    const auto [standing, reason, scale, limit] = field.ruling;
+    // An exact fact proves that something is wrong, wherever the error came in.
+    const bool exact = reason == Reason::kShape || reason == Reason::kNonFinite ||
+                       reason == Reason::kFill || reason == Reason::kTolerance;
+    if (standing == Standing::kEquivalent) verdict = std::max(verdict, Verdict::kEquivalent);
+    if (IsBad(standing)) verdict = std::max(verdict, Verdict::kSuspect);
+    if (standing == Standing::kWrong || (IsBad(standing) && exact)) verdict = Verdict::kWrong;
+  }
+}
+
 Comparison DiffResult::ComparisonOf(uint32_t result) const {
   if (comparison_of[result] != kNone) return comparisons[comparison_of[result]];
   Progress unused;
@@ -286,7 +286,26 @@ Comparison DiffResult::ComparisonOf(uint32_t result) const {
 DiffResult Diff(const Trace& reference, const Trace& run, const DiffOptions& options,
                 Progress& progress) {
   const DefaultFloatEnvironment environment;
-  return Differ(reference, run, options, progress).Run();
+  if (!NeedsMapping(reference, options.mapping, run)) {
+    return Differ(reference, run, options, progress).Run();
+  }
+  const auto map = [&](const Trace& trace, bool strict) {
+    const std::shared_ptr<const Trace> borrowed(std::shared_ptr<void>(), &trace);
+    return std::make_shared<Trace>(MapReference(borrowed, options.mapping, &run, strict));
+  };
+  const auto mapped = map(reference, true);
+  std::vector<std::shared_ptr<Trace>> twins;
+  DiffOptions with_mapped_twins = options;
+  for (const Trace*& twin : with_mapped_twins.noise) {
+    if (!IsTwinOfRun(*twin, reference, run)) twin = twins.emplace_back(map(*twin, false)).get();
+  }
+  DiffResult result = Differ(*mapped, run, with_mapped_twins, progress).Run();
+  result.options = options;
+  result.mapped_reference = mapped;
+  result.notes.push_back(options.mapping.path.empty()
+                             ? "names that differ only in letter case were paired"
+                             : "the mapping in " + Quoted(options.mapping.path) + " was applied");
+  return result;
 }
 
 }  // namespace stagescope

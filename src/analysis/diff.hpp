@@ -7,6 +7,7 @@
 
 #include "analysis/gaps.hpp"
 #include "analysis/judge.hpp"
+#include "analysis/mapping.hpp"
 
 namespace stagescope {
 
@@ -24,12 +25,15 @@ struct DiffOptions {
   FilterText filter;
   bool common_only = false;  // Calls and fields that one side lacks are not gaps.
   bool locate_all = false;   // Find the bad cells of the fields that inherit an error, too.
+  std::vector<const Trace*> noise;
+  Mapping mapping;
 };
 
 // It refers to the two traces, which must outlive it.
 struct DiffResult {
   const Trace* reference = nullptr;
   const Trace* run = nullptr;
+  std::shared_ptr<const Trace> mapped_reference;  // What `reference` points to, if it was mapped.
   DiffOptions options;
   Verdict verdict = Verdict::kIncomplete;
   std::vector<FieldResult> results;  // In the run's order of capture.
@@ -46,6 +50,8 @@ struct DiffResult {
     return {reference, run, results[result].reference, results[result].run};
   }
   [[nodiscard]] Comparison ComparisonOf(uint32_t result) const;
+  // Orders the findings and sets the verdict, once the results and the gaps are in.
+  void Conclude();
 };
 
 // Throws Error if an array cannot be read, or if there is nothing to compare.

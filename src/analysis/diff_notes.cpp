@@ -39,7 +39,7 @@ std::string WhyNothingPaired(const DiffResult& result) {
   std::string text = NoNameInCommon("stage", reference.stages, run.stages);
   const std::string fields = NoNameInCommon("field", reference.FieldNames(), run.FieldNames());
   text += (text.empty() || fields.empty() ? "" : "\n") + fields;
-  if (!text.empty()) return text;
+  if (!text.empty()) return text + "\n--suggest-map writes a mapping between the names";
   if (result.options.filter != FilterText{})
     return "the filters leave no field that both traces have";
   return "no call of the run has a field in common with a call of the reference of the same rank, "
@@ -95,6 +95,14 @@ std::vector<std::string> NotesOn(const DiffResult& result, const CallPairing& pa
   Tally no_values;
   Tally types;
   Tally cancelled;
+  Tally amplified;
+  Tally flipped;
+  Tally flushed;
+  Tally unmeasured;
+  Tally unsteady;
+  const bool same_command = SameCommand(*result.reference, *result.run) &&
+                            !result.run->RecordedWith("jitter") &&
+                            !result.reference->RecordedWith("jitter");
   for (uint32_t id = 0; id < result.results.size(); ++id) {
     const FieldResult& field = result.results[id];
     if (!field.wanted) continue;
@@ -108,6 +116,12 @@ std::vector<std::string> NotesOn(const DiffResult& result, const CallPairing& pa
     if (passed && same_type && stats.bits_differ && stats.equal()) only_bits.Add(result, id);
     if (passed && stats.compared == 0 && pair.run_field().cells() > 0) no_values.Add(result, id);
     if (field.ruling.reason == Reason::kCancellation) cancelled.Add(result, id);
+    if (field.ruling.reason == Reason::kAmplified) amplified.Add(result, id);
+    if (field.ruling.reason == Reason::kFlushed) flushed.Add(result, id);
+    if (passed && field.ruling.reason == Reason::kBranchFlipped) flipped.Add(result, id);
+    if (!result.options.noise.empty() && !field.has_spread) unmeasured.Add(result, id);
+    if (passed && same_command && same_type && field.from_equal_inputs && field.error > 0)
+      unsteady.Add(result, id);
   }
   std::vector<std::string> notes;
   halos.Report("the declared halo differs, which fails nothing by itself", notes);
@@ -116,9 +130,42 @@ std::vector<std::string> NotesOn(const DiffResult& result, const CallPairing& pa
   no_values.Report("no finite value was compared", notes);
   types.Report("the element types differ, so the coarser one sets the precision", notes);
   cancelled.Report("cancellation explains an error that is large for the field itself", notes);
-  for (const std::string& path : pairing.paired_despite_meta) {
+  amplified.Report("the stage amplifies noise, as the noise runs confirm", notes);
+  flipped.Report("a branch flipped on noise, as it does in the noise runs", notes);
+  flushed.Report("subnormal values are zero on one side, which counts as noise", notes);
+  const auto failed = std::ranges::find(result.run->calls, CallStatus::kFailed, &Call::status);
+  if (failed != result.run->calls.end()) {
+    notes.push_back(
+        "the outputs of calls that failed were not compared, starting with " +
+        result.run->SelectorOf(static_cast<CallId>(failed - result.run->calls.begin())).Text());
+  }
+  unmeasured.Report("the noise runs lack a field, so the two traces alone judged it", notes);
+  unsteady.Report(
+      "not reproducible: the same command gave other bits from the same inputs, which counts as "
+      "noise",
+      notes);
+  std::set<std::string> unwritable;
+  for (const Process& process : result.run->processes) {
+    for (const Note& note : process.notes) {
+      if (note.kind == Note::Kind::kUnwritable && unwritable.insert(note.subject).second) {
+        notes.push_back(Printable(note.message));
+      }
+    }
+  }
+  const auto is_free = [](const Trace* twin) {
+    return twin->RecordedWith("jitter") && !twin->RecordedWith("isolate");
+  };
+  if (result.run->RecordedWith("isolate") && std::ranges::any_of(result.options.noise, is_free)) {
+    notes.emplace_back(
+        "the run was isolated and a noise run was not, so its growing spread may hide errors");
+  }
+  for (const auto& [path, call] : pairing.paired_despite_meta) {
+    const CallId partner = pairing.reference.partner[call];
+    if (partner == kNone) continue;
     notes.push_back("the calls of " + Quoted(path) +
-                    " have no meta values in common, so they pair in order");
+                    " pair in order, though their meta values differ: the reference has " +
+                    DescribeMeta(result.reference->MetaOf(call)) + " and the run " +
+                    DescribeMeta(result.run->MetaOf(partner)));
   }
   for (const auto& [calls, name] :
        {std::pair{&pairing.reference, "reference"}, {&pairing.run, "run"}}) {

@@ -18,6 +18,7 @@ struct TextureSums {
   double error_squares = 0;
   double value_squares = 0;
   double products = 0;
+  double neighbour_products = 0;
 
   void Merge(const TextureSums& other) {
     cells += other.cells;
@@ -27,6 +28,7 @@ struct TextureSums {
     error_squares += other.error_squares;
     value_squares += other.value_squares;
     products += other.products;
+    neighbour_products += other.neighbour_products;
   }
 };
 
@@ -106,7 +108,14 @@ ErrorTexture MeasureTexture(const ArrayPair& arrays, const ErrorStats& stats) {
       sums.value_squares += value * value;
       sums.products += error * value;
     };
+    const CellPair* last = nullptr;
     for (const CellPair& cell : batch.cells[0]) {
+      // Equal values have equal rounding, so they say nothing about it.
+      if (last != nullptr && last->reference != cell.reference) {
+        sums.neighbour_products += (cell.run - cell.reference) / stats.max_abs *
+                                   ((last->run - last->reference) / stats.max_abs);
+      }
+      last = &cell;
       sums.cells += cell.kind == CellKind::kCompared;
       sums.covered += cell.error * 64 >= stats.max_abs;
       add(cell.reference, cell.run);
@@ -117,7 +126,8 @@ ErrorTexture MeasureTexture(const ArrayPair& arrays, const ErrorStats& stats) {
   const auto ratio = [](double part, double whole) { return whole > 0 ? part / whole : 0; };
   return {sums.cells, ratio(static_cast<double>(sums.covered), static_cast<double>(sums.cells)),
           ratio(sums.error, sums.size),
-          ratio(sums.products, std::sqrt(sums.error_squares * sums.value_squares))};
+          ratio(sums.products, std::sqrt(sums.error_squares * sums.value_squares)),
+          ratio(sums.neighbour_products, sums.error_squares)};
 }
 
 double Smoothness(const ArrayPair& arrays, double scale) {
@@ -135,7 +145,7 @@ double Smoothness(const ArrayPair& arrays, double scale) {
     curvature = std::max(curvature, *middle);
   }
   const bool is_linear = curvature <= 4 * Traits(arrays.reference.type).epsilon * scale;
-  return is_linear ? 1 : std::max(1.0, scale / curvature);
+  return is_linear ? 0 : std::max(1.0, scale / curvature);
 }
 
 bool ReferenceIsResidue(const ArrayPair& arrays) {
@@ -156,14 +166,21 @@ bool ReferenceIsResidue(const ArrayPair& arrays) {
 }
 
 double ScaleBelowSentinel(const ArrayPair& arrays, double scale) {
-  const auto visit = [scale](Largest& largest, const CellBatch<1>& batch) {
-    for (const CellPair& cell : batch.cells[0]) {
-      // A mask that was added to the values leaves their rounding in its last digits.
-      if (cell.magnitude < scale * 0.99) largest.Merge({cell.magnitude});
-    }
-  };
-  const double below = ScanCells<Largest, 1>({&arrays}, Region::kInterior, {}, visit).value;
-  return below > 0 && below < scale / 16 ? below : scale;
+  constexpr int kMostSentinels = 3;
+  double top = scale;
+  for (int i = 0; i < kMostSentinels && top >= kSmallestSentinel; ++i) {
+    const auto visit = [top](Largest& largest, const CellBatch<1>& batch) {
+      for (const CellPair& cell : batch.cells[0]) {
+        // A mask that was added to the values leaves them in its last digits.
+        if (cell.magnitude < top * 0.99) largest.Merge({cell.magnitude});
+      }
+    };
+    const double below = ScanCells<Largest, 1>({&arrays}, Region::kInterior, {}, visit).value;
+    if (below == 0 || below > top / 2) break;
+    if (below < top / 16) scale = below;
+    top = below;
+  }
+  return scale;
 }
 
 bool HoldsWorstCellOf(const ArrayPair& source, const ArrayPair& arrays) {
@@ -176,13 +193,38 @@ bool HoldsWorstCellOf(const ArrayPair& source, const ArrayPair& arrays) {
   const auto keep_worst = [](Worst& worst, const CellBatch<1>& batch) {
     worst.Merge({std::ranges::max(batch.cells[0], {}, &CellPair::error)});
   };
-  const CellPair worst = ScanCells<Worst, 1>({&arrays}, Region::kInterior, {}, keep_worst).cell;
+  const CellPair worst =
+      ScanCells<Worst, 1>({&arrays}, Region::kInterior, {}, keep_worst, arrays.UnequalTiles()).cell;
   const auto keep_same = [&](Worst& same, const CellBatch<1>& batch) {
     for (const CellPair& cell : batch.cells[0]) {
       if (cell.reference == worst.reference && cell.run == worst.run) same.Merge({cell});
     }
   };
-  return ScanCells<Worst, 1>({&source}, Region::kInterior, {}, keep_same).cell.error > 0;
+  return ScanCells<Worst, 1>({&source}, Region::kInterior, {}, keep_same, source.UnequalTiles())
+             .cell.error > 0;
+}
+
+uint64_t CountFlippedComparisons(const ArrayPair& arrays) {
+  constexpr size_t kMostCells = size_t{1} << 22U;
+  struct Values {
+    std::vector<std::pair<double, double>> pairs;
+    void Merge(const Values& other) {
+      pairs.insert(pairs.end(), other.pairs.begin(), other.pairs.end());
+    }
+  };
+  const auto collect = [](Values& values, const CellBatch<1>& batch) {
+    for (const CellPair& cell : batch.cells[0]) values.pairs.emplace_back(cell.reference, cell.run);
+  };
+  auto [pairs] = ScanCells<Values, 1>({&arrays}, Region::kInterior, {}, collect,
+                                      [](uint64_t first, size_t) { return first < kMostCells; });
+  std::ranges::sort(pairs);
+  uint64_t flips = 0;
+  for (size_t i = 0; i < pairs.size(); ++i) {
+    const auto [reference, run] = pairs[i];
+    flips += std::floor(2 * reference) != std::floor(2 * run);
+    flips += i > 0 && (pairs[i - 1].first < reference) != (pairs[i - 1].second < run);
+  }
+  return flips;
 }
 
 Increment MeasureIncrement(const ArrayPair& before, const ArrayPair& after, double scale) {

@@ -43,7 +43,8 @@ Comparison FromSummaries(const FieldPair& pair, const std::optional<Tolerance>& 
   }
   stats.bits_differ = true;
   // A summary covers the halo, and leaves out only the fill that its own side declared.
-  if (!pair.DeclaredHalo().empty() || field_a.fill.has_value() != field_b.fill.has_value()) {
+  if (!pair.DeclaredHalo().empty() || !field_a.terms.run_slice.empty() ||
+      field_a.fill.has_value() != field_b.fill.has_value()) {
     return comparison;
   }
   const auto apart = [](uint64_t x, uint64_t y) { return std::max(x, y) - std::min(x, y); };
@@ -138,7 +139,8 @@ Comparison FromValues(const FieldPair& pair, const std::optional<Tolerance>& tol
   Comparison comparison;
   comparison.interior.bits_differ = arrays.reference.type != arrays.run.type;
   const bool same_fill = pair.reference_field().fill == pair.run_field().fill;
-  const TileScan::Wanted differs = same_fill ? arrays.UnequalTiles() : nullptr;
+  const TileScan::Wanted differs =
+      same_fill && pair.HashesCompare() ? arrays.UnequalTiles() : nullptr;
   MeasureTiles(arrays, scan, differs, tolerance, progress, comparison);
   if (!differs) return comparison;
 
@@ -160,9 +162,26 @@ Comparison FromValues(const FieldPair& pair, const std::optional<Tolerance>& tol
 
 }  // namespace
 
+std::vector<Slice> FieldPair::RunWindow() const {
+  const Shape& shape = run_field().shape;
+  std::vector<SliceSpec> specs = reference_field().terms.run_slice;
+  specs.resize(shape.size());
+  std::vector<Slice> window;
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    window.push_back(specs[axis].Within(shape[axis]));
+  return window;
+}
+
+Shape FieldPair::RunShape() const {
+  if (reference_field().terms.run_slice.empty()) return run_field().shape;
+  Shape shape;
+  for (const Slice& slice : RunWindow()) shape.push_back(slice.count);
+  return shape;
+}
+
 bool FieldPair::ShapesAgree() const {
   const Shape& a = reference_field().shape;
-  const Shape& b = run_field().shape;
+  const Shape b = RunShape();
   return a == b || ((reference_trace->pads_shapes || run_trace->pads_shapes) &&
                     WithoutUnitAxes(a) == WithoutUnitAxes(b));
 }
@@ -171,12 +190,13 @@ bool FieldPair::HashesCompare() const {
   const FieldInfo& a = reference_field();
   const FieldInfo& b = run_field();
   return reference_capture().has_summary && run_capture().has_summary && a.type == b.type &&
-         a.shape == b.shape && a.order == b.order;
+         a.shape == b.shape && a.order == b.order && a.terms.run_slice.empty();
 }
 
 Halo FieldPair::DeclaredHalo() const {
   const FieldInfo& a = reference_field();
   const FieldInfo& b = run_field();
+  if (!a.terms.run_slice.empty()) return a.shape == RunShape() ? a.halo : Halo{};
   if (a.halo.empty() || !ShapesAgree()) return b.halo;
   Halo halo = b.halo.empty() ? Halo(b.shape.size()) : b.halo;
   size_t from = 0;
@@ -201,8 +221,14 @@ CellFormat FieldPair::Format() const {
 }
 
 ArrayPair ArrayPair::Of(const FieldPair& pair) {
-  return {ArrayView::Of(*pair.reference_trace, pair.reference).WithUnitAxes(pair.run_field().shape),
-          ArrayView::Of(*pair.run_trace, pair.run), pair.Format(), pair.DeclaredHalo()};
+  ArrayPair arrays{
+      ArrayView::Of(*pair.reference_trace, pair.reference).WithUnitAxes(pair.RunShape()),
+      ArrayView::Of(*pair.run_trace, pair.run), pair.Format(), pair.DeclaredHalo()};
+  for (const Slice& slice : pair.RunWindow()) {
+    arrays.run = arrays.run.Sliced(arrays.origin.size(), slice.start, slice.count);
+    arrays.origin.push_back(slice.start);
+  }
+  return arrays;
 }
 
 ArrayPair ArrayPair::Interior() const {
@@ -262,7 +288,8 @@ Comparison Compare(const FieldPair& pair, const std::optional<Tolerance>& tolera
     return {.basis = Comparison::Basis::kUnequalShapes, .interior = {.bits_differ = true}};
   }
   if (pair.SameHash()) return FromSameHash(pair);
-  return pair.HasValues() ? FromValues(pair, tolerance, progress) : FromSummaries(pair, tolerance);
+  const std::optional<Tolerance> own = pair.ToleranceOr(tolerance);
+  return pair.HasValues() ? FromValues(pair, own, progress) : FromSummaries(pair, own);
 }
 
 }  // namespace stagescope

@@ -29,7 +29,16 @@ struct FieldPair {
   [[nodiscard]] Precision precision() const {
     return CoarserPrecision(reference_field().type, run_field().type);
   }
+  // The part of the run's array that is compared, on each axis: all of it, unless a mapping says
+  // so.
+  [[nodiscard]] std::vector<Slice> RunWindow() const;
+  [[nodiscard]] Shape RunShape() const;
   [[nodiscard]] bool ShapesAgree() const;
+  // The mapping's for this field, else `general`.
+  [[nodiscard]] std::optional<Tolerance> ToleranceOr(
+      const std::optional<Tolerance>& general) const {
+    return reference_field().terms.tolerance ? reference_field().terms.tolerance : general;
+  }
   [[nodiscard]] bool HasValues() const {
     return reference_capture().has_values && run_capture().has_values;
   }
@@ -50,6 +59,7 @@ struct ArrayPair {
   ArrayView run;
   CellFormat format;
   Halo halo;
+  Index origin;  // The index of the first cell in the run's array.
 
   static ArrayPair Of(const FieldPair& pair);
   [[nodiscard]] const Shape& shape() const { return run.shape; }

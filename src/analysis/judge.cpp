@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/evidence.hpp"
+#include "analysis/noise_limits.hpp"
 
 namespace stagescope {
 namespace {
@@ -44,6 +45,7 @@ void Judge::EnterCapture(CaptureId run) {
     calls_.clear();
     seen_.clear();
     latest_by_name_.clear();
+    latest_outputs_.clear();
     everything_so_far_ = {};
   }
   // Forget the calls that have ended, now and then.
@@ -74,6 +76,12 @@ Judge::Ancestry Judge::AncestryOf(uint32_t result) const {
   Ancestry ancestry;
   Sources& sources = ancestry.sources;
   sources.any = true;
+  if (settings_.isolated && pair.run_capture().replaced) {
+    sources.magnitude = pair.precision().epsilon > 0 ? ruling.scale : 0;
+    sources.cells = pair.run_field().cells();
+    if (sources.cells > 1) sources.least_magnitude = sources.magnitude;
+    return ancestry;
+  }
   sources.bad = IsBad(ruling.standing);
   sources.unjudged = ruling.standing == Standing::kUnjudged;
   sources.all_equal = field.error == 0 && !sources.bad && !sources.unjudged;
@@ -82,7 +90,10 @@ Judge::Ancestry Judge::AncestryOf(uint32_t result) const {
   if (const double epsilon = pair.precision().epsilon; epsilon > 0 && !sources.bad) {
     sources.magnitude = ruling.scale;
     sources.cells = pair.run_field().cells();
+    if (sources.cells > 1) sources.least_magnitude = ruling.scale;
     sources.absolute_noise = field.error;
+    sources.excess = field.excess;
+    sources.unmeasured_cells = field.excess < 0 ? sources.cells : 0;
     if (!sources.unjudged && ruling.scale > 0 && field.error > 0) {
       sources.relative_noise = std::min(field.error / ruling.scale, 1.0);
     }
@@ -94,8 +105,10 @@ Judge::Ancestry Judge::AncestryOf(uint32_t result) const {
 Judge::Ancestry Judge::Surroundings() const {
   Ancestry ancestry = everything_so_far_;
   ancestry.sources.any = false;
-  ancestry.sources.absolute_noise = ancestry.sources.magnitude = 0;
+  ancestry.sources.absolute_noise = ancestry.sources.magnitude = ancestry.sources.least_magnitude =
+      0;
   ancestry.sources.cells = 0;
+  ancestry.sources.unmeasured_cells = 0;
   return ancestry;
 }
 
@@ -152,10 +165,12 @@ uint32_t Judge::FindCopySource(const FieldPair& pair, const Comparison& comparis
   const bool is_input = pair.run_capture().side == Side::kInput;
   const bool doubtful = ruling.standing == Standing::kUnjudged ||
                         ruling.standing == Standing::kSuspect ||
+                        ruling.reason == Reason::kBeyondNoise ||
                         (is_input && ruling.standing == Standing::kEquivalent &&
                          stats.max_abs > kNoisier * usual * ruling.scale);
-  if (!doubtful || settings_.tolerance || comparison.basis != Comparison::Basis::kValues ||
-      pair.precision().epsilon == 0 || ruling.reason == Reason::kIncrement) {
+  if (!doubtful || pair.ToleranceOr(settings_.tolerance) ||
+      comparison.basis != Comparison::Basis::kValues || pair.precision().epsilon == 0 ||
+      ruling.reason == Reason::kIncrement) {
     return kNone;
   }
   for (const auto& [name, candidate] : latest_by_name_) {
@@ -170,19 +185,22 @@ uint32_t Judge::FindCopySource(const FieldPair& pair, const Comparison& comparis
   return kNone;
 }
 
-Ruling Judge::RuleOn(const FieldPair& pair, const Comparison& comparison,
-                     const Sources& sources) const {
+Ruling Judge::RuleOn(const FieldPair& pair, const Comparison& comparison, const Sources& sources,
+                     const std::optional<Spread>& spread) const {
   const Capture& capture = pair.run_capture();
   const bool is_input = capture.side == Side::kInput;
   const auto state = is_input ? calls_.end() : calls_.find(capture.call);
-  const auto elsewhere = settings_.scales.find({run_.PathOf(capture.call), pair.run_field().name});
+  const auto elsewhere = settings_.scales.find(
+      {reference_.PathOf(pair.reference_capture().call), pair.reference_field().name});
   const Ruling ruling = Rule({
       .pair = pair,
       .comparison = comparison,
-      .tolerance = settings_.tolerance,
+      .tolerance = pair.ToleranceOr(settings_.tolerance),
       .sources = sources,
       .inputs = state == calls_.end() ? std::span<const Operand>() : state->second.inputs,
       .scale_elsewhere = elsewhere == settings_.scales.end() ? 0 : elsewhere->second,
+      .fields_before = results.size(),
+      .spread = spread ? &*spread : nullptr,
       .history_hidden = settings_.history_hidden && (is_input || !sources.any),
   });
   const uint32_t source = FindCopySource(pair, comparison, ruling);
@@ -199,6 +217,13 @@ const FieldResult& Judge::Take(const FieldPair& pair, const Comparison& comparis
                      .error = comparison.interior.max_abs,
                      .wanted = wanted};
   Standing& standing = result.ruling.standing;
+  const auto spread = settings_.noise != nullptr ? settings_.noise->SpreadOf(pair) : std::nullopt;
+  result.has_spread = spread.has_value();
+  if (settings_.noise != nullptr && result.error > 0) {
+    result.excess = spread && spread->rms > 0
+                        ? static_cast<float>(comparison.interior.Rms() / spread->rms)
+                        : -1;
+  }
   Ancestry ancestry;
   const uint32_t twin = is_input && !comparison.identical() ? FindTwin(pair, comparison) : kNone;
   if (twin != kNone) {
@@ -207,11 +232,13 @@ const FieldResult& Judge::Take(const FieldPair& pair, const Comparison& comparis
     result.origin = results[twin].origin;
   } else {
     ancestry = is_input ? InputAncestry(pair, writer) : OutputAncestry(pair);
-    result.ruling = RuleOn(pair, comparison, ancestry.sources);
+    result.ruling = RuleOn(pair, comparison, ancestry.sources, spread);
+    result.from_equal_inputs = !is_input && ancestry.sources.any && ancestry.sources.all_equal;
     if (standing == Standing::kInherited) result.origin = ancestry.bad_origin;
     if (standing == Standing::kUnjudged) result.origin = std::min(ancestry.unjudged_origin, id);
     if (standing > Standing::kInherited) result.origin = id;
-    if (!comparison.identical()) seen_[ContentsOf(pair)] = id;
+    result.is_first_sight = !comparison.identical();
+    if (result.is_first_sight) seen_[ContentsOf(pair)] = id;
   }
   // An error in a field that is not wanted is reported where it first reaches one that is.
   if (wanted && standing == Standing::kInherited && !results[result.origin].wanted) {
@@ -220,9 +247,9 @@ const FieldResult& Judge::Take(const FieldPair& pair, const Comparison& comparis
     if (result.origin == id) standing = of_origin;
   }
   const ErrorStats& halo = comparison.halo;
-  result.halo_differs =
-      halo.mismatches() > 0 ||
-      (settings_.tolerance ? halo.beyond_tolerance > 0 : halo.max_abs > result.ruling.limit);
+  result.halo_differs = halo.mismatches() > 0 || (pair.ToleranceOr(settings_.tolerance)
+                                                      ? halo.beyond_tolerance > 0
+                                                      : halo.max_abs > result.ruling.limit);
   results.push_back(result);
   result_of_capture_[pair.run] = id;
   if (wanted && standing > Standing::kInherited) AddFinding(id, ancestry.sources, writer);
@@ -247,12 +274,53 @@ void Judge::AddFinding(uint32_t result, const Sources& sources, CaptureId writer
     results[result].origin = findings.back().result;
     return;
   }
+  finding.causes = Diagnose(finding);
   findings.push_back(std::move(finding));
+}
+
+std::vector<Cause> Judge::Diagnose(const Finding& finding) const {
+  if (finding.error_follows_halo) return {{"boundary", ""}};
+  const FieldResult& result = results[finding.result];
+  const FieldPair pair = PairOf(result);
+  const double epsilon = pair.precision().epsilon;
+  Progress unused;
+  const Comparison comparison = Compare(pair, settings_.tolerance, unused);
+  Symptoms symptoms{.pair = pair,
+                    .comparison = comparison,
+                    .cells = finding.cells,
+                    .criterion = CriterionOf(result),
+                    .noise = epsilon == 0 ? 0 : result.ruling.limit};
+  // What the program went on with: under isolation, and once a live run has let go of its own
+  // values, the reference's.
+  const auto values = [&](const FieldPair& other) -> std::optional<ArrayView> {
+    if (!other.ShapesAgree() || other.RunShape() != pair.RunShape() ||
+        !other.reference_capture().has_values) {
+      return std::nullopt;
+    }
+    if (other.HasValues() && !(settings_.isolated && other.run_capture().replaced))
+      return ArrayPair::Of(other).run;
+    return ArrayView::Of(reference_, other.reference).WithUnitAxes(pair.RunShape());
+  };
+  const Capture& capture = pair.run_capture();
+  const auto previous =
+      latest_outputs_.find({run_.calls[capture.call].stage, pair.run_field().name});
+  const auto state = calls_.find(capture.call);
+  if (capture.side == Side::kOutput && previous != latest_outputs_.end()) {
+    symptoms.previous = values(PairOf(results[previous->second]));
+  }
+  for (size_t i = 0;
+       capture.side == Side::kOutput && state != calls_.end() && i < state->second.inputs.size();
+       ++i) {
+    const FieldPair& input = state->second.inputs[i].pair;
+    if (input.run_field().name == pair.run_field().name) symptoms.before = values(input);
+  }
+  return FindCauses(symptoms);
 }
 
 void Judge::TraceToHalo(Finding& finding, const CallState& state) {
   const FieldInfo& output = run_.FieldOf(results[finding.result].run);
   for (const auto& [input, writer] : state.halo_inputs) {
+    if (!PairOf(results[input]).HasValues()) continue;
     const ArrayPair arrays = ArrayPair::Of(PairOf(results[input]));
     BadCells cells = FindBadCells(arrays, Region::kHalo, CriterionOf(results[input]));
     if (cells.count == 0) continue;
@@ -270,7 +338,7 @@ void Judge::PassOn(uint32_t result, const Comparison& comparison, CaptureId writ
   const FieldPair pair = PairOf(field);
   const Capture& capture = pair.run_capture();
   Ancestry ancestry = AncestryOf(result);
-  if (!comparison.halo.equal()) {
+  if (!comparison.halo.equal() && !(settings_.isolated && capture.replaced)) {
     ancestry.sources.all_equal = false;
     if (!field.halo_differs && field.ruling.scale > 0) {
       ancestry.sources.Merge({.relative_noise = comparison.halo.max_abs / field.ruling.scale,
@@ -278,12 +346,20 @@ void Judge::PassOn(uint32_t result, const Comparison& comparison, CaptureId writ
     }
   }
   latest_by_name_[pair.run_field().name] = result;
-  everything_so_far_.Merge(ancestry);
+  // One field that is all cancellation must not excuse every unexplained input after it.
+  Ancestry general = ancestry;
+  if (field.ruling.reason == Reason::kCancellation || field.ruling.reason == Reason::kFlushed) {
+    general.sources.relative_noise =
+        std::min(general.sources.relative_noise, RoundingLimit(pair.precision().epsilon));
+  }
+  everything_so_far_.Merge(general);
   if (capture.side == Side::kInput) {
     CallState& state = calls_[capture.call];
     state.ancestry.Merge(ancestry);
     state.inputs.push_back({pair, field.error, field.ruling.scale});
     if (field.halo_differs) state.halo_inputs.emplace_back(result, writer);
+  } else {
+    latest_outputs_[{run_.calls[capture.call].stage, pair.run_field().name}] = result;
   }
   for (CallId call = run_.calls[capture.call].parent; call != kNone;
        call = run_.calls[call].parent) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "analysis/bad_cells.hpp"
+#include "analysis/causes.hpp"
 #include "analysis/lineage.hpp"
 #include "analysis/ruling.hpp"
 
@@ -19,6 +20,10 @@ struct FieldResult {
   Ruling ruling;
   double error = 0;
   uint32_t origin = kNone;  // If it is bad or unjudged: the result where that began.
+  float excess = 0;  // Its RMS error over that of the noise runs; negative if they did not move it.
+  bool has_spread = false;
+  bool is_first_sight = false;  // Its two arrays differ, and had not been judged before.
+  bool from_equal_inputs = false;
   bool halo_differs = false;
   bool wanted = true;  // False for an input that is compared only to explain the outputs.
 };
@@ -34,6 +39,7 @@ struct Finding {
   bool error_follows_halo = false;
   BadCells cells;  // Empty if there were no values to look at.
   BadCells halo_cells;
+  std::vector<Cause> causes;
 };
 
 // Follows errors through a run: it gives each field's ruling what is known of that field's sources,
@@ -43,6 +49,8 @@ class Judge {
   struct Settings {
     std::optional<Tolerance> tolerance;
     bool history_hidden = false;
+    bool isolated = false;  // A replaced output went on with the reference's values.
+    NoiseRuns* noise = nullptr;
     // The reference's largest scale for each stage and field.
     std::map<std::pair<std::string_view, std::string_view>, double> scales;
   };
@@ -58,7 +66,7 @@ class Judge {
     return {&reference_, &run_, result.reference, result.run};
   }
   [[nodiscard]] Criterion CriterionOf(const FieldResult& result) const {
-    return {settings_.tolerance, result.ruling.limit};
+    return {PairOf(result).ToleranceOr(settings_.tolerance), result.ruling.limit};
   }
 
   std::vector<FieldResult> results;
@@ -89,8 +97,9 @@ class Judge {
   [[nodiscard]] uint32_t FindCopySource(const FieldPair& pair, const Comparison& comparison,
                                         const Ruling& ruling) const;
   [[nodiscard]] Ruling RuleOn(const FieldPair& pair, const Comparison& comparison,
-                              const Sources& sources) const;
+                              const Sources& sources, const std::optional<Spread>& spread) const;
   void AddFinding(uint32_t result, const Sources& sources, CaptureId writer);
+  [[nodiscard]] std::vector<Cause> Diagnose(const Finding& finding) const;
   void TraceToHalo(Finding& finding, const CallState& state);
   void PassOn(uint32_t result, const Comparison& comparison, CaptureId writer);
 
@@ -103,6 +112,7 @@ class Judge {
   std::unordered_map<CallId, CallState> calls_;
   std::map<std::pair<Hash, Hash>, uint32_t> seen_;  // The results of unequal contents.
   std::map<std::string_view, uint32_t> latest_by_name_;
+  std::map<std::pair<uint32_t, std::string_view>, uint32_t> latest_outputs_;  // By stage and name.
   Ancestry everything_so_far_;
   std::map<uint32_t, uint32_t> first_heirs_;
 };

@@ -50,7 +50,8 @@ struct Tree {
       if (parent[id] != kNone && result.fate[parent[id]] != Fate::kMissing) {
         parent[id] = parent[parent[id]];
       }
-      if (!trace.KeptBy(filter, id) || !trace.KeptBy(other.processes.front().filter, id)) {
+      if (!trace.KeptBy(filter, id) || !trace.KeptBy(other.processes.front().filter, id) ||
+          (other.ignores && other.ignores(trace.PathOf(id), nullptr))) {
         result.fate[id] = Fate::kLeftOut;
       } else if (is_prefix[trace.calls[id].stage] && trace.CapturesOf(id).empty()) {
         result.fate[id] = Fate::kOnlyAPrefix;
@@ -81,12 +82,6 @@ struct Tree {
     return call == kNone ? std::string_view() : trace.PathOf(call);
   }
 };
-
-// Times and the like differ by rounding between ports; whole numbers and text must be equal.
-bool IsInexact(const MetaValue& value) {
-  const auto* real = std::get_if<double>(&value);
-  return real != nullptr && *real != std::trunc(*real) && !std::isnan(*real);
-}
 
 // In bits: how closely two captures agree, judging by their summaries alone.
 double Agreement(const Trace& a, CaptureId first, const Trace& b, CaptureId second) {
@@ -215,15 +210,15 @@ class Pairer {
     std::ranges::copy_if(keys, std::back_inserter(exact_keys),
                          [&](std::string_view key) { return !HasInexactValue(calls, key); });
     if (exact_keys.size() < keys.size()) {
+      const std::vector<double> reach = HalfSpacings(calls[0], keys);
       ForEachMetaGroup(calls, exact_keys, [&](const Both& group) {
-        any_shared = PairNearlyEqual(group, keys) || any_shared;
+        any_shared = PairNearlyEqual(group, keys, reach) || any_shared;
       });
     }
     if (any_shared || calls[0].size() != calls[1].size()) return;
     PairAlike(calls);
-    auto& noted = pairing_.paired_despite_meta;
-    const std::string& path = trees_[0].trace.PathOf(calls[0].front());
-    if (std::ranges::find(noted, path) == noted.end()) noted.push_back(path);
+    pairing_.paired_despite_meta.try_emplace(trees_[0].trace.PathOf(calls[0].front()),
+                                             calls[0].front());
   }
 
   [[nodiscard]] bool HasInexactValue(const Both& calls, std::string_view key) const {
@@ -236,20 +231,36 @@ class Pairer {
     return false;
   }
 
+  // For each key, half the least distance between two of the reference's values.
+  [[nodiscard]] std::vector<double> HalfSpacings(const CallList& calls,
+                                                 const std::vector<std::string_view>& keys) const {
+    std::vector<double> spacings;
+    for (const std::string_view key : keys) {
+      std::set<double> values;
+      for (const CallId id : calls) values.insert(NumberOf(0, id, key));
+      double& spacing = spacings.emplace_back(HUGE_VAL);
+      for (auto value = values.begin(); std::next(value) != values.end(); ++value) {
+        spacing = std::min(spacing, (*std::next(value) - *value) / 2);
+      }
+    }
+    return spacings;
+  }
+
+  [[nodiscard]] double NumberOf(size_t side, CallId call, std::string_view key) const {
+    const MetaValue* value = FindMeta(trees_[side].trace.MetaOf(call), key);
+    const double number = value == nullptr ? 0 : MetaNumber(*value).value_or(0);
+    return std::isnan(number) ? 0 : number;
+  }
+
   // Walks both lists in the order of their numbers, and pairs those within float32 drift.
-  bool PairNearlyEqual(Both calls, const std::vector<std::string_view>& keys) {
+  bool PairNearlyEqual(Both calls, const std::vector<std::string_view>& keys,
+                       const std::vector<double>& reach) {
     constexpr double kDrift = 1e-5;
     const auto numbers = [&](size_t side, CallId id) {
       std::vector<double> values;
-      for (const std::string_view key : keys) {
-        const MetaValue* value = FindMeta(trees_[side].trace.MetaOf(id), key);
-        const double number = value == nullptr ? 0 : MetaNumber(*value).value_or(0);
-        values.push_back(std::isnan(number) ? 0 : number);
-      }
+      values.reserve(keys.size());
+      for (const std::string_view key : keys) values.push_back(NumberOf(side, id, key));
       return values;
-    };
-    const auto near = [](double a, double b) {
-      return a == b || std::abs(a - b) <= kDrift * std::abs(a);
     };
     for (const size_t side : {0U, 1U}) {
       std::ranges::stable_sort(calls[side], {}, [&](CallId id) { return numbers(side, id); });
@@ -258,12 +269,16 @@ class Pairer {
     for (size_t i = 0, j = 0; i < calls[0].size() && j < calls[1].size();) {
       const auto a = numbers(0, calls[0][i]);
       const auto b = numbers(1, calls[1][j]);
-      const auto [in_a, in_b] = std::ranges::mismatch(a, b, near);
-      if (in_a == a.end()) {
+      size_t key = 0;
+      while (key < a.size() &&
+             (a[key] == b[key] ||
+              std::abs(a[key] - b[key]) < std::min(kDrift * std::abs(a[key]), reach[key])))
+        ++key;
+      if (key == a.size()) {
         Join(calls[0][i++], calls[1][j++]);
         any = true;
       } else {
-        ++(*in_a < *in_b ? i : j);
+        ++(a[key] < b[key] ? i : j);
       }
     }
     return any;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <vector>
 
 #include "base/filter.hpp"
@@ -24,8 +25,9 @@ struct CallPairing {
 
   Calls reference;
   Calls run;
-  // Stages whose meta values had nothing in common, so that their calls paired in order.
-  std::vector<std::string> paired_despite_meta;
+  // Stages whose meta values had nothing in common, so that their calls paired in order, and the
+  // reference's first such call.
+  std::map<std::string, CallId> paired_despite_meta;
 };
 
 // Pairs calls by rank, path and meta values, inside parents that are paired; calls that these do

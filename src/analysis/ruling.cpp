@@ -5,22 +5,19 @@
 
 #include "analysis/bad_cells.hpp"
 #include "analysis/evidence.hpp"
+#include "analysis/noise_limits.hpp"
 
 namespace stagescope {
 namespace {
 
-// The most by which a stage is taken to magnify the noise in its sources.
-constexpr double kGain = 3000;
-// What a few operations do to it: an error this small needs no closer look.
-constexpr double kFewRoundings = 16;
-// A difference of two noisy numbers can be this many times as noisy as either.
-constexpr double kSubtraction = 4;
 // Noise above this share of a field's scale rivals the signal.
 constexpr double kRival = 0.125;
 // The most of a field's scale that cancellation is allowed to explain away.
 constexpr double kMostCancelled = kRival / 4;
-// The smallest magnitude that programs use as a fill value or a mask.
-constexpr double kSmallestSentinel = 999;
+// Rounding peaks in a few cells, so an error that is everywhere has a limit this much lower.
+constexpr double kPeak = 16;
+// Runs whose inputs differ by more epsilons than this have drifted apart.
+constexpr double kDrifted = 64;
 
 class Court {
  public:
@@ -35,6 +32,7 @@ class Court {
 
   Ruling Decide() {
     const Comparison& comparison = case_.comparison;
+    if (case_.spread != nullptr && precision_.epsilon > 0) limit_ = NoiseLimit(case_, scale_);
     if (comparison.identical()) return Ruled(Standing::kIdentical);
     if (comparison.basis == Comparison::Basis::kUnequalShapes)
       return Fault(Standing::kWrong, Reason::kShape);
@@ -42,7 +40,11 @@ class Court {
     if (stats_.fill_mismatches > 0) return Fault(Standing::kWrong, Reason::kFill);
     if (stats_.beyond_tolerance > 0) return Fault(Standing::kWrong, Reason::kTolerance);
     if (comparison.basis == Comparison::Basis::kSummaries) return DecideOnSummaries();
+    if (stats_.compared == 0 && !comparison.halo.equal() && Arrays().Interior().run.cells() == 0) {
+      return Unjudged(Reason::kNoInterior);
+    }
     if (case_.tolerance || stats_.equal()) return Ruled(Standing::kEquivalent);
+    limit_.reset();
     if (precision_.epsilon == 0) return DecideOnIntegers();
     return DecideOnRounding();
   }
@@ -73,13 +75,7 @@ class Court {
     return *texture_;
   }
 
-  // The error that subtracting the sources could leave, or summing them if the field is smaller.
-  [[nodiscard]] double CancellationNoise() const {
-    const double terms = static_cast<double>(sources_.cells) /
-                         static_cast<double>(std::max<uint64_t>(case_.pair.run_field().cells(), 1));
-    return kSubtraction * std::max(terms, 1.0) *
-           std::max(sources_.absolute_noise, precision_.epsilon * sources_.magnitude);
-  }
+  [[nodiscard]] double CancellationNoise() const { return stagescope::CancellationNoise(case_); }
 
   Ruling DecideOnSummaries() {
     const bool integers = precision_.epsilon == 0;
@@ -101,13 +97,31 @@ class Court {
   // Integers that follow from floating-point values may only show a branch that noise has flipped.
   [[nodiscard]] Ruling DecideOnIntegers() const {
     if (sources_.unjudged) return Unjudged(Reason::kNoiseRivalsSignal);
+    if (!sources_.bad && stats_.unequal > 0 && case_.spread != nullptr &&
+        stats_.unequal <= 4 * case_.spread->unequal && error_ <= 4 * case_.spread->max) {
+      return Ruled(Standing::kEquivalent, Reason::kBranchFlipped);
+    }
+    uint64_t flips = 0;
+    for (const Operand& input : case_.inputs) {
+      if (sources_.bad || input.error == 0 || !input.pair.HasValues()) continue;
+      flips += CountFlippedComparisons(ArrayPair::Of(input.pair));
+    }
+    // Two cells that change places in a sort make one flip.
+    if (flips > 0 && stats_.unequal <= 2 * flips) return Unjudged(Reason::kBranchFlipped);
     return Fault(sources_.all_equal ? Standing::kWrong : Standing::kSuspect, Reason::kIntegers);
   }
 
   Ruling DecideOnRounding() {
     if (error_ < 2 * precision_.min_normal &&
         FindBadCells(Arrays(), Region::kInterior, {.limit = Limit()}).count == 0) {
-      return Ruled(Standing::kEquivalent);
+      const bool flushed = error_ > Limit();
+      scale_ = std::max(scale_, precision_.min_normal);
+      limit_ = std::max(Limit(), error_);
+      return Ruled(Standing::kEquivalent, flushed ? Reason::kFlushed : Reason::kPlain);
+    }
+    if (scale_ == 0 && case_.spread != nullptr && !sources_.bad && !ExceedsSpread(case_, error_)) {
+      limit_ = scale_ = std::max(error_, case_.scale_elsewhere);
+      return Ruled(Standing::kEquivalent, Reason::kAmplified);
     }
     if (scale_ == 0) return DecideOnZeroReference();
     if (const auto ruling = LookBelowSentinel()) return *ruling;
@@ -116,18 +130,77 @@ class Court {
       return Ruled(error_ > Limit() ? Standing::kInherited : Standing::kEquivalent,
                    Reason::kBeyondRounding);
     }
+    return case_.spread != nullptr ? DecideOnSpread() : DecideOnTwoTraces();
+  }
+
+  Ruling DecideOnTwoTraces() {
     if (error_ > Limit()) return DecideBeyondLimit();
     if (const auto ruling = LookAtIncrement()) return *ruling;
     if (error_ > kRival * scale_) return Unjudged(Reason::kNoiseRivalsSignal);
-    return Ruled(Standing::kEquivalent);
+    if (HasDrifted()) return Unjudged(Reason::kDrift);
+    // A sum over the whole field, as in a normalisation, spreads its rounding everywhere.
+    const double gain = std::max(kGain / kPeak, std::sqrt(static_cast<double>(stats_.compared)));
+    const bool widespread =
+        sources_.any && !sources_.unjudged && noise_ <= kDrifted * precision_.epsilon &&
+        stats_.compared >= kEnoughCells && stats_.Rms() > gain * noise_ * scale_;
+    if (!widespread || error_ <= CancellationNoise() ||
+        StencilExplainsError() != Explains::kNoInput) {
+      return Ruled(Standing::kEquivalent);
+    }
+    limit_ = gain * noise_ * scale_;
+    return Ruled(Standing::kSuspect, Reason::kBeyondRounding);
+  }
+
+  // A small bias in every call hides, each time, behind the error that it has already caused.
+  bool HasDrifted() {
+    const double added_up =
+        kFewRoundings * static_cast<double>(case_.fields_before) * precision_.epsilon;
+    return error_ > std::max(RoundingLimit(precision_.epsilon), added_up) * scale_ &&
+           Texture().has_enough_cells() && Texture().coverage > 0.5 &&
+           (std::abs(Texture().bias) > 0.99 || std::abs(Texture().correlation) > 0.99);
+  }
+
+  // The magnitude that can be trusted to be in this field's units, or near them: the smallest
+  // array's, and without any mask.
+  double RelatedMagnitude() {
+    double magnitude = sources_.least_magnitude > 0 ? sources_.least_magnitude : sources_.magnitude;
+    for (const Operand& input : case_.inputs) {
+      if (input.scale < kSmallestSentinel || !input.pair.HasValues() || !input.pair.ShapesAgree())
+        continue;
+      magnitude = std::min(magnitude, ScaleBelowSentinel(ArrayPair::Of(input.pair), input.scale));
+    }
+    return magnitude;
+  }
+
+  double RelatedCancellationNoise() {
+    return sources_.magnitude > 0 ? CancellationNoise() * (RelatedMagnitude() / sources_.magnitude)
+                                  : 0;
+  }
+
+  Ruling DecideOnSpread() {
+    const bool beyond_spread = ExceedsSpread(case_, scale_);
+    // Noise that the twins never had says nothing of how this stage magnifies it.
+    const bool unmoved = case_.spread->max == 0 && (!sources_.any || sources_.unmeasured_cells > 0);
+    if (beyond_spread && (unmoved || sources_.unmeasured_cells > 1)) return DecideOnTwoTraces();
+    const bool amplified = error_ > Limit();
+    if (beyond_spread && sources_.unjudged && amplified)
+      return Unjudged(Reason::kNoiseRivalsSignal);
+    if (beyond_spread && !sources_.unjudged && ExceedsOwnRounding(case_, scale_)) {
+      limit_ = std::min(NoiseLimit(case_, scale_), error_ / 2);
+      return Ruled(Standing::kWrong, Reason::kBeyondNoise);
+    }
+    limit_ = std::max(NoiseLimit(case_, scale_), error_);
+    if (const auto ruling = beyond_spread ? LookAtIncrement() : std::nullopt) return *ruling;
+    if (error_ > kRival * scale_) return Unjudged(Reason::kNoiseRivalsSignal);
+    return Ruled(Standing::kEquivalent, amplified ? Reason::kAmplified : Reason::kPlain);
   }
 
   Ruling DecideOnZeroReference() {
-    scale_ = case_.scale_elsewhere > 0 ? case_.scale_elsewhere : sources_.magnitude;
+    scale_ = case_.scale_elsewhere > 0 ? case_.scale_elsewhere : RelatedMagnitude();
     // A scale borrowed from the inputs may be in other units, so it excuses only a few roundings.
     if (case_.scale_elsewhere == 0) limit_ = std::min(Limit(), kFewRoundings * noise_ * scale_);
     if (error_ <= Limit()) return Ruled(Standing::kEquivalent);
-    if (error_ <= std::min(CancellationNoise(), kMostCancelled * scale_) && !sources_.bad) {
+    if (error_ <= std::min(CancellationNoise(), std::sqrt(noise_) * scale_) && !sources_.bad) {
       limit_ = error_;
       return Ruled(Standing::kEquivalent, Reason::kCancellation);
     }
@@ -139,12 +212,17 @@ class Court {
 
   // A mask of -1e9 or an undeclared fill value must not set the scale for the values beside it.
   std::optional<Ruling> LookBelowSentinel() {
-    if (scale_ < kSmallestSentinel || stats_.unequal_scale * kFewRoundings > scale_ ||
-        error_ <= kFewRoundings * noise_ * stats_.unequal_scale) {
+    const bool top_is_equal = stats_.unequal_scale * kFewRoundings <= scale_;
+    if (scale_ < kSmallestSentinel ||
+        error_ <= kFewRoundings * noise_ * (top_is_equal ? stats_.unequal_scale : scale_)) {
       return std::nullopt;
     }
     const double top = scale_;
     scale_ = ScaleBelowSentinel(Arrays(), top);
+    // Where the top cells differ too, their own rounding must still pass.
+    if (!top_is_equal)
+      scale_ =
+          std::min(top, std::max(scale_, kFewRoundings * noise_ * top / RoundingLimit(noise_)));
     // Values that are themselves at the rounding level of the top may be honest zeros.
     const bool may_be_zeros = scale_ <= kSubtraction * precision_.epsilon * top;
     if (may_be_zeros && error_ > Limit() && error_ > kRival * scale_ &&
@@ -157,10 +235,15 @@ class Court {
   Ruling DecideBeyondLimit() {
     if (const auto ruling = LookForCancellation()) return *ruling;
     if (sources_.unjudged) return Unjudged(Reason::kNoiseRivalsSignal);
+    if (const double long_sum = LongSumRounding(case_); error_ <= long_sum * scale_) {
+      if (error_ > std::sqrt(noise_) * scale_) return Unjudged(Reason::kLongSum);
+      limit_ = std::min(long_sum, std::sqrt(noise_)) * scale_;
+      return Ruled(Standing::kEquivalent);
+    }
     if (case_.history_hidden && error_ <= kMostCancelled * scale_)
       return Unjudged(Reason::kHiddenHistory);
     // Once two runs have drifted apart, ordinary gain can take their distance past any limit.
-    const bool drifted = noise_ > 64 * precision_.epsilon;
+    const bool drifted = noise_ > kDrifted * precision_.epsilon;
     if (drifted && error_ <= kGain * noise_ * scale_ && stats_.run_scale > 0 &&
         (!Texture().has_enough_cells() || Texture().looks_like_rounding())) {
       return Unjudged(Reason::kNoiseRivalsSignal);
@@ -168,37 +251,64 @@ class Court {
     return Ruled(Standing::kSuspect, Reason::kBeyondRounding);
   }
 
-  // A stencil on smooth data loses digits in whatever units its result is.
-  bool StencilExplainsError() {
+  // A stencil on smooth data loses digits in whatever units its result is. Which of the inputs it
+  // was applied to is not known.
+  enum class Explains : uint8_t { kNoInput, kSomeInput, kEveryInput };
+  Explains StencilExplainsError() {
     constexpr double kMostStencilGain = 1e7;
     const double gain = error_ / (noise_ * scale_);
-    if (gain > kMostStencilGain || !Texture().looks_like_rounding()) return false;
-    return std::ranges::any_of(case_.inputs, [&](const Operand& input) {
-      return input.scale > 0 && input.pair.HasValues() && input.pair.ShapesAgree() &&
-             IsFloating(input.pair.reference_field().type) &&
-             gain <= kFewRoundings * Smoothness(ArrayPair::Of(input.pair), input.scale);
-    });
+    if (gain > kMostStencilGain || !Texture().looks_like_rounding() || Texture().continuity > 0.5)
+      return Explains::kNoInput;
+    bool some = false;
+    bool every = true;
+    for (const Operand& input : case_.inputs) {
+      if (input.scale == 0 || !input.pair.HasValues() || !input.pair.ShapesAgree() ||
+          input.pair.precision().epsilon == 0)
+        continue;
+      const double smoothness = Smoothness(ArrayPair::Of(input.pair), input.scale);
+      some = some || gain <= kFewRoundings * smoothness;
+      every = every && (smoothness == 0 || gain <= kFewRoundings * smoothness);
+    }
+    if (!some) return Explains::kNoInput;
+    return every ? Explains::kEveryInput : Explains::kSomeInput;
+  }
+
+  Ruling Cancelled(double limit) {
+    limit_ = std::max(error_, limit);
+    return Ruled(Standing::kEquivalent, Reason::kCancellation);
   }
 
   std::optional<Ruling> LookForCancellation() {
+    const double related = RelatedCancellationNoise();
+    // A residual that has fallen to the level of rounding is judged on what it was before.
+    if (error_ <= related && error_ <= RoundingLimit(precision_.epsilon) * case_.scale_elsewhere)
+      return Cancelled(0);
+    // The reference may itself be nothing but the remainders of a cancellation.
+    const double own_share = Traits(case_.pair.reference_field().type).epsilon / precision_.epsilon;
+    const bool is_residue =
+        scale_ <= CancellationNoise() * own_share && ReferenceIsResidue(Arrays());
+    if (is_residue && error_ <= related &&
+        related < std::sqrt(precision_.epsilon) * RelatedMagnitude() / kFewRoundings &&
+        scale_ <= related) {
+      scale_ = RelatedMagnitude();
+      return Cancelled(related);
+    }
+    if (is_residue && error_ <= CancellationNoise()) return Unjudged(Reason::kNoiseRivalsSignal);
     if (stats_.run_scale == 0) {
-      // A zeroed field is a finding, unless the reference's may be nothing but rounding itself.
-      const double rounding =
-          kSubtraction *
-          std::max(sources_.absolute_noise,
-                   Traits(case_.pair.reference_field().type).epsilon * sources_.magnitude);
-      const bool is_residue =
-          scale_ <= rounding && (stats_.compared == 1 || ReferenceIsResidue(Arrays()));
-      return is_residue ? std::optional(Unjudged(Reason::kNoiseRivalsSignal)) : std::nullopt;
+      const bool may_be_zero = stats_.compared == 1 && scale_ <= kSubtraction * precision_.epsilon *
+                                                                     own_share * sources_.magnitude;
+      return may_be_zero ? std::optional(Unjudged(Reason::kNoiseRivalsSignal)) : std::nullopt;
     }
-    if (error_ > CancellationNoise() && !StencilExplainsError()) return std::nullopt;
+    const Explains stencil = error_ <= related ? Explains::kNoInput : StencilExplainsError();
+    const bool surely_related = error_ <= related || stencil == Explains::kEveryInput;
+    if ((stencil == Explains::kNoInput && error_ > CancellationNoise()) ||
+        Texture().is_proportional())
+      return std::nullopt;
     const ErrorTexture& texture = Texture();
-    if (texture.is_proportional()) return std::nullopt;
-    const double excused = texture.looks_like_rounding() ? kMostCancelled : std::sqrt(noise_);
-    if (error_ <= excused * scale_) {
-      limit_ = std::max(error_, std::min(CancellationNoise(), excused * scale_));
-      return Ruled(Standing::kEquivalent, Reason::kCancellation);
-    }
+    const double excused =
+        surely_related && texture.looks_like_rounding() ? kMostCancelled : std::sqrt(noise_);
+    if (error_ <= excused * scale_)
+      return Cancelled(std::min(CancellationNoise(), excused * scale_));
     const bool negated = error_ > scale_ && std::abs(texture.correlation) > 0.999 &&
                          std::abs(stats_.run_scale - scale_) <= Limit();
     if (texture.looks_like_rounding() || (!texture.has_enough_cells() && !negated)) {
@@ -207,34 +317,38 @@ class Court {
     return std::nullopt;
   }
 
-  // A small update in place is judged against its own size, not against the field's.
+  // A small update, in place or into a second buffer, is judged against its own size.
   std::optional<Ruling> LookAtIncrement() {
-    const FieldPair& after = case_.pair;
-    const auto before = std::ranges::find_if(case_.inputs, [&](const Operand& input) {
-      const Capture& capture = input.pair.run_capture();
-      return input.pair.run_field().shape == after.run_field().shape &&
-             (input.pair.run_field().name == after.run_field().name ||
-              (capture.address != 0 && capture.address == after.run_capture().address));
-    });
-    if (before == case_.inputs.end() || sources_.unjudged || !before->pair.HasValues() ||
-        !before->pair.ShapesAgree()) {
+    if (sources_.unjudged || error_ <= kSubtraction * precision_.epsilon * scale_)
       return std::nullopt;
+    for (const Operand& input : case_.inputs) {
+      const bool may_be_updated = std::abs(input.scale - scale_) <= kRival * scale_;
+      if (!may_be_updated || !input.pair.HasValues() || !input.pair.ShapesAgree() ||
+          input.pair.RunShape() != case_.pair.RunShape()) {
+        continue;
+      }
+      if (const auto ruling = LookAtIncrementFrom(input)) return ruling;
     }
-    const double rounding = kSubtraction * precision_.epsilon * scale_;
-    const double floor = (2 * rounding) + (kSubtraction * before->error);
-    const bool untouched =
-        before->pair.run_capture().summary.hash == after.run_capture().summary.hash;
-    if (error_ <= (untouched ? rounding : floor - before->error)) return std::nullopt;
+    return std::nullopt;
+  }
 
-    const Increment change = MeasureIncrement(ArrayPair::Of(before->pair), Arrays(), scale_);
+  std::optional<Ruling> LookAtIncrementFrom(const Operand& before) {
+    const FieldPair& after = case_.pair;
+    const double rounding = kSubtraction * precision_.epsilon * scale_;
+    const double floor = (2 * rounding) + (kSubtraction * before.error);
+    const bool untouched =
+        before.pair.run_capture().summary.hash == after.run_capture().summary.hash;
+    if (error_ <= (untouched ? rounding : floor - before.error)) return std::nullopt;
+
+    const Increment change = MeasureIncrement(ArrayPair::Of(before.pair), Arrays(), scale_);
     const bool all_skipped =
-        !change.run_changed && change.reference_max > std::max(rounding, before->error);
+        !change.run_changed && change.reference_max > std::max(rounding, before.error);
     const bool some_skipped = change.largest_skipped > std::max(floor, change.reference_max / 4);
     // Where the reference changes next to nothing, the run's own rounding is all that is left.
     const bool mostly_wrong = change.error_max > floor && change.reference_max > floor &&
                               change.error_rms > change.reference_rms / 4;
     if (!all_skipped && !some_skipped && !mostly_wrong) return std::nullopt;
-    limit_ = std::min(rounding + before->error, error_ / 2);
+    limit_ = std::min(rounding + before.error, error_ / 2);
     return Ruled(Standing::kSuspect, Reason::kIncrement);
   }
 
@@ -260,11 +374,14 @@ void Sources::Merge(const Sources& other) {
   relative_noise = std::max(relative_noise, other.relative_noise);
   absolute_noise = std::max(absolute_noise, other.absolute_noise);
   magnitude = std::max(magnitude, other.magnitude);
+  if (other.least_magnitude > 0 &&
+      (least_magnitude == 0 || other.least_magnitude < least_magnitude)) {
+    least_magnitude = other.least_magnitude;
+  }
   cells = std::max(cells, other.cells);
+  excess = std::max(excess, other.excess);
+  unmeasured_cells = std::max(unmeasured_cells, other.unmeasured_cells);
 }
-
-// The square root is the cap: a stage may not lose more than half of the digits that were left.
-double RoundingLimit(double noise) { return std::min(kGain * noise, std::sqrt(noise)); }
 
 Ruling Rule(const Case& subject) { return Court(subject).Decide(); }
 

@@ -4,8 +4,9 @@
 #include <vector>
 
 #include "analysis/field_pair.hpp"
+#include "analysis/spread.hpp"
 
-// The rules that decide whether one field's error is rounding. docs/comparing.md explains them.
+// The rules that decide whether one field's error is rounding. docs/noise.md explains them.
 namespace stagescope {
 
 // From the best to the worst.
@@ -27,6 +28,13 @@ enum class Reason : uint8_t {
   kNoiseRivalsSignal,
   kSentinel,
   kHiddenHistory,
+  kBeyondNoise,  // Beyond the spread that the noise runs measured.
+  kAmplified,    // Too large for rounding alone, and within that spread.
+  kBranchFlipped,
+  kFlushed,
+  kNoInterior,
+  kLongSum,
+  kDrift,  // One-signed, and grown over many calls beyond what their rounding could add up to.
 };
 
 struct Ruling {
@@ -52,7 +60,12 @@ struct Sources {
   double relative_noise = 0;  // The largest among those that passed.
   double absolute_noise = 0;
   double magnitude = 0;
+  double least_magnitude = 0;  // Of the smallest array; 0 if there is none.
   uint64_t cells = 0;
+  // How many times their own spread their errors are; their outputs may be as far off.
+  double excess = 0;
+  uint64_t unmeasured_cells =
+      0;  // Of the largest that differs, though the noise runs did not move it.
 
   void Merge(const Sources& other);
 };
@@ -63,13 +76,12 @@ struct Case {
   std::optional<Tolerance> tolerance;
   Sources sources;
   std::span<const Operand> inputs;
-  double scale_elsewhere = 0;   // Of the same field in the reference's other calls.
+  double scale_elsewhere = 0;  // Of the same field in the reference's other calls.
+  uint64_t fields_before = 0;
+  const Spread* spread = nullptr;
   bool history_hidden = false;  // Calls that a filter left out may have written it.
 };
 
 Ruling Rule(const Case& subject);
-
-// The relative error that counts as rounding after sources whose relative noise is `noise`.
-double RoundingLimit(double noise);
 
 }  // namespace stagescope

@@ -70,6 +70,7 @@ class Filter {
   [[nodiscard]] bool KeepsNumber(uint64_t number) const { return calls_.Keeps(number); }
   [[nodiscard]] bool DropsCalls() const { return !text_.stage.empty() || !text_.calls.empty(); }
   [[nodiscard]] bool DropsFields() const { return !text_.field.empty(); }
+  [[nodiscard]] bool DropsAny() const { return DropsCalls() || DropsFields(); }
   [[nodiscard]] const FilterText& text() const { return text_; }
 
   // A pattern that matched nothing, and a sentence that says so with the nearest names.

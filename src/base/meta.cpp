@@ -35,6 +35,11 @@ std::optional<double> MetaNumber(const MetaValue& value) {
   return std::nullopt;
 }
 
+bool IsInexact(const MetaValue& value) {
+  const auto* real = std::get_if<double>(&value);
+  return real != nullptr && *real != std::trunc(*real) && !std::isnan(*real);
+}
+
 bool MetaMatches(const MetaValue& value, std::string_view text) {
   if (MetaText(value) == text) return true;
   if (const auto* flag = std::get_if<bool>(&value)) {

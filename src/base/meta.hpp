@@ -22,6 +22,8 @@ struct MetaItem {
 // Numbers that are equal have one text whatever their type: 3 and 3.0 are both "3".
 std::string MetaText(const MetaValue& value);
 std::optional<double> MetaNumber(const MetaValue& value);
+// A number that is not whole, such as a time, which ports may round differently.
+bool IsInexact(const MetaValue& value);
 // Whether `text`, as a user types it, names `value`.
 bool MetaMatches(const MetaValue& value, std::string_view text);
 const MetaValue* FindMeta(std::span<const MetaItem> meta, std::string_view key);

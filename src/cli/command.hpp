@@ -34,6 +34,9 @@ class Command {
   void Switch(const std::string& flag, bool& value, const std::string& help);
   void Option(const std::string& flag, const std::string& placeholder, const std::string& help,
               const std::function<void(const std::string&)>& take, bool repeatable = false);
+  // Takes every word up to the next option.
+  void List(const std::string& flag, const std::string& placeholder,
+            std::vector<std::string>& values, const std::string& help);
   void Number(const std::string& flag, std::optional<double>& value, const std::string& help);
   // One of kRecordOptions. A list that is given again grows.
   void RecordOption(const OptionSpec& spec, Options& options);
@@ -49,6 +52,7 @@ class Command {
 using Action = std::function<int()>;
 Action DefineRun(Command& command);
 Action DefineDiff(Command& command);
+Action DefineCheck(Command& command);
 Action DefineShow(Command& command);
 Action DefineVerify(Command& command);
 Action DefineConfig(Command& command);

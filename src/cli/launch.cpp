@@ -1,5 +1,6 @@
 #include "cli/launch.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <spawn.h>
 #include <sys/wait.h>
@@ -17,7 +18,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/text.hpp"
-#include "cli/command.hpp"
+#include "cli/prepared_reference.hpp"
 #include "cli/terminal.hpp"
 #include "trace/directory.hpp"
 #include "trace/job.hpp"
@@ -29,10 +30,12 @@ namespace {
 constexpr int kSignalStatus = 128;
 
 std::atomic<pid_t> child = 0;
+std::atomic<int> interrupted = 0;
 
 // The terminal sends its signals to the program too; those sent to this process alone are passed
 // on.
 void PassOn(int signal, siginfo_t* info, void* /*context*/) {
+  interrupted = signal;
   if (child > 0 && info->si_code != SI_KERNEL) kill(child, signal);
 }
 
@@ -55,29 +58,42 @@ void RequireProgram(const std::string& program) {
   }
   if (program.starts_with('-'))
     throw Error("run has no option " + Quoted(program) + ". See --help");
-  const bool is_here = std::filesystem::exists(program, ignored);
-  throw Error("cannot run " + Quoted(program) + ": " +
-              (!is_here ? "there is no such program"
-               : access(program.c_str(), X_OK) == 0 && candidates.front() != program
-                   ? "it is not on PATH. Write it as " + ShellWord("./" + program)
-                   : "it is not executable. Name its interpreter first, or chmod +x it"));
+  std::string cause = "there is no such program";
+  if (std::filesystem::exists(program, ignored)) {
+    cause = access(program.c_str(), X_OK) == 0 && candidates.front() != program
+                ? "it is not on PATH. Write it as " + ShellWord("./" + program)
+                : "it is not executable. Name its interpreter first, or chmod +x it";
+  }
+  throw Error("cannot run " + Quoted(program) + ": " + cause);
 }
 
-int Execute(std::vector<std::string> program) {
+int Execute(std::vector<std::string> program, const std::string& log) {
   std::vector<char*> arguments;
   arguments.reserve(program.size() + 1);
   for (std::string& word : program) arguments.push_back(word.data());
   arguments.push_back(nullptr);
+  std::vector<std::pair<int, struct sigaction>> saved;
   for (const int signal : {SIGINT, SIGQUIT, SIGTERM, SIGHUP}) {
     struct sigaction action{};
     // One that is ignored, as under nohup, stays ignored for the program.
     if (sigaction(signal, nullptr, &action) != 0 || action.sa_handler == SIG_IGN) continue;
+    saved.emplace_back(signal, action);
     action.sa_sigaction = PassOn;
     action.sa_flags = SA_SIGINFO;
     sigaction(signal, &action, nullptr);
   }
   pid_t pid = 0;
-  errno = posix_spawnp(&pid, arguments[0], nullptr, nullptr, arguments.data(), environ);
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  if (!log.empty()) {
+    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(),
+                                     O_WRONLY | O_CREAT | O_TRUNC, 0666);
+    posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+  }
+  const int failure =
+      posix_spawnp(&pid, arguments[0], &actions, nullptr, arguments.data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  errno = failure;
   if (errno != 0) throw Error(SystemFailure("run", program[0]));
   child = pid;
   int status = 0;
@@ -85,6 +101,9 @@ int Execute(std::vector<std::string> program) {
     if (errno != EINTR) throw Error(SystemFailure("wait for", program[0]));
   }
   child = 0;
+  // A command with more to do must not outlive a Ctrl-C.
+  for (const auto& [signal, action] : saved) sigaction(signal, &action, nullptr);
+  if (!log.empty() && interrupted != 0) (void)raise(interrupted);
   if (!WIFSIGNALED(status)) return WEXITSTATUS(status);
   Warn(fmt::format("{} was killed by signal {} ({})", Quoted(program[0]), WTERMSIG(status),
                    strsignal(WTERMSIG(status))));
@@ -108,59 +127,67 @@ void ReportUnmatched(const std::vector<Process>& processes) {
   }
 }
 
-// Whether the recording succeeded.
-bool ReviewTrace(const Launch& launch, const RecordSettings& settings, const Job& job) {
+Recording ReviewTrace(const Launch& launch, const RecordSettings& settings, const Job& job) {
   // Inside a parallel job each rank has its own `run`, and the others may still be writing.
   const bool one_of_many = job.rank_count > 1;
-  if (one_of_many && !settings.filter.KeepsRank(job.rank)) return true;
+  if (one_of_many && !settings.filter.KeepsRank(job.rank)) return {.succeeded = true};
   const Trace trace = ReadNativeTrace(launch.trace, ReadDepth::kOutline,
                                       one_of_many ? std::optional(job.rank) : std::nullopt);
   ReportUnmatched(trace.processes);
-  bool succeeded = true;
-  for (const Process& process : trace.processes) {
-    const auto is_misuse = [](const Note& note) { return note.kind == Note::Kind::kMisuse; };
-    if (process.ending == Ending::kCutShort) {
-      Warn(Quoted(launch.trace) + " is cut short: " + process.cut_reason +
-           ". What it holds can be read");
-    } else if (std::ranges::any_of(process.notes, is_misuse)) {
-      Warn(Quoted(launch.trace) + " is incomplete, because of the mistakes in the marks above");
-    } else {
-      continue;
-    }
-    succeeded = false;
-    break;
+  const auto any_note = [&](Note::Kind kind) {
+    return std::ranges::any_of(trace.processes, [kind](const Process& process) {
+      return std::ranges::count(process.notes, kind, &Note::kind) > 0;
+    });
+  };
+  Recording recording{.has_calls = !trace.stages.empty(),
+                      .has_findings = any_note(Note::Kind::kLiveFinding)};
+  const auto cut = std::ranges::find(trace.processes, Ending::kCutShort, &Process::ending);
+  const bool capped = std::ranges::count(trace.processes, Ending::kSizeCap, &Process::ending) > 0;
+  if (cut != trace.processes.end()) {
+    Warn(Quoted(launch.trace) + " is cut short: " + cut->cut_reason +
+         ". What it holds can be read");
+  } else if (any_note(Note::Kind::kMisuse)) {
+    Warn(Quoted(launch.trace) + " is incomplete, because of the mistakes in the marks");
+  } else if (capped && !settings.against.empty()) {
+    Warn("the comparison ended when " + Quoted(launch.trace) + " reached --max-size");
+  } else if (!recording.has_calls) {
+    std::string why =
+        "the program began no stage. Is it marked, and linked to the recorder? Stages "
+        "inside stagescope.record or stagescope_start go to their own trace";
+    if (settings.filter.text() != FilterText{}) why = "the filters matched no call, or " + why;
+    if (settings.level == Level::kOff) why = "the level is off";
+    Warn("nothing was recorded: " + why);
+  } else {
+    recording.succeeded = true;
   }
-  if (!trace.stages.empty()) return succeeded;
-  std::string why =
-      "the program began no stage. Is it marked, and linked to the recorder? Stages "
-      "inside stagescope.record or stagescope_start go to their own trace";
-  if (settings.filter.text() != FilterText{}) why = "the filters matched no call, or " + why;
-  if (settings.level == Level::kOff) why = "the level is off";
-  Warn("nothing was recorded: " + why);
-  return false;
+  return recording;
 }
 
 }  // namespace
 
-int RecordProgram(const Launch& launch) {
+Recording RecordProgram(Launch launch) {
   const RecordSettings settings = RecordSettings::Parse(launch.options);
   RequireProgram(launch.program.front());
+  const PreparedReference reference(launch.options, settings, launch.trace);
   const Job job = DetectJob();
-  const std::string run_id = std::string(kLaunchedByRun) + job.id.value_or(NewRunId());
+  const std::string run_id = std::string(launch.log.empty() ? kLaunchedByRun : kLaunchedByCheck) +
+                             job.id.value_or(NewRunId());
   PrepareTraceDirectory(launch.trace, RunTag(run_id), settings.overwrite);
   if (access(launch.trace.c_str(), W_OK) != 0) throw Error(SystemFailure("write to", launch.trace));
 
+  launch.options = settings.options;
+  if (!settings.against.empty()) launch.options["against"] = reference.path();
+  // The old trace is gone by now, and what the program's processes find there is their own.
+  launch.options.erase("overwrite");
   for (const OptionSpec& spec : kRecordOptions) unsetenv(VariableName(spec.name).c_str());
-  for (const auto& [name, value] : launch.options) {
-    // The old trace is gone by now, and what the program's processes find there is their own.
-    if (name != "overwrite") setenv(VariableName(name).c_str(), value.c_str(), 1);
-  }
+  for (const auto& [name, value] : launch.options)
+    setenv(VariableName(name).c_str(), value.c_str(), 1);
   setenv("STAGESCOPE_TRACE", std::filesystem::absolute(launch.trace).c_str(), 1);
   setenv(kRunIdVariable, run_id.c_str(), 1);
-  const int status = Execute(launch.program);
-  const bool recorded = ReviewTrace(launch, settings, job);
-  if (status != 0) return status;
-  return recorded ? kSuccess : kUnusable;
+  const int status = Execute(launch.program, launch.log);
+  Recording recording = ReviewTrace(launch, settings, job);
+  recording.program_status = status;
+  return recording;
 }
 
 }  // namespace stagescope

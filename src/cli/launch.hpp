@@ -11,10 +11,19 @@ struct Launch {
   std::vector<std::string> program;
   std::string trace;
   Options options;
+  std::string
+      log;  // For `check`: the file for what the program prints. It is then not judged live.
 };
 
-// Runs a program with recording on, then checks its trace and reports on standard error. Returns
-// the exit status of `run`. Throws Error if the program cannot be started.
-int RecordProgram(const Launch& launch);
+struct Recording {
+  int program_status = 0;
+  bool has_calls = false;
+  bool succeeded = false;
+  bool has_findings = false;
+};
+
+// Runs a program with recording on, then checks its trace and reports on standard error. Throws
+// Error if the program cannot be started.
+Recording RecordProgram(Launch launch);
 
 }  // namespace stagescope

@@ -46,6 +46,11 @@ void Command::Option(const std::string& flag, const std::string& placeholder,
                                        : CLI::MultiOptionPolicy::Throw);
 }
 
+void Command::List(const std::string& flag, const std::string& placeholder,
+                   std::vector<std::string>& values, const std::string& help) {
+  app_.add_option(flag, values, help)->type_name(placeholder);
+}
+
 void Command::Number(const std::string& flag, std::optional<double>& value,
                      const std::string& help) {
   Option(flag, "X", help, [flag, &value](const std::string& text) {
@@ -92,6 +97,7 @@ int Main(int argc, char** argv) {
   std::vector<std::string> names;
   for (const auto& [name, define] : {std::pair{"run", &DefineRun},
                                      {"diff", &DefineDiff},
+                                     {"check", &DefineCheck},
                                      {"show", &DefineShow},
                                      {"verify", &DefineVerify},
                                      {"config", &DefineConfig}}) {

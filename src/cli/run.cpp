@@ -1,5 +1,7 @@
 #include <cstdlib>
+#include <filesystem>
 
+#include "analysis/mapping.hpp"
 #include "base/error.hpp"
 #include "cli/command.hpp"
 #include "cli/launch.hpp"
@@ -13,8 +15,8 @@ Action DefineRun(Command& command) {
       "  stagescope run -o cpu.trace -- ./model --steps 10\n"
       "  stagescope run -o part.trace --stop-after 'diffusion/flux#7' -- python model.py\n\n"
       "Each option is also a variable: STAGESCOPE_TRACE, STAGESCOPE_STOP_AFTER and so on.\n"
-      "Exit status: 0 success; 2 recording failed or recorded nothing; otherwise the\n"
-      "status of a program that failed.");
+      "Exit status: 0 success; 1 a finding under --against; 2 recording failed or recorded\n"
+      "nothing; otherwise the status of a program that failed.");
   command.Option("-o,--trace", "TRACE", "The directory to record into",
                  [launch](const std::string& path) { launch->trace = path; });
   for (const OptionSpec& spec : kRecordOptions) command.RecordOption(spec, launch->options);
@@ -28,7 +30,13 @@ Action DefineRun(Command& command) {
     if (launch->trace.empty() || launch->program.empty()) {
       throw Error("run needs a trace and a program: stagescope run -o TRACE -- PROGRAM ARGS...");
     }
-    return RecordProgram(*launch);
+    if (launch->options.contains("against") && std::filesystem::exists(kDefaultMappingFile)) {
+      launch->options.emplace("map", kDefaultMappingFile);
+    }
+    const Recording recording = RecordProgram(*launch);
+    if (recording.program_status != 0) return recording.program_status;
+    if (recording.has_findings) return kFinding;
+    return recording.succeeded ? kSuccess : kUnusable;
   };
 }
 

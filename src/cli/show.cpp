@@ -35,7 +35,7 @@ std::string Show(const Arguments& given) {
   const Filter filter(FilterTextOf(given.filters));
   const auto misses = filter.Misses(trace.stages, trace.FieldNames());
   if (!misses.empty()) throw Error(misses.front().message);
-  const std::string tree = CallTreeText(
+  std::string tree = CallTreeText(
       trace, filter, given.all ? std::numeric_limits<size_t>::max() : kCallsListed, style);
   if (given.filters.empty()) return OverviewText(trace, style) + "\n" + tree;
   if (tree.empty()) throw Error("the filters match no call of " + Quoted(given.trace));

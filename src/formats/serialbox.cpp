@@ -136,13 +136,10 @@ class CallBuilder {
     }
     const auto [stage, is_new] = stages_.try_emplace(path, trace_.stages.size());
     if (is_new) trace_.stages.push_back(path);
-    trace_.calls.push_back({.stage = stage->second,
-                            .process = static_cast<uint32_t>(trace_.processes.size() - 1),
-                            .meta_count = static_cast<uint8_t>(meta.size()),
-                            .first_meta = static_cast<uint32_t>(trace_.meta.size()),
-                            .number = calls_made_[stage->second]++});
-    trace_.meta.insert(trace_.meta.end(), meta.begin(), meta.end());
-    return static_cast<CallId>(trace_.calls.size() - 1);
+    return trace_.AddCall({.stage = stage->second,
+                           .process = static_cast<uint32_t>(trace_.processes.size() - 1),
+                           .number = calls_made_[stage->second]++},
+                          meta);
   }
 
   Trace& trace_;

@@ -65,7 +65,8 @@ bool MeasureLoop(const T* HWY_RESTRICT a, const T* HWY_RESTRICT b, size_t count,
   const hn::RebindToUnsigned<decltype(d)> du;
   using Unsigned = hn::TFromD<decltype(du)>;
   const double steps_per_ulp = precision.epsilon / std::numeric_limits<T>::epsilon();
-  const double most_steps = static_cast<double>(std::numeric_limits<Unsigned>::max() / 2);
+  const auto most_steps =
+      static_cast<double>(std::numeric_limits<std::make_signed_t<Unsigned>>::max());
   const auto allowed_steps =
       hn::Set(du, static_cast<Unsigned>(std::min(tolerance.ulp * steps_per_ulp, most_steps)));
   const auto min_normal = hn::Set(d, static_cast<T>(precision.min_normal));

@@ -56,6 +56,13 @@ std::span<const Item> ListOf(const Item* items, size_t count) {
 
 }  // namespace
 
+bool FieldMark::IsWritable() const {
+  for (size_t axis = 0; axis < info.shape.size(); ++axis) {
+    if (info.shape[axis] > 1 && info.strides[axis] == 0) return false;
+  }
+  return !read_only;
+}
+
 void RefuseField(const char* name, const std::string& fault) {
   throw Misuse("field " + Quoted(Bounded(name).substr(0, kShownNameBytes)) +
                " was not recorded: " + fault);
@@ -99,6 +106,9 @@ FieldMark ReadFieldMark(const stagescope_field* field) {
   const auto type = ElementTypeFromCode(given.type);
   if (!type) RefuseField(given.name, std::to_string(given.type) + " is not a stagescope_type");
   const auto dimensions = static_cast<size_t>(given.dimensions);
+  if (given.dimensions < 0) {
+    RefuseField(given.name, "it has no extents; give them, or write &x for a single number");
+  }
   if (dimensions > kMaxDimensions) {
     RefuseField(given.name, "it has " + std::to_string(given.dimensions) +
                                 " dimensions; the limit is " + std::to_string(kMaxDimensions));

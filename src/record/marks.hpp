@@ -28,6 +28,9 @@ struct FieldMark {
   FieldInfo info;
   const std::byte* data = nullptr;
   bool read_only = false;
+
+  // A broadcast array has many cells in one place.
+  [[nodiscard]] bool IsWritable() const;
 };
 
 // Both throw Misuse.

@@ -43,9 +43,9 @@ int ReadBuildId(dl_phdr_info* program, size_t /*size*/, void* out) {
       const size_t alignment = std::max<size_t>(segment.p_align, 4);
       return (size + alignment - 1) / alignment * alignment;
     };
+    const uintptr_t address = program->dlpi_addr + segment.p_vaddr;
     // NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as integers.
-    const auto* notes =
-        reinterpret_cast<const unsigned char*>(program->dlpi_addr + segment.p_vaddr);
+    const auto* notes = reinterpret_cast<const unsigned char*>(address);
     for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= segment.p_memsz;) {
       ElfW(Nhdr) note;
       std::memcpy(&note, notes + at, sizeof note);

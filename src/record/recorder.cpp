@@ -102,6 +102,7 @@ void Recorder::RecordFromEnvironment(const std::string& trace) {
   setenv(kRunIdVariable, run_id.c_str(), 1);
   plan.name.run = RunTag(run_id);
   plan.reports_unmatched = !run_id.starts_with(kLaunchedByRun);
+  plan.judges = !run_id.starts_with(kLaunchedByCheck);
   const std::scoped_lock lock(mutex_);
   launched_ = std::make_shared<Session>(std::move(plan));
   PublishState();
@@ -202,6 +203,7 @@ void Recorder::Capture(stagescope_call handle, int32_t role, const stagescope_fi
   Shielded(*call->session, call.get(), [&] {
     call->session->Capture(*call, role, field, ThreadState::Get().LogFor(call->session));
   });
+  if (call->session->has_finding_to_stop_at()) Stop("stopped at the first finding", 1);
 }
 
 void Recorder::RefuseMark(stagescope_call handle, const char* field, const char* fault) {
@@ -215,13 +217,17 @@ void Recorder::End(stagescope_call handle, CallStatus status) {
   if (!call || call->session->closed()) return;
   Shielded(*call->session, call.get(),
            [&] { call->session->End(*call, status, ThreadState::Get().LogFor(call->session)); });
+  if (call->session->has_finding_to_stop_at()) Stop("stopped at the first finding", 1);
   // A call that failed is about to raise an error, which a clean stop would hide.
-  if (!call->is_last || status == CallStatus::kFailed) return;
+  if (call->is_last && status != CallStatus::kFailed) Stop("stopped after " + call->Name(), 0);
+}
+
+void Recorder::Stop(const std::string& message, int status) {
   static std::atomic_flag stopping;
   if (stopping.test_and_set()) return;
+  Say(message);
   CloseAll(Ending::kStopped);
-  Say("stopped after " + call->Name());
-  StopProgram(0, flush_before_stop_);
+  StopProgram(status, flush_before_stop_);
 }
 
 void Recorder::BeforeFork() {

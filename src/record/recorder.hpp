@@ -44,6 +44,8 @@ class Recorder {
   // Null, after reporting the misuse, if the call is not open.
   std::shared_ptr<OpenCall> Find(stagescope_call handle, const char* misuse, bool remove);
   void CloseAll(Ending ending);
+  // Returns only if another thread is stopping the program already.
+  void Stop(const std::string& message, int status);
 
   void BeforeFork();
   void AfterFork(bool in_child);

@@ -38,6 +38,10 @@ void Session::OpenLocked() {
   if (plan_.settings.level == Level::kOff || !plan_.settings.filter.KeepsRank(origin.rank)) return;
   writer_ = std::make_unique<TraceWriter>(plan_.directory, plan_.name, origin, plan_.settings);
   plan_.name = writer_->name();
+  if (plan_.settings.jitter) jitter_ = std::make_unique<Jitter>(*plan_.settings.jitter);
+  if (!plan_.settings.against.empty()) {
+    live_ = std::make_unique<LiveLink>(origin, plan_.directory, plan_.judges, *writer_);
+  }
 }
 
 std::shared_ptr<ThreadLog> Session::JoinThread() {
@@ -90,6 +94,7 @@ std::shared_ptr<OpenCall> Session::Begin(StageMark stage, const OpenCall* parent
   std::string frame;
   AppendFrame(frame, event);
   Emit(frame, log);
+  if (live_) live_->Begin(event, *call->path, stage.site);
   return call;
 }
 
@@ -143,8 +148,42 @@ void Session::AppendCapture(const OpenCall& call, Side side, const FieldMark& fi
   event.field = writer_->Define(field.info);
   CaptureArray(field, plan_.settings.level == Level::kFull ? writer_.get() : nullptr, log.scratch,
                event);
+  if (live_ || jitter_) Intervene(call, field, log, event);
   event.duration_ns = Now() - event.time_ns;
   AppendFrame(frames, event);
+}
+
+// Compares the values that have been saved, and then replaces or nudges those of an output.
+void Session::Intervene(const OpenCall& call, const FieldMark& field, ThreadLog& log,
+                        CaptureEvent& event) {
+  const bool isolated = live_ && live_->Capture(event, field);
+  const bool nudges = jitter_ && IsFloating(field.info.type);
+  if (event.side == Side::kInput || field.info.cells() == 0 || (!nudges && !plan_.settings.isolate))
+    return;
+  if (!field.IsWritable()) {
+    ReportUnwritable(call, field);
+    return;
+  }
+  if (nudges) jitter_->Nudge(field, call.id, event.summary.hash, isolated);
+  if (!nudges && !isolated) return;
+  CaptureEvent after;
+  CaptureArray(field, nullptr, log.scratch, after);
+  event.replacement = after.summary.hash;
+  if (nudges) jitter_->Remember(field, call.id, after.summary.hash);
+}
+
+void Session::ReportUnwritable(const OpenCall& call, const FieldMark& field) {
+  const std::string subject = "output " + Quoted(field.info.name) + " of " + Quoted(*call.path);
+  if (const std::scoped_lock lock(mutex_); !unwritable_.insert(subject).second) return;
+  const Note note{
+      Note::Kind::kUnwritable, subject,
+      subject + " cannot be written, so it was not " +
+          (plan_.settings.isolate ? "isolated" : "nudged") +
+          ": it is constant, broadcast or a copy. Mark the buffer that the program goes on with"};
+  Say(note.message);
+  std::string frame;
+  AppendFrame(frame, note);
+  writer_->Append(frame);
 }
 
 void Session::End(OpenCall& call, CallStatus status, ThreadLog& log) {
@@ -160,6 +199,7 @@ void Session::End(OpenCall& call, CallStatus status, ThreadLog& log) {
   }
   AppendFrame(frames, EndEvent{call.id, status, Now()});
   Emit(frames, log);
+  if (live_) live_->End(call.id);
   --open_calls_;
   MarkIfIdle();
 }
@@ -215,7 +255,7 @@ void Session::ReportMisuse(const std::string& message) {
 void Session::Abandon(const std::exception& cause) {
   if (abandoned_.exchange(true)) return;
   const std::string message = std::string(cause.what()) + ". Recording stops here";
-  Say(message + "; the program carries on");
+  Say(closed_ ? cause.what() : message + "; the program carries on");
   const std::scoped_lock lock(mutex_);
   if (dynamic_cast<const SizeCapReached*>(&cause) == nullptr) failure_ = message;
 }
@@ -254,6 +294,11 @@ void Session::Close(Ending ending) {
   if (ending == Ending::kFinished && waiting_outputs_ > 0) {
     ReportMisuse("recording ended inside a stage, so " + std::to_string(waiting_outputs_) +
                  " of its outputs were never captured. End every stage before the program exits");
+  }
+  if (live_) live_->Close(ending == Ending::kFinished);
+  if (const std::scoped_lock lock(mutex_); live_ && live_->has_findings() && failure_.empty()) {
+    failure_ =
+        "the run does not agree with " + Quoted(plan_.settings.against) + ", as reported above";
   }
   std::string frames;
   for (const Note& note : UnmatchedOptions(ending)) {

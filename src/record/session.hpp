@@ -10,6 +10,8 @@
 #include <vector>
 
 #include "base/buffer.hpp"
+#include "record/jitter.hpp"
+#include "record/live_link.hpp"
 #include "record/marks.hpp"
 #include "record/provenance.hpp"
 #include "trace/writer.hpp"
@@ -51,6 +53,7 @@ struct SessionPlan {
   Job job;
   ProcessName name;
   bool reports_unmatched = true;  // False when `stagescope run` does it, for all processes.
+  bool judges = true;             // False when `stagescope check` does it afterwards.
 };
 
 // One process's recording into one trace. Thread-safe. It touches no file until its first call.
@@ -72,6 +75,7 @@ class Session : public std::enable_shared_from_this<Session> {
   void Close(Ending ending);
 
   [[nodiscard]] bool closed() const { return closed_; }
+  [[nodiscard]] bool has_finding_to_stop_at() const { return live_ && live_->wants_stop(); }
   // What went wrong, if anything did.
   [[nodiscard]] std::string Failure();
 
@@ -94,6 +98,8 @@ class Session : public std::enable_shared_from_this<Session> {
   void MatchStopSelector(OpenCall& call, const OpenCall* parent, std::span<const MetaItem> meta);
   void AppendCapture(const OpenCall& call, Side side, const FieldMark& field, ThreadLog& log,
                      std::string& frames);
+  void Intervene(const OpenCall& call, const FieldMark& field, ThreadLog& log, CaptureEvent& event);
+  void ReportUnwritable(const OpenCall& call, const FieldMark& field);
   void Emit(std::string_view frames, ThreadLog& log);
   void Flush(ThreadLog& log);
   void FlushAll();
@@ -104,6 +110,8 @@ class Session : public std::enable_shared_from_this<Session> {
   SessionPlan plan_;
   std::shared_ptr<const Session> forked_from_;
   std::unique_ptr<TraceWriter> writer_;  // Null on a rank that is left out.
+  std::unique_ptr<LiveLink> live_;
+  std::unique_ptr<Jitter> jitter_;
   uint64_t started_ns_ = 0;
   std::atomic<bool> closed_ = false;
   std::atomic<bool> abandoned_ = false;
@@ -119,6 +127,7 @@ class Session : public std::enable_shared_from_this<Session> {
   std::set<std::string> field_names_;  // Kept only under --field.
   std::string stop_candidate_;         // The latest call of the stage that --stop-after names.
   std::vector<std::shared_ptr<ThreadLog>> logs_;
+  std::set<std::string> unwritable_;
   size_t misuses_ = 0;
   std::string failure_;
 };

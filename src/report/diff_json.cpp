@@ -52,7 +52,7 @@ Json Place(const Trace& trace, CallId call, CaptureId capture) {
     json[key] = nullptr;
   json["causes"] = Json::array();
   for (const char* key : {"verdict", "selector", "meta", "file", "line", "message", "next", "box",
-                          "worst", "error", "passes_with"}) {
+                          "worst", "error", "margin", "passes_with"}) {
     json[key] = nullptr;
   }
   if (call == kNone) return json;
@@ -106,6 +106,8 @@ Json FieldJson(const DiffResult& diff, uint32_t result, bool of_halo = false) {
                    {"rms", Number(stats.Rms())},
                    {"scale", Number(field.ruling.scale)},
                    {"limit", diff.options.tolerance ? Json() : Number(field.ruling.limit)}};
+  if (const double margin = Margin(diff, result); margin > 0 && !of_halo)
+    json["margin"] = Number(margin);
   const PassingTolerance pass = ToleranceToPass(comparison);
   json["passes_with"] = {
       {"atol", Number(pass.atol)}, {"rtol", Number(pass.rtol)}, {"ulp", Number(pass.ulp)}};
@@ -115,7 +117,7 @@ Json FieldJson(const DiffResult& diff, uint32_t result, bool of_halo = false) {
 Json FindingJson(const DiffResult& diff, const Finding& finding) {
   Json json = FieldJson(diff, BlamedResult(diff, finding), finding.error_follows_halo);
   json["verdict"] = StandingName(diff.results[finding.result].ruling.standing);
-  json["causes"] = CausesOf(diff, finding);
+  for (const Cause& cause : finding.causes) json["causes"].push_back(cause.word);
   json["message"] = Join(ExplainFinding(diff, finding), "\n");
   json["next"] = NextCommand(diff, finding);
   AddCells(BlamedCells(finding), json);
@@ -138,17 +140,28 @@ std::string DiffJson(const DiffResult& diff, bool all) {
   Json findings = Json::array();
   Json gaps = Json::array();
   for (const Finding& finding : diff.findings) findings.push_back(FindingJson(diff, finding));
-  for (const Gap& gap : diff.gaps) gaps.push_back(GapJson(diff, gap));
-  if (findings.empty()) findings = gaps;
-  const bool has_resolution = Passes(diff.verdict) && !diff.options.tolerance;
+  for (const Gap& gap : diff.gaps) {
+    gaps.push_back(GapJson(diff, gap));
+    // Noise that cannot be judged is nothing amiss.
+    const bool is_noise =
+        gap.result != kNone && diff.results[gap.result].ruling.reason != Reason::kSummariesOnly;
+    if (diff.findings.empty() && !is_noise && gap.kind != Gap::Kind::kAmbiguousCall)
+      findings.push_back(gaps.back());
+  }
+  Json runners_up = Json::array();
+  for (const uint32_t result : RunnersUp(diff)) runners_up.push_back(FieldJson(diff, result));
+  Json resolution = Json::object();
+  for (const auto& [stage, share] : ResolutionByStage(diff))
+    resolution[diff.run->stages[stage]] = Number(share);
   Json json = {{"schema", kSchema},
                {"verdict", VerdictName(diff.verdict)},
                {"first", findings.empty() ? Json() : findings.front()},
                {"findings", findings},
+               {"runners_up", runners_up},
                {"gaps", gaps},
                {"notes", diff.notes},
                {"compared", std::ranges::count(diff.results, true, &FieldResult::wanted)},
-               {"resolution", has_resolution ? Number(Resolution(diff)) : Json()}};
+               {"resolution", resolution}};
   if (!all) return Dump(json);
   Json& fields = json["fields"] = Json::array();
   for (uint32_t result = 0; result < diff.results.size(); ++result) {

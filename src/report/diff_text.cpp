@@ -16,14 +16,23 @@ constexpr size_t kBriefListLength = 5;
 
 class Writer {
  public:
-  Writer(const DiffResult& diff, bool all, const Style& style)
-      : diff_(diff), run_(*diff.run), all_(all), style_(style) {}
+  Writer(const DiffResult& diff, Detail detail, const Style& style)
+      : diff_(diff),
+        run_(*diff.run),
+        all_(detail == Detail::kAll),
+        // An isolated run is made to show every faulty stage.
+        every_finding_(detail != Detail::kBrief || run_.RecordedWith("isolate")),
+        style_(style) {}
 
   std::string Write() {
     std::string next;
     size_t gaps_shown = 0;
     if (!diff_.findings.empty()) {
       WriteFindings();
+      for (const uint32_t result : RunnersUp(diff_)) {
+        Line(fmt::format("{} {} reached {:.0f}% of what counts as noise", style_.Dim("runner-up:"),
+                         Subject(result), 100 * Margin(diff_, result)));
+      }
       next = NextCommand(diff_, diff_.findings.front());
     } else if (!diff_.gaps.empty()) {
       Line(style_.Doubtful("incomplete") + "  " + ExplainGap(diff_, diff_.gaps.front()));
@@ -36,7 +45,7 @@ class Writer {
     WriteGaps(gaps_shown);
     for (const std::string& note : diff_.notes) Line(style_.Dim("note:") + " " + note);
     if (all_) WriteTable();
-    if (!next.empty()) Line(style_.Bold("next:") + " " + next);
+    if (!next.empty() && !run_.path.empty()) Line(style_.Bold("next:") + " " + next);
     return text_;
   }
 
@@ -83,9 +92,13 @@ class Writer {
     const uint64_t heirs = CountCalls([&](uint32_t id) {
       return diff_.results[id].origin == finding.result && CallOf(id) != own;
     });
-    std::string text = heirs == 0   ? "no later call inherits it"
-                       : heirs == 1 ? "1 later call inherits it"
-                                    : Counted(heirs, "later call") + " inherit it";
+    std::string text = heirs > 1
+                           ? Counted(heirs, "later call") + " inherit it"
+                           : fmt::format("{} later call inherits it", heirs == 1 ? "1" : "no");
+    if (heirs == 0 && diff_.PairOf(finding.result).run_capture().replaced &&
+        run_.RecordedWith("isolate")) {
+      text = "isolation kept it from later calls";
+    }
     const uint32_t blamed = BlamedResult(diff_, finding);
     const auto is_earlier = [&](uint32_t id) {
       return id < blamed && CallOf(id) != CallOf(blamed) &&
@@ -107,17 +120,14 @@ class Writer {
     const Finding& first = diff_.findings.front();
     Line(style_.Bad(VerdictName(diff_.verdict)) + "  " + Subject(BlamedResult(diff_, first)));
     for (const std::string& line : ExplainFinding(diff_, first)) Line("  " + line);
-    Line("  " + Reach(first));
+    if (run_.calls.size() > 1) Line("  " + Reach(first));
 
     // A stage with a bug often fails the same way in every call.
-    std::map<std::tuple<uint32_t, Side, std::string_view>, size_t> known;
+    std::map<FieldKey, size_t> known;
     std::vector<std::pair<const Finding*, uint64_t>> groups;
     for (const Finding& finding : diff_.findings) {
-      const FieldPair pair = diff_.PairOf(BlamedResult(diff_, finding));
       const auto [entry, is_new] =
-          known.try_emplace({run_.calls[pair.run_capture().call].stage, pair.run_capture().side,
-                             pair.run_field().name},
-                            groups.size());
+          known.try_emplace(KeyOf(diff_, BlamedResult(diff_, finding)), groups.size());
       if (is_new) groups.emplace_back(&finding, 0);
       ++groups[entry->second].second;
     }
@@ -129,10 +139,10 @@ class Writer {
         break;
       }
       if (i > 0) {
-        Line((all_ ? Painted(diff_.results[finding->result].ruling.standing) : "also") + "  " +
-             Subject(BlamedResult(diff_, *finding)));
+        Line((every_finding_ ? Painted(diff_.results[finding->result].ruling.standing) : "also") +
+             "  " + Subject(BlamedResult(diff_, *finding)));
       }
-      if (i > 0 && all_) {
+      if (i > 0 && every_finding_) {
         for (const std::string& line : ExplainFinding(diff_, *finding)) Line("  " + line);
       }
       if (count > 1) Line("  an error enters there in " + Counted(count - 1, "more call"));
@@ -158,13 +168,26 @@ class Writer {
       Line(verdict + ", equal in value");
       return;
     }
-    Line(verdict + (diff_.options.tolerance ? ", within the tolerance" : ", equal to rounding"));
+    const char* within =
+        diff_.options.noise.empty() ? ", equal to rounding" : ", within the measured noise";
+    Line(verdict + (diff_.options.tolerance ? ", within the tolerance" : within));
     Line(fmt::format("  the largest error is {} of its field's scale, at {}", Brief(largest),
                      Subject(worst)));
-    if (!diff_.options.tolerance) {
-      Line(fmt::format("  any error above {} of a field's scale would have been seen",
-                       Brief(Resolution(diff_))));
-    }
+    if (diff_.options.tolerance) return;
+    Line(
+        "  the smallest error that each stage was sure to reveal, as a share of its fields' "
+        "scale:");
+    std::vector<StageResolution> stages = ResolutionByStage(diff_);
+    const size_t shown = all_ ? stages.size() : std::min(stages.size(), 2 * kBriefListLength);
+    if (shown < stages.size())
+      std::ranges::stable_sort(stages, std::greater(), &StageResolution::share);
+    Table table("lr");
+    for (const auto& [stage, share] : std::span(stages).first(shown))
+      table.Add({Printable(run_.stages[stage]), Brief(share)});
+    text_ += table.Text("    ");
+    if (shown < stages.size())
+      Line(fmt::format("    and {} that are sharper; --all lists them",
+                       Counted(stages.size() - shown, "stage")));
   }
 
   void WriteGaps(size_t start) {
@@ -206,14 +229,15 @@ class Writer {
   const DiffResult& diff_;
   const Trace& run_;
   bool all_;
+  bool every_finding_;
   const Style& style_;
   std::string text_;
 };
 
 }  // namespace
 
-std::string DiffText(const DiffResult& diff, bool all, const Style& style) {
-  return Writer(diff, all, style).Write();
+std::string DiffText(const DiffResult& diff, Detail detail, const Style& style) {
+  return Writer(diff, detail, style).Write();
 }
 
 }  // namespace stagescope

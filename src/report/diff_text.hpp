@@ -7,7 +7,13 @@
 
 namespace stagescope {
 
-// The answer first. With `all`, every finding and the table of stage against field.
-std::string DiffText(const DiffResult& diff, bool all, const Style& style);
+enum class Detail : uint8_t {
+  kBrief,
+  kEveryFinding,
+  kAll,  // Also the table of stage against field.
+};
+
+// The answer first.
+std::string DiffText(const DiffResult& diff, Detail detail, const Style& style);
 
 }  // namespace stagescope

@@ -5,8 +5,14 @@
 
 namespace stagescope {
 
+FieldKey KeyOf(const DiffResult& diff, uint32_t result) {
+  const FieldPair pair = diff.PairOf(result);
+  return {diff.run->calls[pair.run_capture().call].stage, pair.run_capture().side,
+          pair.run_field().name};
+}
+
 std::vector<FieldRow> TabulateFields(const DiffResult& diff) {
-  std::map<std::tuple<uint32_t, Side, std::string_view>, size_t> known;
+  std::map<FieldKey, size_t> known;
   std::vector<FieldRow> rows;
   const auto badness = [&](uint32_t id) {
     const FieldResult& field = diff.results[id];
@@ -14,10 +20,7 @@ std::vector<FieldRow> TabulateFields(const DiffResult& diff) {
   };
   for (uint32_t id = 0; id < diff.results.size(); ++id) {
     if (!diff.results[id].wanted) continue;
-    const FieldPair pair = diff.PairOf(id);
-    const Capture& capture = pair.run_capture();
-    const auto [entry, is_new] = known.try_emplace(
-        {diff.run->calls[capture.call].stage, capture.side, pair.run_field().name}, rows.size());
+    const auto [entry, is_new] = known.try_emplace(KeyOf(diff, id), rows.size());
     if (is_new) rows.push_back({.worst = id});
     FieldRow& row = rows[entry->second];
     ++row.calls;
@@ -36,16 +39,55 @@ const BadCells* LocatedCells(const DiffResult& diff, uint32_t result) {
   return finding == diff.finding_of.end() ? nullptr : &diff.findings[finding->second].cells;
 }
 
-double Resolution(const DiffResult& diff) {
-  double resolution = 0;
-  for (const FieldResult& field : diff.results) {
-    const Ruling& ruling = field.ruling;
-    if (field.wanted && ruling.standing == Standing::kEquivalent && field.error > 0 &&
-        ruling.scale > 0) {
-      resolution = std::max(resolution, ruling.limit / ruling.scale);
+std::vector<StageResolution> ResolutionByStage(const DiffResult& diff) {
+  std::vector<StageResolution> stages;
+  std::vector<size_t> positions(diff.run->stages.size(), kNone);
+  for (uint32_t id = 0; id < diff.results.size(); ++id) {
+    const Ruling& ruling = diff.results[id].ruling;
+    const FieldPair pair = diff.PairOf(id);
+    if (!diff.results[id].wanted || ruling.standing > Standing::kEquivalent ||
+        pair.ToleranceOr(diff.options.tolerance))
+      continue;
+    const uint32_t stage = diff.run->calls[pair.run_capture().call].stage;
+    if (positions[stage] == kNone) {
+      positions[stage] = stages.size();
+      stages.push_back({stage, 0});
     }
+    // The limit of an input that an earlier stage wrote is that stage's.
+    const bool is_its_own =
+        pair.run_capture().side == Side::kOutput || diff.results[id].is_first_sight;
+    double& share = stages[positions[stage]].share;
+    if (is_its_own && ruling.scale > 0) share = std::max(share, ruling.limit / ruling.scale);
   }
-  return resolution;
+  return stages;
+}
+
+double Margin(const DiffResult& diff, uint32_t result) {
+  const FieldResult& field = diff.results[result];
+  const bool has_limit =
+      field.ruling.limit > 0 && !diff.PairOf(result).ToleranceOr(diff.options.tolerance);
+  return has_limit ? field.error / field.ruling.limit : 0;
+}
+
+std::vector<uint32_t> RunnersUp(const DiffResult& diff) {
+  constexpr double kNear = 0.1;
+  constexpr size_t kMostListed = 3;
+  std::map<FieldKey, uint32_t> nearest;
+  for (uint32_t id = 0; !diff.findings.empty() && id < diff.findings.front().result; ++id) {
+    const FieldResult& field = diff.results[id];
+    if (!field.wanted || field.ruling.standing != Standing::kEquivalent ||
+        Margin(diff, id) < kNear || diff.PairOf(id).run_capture().side != Side::kOutput) {
+      continue;
+    }
+    uint32_t& best = nearest.try_emplace(KeyOf(diff, id), id).first->second;
+    if (Margin(diff, id) > Margin(diff, best)) best = id;
+  }
+  std::vector<uint32_t> results;
+  results.reserve(nearest.size());
+  for (const auto& [key, id] : nearest) results.push_back(id);
+  std::ranges::stable_sort(results, std::greater(), [&](uint32_t id) { return Margin(diff, id); });
+  results.resize(std::min(results.size(), kMostListed));
+  return results;
 }
 
 }  // namespace stagescope

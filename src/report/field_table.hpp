@@ -7,6 +7,10 @@
 
 namespace stagescope {
 
+// The stage, the side and the name.
+using FieldKey = std::tuple<uint32_t, Side, std::string_view>;
+FieldKey KeyOf(const DiffResult& diff, uint32_t result);
+
 // One field of one stage, over all its calls.
 struct FieldRow {
   uint32_t worst = 0;  // The result with the worst standing, and among those the largest error.
@@ -21,6 +25,16 @@ std::vector<FieldRow> TabulateFields(const DiffResult& diff);
 const BadCells* LocatedCells(const DiffResult& diff, uint32_t result);
 
 // The largest share of its field's scale that an error could have had and still passed.
-double Resolution(const DiffResult& diff);
+struct StageResolution {
+  uint32_t stage;
+  double share;
+};
+// In order of first capture, for the stages with fields that passed without a tolerance.
+std::vector<StageResolution> ResolutionByStage(const DiffResult& diff);
+
+// A result's error over the largest that would have counted as noise; 0 if there is no such limit.
+double Margin(const DiffResult& diff, uint32_t result);
+// The few outputs before the first finding that came nearest to being one, the nearest first.
+std::vector<uint32_t> RunnersUp(const DiffResult& diff);
 
 }  // namespace stagescope

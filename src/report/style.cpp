@@ -112,9 +112,4 @@ std::string TypeText(const FieldInfo& field) {
   return std::string(Traits(field.type).name) + (field.shape.empty() ? "" : IndexText(field.shape));
 }
 
-std::string AxisName(const FieldInfo& field, size_t axis) {
-  if (!field.axes.empty() && !field.axes[axis].empty()) return Printable(field.axes[axis]);
-  return field.shape.size() <= 3 ? std::string(1, "ijk"[axis]) : fmt::format("axis{}", axis);
-}
-
 }  // namespace stagescope

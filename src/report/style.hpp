@@ -55,7 +55,5 @@ std::string ValueText(const Value& value);
 std::string ValueText(const Value& value, int digits);
 // "float64[64,32]"
 std::string TypeText(const FieldInfo& field);
-// The declared name; else i, j and k for up to three axes, and "axis N" beyond.
-std::string AxisName(const FieldInfo& field, size_t axis);
 
 }  // namespace stagescope

@@ -15,49 +15,17 @@ namespace {
 constexpr int64_t kGap = -1;  // Stands for the positions that are left out.
 constexpr uint64_t kMostCells = 10'000'000;
 
-struct Slice {
-  int64_t start = 0;
-  int64_t count = 1;
-  int64_t step = 1;
-  bool is_range = true;
-
-  // All of them, or the first and last few with a gap between.
-  [[nodiscard]] std::vector<int64_t> Positions(int64_t most) const {
-    std::vector<int64_t> positions;
-    for (int64_t i = 0; i < count; ++i) {
-      if (count > most && i == most / 2) {
-        positions.push_back(kGap);
-        i = count - (most / 2);
-      }
-      positions.push_back(start + (i * step));
+// All of them, or the first and last few with a gap between.
+std::vector<int64_t> Positions(const Slice& slice, int64_t most) {
+  std::vector<int64_t> positions;
+  for (int64_t i = 0; i < slice.count; ++i) {
+    if (slice.count > most && i == most / 2) {
+      positions.push_back(kGap);
+      i = slice.count - (most / 2);
     }
-    return positions;
+    positions.push_back(slice.start + (i * slice.step));
   }
-};
-
-Slice ParseSlice(std::string_view text, const FieldInfo& field, size_t axis) {
-  const int64_t extent = field.shape[axis];
-  const auto parts = SplitUnescaped(text, ':');
-  const auto refuse = [&](const std::string& cause) {
-    return Error(fmt::format("{} {} for axis {} of {} {}. Write 3, 0:4, ::2 or ':'", Quoted(text),
-                             cause, axis, Quoted(field.name), IndexText(field.shape)));
-  };
-  const auto number = [&](size_t i, int64_t otherwise) {
-    if (i >= parts.size() || (Trimmed(parts[i]).empty() && parts.size() > 1)) return otherwise;
-    const auto parsed = ParseNumber<int64_t>(Trimmed(parts[i]));
-    if (!parsed || parts.size() > 3) throw refuse("is not an index or a range");
-    return *parsed < 0 && i < 2 ? *parsed + extent : *parsed;
-  };
-  if (parts.size() == 1) {
-    const int64_t index = number(0, 0);
-    if (index < 0 || index >= extent) throw refuse("is out of range");
-    return {.start = index, .is_range = false};
-  }
-  const int64_t start = std::clamp<int64_t>(number(0, 0), 0, extent);
-  const int64_t stop = std::clamp<int64_t>(number(1, extent), start, extent);
-  const int64_t step = number(2, 1);
-  if (step <= 0) throw refuse("needs a positive step");
-  return {start, stop == start ? 0 : 1 + ((stop - start - 1) / step), step};
+  return positions;
 }
 
 CaptureId FindField(const Trace& trace, CallId call, const std::string& name, bool input) {
@@ -117,7 +85,7 @@ class GridWriter {
  private:
   std::vector<int64_t> Shown(size_t axis, int64_t most) {
     abridged_ = abridged_ || (!all_ && slices_[axis].count > most);
-    return slices_[axis].Positions(all_ ? slices_[axis].count : most);
+    return Positions(slices_[axis], all_ ? slices_[axis].count : most);
   }
 
   [[nodiscard]] std::string Label(size_t axis, int64_t position) const {
@@ -195,18 +163,17 @@ std::string ValuesText(const Trace& trace, CallId call, std::string_view express
   }
   const CaptureId capture = FindField(trace, call, Unescaped(parts[0]), input);
   const FieldInfo& field = trace.FieldOf(capture);
-  std::vector<std::string_view> texts;
-  if (parts.size() == 2 && parts[1].size() > 1)
-    texts = SplitUnescaped(parts[1].substr(0, parts[1].size() - 1), ',');
-  if (texts.size() > field.shape.size()) {
+  std::vector<SliceSpec> specs;
+  if (parts.size() == 2) specs = ParseSlices(parts[1].substr(0, parts[1].size() - 1));
+  if (specs.size() > field.shape.size()) {
     throw Error(fmt::format("{} has {} indices, and {} has the shape {}", Quoted(expression),
-                            texts.size(), Quoted(field.name), IndexText(field.shape)));
+                            specs.size(), Quoted(field.name), IndexText(field.shape)));
   }
-  texts.resize(field.shape.size(), ":");
+  specs.resize(field.shape.size());
   std::vector<Slice> slices;
   uint64_t cells = 1;
-  for (size_t axis = 0; axis < texts.size(); ++axis) {
-    slices.push_back(ParseSlice(texts[axis], field, axis));
+  for (size_t axis = 0; axis < specs.size(); ++axis) {
+    slices.push_back(specs[axis].Within(field.shape[axis]));
     cells *= static_cast<uint64_t>(slices.back().count);
   }
   if (all && cells > kMostCells) {

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "base/text.hpp"
+#include "report/field_table.hpp"
 #include "report/style.hpp"
 
 namespace stagescope {
@@ -43,8 +44,7 @@ std::string FaultText(const DiffResult& diff, uint32_t result) {
   switch (ruling.reason) {
     case Reason::kShape:
       return fmt::format("the shapes differ: reference {}, run {}",
-                         IndexText(pair.reference_field().shape),
-                         IndexText(pair.run_field().shape));
+                         IndexText(pair.reference_field().shape), IndexText(pair.RunShape()));
     case Reason::kNonFinite:
       return fmt::format("{} has NaN or Inf on one side only, in {}{}", subject, at_least,
                          Counted(stats.non_finite_mismatches, "cell"));
@@ -59,7 +59,7 @@ std::string FaultText(const DiffResult& diff, uint32_t result) {
       return fmt::format("{} is off by {}{}, beyond the tolerance", subject, at_least,
                          Brief(stats.max_abs));
     case Reason::kIncrement:
-      return fmt::format("the update in place is skipped or wrong: {} is off by {}", subject,
+      return fmt::format("its small update is skipped or wrong: {} is off by {}", subject,
                          Brief(stats.max_abs));
     default:
       if (ruling.scale == 0) {
@@ -72,7 +72,7 @@ std::string FaultText(const DiffResult& diff, uint32_t result) {
 }
 
 std::string PlaceText(const FieldInfo& field, const BadCells& cells) {
-  const std::string text = Grouped(cells.count) + " of " + Counted(field.cells(), "cell");
+  std::string text = Grouped(cells.count) + " of " + Counted(field.cells(), "cell");
   if (cells.count == 1 || cells.count == field.cells()) return text;
   Lines ranges;
   Lines planes;
@@ -158,6 +158,16 @@ std::string UnjudgedText(const DiffResult& diff, uint32_t result) {
   switch (field.ruling.reason) {
     case Reason::kSummariesOnly:
       return "its hashes differ, and only summaries were kept";
+    case Reason::kBranchFlipped:
+      return "its integers differ, and its inputs have near ties: a branch may have flipped on "
+             "noise, which `check` can tell";
+    case Reason::kNoInterior:
+      return "it differs, and its halo leaves it no interior";
+    case Reason::kLongSum:
+      return "it is off by " + size + " of its scale, which the order of a long sum could explain";
+    case Reason::kDrift:
+      return "it has drifted one way, by " + size +
+             " of its scale, in steps too small to blame; `check` can name the stage";
     case Reason::kSentinel:
       return "it differs beside values so large that they look like fill; declare them as its fill "
              "value";
@@ -165,7 +175,7 @@ std::string UnjudgedText(const DiffResult& diff, uint32_t result) {
       return "it is off by " + size +
              " of its scale, which may be noise from what the filters leave out";
     default:
-      return "it is off by " + size + " of its scale, but noise from its inputs rivals its signal";
+      return "it is off by " + size + " of its scale, which may be noise that rivals its signal";
   }
 }
 
@@ -214,21 +224,22 @@ const BadCells& BlamedCells(const Finding& finding) {
   return finding.error_follows_halo ? finding.halo_cells : finding.cells;
 }
 
-std::vector<std::string> CausesOf(const DiffResult& diff, const Finding& finding) {
-  const Comparison comparison = diff.ComparisonOf(finding.result);
-  Lines causes;
-  if (comparison.basis == Comparison::Basis::kUnequalShapes) causes.emplace_back("shape");
-  if (comparison.interior.non_finite_mismatches > 0) causes.emplace_back("non-finite");
-  if (comparison.interior.fill_mismatches > 0) causes.emplace_back("fill");
-  return causes;
-}
-
 std::vector<std::string> ExplainFinding(const DiffResult& diff, const Finding& finding) {
   if (finding.error_follows_halo) return ExplainHalo(diff, finding);
   const FieldPair pair = diff.PairOf(finding.result);
   const Comparison comparison = diff.ComparisonOf(finding.result);
   Lines lines = {SourcesText(diff, finding), FaultText(diff, finding.result)};
   if (pair.run_capture().side == Side::kOutput) lines = {Join(lines, "; ")};
+  const Reason reason = diff.results[finding.result].ruling.reason;
+  const double margin = Margin(diff, finding.result);
+  if (margin > 1 && (reason == Reason::kBeyondNoise || reason == Reason::kBeyondRounding)) {
+    lines.push_back(fmt::format(
+        "that is {:.2g} times what {}", margin,
+        reason == Reason::kBeyondNoise ? "the measured noise allows" : "rounding could explain"));
+  }
+  for (const Cause& cause : finding.causes) {
+    if (!cause.sentence.empty()) lines.push_back("cause: " + cause.sentence);
+  }
   AddCellLines(pair.run_field(), finding.cells, lines);
   if (comparison.basis == Comparison::Basis::kValues && comparison.interior.unequal > 0) {
     lines.push_back(MeasuresText(comparison));
@@ -259,6 +270,8 @@ std::string ExplainGap(const DiffResult& diff, const Gap& gap) {
                          call, gap.detail, more);
     case Gap::Kind::kMisuse:
       return fmt::format("{} has a mistake in its marks: {}{}", own, Printable(gap.detail), more);
+    case Gap::Kind::kDoubt:
+      return gap.detail;
     case Gap::Kind::kUnjudgedField:
       return fmt::format("{} is not judged: {}{}", field, UnjudgedText(diff, gap.result), more);
     case Gap::Kind::kMissingCall:
@@ -281,7 +294,9 @@ std::string NextCommand(const DiffResult& diff, const Finding& finding) {
   std::string command = ShowCommand(*diff.run, pair.run_capture().call);
   const BadCells& cells = BlamedCells(finding);
   const Shape& shape = pair.run_field().shape;
-  if (cells.count == 0 || cells.worst.front().index.size() != shape.size()) return command;
+  if (diff.run->processes.front().origin.level != Level::kFull || cells.count == 0 ||
+      cells.worst.front().index.size() != shape.size())
+    return command;
   // A window around the worst cell, on the two longest axes.
   Shape by_length = shape;
   std::ranges::sort(by_length, std::greater());

@@ -17,7 +17,6 @@ std::string_view StandingName(Standing standing);
 // The result that a finding points at: its own, or that of the halo which its error follows from.
 uint32_t BlamedResult(const DiffResult& diff, const Finding& finding);
 const BadCells& BlamedCells(const Finding& finding);
-std::vector<std::string> CausesOf(const DiffResult& diff, const Finding& finding);
 
 // What is wrong, why it is blamed here and where it lies, a line each.
 std::vector<std::string> ExplainFinding(const DiffResult& diff, const Finding& finding);

@@ -31,6 +31,9 @@ enum class EventType : uint8_t {
   kClose,
 };
 
+// In the options of a trace that was copied from a format which pads shapes with 1s.
+inline constexpr std::string_view kPadsShapesOption = "pads-shapes";
+
 // Where a process's recording came from.
 struct Origin {
   uint32_t rank = 0;
@@ -98,16 +101,16 @@ struct EndEvent {
 };
 
 struct Note {
-  enum class Kind : uint8_t { kMisuse = 0, kUnmatched = 1 };
+  enum class Kind : uint8_t { kMisuse = 0, kUnmatched = 1, kLiveFinding = 2, kUnwritable = 3 };
 
   Kind kind = Kind::kMisuse;
-  std::string subject;  // The option that matched nothing.
+  std::string subject;  // The option that matched nothing, or the field that is not writable.
   std::string message;
 };
 
 enum class Ending : uint8_t {
   kFinished = 0,
-  kStopped = 1,  // By --stop-after.
+  kStopped = 1,  // By --stop-after, or at a live finding.
   kSizeCap = 2,
   kIdle = 3,     // A forked process had no open call. More events may follow.
   kCutShort = 4  // Never written: what a reader calls the lack of a Close event.

@@ -58,6 +58,11 @@ std::string IndexText(const Index& index) {
   return "[" + Join(numbers, ",") + "]";
 }
 
+std::string AxisName(const FieldInfo& field, size_t axis) {
+  if (!field.axes.empty() && !field.axes[axis].empty()) return Printable(field.axes[axis]);
+  return field.shape.size() <= 3 ? std::string(1, "ijk"[axis]) : "axis" + std::to_string(axis);
+}
+
 double Summary::Scale(ElementType type) const {
   return std::max(std::abs(Min(type).Real()), std::abs(Max(type).Real()));
 }

@@ -8,6 +8,8 @@
 
 #include "base/element_type.hpp"
 #include "base/layout.hpp"
+#include "base/slice.hpp"
+#include "kernels/cells.hpp"
 #include "kernels/summarize.hpp"
 #include "trace/hash.hpp"
 
@@ -25,6 +27,15 @@ struct HaloWidth {
 };
 using Halo = std::vector<HaloWidth>;
 
+// How a mapping wants a field of the reference to be compared. It is never stored in a trace.
+struct Terms {
+  std::optional<Tolerance> tolerance;
+  std::vector<SliceSpec> run_slice;  // The part of the run's array that it stands for.
+  bool optional = false;             // It is not missing if the run lacks it.
+
+  [[nodiscard]] bool IsPlain() const { return !tolerance && run_slice.empty(); }
+};
+
 // What stays the same from one capture of a field to the next. Each list is empty or has one entry
 // for each axis.
 struct FieldInfo {
@@ -37,6 +48,7 @@ struct FieldInfo {
   Shape lower_bounds;
   Halo halo;
   std::optional<Value> fill;
+  Terms terms;
 
   [[nodiscard]] uint64_t cells() const { return CellCount(shape); }
   [[nodiscard]] uint64_t bytes() const { return cells() * SizeOf(type); }
@@ -46,6 +58,9 @@ struct FieldInfo {
 
 // "[64,5,3]"
 std::string IndexText(const Index& index);
+
+// The declared name; else i, j and k for up to three axes, and "axisN" beyond.
+std::string AxisName(const FieldInfo& field, size_t axis);
 
 struct Summary {
   struct SpecialCells {

@@ -11,6 +11,8 @@ namespace stagescope {
 inline constexpr const char* kRunIdVariable = "STAGESCOPE_RUN_ID";
 // Starts the run ids of `stagescope run`, which then reports for all the processes.
 inline constexpr std::string_view kLaunchedByRun = "run:";
+// The same for `stagescope check`, which also does the judging.
+inline constexpr std::string_view kLaunchedByCheck = "run:check:";
 
 struct Job {
   uint32_t rank = 0;

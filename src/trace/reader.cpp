@@ -99,6 +99,7 @@ class ProcessReader {
     stream_.Decode(frame, process_.origin);
     if (process_.origin.rank != rank)
       stream_.Damaged("its name and its header give different ranks");
+    trace_.pads_shapes = process_.origin.options.contains(kPadsShapesOption);
     process_.filter = Filter(FilterTextOf(process_.origin.options));
   }
 
@@ -127,16 +128,14 @@ class ProcessReader {
         !open_.emplace(begin_.call, id).second) {
       stream_.Damaged("a call is malformed");
     }
-    trace_.calls.push_back({.stage = Defined(stages_, begin_.stage),
-                            .process = static_cast<uint32_t>(trace_.processes.size() - 1),
-                            .thread = begin_.thread,
-                            .site = Defined(sites_, begin_.site),
-                            .status = CallStatus::kOpen,
-                            .meta_count = static_cast<uint8_t>(begin_.meta.size()),
-                            .first_meta = static_cast<uint32_t>(trace_.meta.size()),
-                            .number = begin_.number,
-                            .begin_ns = begin_.time_ns});
-    std::ranges::move(begin_.meta, std::back_inserter(trace_.meta));
+    trace_.AddCall({.stage = Defined(stages_, begin_.stage),
+                    .process = static_cast<uint32_t>(trace_.processes.size() - 1),
+                    .thread = begin_.thread,
+                    .site = Defined(sites_, begin_.site),
+                    .status = CallStatus::kOpen,
+                    .number = begin_.number,
+                    .begin_ns = begin_.time_ns},
+                   std::move(begin_.meta));
     ids_.push_back({begin_.call, begin_.parent, id});
   }
 

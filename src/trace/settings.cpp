@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <filesystem>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -39,6 +40,28 @@ void RefuseUnknown(const Options& options) {
                   DescribeNearest(name, known));
     }
   }
+}
+
+// Leaves `options` as a trace's header should have them.
+void ParseInterventions(Options& options, RecordSettings& settings) {
+  if (options.contains("jitter")) {
+    settings.jitter = ParseNumber<uint64_t>(Trimmed(options["jitter"]));
+    if (!settings.jitter) Refuse(options, "jitter", "a seed: a whole number such as 1");
+  }
+  settings.isolate = ParseSwitch(options, "isolate");
+  settings.keep_going = settings.isolate || ParseSwitch(options, "keep-going");
+  if (!settings.isolate) options.erase("isolate");
+  // Absolute, because the program may change its directory.
+  for (const auto& [name, path] :
+       {std::pair{"against", &settings.against}, {"map", &settings.map}}) {
+    if (options.contains(name)) *path = options[name] = std::filesystem::absolute(options[name]);
+  }
+  if (settings.keep_going && settings.against.empty()) {
+    throw Error("--isolate and --keep-going need a reference: add --against TRACE");
+  }
+  // Both need to see the arrays.
+  if (settings.jitter || !settings.against.empty())
+    settings.level = std::max(settings.level, Level::kSummary);
 }
 
 }  // namespace
@@ -85,6 +108,7 @@ RecordSettings RecordSettings::Parse(Options options) {
   if (options.contains("stop-after")) {
     settings.stop_after = CallSelector::Parse(options["stop-after"]);
   }
+  ParseInterventions(options, settings);
   settings.options = std::move(options);
   return settings;
 }

@@ -37,6 +37,11 @@ inline constexpr std::array kRecordOptions = {
     OptionSpec{"max-size", "SIZE", false, "Stop recording at this size, such as 500MB or 2GiB"},
     OptionSpec{"compress", "", false, "Compress arrays with zstd"},
     OptionSpec{"stop-after", "CALL", false, "End the program after this call, such as 'flux#7'"},
+    OptionSpec{"jitter", "SEED", false, "Nudge the floating-point outputs by one ulp"},
+    OptionSpec{"against", "REF", false, "Compare with this trace, and stop at the first finding"},
+    OptionSpec{"keep-going", "", false, "With --against: list all findings"},
+    OptionSpec{"isolate", "", false, "With --against: go on with the reference's outputs"},
+    OptionSpec{"map", "FILE", false, "With --against: a mapping; by default ./stagescope.toml"},
 };
 
 // "STAGESCOPE_STOP_AFTER" for "stop-after".
@@ -52,6 +57,11 @@ struct RecordSettings {
   std::optional<uint64_t> max_size;
   bool compress = false;
   std::optional<CallSelector> stop_after;
+  std::optional<uint64_t> jitter;
+  std::string against;
+  std::string map;
+  bool isolate = false;
+  bool keep_going = false;
 
   // Throws Error, naming the option.
   static RecordSettings Parse(Options options);

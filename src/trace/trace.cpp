@@ -10,6 +10,14 @@
 
 namespace stagescope {
 
+CallId Trace::AddCall(Call call, std::vector<MetaItem> its_meta) {
+  call.meta_count = static_cast<uint8_t>(its_meta.size());
+  call.first_meta = static_cast<uint32_t>(meta.size());
+  std::ranges::move(its_meta, std::back_inserter(meta));
+  calls.push_back(call);
+  return static_cast<CallId>(calls.size() - 1);
+}
+
 void Trace::Finish() {
   starts_.assign(calls.size() + 2, 0);
   for (const Capture& capture : captures) ++starts_[capture.call + 2];

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -74,12 +75,15 @@ class ArrayReader {
 };
 
 struct Trace;
+struct ArrayView;
 
 class ArrayStore {
  public:
   virtual ~ArrayStore() = default;
   [[nodiscard]] virtual std::shared_ptr<const ArrayReader> Open(const Trace& trace,
                                                                 const Capture& capture) const = 0;
+  // By default, all that Open gives, under the field's shape.
+  [[nodiscard]] virtual ArrayView View(const Trace& trace, const Capture& capture) const;
   // Reads every stored byte, and returns a sentence on what that proves. Throws Error.
   virtual std::string Verify(const Trace& trace, Progress& progress) const = 0;
 };
@@ -98,6 +102,11 @@ struct Trace {
   std::vector<Capture> captures;  // By rank, then in order of capture.
   std::shared_ptr<const ArrayStore> store;
 
+  // Of a mapped reference: whether a stage of the run, or a field of it, is to be left out.
+  std::function<bool(const std::string& path, const std::string* field)> ignores;
+
+  // Appends a call, and fills in where its meta values are.
+  CallId AddCall(Call call, std::vector<MetaItem> its_meta);
   // Builds the indices below. A reader calls it last.
   void Finish();
 
@@ -117,6 +126,9 @@ struct Trace {
   }
   [[nodiscard]] bool KeptBy(const Filter& filter, CallId call) const;
   [[nodiscard]] std::vector<std::string> FieldNames() const;
+  [[nodiscard]] bool RecordedWith(std::string_view option) const {
+    return processes.front().origin.options.contains(option);
+  }
 
   // Whether the stage ran on several threads or processes of a rank, so that a number does not
   // single out one of its calls from run to run.

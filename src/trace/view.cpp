@@ -100,8 +100,21 @@ ArrayView ArrayView::Of(const Trace& trace, CaptureId capture) {
     throw Error(Quoted(trace.path) + " keeps only a summary of " + Quoted(field.name) +
                 ". Record with --level full to keep its values");
   }
-  return {trace.store->Open(trace, trace.captures[capture]), field.type, field.shape,
-          DenseStrides(field.shape, field.order), 0};
+  return trace.store->View(trace, trace.captures[capture]);
+}
+
+ArrayView ArrayStore::View(const Trace& trace, const Capture& capture) const {
+  const FieldInfo& field = trace.fields[capture.field];
+  return {Open(trace, capture), field.type, field.shape, DenseStrides(field.shape, field.order), 0};
+}
+
+ArrayView ArrayView::Permuted(std::span<const size_t> axes) const {
+  ArrayView permuted = *this;
+  for (size_t axis = 0; axis < axes.size(); ++axis) {
+    permuted.shape[axis] = shape[axes[axis]];
+    permuted.strides[axis] = strides[axes[axis]];
+  }
+  return permuted;
 }
 
 ArrayView ArrayView::Sliced(size_t axis, int64_t start, int64_t count, int64_t step) const {
@@ -220,7 +233,10 @@ Summary SummaryOf(const Trace& trace, CaptureId capture) {
   Buffer scratch;
   for (uint64_t offset = 0; offset < field.bytes(); offset += kChunkBytes) {
     const size_t size = std::min<uint64_t>(kChunkBytes, field.bytes() - offset);
-    builder.Add(view.reader->Read(offset, size, scratch), size);
+    std::byte* chunk = scratch.Reserve(size);
+    CopyRange(view, field.order, offset / SizeOf(field.type), (offset + size) / SizeOf(field.type),
+              chunk);
+    builder.Add(chunk, size);
   }
   return builder.Finish();
 }

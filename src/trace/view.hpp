@@ -23,6 +23,8 @@ struct ArrayView {
   static ArrayView Of(const Trace& trace, CaptureId capture);
   // The cells start, start + step, ... of one axis.
   [[nodiscard]] ArrayView Sliced(size_t axis, int64_t start, int64_t count, int64_t step = 1) const;
+  // As numpy's transpose: axis i of the result is axis `axes[i]` of this.
+  [[nodiscard]] ArrayView Permuted(std::span<const size_t> axes) const;
   // The same cells under a shape that differs only in axes of extent 1.
   [[nodiscard]] ArrayView WithUnitAxes(const Shape& wanted) const;
   [[nodiscard]] uint64_t cells() const { return CellCount(shape); }

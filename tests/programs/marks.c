@@ -40,6 +40,7 @@ static void Misuse(const char* how) {
   STAGESCOPE_INPUT(call, theta, 2);
   if (strcmp(how, "null") == 0) STAGESCOPE_OUTPUT(call, missing, 2);
   if (strcmp(how, "negative") == 0) STAGESCOPE_OUTPUT(call, theta, 2, -3);
+  if (strcmp(how, "no-extents") == 0) STAGESCOPE_OUTPUT(call, theta);
   if (strcmp(how, "huge") == 0) STAGESCOPE_OUTPUT(call, theta, INT64_MAX, INT64_MAX);
   if (strcmp(how, "no-field") == 0) stagescope_capture(call, STAGESCOPE_AS_INPUT, NULL);
   if (strcmp(how, "no-name") == 0) stagescope_end(STAGESCOPE_BEGIN(NULL));

@@ -95,5 +95,12 @@ int main(int argc, char** argv) {
   if (how == "throws") Throws();
   if (how == "specials") Specials();
   if (how == "blocks") Blocks();
+  std::vector<double> grows;
+  if (how == "pointer") stagescope::Stage("stage").input("bare", grows.data());
+  if (how == "grows") {
+    const stagescope::Stage stage("stage");
+    STAGESCOPE_OUTPUT(stage, grows);
+    grows.push_back(1);
+  }
   if (how == "overrun") stagescope::Stage("stage").input("short", std::vector<double>(5), {2, 3});
 }

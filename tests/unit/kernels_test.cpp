@@ -51,10 +51,10 @@ class Kernels : public testing::TestWithParam<Target> {
     return specials && choice < kSpecials.size() ? kSpecials[choice] : size * normal_(random_);
   }
 
-  void CheckSummary(const Cells& cells, size_t length, bool has_fill) {
+  static void CheckSummary(const Cells& cells, size_t length, bool has_fill) {
     CellCensus expected;
-    long double min = kInfinity;
-    long double max = -kInfinity;
+    long double min = HUGE_VALL;
+    long double max = -HUGE_VALL;
     for (size_t i = 0; i < length; ++i) {
       const Complex z = cells[i];
       if (IsNan(z)) {

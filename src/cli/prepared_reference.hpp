@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+
+#include "trace/settings.hpp"
+
+namespace stagescope {
+
+// The reference of --against, checked before the program starts. One in another format is converted
+// beside the trace, outside the program's process, and removed again by the destructor.
+class PreparedReference {
+ public:
+  // Does nothing without --against. Throws Error.
+  PreparedReference(const Options& given, const RecordSettings& settings, const std::string& trace);
+  ~PreparedReference();
+  PreparedReference(const PreparedReference&) = delete;
+  PreparedReference& operator=(const PreparedReference&) = delete;
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+  bool is_copy_ = false;
+};
+
+}  // namespace stagescope

@@ -1,0 +1,219 @@
+#include "live/live_run.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "analysis/diff_notes.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "live/replace.hpp"
+#include "report/diff_text.hpp"
+#include "trace/reader.hpp"
+
+namespace stagescope {
+namespace {
+
+Trace OpenReference(const RecordSettings& settings, uint32_t rank) {
+  if (!IsNativeTrace(settings.against)) {
+    throw Error("--against " + Quoted(settings.against) +
+                " is not a Stagescope trace. `stagescope run` converts other formats first");
+  }
+  auto trace =
+      std::make_shared<Trace>(ReadNativeTrace(settings.against, ReadDepth::kEverything, rank));
+  if (trace->processes.empty())
+    throw Error(Quoted(settings.against) + " has no rank " + std::to_string(rank));
+  if (settings.map.empty()) return std::move(*trace);
+  return MapReference(trace, LoadMapping(settings.map), nullptr, false);
+}
+
+Judge::Settings JudgeSettings(const Trace& reference, const RecordSettings& settings) {
+  Judge::Settings judging{
+      .history_hidden = settings.filter.DropsAny() || reference.processes.front().filter.DropsAny(),
+      .isolated = settings.isolate};
+  for (CaptureId id = 0; id < reference.captures.size(); ++id) {
+    const Capture& capture = reference.captures[id];
+    double& scale = judging.scales[{reference.PathOf(capture.call), reference.FieldOf(id).name}];
+    // A summary covers the halo too, which may hold anything.
+    if (capture.has_summary && reference.FieldOf(id).halo.empty()) {
+      scale = std::max(scale, capture.summary.Scale(reference.FieldOf(id).type));
+    }
+  }
+  return judging;
+}
+
+}  // namespace
+
+LiveRun::LiveRun(const Origin& origin, const std::string& trace, bool judges)
+    : settings_(RecordSettings::Parse(origin.options)),
+      // A jittered run is there to be off by a little.
+      judges_(judges && !settings_.jitter),
+      reference_(OpenReference(settings_, origin.rank)),
+      memory_(origin),
+      run_(memory_.trace()),
+      finder_(reference_, origin.rank, settings_.filter),
+      gaps_(reference_, run_),
+      judge_(reference_, run_, JudgeSettings(reference_, settings_)),
+      result_{.reference = &reference_, .run = &run_} {
+  run_.path = trace;
+}
+
+void LiveRun::Begin(BeginEvent event, const std::string& path, Site site) {
+  const auto [known, is_new] =
+      sites_.try_emplace({site.file, site.line, site.function}, run_.sites.size());
+  if (is_new) run_.sites.push_back(std::move(site));
+  const auto parent = open_.find(event.parent);
+  const CallId id = memory_.AddCall(path,
+                                    {.parent = parent == open_.end() ? kNone : parent->second.id,
+                                     .thread = event.thread,
+                                     .site = known->second,
+                                     .status = CallStatus::kOpen,
+                                     .number = event.number},
+                                    std::move(event.meta));
+  finder_.Pair(run_, id);
+  open_[event.call].id = id;
+}
+
+CaptureId LiveRun::FindPartner(OpenCall& call, CaptureId capture) {
+  const CallId partner = finder_.pairing().run.partner[call.id];
+  if (partner == kNone) return kNone;
+  const std::string& name = run_.FieldOf(capture).name;
+  for (const bool exact : {true, false}) {
+    for (const CaptureId id : reference_.CapturesOf(partner)) {
+      const std::string& other = reference_.FieldOf(id).name;
+      if (reference_.captures[id].side == run_.captures[capture].side &&
+          (exact ? other == name : Lowercase(other) == Lowercase(name)) &&
+          call.taken.insert(id).second) {
+        return id;
+      }
+    }
+  }
+  if (reference_.ProcessOf(partner).filter.KeepsField(name) &&
+      reference_.calls[partner].status != CallStatus::kOpen &&
+      !(reference_.ignores && reference_.ignores(run_.PathOf(call.id), &name))) {
+    gaps_.Add({.kind = Gap::Kind::kMissingField,
+               .call = call.id,
+               .capture = capture,
+               .position = call.id});
+  }
+  return kNone;
+}
+
+void LiveRun::Capture(const CaptureEvent& event, FieldInfo field, std::byte* data, bool writable,
+                      LiveOutcome& outcome) {
+  const auto open = open_.find(event.call);
+  if (open == open_.end()) return;
+  OpenCall& call = open->second;
+  const CaptureId id = memory_.AddCapture({.call = call.id,
+                                           .side = event.side,
+                                           .has_summary = true,
+                                           .summary = event.summary,
+                                           .address = event.address,
+                                           .time_ns = event.time_ns},
+                                          std::move(field), data);
+  const FieldPair pair{&reference_, &run_, FindPartner(call, id), id};
+  const bool isolates = settings_.isolate && event.side == Side::kOutput &&
+                        pair.reference != kNone && pair.ShapesAgree();
+  run_.captures[id].replaced = isolates && writable;
+  if (judges_ && pair.reference == kNone) judge_.Skip(id);
+  if (judges_ && pair.reference != kNone) JudgeField(pair, outcome);
+  if (isolates) Isolate(pair, data, writable, outcome);
+  if (judges_ && event.side == Side::kInput && pair.reference != kNone) {
+    memory_.Retain(id);
+    call.inputs.push_back(id);
+  } else {
+    memory_.Release(id);
+  }
+}
+
+void LiveRun::JudgeField(const FieldPair& pair, LiveOutcome& outcome) {
+  Progress unused;
+  const Comparison comparison = Compare(pair, std::nullopt, unused);
+  result_.comparison_of.push_back(
+      pair.SameHash() ? kNone : static_cast<uint32_t>(result_.comparisons.size()));
+  if (!pair.SameHash()) result_.comparisons.push_back(comparison);
+  const size_t earlier_findings = judge_.findings.size();
+  const FieldResult& field = judge_.Take(pair, comparison);
+  const CallId call = pair.run_capture().call;
+  if (field.ruling.standing == Standing::kUnjudged) {
+    gaps_.Add({.kind = Gap::Kind::kUnjudgedField,
+               .call = call,
+               .capture = pair.run,
+               .result = static_cast<uint32_t>(judge_.results.size() - 1),
+               .position = call});
+  }
+  if (judge_.findings.size() == earlier_findings) return;
+  outcome.stop = !settings_.keep_going;
+  // Said at once, in case the program does not live to give the whole report.
+  if (!said_.insert("finding " + run_.PathOf(call) + "\n" + pair.run_field().name).second) return;
+  const std::string text =
+      std::string("an error enters at ") + SideName(pair.run_capture().side) + " " +
+      Printable(pair.run_field().name) + " of " +
+      CallSelector{.path = run_.PathOf(call), .number = run_.calls[call].number}.Text();
+  AppendFrame(outcome.notes, Note{.kind = Note::Kind::kLiveFinding, .message = text});
+  if (!outcome.stop) outcome.report = text;
+}
+
+void LiveRun::Isolate(const FieldPair& pair, std::byte* data, bool writable, LiveOutcome& outcome) {
+  outcome.replaced = writable && ReplaceWithReference(pair, data);
+  run_.captures[pair.run].replaced = outcome.replaced;
+  // The recorder reports a buffer that is read-only.
+  const std::string subject = "output " + Quoted(pair.run_field().name) + " of " +
+                              Quoted(run_.PathOf(pair.run_capture().call));
+  if (outcome.replaced || !writable || !said_.insert(subject).second) return;
+  const Note note{Note::Kind::kUnwritable, subject,
+                  subject + " was not isolated: its type cannot hold the reference's values"};
+  AppendFrame(outcome.notes, note);
+  outcome.report += (outcome.report.empty() ? "" : "; ") + note.message;
+}
+
+void LiveRun::End(uint64_t call) {
+  const auto ended = open_.extract(call);
+  if (!ended) return;
+  const OpenCall& open = ended.mapped();
+  run_.calls[open.id].status = CallStatus::kEnded;
+  for (const CaptureId input : open.inputs) memory_.Release(input);
+  const CallId partner = finder_.pairing().run.partner[open.id];
+  if (partner == kNone) return;
+  for (const CaptureId id : reference_.CapturesOf(partner)) {
+    const FieldInfo& field = reference_.FieldOf(id);
+    if (open.taken.contains(id) || field.terms.optional || !settings_.filter.KeepsField(field.name))
+      continue;
+    gaps_.Add({.kind = Gap::Kind::kMissingField,
+               .in_reference = true,
+               .call = partner,
+               .capture = id,
+               .position = open.id});
+  }
+}
+
+void LiveRun::Close(bool whole, LiveOutcome& outcome) {
+  if (!judges_) return;
+  run_.Finish();
+  // Other processes may have made the rest of the calls.
+  if (!whole || reference_.processes.size() > 1) finder_.ExcuseTheRest();
+  CallPairing pairing = finder_.pairing();
+  for (CallId id = 0; id < run_.calls.size(); ++id) {
+    Fate& fate = pairing.run.fate[id];
+    if (fate == Fate::kMissing && run_.CapturesOf(id).empty()) fate = Fate::kOnlyAPrefix;
+  }
+  if (whole && reference_.processes.size() > 1 && run_.captures.empty()) return;
+  gaps_.AddRecordingFaults(pairing);
+  gaps_.AddUnpairedCalls(pairing, false);
+  result_.results = std::move(judge_.results);
+  result_.findings = std::move(judge_.findings);
+  result_.gaps = gaps_.Take();
+  result_.Conclude();
+  RequireSomethingCompared(result_);
+  result_.notes = NotesOn(result_, pairing);
+  outcome.report = "compared with " + Quoted(settings_.against) + "\n" +
+                   DiffText(result_, Detail::kEveryFinding, Style::For(STDERR_FILENO));
+  outcome.report.pop_back();
+  outcome.stop = !Passes(result_.verdict);
+  if (outcome.stop) {
+    AppendFrame(outcome.notes, Note{.kind = Note::Kind::kLiveFinding,
+                                    .message = std::string(VerdictName(result_.verdict))});
+  }
+}
+
+}  // namespace stagescope

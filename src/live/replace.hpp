@@ -1,0 +1,11 @@
+#pragma once
+
+#include "analysis/field_pair.hpp"
+
+namespace stagescope {
+
+// Writes the reference's values over the run's array at `data`, rounded to its type. Fill stays
+// fill. False if the run's type cannot hold them, in which case nothing is written.
+bool ReplaceWithReference(const FieldPair& pair, std::byte* data);
+
+}  // namespace stagescope

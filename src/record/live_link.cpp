@@ -1,0 +1,71 @@
+#include "record/live_link.hpp"
+
+#include <dlfcn.h>
+
+#include <filesystem>
+
+#include "base/text.hpp"
+#include "record/session.hpp"
+
+namespace stagescope {
+namespace {
+
+const LiveHook* LoadHook() {
+  Dl_info self{};
+  dladdr(reinterpret_cast<const void*>(&LoadHook), &self);
+  const std::string path = std::filesystem::path(self.dli_fname).parent_path() / kLiveLibrary;
+  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  const auto* hook =
+      static_cast<const LiveHook*>(library == nullptr ? nullptr : dlsym(library, kLiveSymbol));
+  if (hook == nullptr || std::string_view(hook->version) != STAGESCOPE_VERSION) {
+    const char* cause = hook == nullptr ? dlerror() : "it is of another version";
+    throw Error("--against needs " + Quoted(path) + ": " + cause + ". Install Stagescope again");
+  }
+  return hook;
+}
+
+template <class Event>
+class Payload {
+ public:
+  explicit Payload(const Event& event) { AppendFrame(frame_, event); }
+  operator LiveBytes() const {
+    return {frame_.data() + kFrameHeaderBytes, frame_.size() - kFrameHeaderBytes};
+  }
+
+ private:
+  std::string frame_;
+};
+
+}  // namespace
+
+LiveLink::LiveLink(const Origin& origin, const std::string& trace, bool judges, TraceWriter& writer)
+    : writer_(writer), hook_(LoadHook()) {
+  Obey(hook_->open(&live_, Payload(origin), trace.c_str(), judges));
+}
+
+void LiveLink::Begin(const BeginEvent& event, const std::string& path, const Site& site) {
+  Obey(hook_->begin(live_, Payload(event), path.c_str(), Payload(site)));
+}
+
+bool LiveLink::Capture(const CaptureEvent& event, const FieldMark& field) {
+  return Obey(
+      hook_->capture(live_, Payload(event), Payload(field.info), field.data, field.IsWritable()));
+}
+
+void LiveLink::End(uint64_t call) { Obey(hook_->end(live_, call)); }
+
+void LiveLink::Close(bool whole) {
+  const LiveReply reply = hook_->close(live_, whole);
+  has_findings_ = reply.stop;
+  Obey(reply);
+}
+
+bool LiveLink::Obey(const LiveReply& reply) {
+  if (reply.report.size > 0) Say({reply.report.data, reply.report.size});
+  if (reply.notes.size > 0) writer_.Append({reply.notes.data, reply.notes.size});
+  if (reply.failure.size > 0) throw Error(std::string(reply.failure.data, reply.failure.size));
+  if (reply.stop) wants_stop_ = true;
+  return reply.replaced;
+}
+
+}  // namespace stagescope

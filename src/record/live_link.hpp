@@ -1,0 +1,37 @@
+#pragma once
+
+#include <atomic>
+#include <string>
+
+#include "record/live_hook.hpp"
+#include "record/marks.hpp"
+#include "trace/writer.hpp"
+
+namespace stagescope {
+
+// The recorder's end of --against: it loads the live library, feeds it, and passes on what it says.
+// Members throw Error if the comparison cannot go on.
+class LiveLink {
+ public:
+  LiveLink(const Origin& origin, const std::string& trace, bool judges, TraceWriter& writer);
+
+  void Begin(const BeginEvent& event, const std::string& path, const Site& site);
+  // Whether the program's array now holds the reference's values.
+  bool Capture(const CaptureEvent& event, const FieldMark& field);
+  void End(uint64_t call);
+  void Close(bool whole);
+
+  [[nodiscard]] bool wants_stop() const { return wants_stop_; }
+  [[nodiscard]] bool has_findings() const { return has_findings_; }
+
+ private:
+  bool Obey(const LiveReply& reply);
+
+  TraceWriter& writer_;
+  const LiveHook* hook_;
+  void* live_ = nullptr;
+  std::atomic<bool> wants_stop_ = false;
+  std::atomic<bool> has_findings_ = false;
+};
+
+}  // namespace stagescope

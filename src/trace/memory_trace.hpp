@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "trace/view.hpp"
+
+namespace stagescope {
+
+// Builds a trace of one process, call by call, whose arrays are in memory.
+class MemoryTrace {
+ public:
+  explicit MemoryTrace(Origin origin = {});
+
+  // `call` needs no stage, process or meta positions.
+  CallId AddCall(const std::string& path, Call call, std::vector<MetaItem> meta);
+  // `field.strides` describe `data`, which must stay valid until Release. Without a summary, the
+  // capture is given a hash that no other has.
+  CaptureId AddCapture(Capture capture, FieldInfo field, const std::byte* data);
+  // Takes a copy of a capture's values, for when the program is about to change them.
+  void Retain(CaptureId capture);
+  void Release(CaptureId capture);
+
+  // Trace::Finish must be called before its indices are used.
+  Trace& trace() { return trace_; }
+
+ private:
+  class Store;
+
+  Trace trace_;
+  std::shared_ptr<Store> store_;
+  std::unordered_map<std::string, uint32_t> stages_;
+  std::unordered_map<std::string, uint32_t> fields_;
+};
+
+}  // namespace stagescope
