@@ -121,7 +121,7 @@ def test_the_traces_are_kept_and_the_next_command_works(model):
 def test_the_reference_may_be_a_trace(model):
     command("run", "-o", "reference", "--", *model)
     assert check("reference", model)["verdict"] == "identical"
-    # The same command line as the reference's, so that only the values tell whose twin the noise is.
+    # With the reference's command line, only the values tell whose twin the noise run is.
     Path(model[1]).write_text(Path(model[1]).read_text().replace("np.sin(x)", "np.sin(x * 1.01)"))
     assert len(check("reference", model)["findings"]) == 3
 

@@ -75,7 +75,7 @@ def test_returns_nothing(u):
     assert "4 failed, 8 passed" in printed
     assert "test_wrong_once[step/scale#2]" in printed
     assert "every value is the reference's minus 1" in printed
-    assert "nearest: 'step/scale'" in run("test_typo.py")
+    assert "'scael' matched no call" in run("test_typo.py")
 
 
 def test_the_scoreboard_has_no_false_alarm_and_matches_the_prototypes(data):

@@ -134,7 +134,8 @@ def test_field_rules_follow_numpy_and_report_the_run_s_cells(trace, rule, run, b
 
 def test_fill_and_ignore(trace):
     mapping(
-        '[[field]]\nname = "x"\nfill = -999\n[[field]]\nname = "tmp*"\nignore = true\n[[stage]]\nrun = "copy"\nignore = true\n'
+        '[[field]]\nname = "x"\nfill = -999\n[[field]]\nname = "tmp*"\nignore = true\n'
+        '[[stage]]\nrun = "copy"\nignore = true\n'
     )
     reference = trace([("s", {}, {"x": [1.0, -999], "tmp1": [1]})])
     assert ss.diff(

@@ -20,9 +20,16 @@ double TermsPerCell(const Case& subject) {
   return std::max(1.0, static_cast<double>(subject.sources.cells) / static_cast<double>(cells));
 }
 
+// Half precision is summed in float32.
+double SummingEpsilon(const Case& subject) {
+  return std::min(subject.pair.precision().epsilon, Traits(ElementType::kFloat32).epsilon);
+}
+
 // Nudges to the terms of a long sum mostly vanish in it, while its order of addition does not.
 double Allowance(const Case& subject, double spreads) {
-  return spreads * std::max(subject.sources.excess, 1.0) * std::sqrt(TermsPerCell(subject));
+  const double summing =
+      std::sqrt(TermsPerCell(subject)) * SummingEpsilon(subject) / subject.pair.precision().epsilon;
+  return spreads * std::max(subject.sources.excess, 1.0) * std::max(summing, 1.0);
 }
 
 bool RestsOnFewCells(const Spread& spread) { return spread.max > 0 && spread.weight < 4; }
@@ -49,10 +56,7 @@ double CancellationNoise(const Case& subject) {
 }
 
 double LongSumRounding(const Case& subject) {
-  // Half precision is summed in float32.
-  const double epsilon =
-      std::min(subject.pair.precision().epsilon, Traits(ElementType::kFloat32).epsilon);
-  return std::min(TermsPerCell(subject) / 8 * epsilon, 1.0 / 32);
+  return std::min(TermsPerCell(subject) / 8 * SummingEpsilon(subject), 1.0 / 32);
 }
 
 bool ExceedsSpread(const Case& subject, double scale) {

@@ -56,7 +56,11 @@ class Court {
   }
 
   [[nodiscard]] Ruling Ruled(Standing standing, Reason reason = Reason::kPlain) const {
-    return {standing, reason, scale_, precision_.epsilon == 0 ? 0 : Limit()};
+    const double limit = precision_.epsilon == 0 ? 0 : Limit();
+    // Whatever the noise, an error that rivals the signal would not have passed.
+    const bool passes = standing <= Standing::kEquivalent;
+    return {standing, reason, scale_,
+            passes ? std::min(limit, std::max(kRival * scale_, error_)) : limit};
   }
 
   [[nodiscard]] Ruling Fault(Standing standing, Reason reason) const {
