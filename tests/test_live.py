@@ -1,5 +1,7 @@
 """--jitter, --against and --isolate."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from helpers import Marked, call, command, noise, nudged, places, python, single
@@ -195,6 +197,25 @@ class TestAgainst:
 
     def test_filters_and_stop_after_are_not_missing(self, model):
         assert self.run("--stage", "b", "--stop-after", "b#3", "--", *model, 5).returncode == 0
+
+    def test_a_call_missing_before_a_stop_is_missing(self, model):
+        Path(model[1]).write_text(Path(model[1]).read_text().replace("range(int", "range(1, int"))
+        done = self.run("--stop-after", "b@step=3", "--", *model, 5)
+        assert (done.returncode, "a#0 (step=0) is only in the reference" in done.stderr) == (1, True)
+
+    def test_a_task_missing_from_every_forked_worker(self):
+        program = python("""
+            for task in range(int(sys.argv[1])):
+                if os.fork() == 0:
+                    with ss.stage("task", task=task) as s:
+                        s.output("x", np.full(3, task + 0.5))
+                    os._exit(0)
+                os.wait()
+        """)
+        command("run", "-o", "reference", "--", *program, 3)
+        assert self.run("--", *program, 3).returncode == 0
+        done = self.run("--overwrite", "--", *program, 2)
+        assert (done.returncode, "task@task=2 is only in the reference" in done.stderr) == (1, True)
 
     def test_nothing_in_common_is_not_a_pass(self, model):
         other = python("with ss.stage('c') as s: s.output('w', np.ones(2))", "other.py")

@@ -244,7 +244,9 @@ class Stage {
   template <class Data>
   void output_now(detail::Text name, Data&& data, const detail::Extents& shape = detail::Unstated(),
                   const Layout& layout = {}) const {
-    if (call_ != 0) Add(STAGESCOPE_AS_OUTPUT, name, data, shape, layout);
+    // Writing to a temporary would isolate nothing.
+    using Seen = std::conditional_t<std::is_lvalue_reference_v<Data>, Data, const Data>;
+    if (call_ != 0) Add(STAGESCOPE_AS_OUTPUT, name, static_cast<Seen&>(data), shape, layout);
   }
 
   // Ends the stage before its scope does.

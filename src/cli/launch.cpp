@@ -187,6 +187,7 @@ Recording RecordProgram(Launch launch) {
   const int status = Execute(launch.program, launch.log);
   Recording recording = ReviewTrace(launch, settings, job);
   recording.program_status = status;
+  recording.may_lack_calls = job.rank_count == 1 && !settings.jitter && reference.has_several_processes();
   return recording;
 }
 

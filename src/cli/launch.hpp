@@ -20,6 +20,7 @@ struct Recording {
   bool has_calls = false;
   bool succeeded = false;
   bool has_findings = false;
+  bool may_lack_calls = false;  // Under --against, the work is shared among several processes.
 };
 
 // Runs a program with recording on, then checks its trace and reports on standard error. Throws

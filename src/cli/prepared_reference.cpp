@@ -29,6 +29,7 @@ PreparedReference::PreparedReference(const Options& given, const RecordSettings&
                 " keeps no values to compare with. Record it with --level full");
   }
   if (!settings.map.empty()) MapReference(reference, LoadMapping(given.at("map")), nullptr, true);
+  has_several_processes_ = reference->processes.size() > 1;
   if (IsNativeTrace(path_)) return;
   const fs::path beside = fs::absolute(trace + "/..").lexically_normal();
   path_ = beside / ("converted-" + RunTag(NewRunId()) + ".trace");

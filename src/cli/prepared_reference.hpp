@@ -17,10 +17,12 @@ class PreparedReference {
   PreparedReference& operator=(const PreparedReference&) = delete;
 
   [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] bool has_several_processes() const { return has_several_processes_; }
 
  private:
   std::string path_;
   bool is_copy_ = false;
+  bool has_several_processes_ = false;
 };
 
 }  // namespace stagescope

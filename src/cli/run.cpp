@@ -1,12 +1,36 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "analysis/mapping.hpp"
+#include "analysis/diff.hpp"
 #include "base/error.hpp"
 #include "cli/command.hpp"
 #include "cli/launch.hpp"
+#include "cli/terminal.hpp"
+#include "formats/open.hpp"
+#include "report/wording.hpp"
 
 namespace stagescope {
+namespace {
+
+// No one process can tell that a call is missing from all of them.
+int ReportUnpaired(const Launch& launch) {
+  const auto map = launch.options.find("map");
+  const DiffOptions options{.mapping = map == launch.options.end() ? Mapping{} : LoadMapping(map->second)};
+  const Trace reference = OpenTrace(launch.options.at("against"));
+  const Trace run = OpenTrace(launch.trace);
+  Progress unused;
+  const DiffResult result = Diff(reference, run, options, unused);
+  int status = kSuccess;
+  for (const Gap& gap : result.gaps) {
+    // The processes judged the values that this trace may not have kept.
+    if (gap.result != kNone && result.results[gap.result].ruling.reason == Reason::kSummariesOnly) continue;
+    Warn("incomplete: " + ExplainGap(result, gap));
+    status = kFinding;
+  }
+  return status;
+}
+
+}  // namespace
 
 Action DefineRun(Command& command) {
   const auto launch = std::make_shared<Launch>();
@@ -36,7 +60,8 @@ Action DefineRun(Command& command) {
     const Recording recording = RecordProgram(*launch);
     if (recording.program_status != 0) return recording.program_status;
     if (recording.has_findings) return kFinding;
-    return recording.succeeded ? kSuccess : kUnusable;
+    if (!recording.succeeded) return kUnusable;
+    return recording.may_lack_calls ? ReportUnpaired(*launch) : kSuccess;
   };
 }
 

@@ -89,7 +89,16 @@ void CallFinder::Pair(const Trace& run, CallId call) {
   pairing_.reference.partner[candidate] = call;
 }
 
-void CallFinder::ExcuseTheRest() {
+void CallFinder::ExcuseLaterCalls() {
+  bool reached = false;
+  for (auto id = static_cast<CallId>(reference_.calls.size()); id-- > 0;) {
+    Fate& fate = pairing_.reference.fate[id];
+    reached = reached || fate == Fate::kPaired;
+    if (fate == Fate::kMissing && (!reached || reference_.IsConcurrent(reference_.calls[id].stage))) fate = Fate::kLeftOut;
+  }
+}
+
+void CallFinder::ExcuseAllCalls() {
   std::ranges::replace(pairing_.reference.fate, Fate::kMissing, Fate::kLeftOut);
 }
 

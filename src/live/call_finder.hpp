@@ -17,8 +17,10 @@ class CallFinder {
   // Takes each call of the run once, in order.
   void Pair(const Trace& run, CallId call);
   [[nodiscard]] const CallPairing& pairing() const { return pairing_; }
-  // The calls of the reference that have no partner yet are then not missing.
-  void ExcuseTheRest();
+  // For a run that was stopped: the calls of the reference that it had not come to are not missing.
+  void ExcuseLaterCalls();
+  // For a reference of several processes, whose other calls may be those of the run's other ones.
+  void ExcuseAllCalls();
 
  private:
   struct Queue {

@@ -190,8 +190,8 @@ void LiveRun::End(uint64_t call) {
 void LiveRun::Close(bool whole, LiveOutcome& outcome) {
   if (!judges_) return;
   run_.Finish();
-  // Other processes may have made the rest of the calls.
-  if (!whole || reference_.processes.size() > 1) finder_.ExcuseTheRest();
+  if (!whole) finder_.ExcuseLaterCalls();
+  if (reference_.processes.size() > 1) finder_.ExcuseAllCalls();
   CallPairing pairing = finder_.pairing();
   for (CallId id = 0; id < run_.calls.size(); ++id) {
     Fate& fate = pairing.run.fate[id];
