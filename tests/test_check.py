@@ -126,6 +126,19 @@ def test_the_reference_may_be_a_trace(model):
     assert len(check("reference", model)["findings"]) == 3
 
 
+def test_a_port_that_is_not_reproducible_does_not_excuse_itself():
+    program = python("""
+        with ss.stage("sum") as s:
+            s.input("x", np.linspace(1, 2, 99))
+            race = float(sys.argv[1]) * np.random.default_rng().normal(size=99)
+            s.output("y", np.linspace(1, 2, 99) + race)
+    """)
+    command("run", "-o", "reference", "--", *program, 0)
+    result = check("reference", [*program, 0.01])
+    assert blamed(result) == {("sum", "y")}
+    assert "the port is not reproducible" in result["notes"][0]
+
+
 def test_the_reference_may_be_a_serialbox_archive(data):
     pair = data / "serialbox" / "sdb_pair"
     port = python(f"""

@@ -111,6 +111,64 @@ def test_measured_noise_tells_a_large_gain_from_a_bug(trace):
     assert not ss.diff(reference, buggy, noise=trace(lambda: program(noise(99), 1.00001), jitter=3))
 
 
+def judged_as_check_does(trace, stage, port, make):
+    """Isolates `port` against `stage`, both of which map the array from `make` to an output."""
+
+    def program(function):
+        x = make()
+        call("make", {}, {"x": x})
+        call("stage", {"x": x}, {"y": np.asarray(function(x))})
+
+    reference = trace(lambda: program(stage))
+    twin = trace(lambda: program(stage), against=reference, isolate=True, jitter=1)
+    return ss.diff(reference, trace(lambda: program(port)), noise=twin)
+
+
+def test_jumps_at_a_threshold_excuse_no_bug(trace):
+    def verdict(port):
+        clipped = lambda: np.maximum(abs(noise(400)) / 3, 0.1)  # noqa: E731
+        return judged_as_check_does(trace, lambda k: np.where(k > 0.1, k, 0), port, clipped).verdict
+
+    assert verdict(lambda k: 1.05 * np.where(k > 0.1, k, 0)) == "wrong"
+    assert verdict(lambda k: np.where(k >= 0.1, k, 0)) in ("wrong", "incomplete")
+    lattice = lambda: 0.1 * np.arange(200)  # noqa: E731
+    cells = judged_as_check_does(
+        trace, lambda p: (p / 0.1).astype(int), lambda p: (p / 0.1).astype(int) + 1, lattice
+    )
+    assert (cells.verdict, cells.first.causes) == ("wrong", ["offset"])
+
+
+def test_a_quantity_that_should_be_zero(trace):
+    def centred():
+        return noise(100) - noise(100).mean()
+
+    assert (
+        judged_as_check_does(trace, np.sum, lambda x: np.cumsum(x)[-1], centred).verdict
+        == "equivalent"
+    )
+    assert not judged_as_check_does(trace, np.sum, lambda x: x[1:].sum(), centred)
+
+
+def test_a_float32_loss_recorded_as_a_python_number(trace):
+    def result(port):
+        return judged_as_check_does(
+            trace, lambda x: float(np.sum(x * x)), port, lambda: noise(999, dtype=np.float32)
+        )
+
+    assert result(lambda x: float(np.cumsum(x * x)[-1])).verdict == "equivalent"
+    assert not result(lambda x: float(np.sum(x * x) * 1.01))
+
+
+def test_isolating_a_copy_is_noted(trace):
+    def program(x):
+        call("make", {}, {"x": x.copy()})
+        call("use", {"x": x}, {})
+
+    reference = trace(lambda: program(noise(9)))
+    isolated = trace(lambda: program(nudged(noise(9), 9)), against=reference, isolate=True)
+    assert "isolation did not reach" in ss.diff(reference, isolated).notes[0]
+
+
 def test_a_noise_trace_must_hold_values(trace):
     reference = trace(single([1.5]))
     for useless in (trace(single([1.5]), level="summary"), trace([("other", {}, {"x": [1.5]})])):
@@ -201,7 +259,10 @@ class TestAgainst:
     def test_a_call_missing_before_a_stop_is_missing(self, model):
         Path(model[1]).write_text(Path(model[1]).read_text().replace("range(int", "range(1, int"))
         done = self.run("--stop-after", "b@step=3", "--", *model, 5)
-        assert (done.returncode, "a#0 (step=0) is only in the reference" in done.stderr) == (1, True)
+        assert (done.returncode, "a#0 (step=0) is only in the reference" in done.stderr) == (
+            1,
+            True,
+        )
 
     def test_a_task_missing_from_every_forked_worker(self):
         program = python("""

@@ -50,8 +50,9 @@ nb::dict MetaDict(std::span<const MetaItem> meta) {
 }
 
 nb::object Number(const Value& value) {
-  if (IsComplex(value.type))
+  if (IsComplex(value.type)) {
     return nb::steal(PyComplex_FromDoubles(value.Real(), value.Imaginary()));
+  }
   if (IsFloating(value.type)) return nb::cast(value.Real());
   if (IsSignedInteger(value.type)) return nb::cast(static_cast<int64_t>(value.Integer()));
   return nb::cast(static_cast<uint64_t>(value.Integer()));
@@ -181,11 +182,13 @@ void AddCall(MemoryTrace& memory, const std::string& stage, uint64_t number, con
       field.shape.push_back(static_cast<int64_t>(array.shape(axis)));
       field.strides.push_back(array.stride(axis) * static_cast<int64_t>(array.itemsize()));
     }
-    for (size_t i = 0; i + 1 < widths.size(); i += 2)
+    for (size_t i = 0; i + 1 < widths.size(); i += 2) {
       field.halo.push_back({widths[i], widths[i + 1]});
+    }
     if (fill) field.fill = Value::Nearest(field.type, *fill);
-    if (const auto fault = field.Fault())
+    if (const auto fault = field.Fault()) {
       throw Error("field " + Quoted(name) + " cannot be compared: " + *fault);
+    }
     field.order = NaturalOrder(field.shape, field.strides);
     memory.AddCapture({.call = call, .side = is_output ? Side::kOutput : Side::kInput},
                       std::move(field), static_cast<const std::byte*>(array.data()));

@@ -26,8 +26,9 @@ nb::object Helper(const char* name) {
 
 // Valid while `text` lives.
 const char* Utf8(nb::handle text, const char* what) {
-  if (!nb::isinstance<nb::str>(text))
+  if (!nb::isinstance<nb::str>(text)) {
     throw nb::type_error((std::string(what) + " must be a str").c_str());
+  }
   Py_ssize_t size = 0;
   const char* chars = PyUnicode_AsUTF8AndSize(text.ptr(), &size);
   if (chars == nullptr) throw nb::python_error();
@@ -200,13 +201,15 @@ class Stage {
   }
 
   void Add(int32_t role, const Field& field) {
-    if (state_ == State::kNew)
+    if (state_ == State::kNew) {
       throw std::runtime_error("a stage takes fields only inside its `with` block");
+    }
     if (call_ == 0) return;
     const bool at_end = (role & STAGESCOPE_AT_END) != 0;
-    // A masked array would pass as its data, without its mask.
-    std::optional<View> view =
-        nb::hasattr(field.array, "_mask") ? std::nullopt : View::Of(field.array);
+    // A masked array would pass without its mask, and a lazily conjugated tensor as its conjugate.
+    const bool hides_state =
+        nb::hasattr(field.array, "_mask") || nb::hasattr(field.array, "is_conj");
+    std::optional<View> view = hides_state ? std::nullopt : View::Of(field.array);
     Field usable = field;
     bool shares_memory = true;
     if (!view) {
@@ -298,8 +301,9 @@ NB_MODULE(_record, module) {
       [](nb::str name, nb::kwargs meta) {
         const Stage* parent = nullptr;
         if (!meta.empty() && meta.contains("parent")) {
-          if (!nb::try_cast(meta["parent"], parent))
+          if (!nb::try_cast(meta["parent"], parent)) {
             throw nb::type_error("parent must be a stage or None");
+          }
           nb::del(meta["parent"]);
         }
         return new Stage(std::move(name), parent, std::move(meta));

@@ -60,4 +60,4 @@ def _require_pass(
     except Error as error:
         raise AssertionError(str(error)) from None
     if not result:
-        raise AssertionError(f"\n{result}")
+        raise AssertionError(str(result))

@@ -78,8 +78,9 @@ class Detective {
     // What concerns the whole array cannot explain a few cells, so its equal chunks stay unread.
     const bool is_sparse = stats_.compared * SizeOf(arrays_.run.type) > kChunkBytes &&
                            cells_.count < stats_.compared / 1000;
-    if (!is_sparse && IsStale())
+    if (!is_sparse && IsStale()) {
       return Cause{"stale", "it is equal to this stage's output one call ago"};
+    }
     const Pattern pattern = FindPattern(symptoms_.before ? symptoms_.before : symptoms_.previous);
     const bool everywhere = cells_.count == stats_.compared;
     const std::string subject = everywhere ? "every value is" : "the bad cells are";
@@ -95,7 +96,7 @@ class Detective {
         arrays_.format.precision().epsilon == Traits(ElementType::kFloat64).epsilon &&
         std::abs(factor_ - 1) <= Traits(ElementType::kFloat32).epsilon &&
         std::abs(factor_ - 1) >= Traits(ElementType::kFloat32).epsilon / 1024;
-    if (pattern.scaled && is_float32_rounding && (varied || everywhere)) {
+    if (pattern.scaled && is_float32_rounding && (varied || (everywhere && cells_.count > 1))) {
       return Cause{"precision", "a float32 constant in float64 code: " + subject +
                                     " the reference's times 1 " + (factor_ < 1 ? "- " : "+ ") +
                                     Rounded(std::abs(factor_ - 1))};
@@ -159,10 +160,12 @@ class Detective {
       const int64_t start =
           arrays_.origin[axis] + (arrays_.halo.empty() ? 0 : arrays_.halo[axis].lower);
       const std::string name = AxisName(symptoms_.pair.run_field(), axis);
-      if (cells_.highest[axis] - start <= cells_.depth)
+      if (cells_.highest[axis] - start <= cells_.depth) {
         edges.push_back("the lower edge of " + name);
-      if (start + extent - 1 - cells_.lowest[axis] <= cells_.depth)
+      }
+      if (start + extent - 1 - cells_.lowest[axis] <= cells_.depth) {
         edges.push_back("the upper edge of " + name);
+      }
     }
     const double chance = std::pow(1 - inner_share, static_cast<double>(cells_.count));
     if (chance > (cells_.depth == 0 ? 0.25 : 0.01)) return std::nullopt;
@@ -213,7 +216,10 @@ class Detective {
   [[nodiscard]] std::optional<Cause> FindNarrowType() const {
     const double epsilon = arrays_.format.precision().epsilon;
     const double error = stats_.max_abs / stats_.reference_scale;
-    if (epsilon == 0 || error > 16 * Traits(ElementType::kBfloat16).epsilon) return std::nullopt;
+    if (!IsFloating(arrays_.reference.type) || !IsFloating(arrays_.run.type) ||
+        stats_.compared < 2 || error > 16 * Traits(ElementType::kBfloat16).epsilon) {
+      return std::nullopt;
+    }
     const auto visit = [](Narrowness& narrow, const CellBatch<1>& batch) {
       for (size_t i = 0; i < Narrowness::kTypes.size(); ++i) {
         const auto fits = [&](double CellPair::* part) {
@@ -230,8 +236,9 @@ class Detective {
     for (size_t i = 0; i < Narrowness::kTypes.size(); ++i) {
       const TypeTraits& type = Traits(Narrowness::kTypes[i]);
       if (type.epsilon <= epsilon || error > 16 * type.epsilon ||
-          narrow.reference[i] == narrow.run[i])
+          narrow.reference[i] == narrow.run[i]) {
         continue;
+      }
       return Cause{"precision", std::string("every value of the ") +
                                     (narrow.run[i] ? "run" : "reference") + " is exactly a " +
                                     std::string(type.name) + ": it was rounded to that type"};
@@ -283,8 +290,9 @@ bool AgreeWithin(const ArrayPair& arrays, double noise) {
   const ArrayPair interior = arrays.Interior();
   CellFormat format = interior.format;
   format.reference_type = interior.reference.type;
-  if (format.reference_fill)
+  if (format.reference_fill) {
     format.reference_fill = format.reference_fill->As(format.reference_type);
+  }
   std::atomic<bool> agrees = true;
   std::atomic<bool> compared = false;
   // Most guesses are wrong in their first cells, so a corner is tried before anything large is
@@ -331,8 +339,9 @@ std::vector<Cause> FindCauses(const Symptoms& symptoms) {
   };
   if (symptoms.comparison.basis == Comparison::Basis::kUnequalShapes) {
     add(Cause{"shape", ""});
-    if (!pair.HasValues() || pair.reference_field().cells() != pair.run_field().cells())
+    if (!pair.HasValues() || pair.reference_field().cells() != pair.run_field().cells()) {
       return causes;
+    }
     const ArrayPair arrays{ArrayView::Of(*pair.reference_trace, pair.reference),
                            ArrayView::Of(*pair.run_trace, pair.run), pair.Format()};
     const Summary summary = SummaryOf(*pair.run_trace, pair.run);

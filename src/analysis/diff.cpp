@@ -297,7 +297,7 @@ DiffResult Diff(const Trace& reference, const Trace& run, const DiffOptions& opt
   std::vector<std::shared_ptr<Trace>> twins;
   DiffOptions with_mapped_twins = options;
   for (const Trace*& twin : with_mapped_twins.noise) {
-    if (!IsTwinOfRun(*twin, reference, run)) twin = twins.emplace_back(map(*twin, false)).get();
+    if (!IsTwinOfOnly(*twin, run, reference)) twin = twins.emplace_back(map(*twin, false)).get();
   }
   DiffResult result = Differ(*mapped, run, with_mapped_twins, progress).Run();
   result.options = options;

@@ -167,8 +167,10 @@ std::vector<Slice> FieldPair::RunWindow() const {
   std::vector<SliceSpec> specs = reference_field().terms.run_slice;
   specs.resize(shape.size());
   std::vector<Slice> window;
-  for (size_t axis = 0; axis < shape.size(); ++axis)
+  window.reserve(shape.size());
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
     window.push_back(specs[axis].Within(shape[axis]));
+  }
   return window;
 }
 

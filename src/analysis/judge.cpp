@@ -230,6 +230,8 @@ const FieldResult& Judge::Take(const FieldPair& pair, const Comparison& comparis
     result.ruling = results[twin].ruling;
     standing = std::min(standing, Standing::kInherited);
     result.origin = results[twin].origin;
+    result.escaped_isolation = settings_.isolated && PairOf(results[twin]).run_capture().replaced &&
+                               result.error > pair.precision().epsilon * result.ruling.scale;
   } else {
     ancestry = is_input ? InputAncestry(pair, writer) : OutputAncestry(pair);
     result.ruling = RuleOn(pair, comparison, ancestry.sources, spread);
@@ -265,8 +267,9 @@ void Judge::AddFinding(uint32_t result, const Sources& sources, CaptureId writer
         FindBadCells(ArrayPair::Of(pair), Region::kInterior, CriterionOf(results[result]));
   }
   const auto state = calls_.find(pair.run_capture().call);
-  if (pair.run_capture().side == Side::kOutput && state != calls_.end())
+  if (pair.run_capture().side == Side::kOutput && state != calls_.end()) {
     TraceToHalo(finding, state->second);
+  }
   // One halo may spoil several outputs of the call that reads it.
   if (finding.error_follows_halo && !findings.empty() && findings.back().error_follows_halo &&
       findings.back().halo_input == finding.halo_input) {
@@ -297,8 +300,9 @@ std::vector<Cause> Judge::Diagnose(const Finding& finding) const {
         !other.reference_capture().has_values) {
       return std::nullopt;
     }
-    if (other.HasValues() && !(settings_.isolated && other.run_capture().replaced))
+    if (other.HasValues() && !(settings_.isolated && other.run_capture().replaced)) {
       return ArrayPair::Of(other).run;
+    }
     return ArrayView::Of(reference_, other.reference).WithUnitAxes(pair.RunShape());
   };
   const Capture& capture = pair.run_capture();

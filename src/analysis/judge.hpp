@@ -22,7 +22,8 @@ struct FieldResult {
   uint32_t origin = kNone;  // If it is bad or unjudged: the result where that began.
   float excess = 0;  // Its RMS error over that of the noise runs; negative if they did not move it.
   bool has_spread = false;
-  bool is_first_sight = false;  // Its two arrays differ, and had not been judged before.
+  bool escaped_isolation = false;  // An input that holds the values which were to be replaced.
+  bool is_first_sight = false;     // Its two arrays differ, and had not been judged before.
   bool from_equal_inputs = false;
   bool halo_differs = false;
   bool wanted = true;  // False for an input that is compared only to explain the outputs.

@@ -72,8 +72,9 @@ CaptureId Lineage::WriterOf(CaptureId input) const {
   const CaptureId by_name = find(by_name_, field.name);
   const CaptureId by_hash = find(by_hash_, capture.summary.hash);
   for (const CaptureId writer : {in_buffer, by_name}) {
-    if (writer != kNone && trace_.captures[writer].summary.hash == capture.summary.hash)
+    if (writer != kNone && trace_.captures[writer].summary.hash == capture.summary.hash) {
       return writer;
+    }
   }
   // Equal contents mean a copy, except that unrelated arrays are often all zeros or all ones.
   const bool uniform = capture.has_summary && capture.summary.min_bits == capture.summary.max_bits;

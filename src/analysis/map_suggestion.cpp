@@ -99,15 +99,17 @@ class Suggester {
         (is_uniform && pair.reference_field().name != pair.run_field().name)) {
       return std::nullopt;
     }
-    if (pair.ShapesAgree() && AgreeWithin(ArrayPair::Of(pair), noise))
+    if (pair.ShapesAgree() && AgreeWithin(ArrayPair::Of(pair), noise)) {
       return Match{a.capture, b.capture, ""};
+    }
     ArrayPair arrays{ArrayView::Of(reference_, a.capture), ArrayView::Of(run_, b.capture),
                      pair.Format()};
     if (const auto axes = FindPermutation(arrays, noise)) {
       return Match{a.capture, b.capture, "permute = " + TomlList(*axes) + "\n"};
     }
-    if (!IsDense(arrays.reference.shape, arrays.reference.strides, Order::kRowMajor))
+    if (!IsDense(arrays.reference.shape, arrays.reference.strides, Order::kRowMajor)) {
       return std::nullopt;
+    }
     arrays.reference.shape = arrays.shape();
     arrays.reference.strides = DenseStrides(arrays.shape(), Order::kRowMajor);
     if (!AgreeWithin(arrays, noise)) return std::nullopt;
@@ -143,11 +145,14 @@ class Suggester {
     size_t needed = 1;
     for (CallId call = last; call-- > 0;) {
       if (reference_.calls[call].parent != reference_.calls[last].parent) continue;
-      if (claimed_.contains(call) || std::ranges::count(run_.stages, reference_.PathOf(call)) > 0)
+      if (claimed_.contains(call) || std::ranges::count(run_.stages, reference_.PathOf(call)) > 0) {
         break;
+      }
       calls.push_back(call);
-      if (std::ranges::any_of(matches, [&](const Match& match) { return feeds(call, match.run); }))
+      if (std::ranges::any_of(matches,
+                              [&](const Match& match) { return feeds(call, match.run); })) {
         needed = calls.size();
+      }
     }
     calls.resize(needed);
     std::ranges::reverse(calls);
@@ -173,8 +178,9 @@ class Suggester {
                "\nrun = " + Literal(path) + "\n";
     }
     std::set<std::string> written;
-    for (const CaptureId capture : run_.CapturesOf(call))
+    for (const CaptureId capture : run_.CapturesOf(call)) {
       WriteField(path, capture, calls, matches, written);
+    }
   }
 
   void WriteField(const std::string& path, CaptureId capture, const std::vector<CallId>& calls,

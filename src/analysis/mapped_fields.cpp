@@ -30,8 +30,9 @@ Shape ResolveReshape(Shape wanted, const Shape& from) {
   const Shape given = wanted;
   if (free_axis != wanted.end()) *free_axis = 1;
   const auto known = CheckedByteCount(wanted, 1);
-  if (known > 0 && free_axis != wanted.end())
+  if (known > 0 && free_axis != wanted.end()) {
     *free_axis = static_cast<int64_t>(CellCount(from) / *known);
+  }
   if (!known || CellCount(wanted) != CellCount(from)) {
     throw Error("its shape " + IndexText(from) + " cannot be reshaped to " + IndexText(given));
   }
@@ -83,8 +84,9 @@ void Apply(const FieldRule& rule, FieldInfo& field) {
     field.axes.clear();
     field.lower_bounds.clear();
   }
-  if (!rule.halo.empty())
+  if (!rule.halo.empty()) {
     field.halo = rule.halo.size() == 1 ? Halo(field.shape.size(), rule.halo[0]) : rule.halo;
+  }
   if (rule.fill) field.fill = Value::Nearest(field.type, *rule.fill);
   if (rule.fill && !field.fill) throw Error("its type cannot hold the fill value");
   if (rule.tolerance) field.terms.tolerance = rule.tolerance;
@@ -121,8 +123,9 @@ uint32_t MappedFields::MapField(Trace& mapped, const std::string& path, const Fi
   for (size_t i = 0; i < rules_.size(); ++i) {
     const FieldRule& rule = rules_[i];
     if (!Covers(rule, path, original.name) &&
-        (!rule.run.empty() || !Covers(rule, path, field.name)))
+        (!rule.run.empty() || !Covers(rule, path, field.name))) {
       continue;
+    }
     used_[i] = true;
     if (rule.ignore) return kNone;
     try {
@@ -142,8 +145,9 @@ void MappedFields::Add(Trace& mapped, CallId call, CaptureId source, bool option
   Capture capture = source_->captures[source];
   const auto [entry, is_new] =
       known_.try_emplace({mapped.calls[call].stage, capture.field, optional});
-  if (is_new)
+  if (is_new) {
     entry->second = MapField(mapped, mapped.PathOf(call), source_->FieldOf(source), optional);
+  }
   if (entry->second == kNone) return;
   capture.call = call;
   capture.field = entry->second;
@@ -157,8 +161,9 @@ void MappedFields::Add(Trace& mapped, CallId call, CaptureId source, bool option
                   Quoted(field.name) + ". Record it with --level full");
     }
     capture.has_summary = false;
-    for (const FieldRule* rule : reshapings)
+    for (const FieldRule* rule : reshapings) {
       capture.summary.hash.high += 1 + static_cast<uint64_t>(rule - rules_.data());
+    }
   }
   mapped.captures.push_back(capture);
 }

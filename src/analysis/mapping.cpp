@@ -72,8 +72,9 @@ class Mapper {
     std::map<CallId, std::vector<CaptureId>> fused;
     for (CaptureId id = 0; id < source_.captures.size(); ++id) {
       const CallId call = source_.captures[id].call;
-      if (fusing_.contains(call) || plans_[call].fused_into != kNone)
+      if (fusing_.contains(call) || plans_[call].fused_into != kNone) {
         fused[plans_[call].mapped].push_back(id);
+      }
     }
     for (CaptureId id = 0; id < source_.captures.size(); ++id) {
       const CallId call = plans_[source_.captures[id].call].mapped;
@@ -96,8 +97,9 @@ class Mapper {
   void RequireAllUsed() const {
     for (size_t i = 0; i < used_.size(); ++i) {
       const StageRule& rule = mapping_.stages[i];
-      for (const PathPattern& pattern : rule.reference)
+      for (const PathPattern& pattern : rule.reference) {
         RequireMatch(rule, pattern, source_, "reference");
+      }
       if (!rule.ignore && run_ != nullptr && run_->processes.front().whole() &&
           run_->processes.front().ending != Ending::kStopped &&
           !run_->processes.front().filter.DropsCalls()) {
@@ -117,8 +119,9 @@ class Mapper {
   static void RequireMatch(const StageRule& rule, const PathPattern& pattern, const Trace& trace,
                            const char* name) {
     if (std::ranges::any_of(trace.stages,
-                            [&](const auto& path) { return pattern.Match(path).has_value(); }))
+                            [&](const auto& path) { return pattern.Match(path).has_value(); })) {
       return;
+    }
     throw Error(rule.where + ": the " + name + " has no stage " + Quoted(pattern.text()) + "; " +
                 DescribeNearest(pattern.text(), trace.stages));
   }
@@ -200,13 +203,15 @@ class Mapper {
       Plan& plan = plans_[id];
       const bool in_run = run_ != nullptr && std::ranges::count(run_->stages, plan.path) > 0;
       if (had_child[id] && !has_child[id] && !plan.renamed && !in_run &&
-          source_.CapturesOf(id).empty())
+          source_.CapturesOf(id).empty()) {
         plan.dropped = true;
+      }
       const CallId parent = source_.calls[id].parent;
       if (parent == kNone) continue;
       had_child[parent] = true;
-      if (!plan.dropped && plan.fused_into == kNone && IsInside(id, parent))
+      if (!plan.dropped && plan.fused_into == kNone && IsInside(id, parent)) {
         has_child[parent] = true;
+      }
     }
   }
 

@@ -45,8 +45,9 @@ class Entry {
 
   [[nodiscard]] std::string Name(const char* key) const {
     const auto name = Get<std::string>(key, "a name in quotes");
-    if (name && (name->empty() || name->size() > kMaxNameBytes))
+    if (name && (name->empty() || name->size() > kMaxNameBytes)) {
       Refuse(key, "a name of 1 to 4096 bytes");
+    }
     return name.value_or("");
   }
 
@@ -95,14 +96,16 @@ StageRule ReadStageRule(const std::string& path, const toml::table& table) {
                  .ignore = entry.Get<bool>("ignore", "true or false").value_or(false)};
   for (const toml::node* item : entry.List("reference")) {
     const auto text = item->value_exact<std::string>();
-    if (!text || text->empty())
+    if (!text || text->empty()) {
       entry.Refuse("reference", "a stage path in quotes, or a list of them");
+    }
     rule.reference.push_back(entry.Located("reference", [&] { return PathPattern(*text); }));
   }
   if (const std::string run = entry.Name("run"); !run.empty()) {
     rule.run = entry.Located("run", [&] { return PathPattern(run); });
-    if (!rule.ignore && run.find('*') != std::string::npos)
+    if (!rule.ignore && run.find('*') != std::string::npos) {
       entry.Refuse("run", "a path with {key} in place of *");
+    }
   }
   if (rule.ignore ? rule.reference.empty() && !rule.run : rule.reference.empty() || !rule.run) {
     throw Error(rule.where +
@@ -152,13 +155,15 @@ FieldRule ReadFieldRule(const std::string& path, const toml::table& table) {
     entry.Refuse("run_slice", R"(ranges without a step, such as "2:-2, :")");
   }
   constexpr const char* kPermutation = "each axis once, counted from 0, such as [1, 0]";
-  for (const int64_t axis : entry.Integers("permute", 0, kPermutation))
+  for (const int64_t axis : entry.Integers("permute", 0, kPermutation)) {
     rule.permute.push_back(static_cast<size_t>(axis));
+  }
   for (size_t axis = 0; axis < rule.permute.size(); ++axis) {
     if (std::ranges::count(rule.permute, axis) != 1) entry.Refuse("permute", kPermutation);
   }
-  if (entry.Has("reshape"))
+  if (entry.Has("reshape")) {
     rule.reshape = entry.Integers("reshape", -1, "extents, of which one may be -1");
+  }
   for (const auto& [key, member] : {std::pair{"rtol", &Tolerance::rtol},
                                     {"atol", &Tolerance::atol},
                                     {"ulp", &Tolerance::ulp}}) {
@@ -173,8 +178,9 @@ FieldRule ReadFieldRule(const std::string& path, const toml::table& table) {
 
 toml::table Parse(const std::string& path) {
   const File file = File::OpenForReading(path);
-  if (file.Size() > kMostBytes)
+  if (file.Size() > kMostBytes) {
     throw Error(Quoted(path) + " is over the limit of 4 MiB for a mapping");
+  }
   const std::string text = file.ReadAll();
   if (text.find('\0') != std::string::npos) {
     throw Error(Quoted(path) +
@@ -184,8 +190,9 @@ toml::table Parse(const std::string& path) {
   size_t dots = 0;
   for (const char c : text) {
     dots = c == '\n' ? 0 : dots + static_cast<size_t>(c == '.');
-    if (dots > kMostDotsInALine)
+    if (dots > kMostDotsInALine) {
       throw Error(Quoted(path) + " has a line that is over the limit of 1000 dots");
+    }
   }
   try {
     return toml::parse(text, path);
@@ -205,8 +212,9 @@ Mapping LoadMapping(const std::string& path) {
   const Entry file(mapping.path, table, {"stage", "field"});
   for (const char* kind : {"stage", "field"}) {
     for (const toml::node* item : file.List(kind)) {
-      if (!item->is_table())
+      if (!item->is_table()) {
         file.Refuse(kind, std::string("tables, each under a line [[") + kind + "]]");
+      }
       if (std::string_view(kind) == "stage") {
         mapping.stages.push_back(ReadStageRule(mapping.path, *item->as_table()));
       } else {

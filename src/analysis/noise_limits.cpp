@@ -38,8 +38,9 @@ double OwnRounding(const Case& subject, double scale) {
   const double epsilon = subject.pair.precision().epsilon;
   const double rounding = scale * std::max(std::min(kChance * epsilon, RoundingLimit(epsilon)),
                                            LongSumRounding(subject));
-  if (subject.comparison.interior.compared >= kEnoughCells || subject.spread->max > 0)
+  if (subject.comparison.interior.compared >= kEnoughCells || subject.spread->max > 0) {
     return rounding;
+  }
   // A lone sum that the nudges happened not to move.
   return std::max(rounding, std::min(CancellationNoise(subject), std::sqrt(epsilon) * scale));
 }
@@ -68,11 +69,23 @@ bool ExceedsSpread(const Case& subject, double scale) {
   const double usual = Allowance(subject, kSpreads);
   const double overall =
       RestsOnFewCells(spread) ? Allowance(subject, std::min(kChance, most)) : usual;
-  if (stats.Rms() > overall * spread.rms || stats.max_abs > kSpreads * overall * spread.max)
+  if (stats.Rms() > overall * spread.rms || stats.max_abs > kSpreads * overall * spread.max) {
     return true;
+  }
+  if (stats.compared < kEnoughCells || stats.max_abs <= OwnRounding(subject, scale)) return false;
   // A few noisy cells can hide an error that is in all the others.
-  return stats.compared >= kEnoughCells && stats.max_abs > OwnRounding(subject, scale) &&
-         ShareBeyondSpread(ArrayPair::Of(subject.pair), spread, usual, epsilon * scale) > 0.5;
+  const ArrayPair arrays = ArrayPair::Of(subject.pair);
+  const auto beyond_its_spread = [&](const CellPair& cell, double its_spread) {
+    return cell.error > usual * std::max(its_spread, epsilon * scale);
+  };
+  // Cells that jump at a threshold say nothing for those that the nudges moved by a mere ulp.
+  const double gross = std::max(subject.sources.excess, 1.0) * RoundingLimit(epsilon) * scale;
+  const auto steady_yet_wrong = [&](const CellPair& cell, double its_spread) {
+    return its_spread > 0 && its_spread <= kSubtraction * epsilon * cell.magnitude &&
+           cell.error > gross;
+  };
+  return ShareOfCells(arrays, spread, beyond_its_spread) > 0.5 ||
+         (stats.max_abs > gross && ShareOfCells(arrays, spread, steady_yet_wrong) > 0.125);
 }
 
 bool ExceedsOwnRounding(const Case& subject, double scale) {
@@ -81,8 +94,10 @@ bool ExceedsOwnRounding(const Case& subject, double scale) {
   // Rounding takes both signs, except in a long sum: of the inputs, or over the field itself.
   const double roundings = std::max(
       {kFewRoundings, TermsPerCell(subject), std::sqrt(static_cast<double>(stats.compared))});
-  if (!subject.sources.any || stats.max_abs <= roundings * subject.pair.precision().epsilon * scale)
+  if (!subject.sources.any ||
+      stats.max_abs <= roundings * subject.pair.precision().epsilon * scale) {
     return false;
+  }
   const ErrorTexture texture = MeasureTexture(ArrayPair::Of(subject.pair), stats);
   return texture.has_enough_cells() && texture.coverage >= 0.125 && std::abs(texture.bias) > 0.9 &&
          !texture.is_proportional();

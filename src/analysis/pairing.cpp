@@ -272,8 +272,9 @@ class Pairer {
       size_t key = 0;
       while (key < a.size() &&
              (a[key] == b[key] ||
-              std::abs(a[key] - b[key]) < std::min(kDrift * std::abs(a[key]), reach[key])))
+              std::abs(a[key] - b[key]) < std::min(kDrift * std::abs(a[key]), reach[key]))) {
         ++key;
+      }
       if (key == a.size()) {
         Join(calls[0][i++], calls[1][j++]);
         any = true;

@@ -34,8 +34,9 @@ class Court {
     const Comparison& comparison = case_.comparison;
     if (case_.spread != nullptr && precision_.epsilon > 0) limit_ = NoiseLimit(case_, scale_);
     if (comparison.identical()) return Ruled(Standing::kIdentical);
-    if (comparison.basis == Comparison::Basis::kUnequalShapes)
+    if (comparison.basis == Comparison::Basis::kUnequalShapes) {
       return Fault(Standing::kWrong, Reason::kShape);
+    }
     if (stats_.non_finite_mismatches > 0) return Fault(Standing::kWrong, Reason::kNonFinite);
     if (stats_.fill_mismatches > 0) return Fault(Standing::kWrong, Reason::kFill);
     if (stats_.beyond_tolerance > 0) return Fault(Standing::kWrong, Reason::kTolerance);
@@ -101,9 +102,12 @@ class Court {
   // Integers that follow from floating-point values may only show a branch that noise has flipped.
   [[nodiscard]] Ruling DecideOnIntegers() const {
     if (sources_.unjudged) return Unjudged(Reason::kNoiseRivalsSignal);
-    if (!sources_.bad && stats_.unequal > 0 && case_.spread != nullptr &&
+    const bool everywhere = stats_.unequal == stats_.compared && stats_.compared >= kEnoughCells;
+    if (!sources_.bad && !everywhere && stats_.unequal > 0 && case_.spread != nullptr &&
         stats_.unequal <= 4 * case_.spread->unequal && error_ <= 4 * case_.spread->max) {
-      return Ruled(Standing::kEquivalent, Reason::kBranchFlipped);
+      // With equal inputs a wrong threshold would look the same.
+      return Ruled(sources_.all_equal ? Standing::kUnjudged : Standing::kEquivalent,
+                   Reason::kBranchFlipped);
     }
     uint64_t flips = 0;
     for (const Operand& input : case_.inputs) {
@@ -111,7 +115,9 @@ class Court {
       flips += CountFlippedComparisons(ArrayPair::Of(input.pair));
     }
     // Two cells that change places in a sort make one flip.
-    if (flips > 0 && stats_.unequal <= 2 * flips) return Unjudged(Reason::kBranchFlipped);
+    if (flips > 0 && !everywhere && stats_.unequal <= 2 * flips) {
+      return Unjudged(Reason::kBranchFlipped);
+    }
     return Fault(sources_.all_equal ? Standing::kWrong : Standing::kSuspect, Reason::kIntegers);
   }
 
@@ -133,6 +139,10 @@ class Court {
       limit_ = std::min(Limit(), kFewRoundings * noise_ * scale_);
       return Ruled(error_ > Limit() ? Standing::kInherited : Standing::kEquivalent,
                    Reason::kBeyondRounding);
+    }
+    if (stats_.compared == 1 && error_ > Limit() && IsWidenedNumber()) {
+      noise_ = std::max(noise_, Traits(ElementType::kFloat32).epsilon);
+      return DecideOnTwoTraces();
     }
     return case_.spread != nullptr ? DecideOnSpread() : DecideOnTwoTraces();
   }
@@ -169,11 +179,34 @@ class Court {
   double RelatedMagnitude() {
     double magnitude = sources_.least_magnitude > 0 ? sources_.least_magnitude : sources_.magnitude;
     for (const Operand& input : case_.inputs) {
-      if (input.scale < kSmallestSentinel || !input.pair.HasValues() || !input.pair.ShapesAgree())
+      if (input.scale < kSmallestSentinel || !input.pair.HasValues() || !input.pair.ShapesAgree()) {
         continue;
+      }
       magnitude = std::min(magnitude, ScaleBelowSentinel(ArrayPair::Of(input.pair), input.scale));
     }
     return magnitude;
+  }
+
+  // Whether an error is nothing beside the inputs, as it cannot be in half precision or a huge sum.
+  bool IsNegligible(double error) {
+    return error < std::sqrt(precision_.epsilon) * RelatedMagnitude() / kFewRoundings;
+  }
+
+  // A float32 result that is recorded as a float64 number, as a loss in Python is.
+  bool IsWidenedNumber() {
+    const TypeTraits& narrow = Traits(ElementType::kFloat32);
+    const auto is_narrow = [&](const Operand& input) {
+      return input.pair.precision().epsilon >= narrow.epsilon;
+    };
+    if (Arrays().run.cells() != 1 || precision_.epsilon >= narrow.epsilon ||
+        std::ranges::none_of(case_.inputs, is_narrow)) {
+      return false;
+    }
+    return std::ranges::any_of(std::array{Arrays().reference, Arrays().run},
+                               [](const ArrayView& view) {
+                                 const double number = view.At(Index(view.shape.size())).Real();
+                                 return static_cast<float>(number) == number;
+                               });
   }
 
   double RelatedCancellationNoise() {
@@ -182,20 +215,38 @@ class Court {
   }
 
   Ruling DecideOnSpread() {
-    const bool beyond_spread = ExceedsSpread(case_, scale_);
+    // A spread that is small by chance must not blame a value which is no noisier than its inputs.
+    const bool follows_inputs =
+        stats_.compared < kEnoughCells && error_ <= kSubtraction * sources_.relative_noise * scale_;
+    const bool beyond_spread = !follows_inputs && ExceedsSpread(case_, scale_);
+    // Gain is no longer linear once the inputs are this far apart.
+    const bool swamped = sources_.unjudged || sources_.relative_noise > kMostCancelled;
     // Noise that the twins never had says nothing of how this stage magnifies it.
     const bool unmoved = case_.spread->max == 0 && (!sources_.any || sources_.unmeasured_cells > 0);
     if (beyond_spread && (unmoved || sources_.unmeasured_cells > 1)) return DecideOnTwoTraces();
     const bool amplified = error_ > Limit();
-    if (beyond_spread && sources_.unjudged && amplified)
-      return Unjudged(Reason::kNoiseRivalsSignal);
-    if (beyond_spread && !sources_.unjudged && ExceedsOwnRounding(case_, scale_)) {
+    if (beyond_spread && swamped && amplified) return Unjudged(Reason::kNoiseRivalsSignal);
+    if (beyond_spread && !swamped && ExceedsOwnRounding(case_, scale_)) {
       limit_ = std::min(NoiseLimit(case_, scale_), error_ / 2);
       return Ruled(Standing::kWrong, Reason::kBeyondNoise);
     }
     limit_ = std::max(NoiseLimit(case_, scale_), error_);
     if (const auto ruling = beyond_spread ? LookAtIncrement() : std::nullopt) return *ruling;
+    // The twins confirm that a quantity which should be zero is nothing but rounding.
+    const double own_spread = case_.spread->max / case_.spread->twins.front().second;
+    const bool is_noise =
+        scale_ <= (stats_.compared < kEnoughCells ? kDrifted : kSubtraction) * own_spread;
+    if (is_noise && !beyond_spread && error_ > kRival * scale_ &&
+        error_ <= RelatedCancellationNoise() && IsNegligible(RelatedCancellationNoise())) {
+      scale_ = RelatedMagnitude();
+      return Cancelled(RelatedCancellationNoise());
+    }
     if (error_ > kRival * scale_) return Unjudged(Reason::kNoiseRivalsSignal);
+    // A spread that comes from jumps at a threshold would excuse a wrong threshold just as well.
+    if (!beyond_spread && sources_.all_equal && error_ > std::sqrt(noise_) * scale_ &&
+        Texture().has_enough_cells() && !Texture().looks_like_rounding()) {
+      return Unjudged(Reason::kBranchFlipped);
+    }
     return Ruled(Standing::kEquivalent, amplified ? Reason::kAmplified : Reason::kPlain);
   }
 
@@ -203,7 +254,14 @@ class Court {
     scale_ = case_.scale_elsewhere > 0 ? case_.scale_elsewhere : RelatedMagnitude();
     // A scale borrowed from the inputs may be in other units, so it excuses only a few roundings.
     if (case_.scale_elsewhere == 0) limit_ = std::min(Limit(), kFewRoundings * noise_ * scale_);
-    if (error_ <= Limit()) return Ruled(Standing::kEquivalent);
+    const bool is_borrowed = case_.scale_elsewhere == 0;
+    if (error_ <= Limit() && is_borrowed && Texture().has_enough_cells() &&
+        std::abs(Texture().bias) > 0.99 && error_ > kSubtraction * noise_ * scale_) {
+      return Unjudged(Reason::kNoiseRivalsSignal);
+    }
+    if (error_ <= Limit()) {
+      return Ruled(Standing::kEquivalent, is_borrowed ? Reason::kBorrowedScale : Reason::kPlain);
+    }
     if (error_ <= std::min(CancellationNoise(), std::sqrt(noise_) * scale_) && !sources_.bad) {
       limit_ = error_;
       return Ruled(Standing::kEquivalent, Reason::kCancellation);
@@ -224,9 +282,10 @@ class Court {
     const double top = scale_;
     scale_ = ScaleBelowSentinel(Arrays(), top);
     // Where the top cells differ too, their own rounding must still pass.
-    if (!top_is_equal)
+    if (!top_is_equal) {
       scale_ =
           std::min(top, std::max(scale_, kFewRoundings * noise_ * top / RoundingLimit(noise_)));
+    }
     // Values that are themselves at the rounding level of the top may be honest zeros.
     const bool may_be_zeros = scale_ <= kSubtraction * precision_.epsilon * top;
     if (may_be_zeros && error_ > Limit() && error_ > kRival * scale_ &&
@@ -244,8 +303,9 @@ class Court {
       limit_ = std::min(long_sum, std::sqrt(noise_)) * scale_;
       return Ruled(Standing::kEquivalent);
     }
-    if (case_.history_hidden && error_ <= kMostCancelled * scale_)
+    if (case_.history_hidden && error_ <= kMostCancelled * scale_) {
       return Unjudged(Reason::kHiddenHistory);
+    }
     // Once two runs have drifted apart, ordinary gain can take their distance past any limit.
     const bool drifted = noise_ > kDrifted * precision_.epsilon;
     if (drifted && error_ <= kGain * noise_ * scale_ && stats_.run_scale > 0 &&
@@ -261,14 +321,16 @@ class Court {
   Explains StencilExplainsError() {
     constexpr double kMostStencilGain = 1e7;
     const double gain = error_ / (noise_ * scale_);
-    if (gain > kMostStencilGain || !Texture().looks_like_rounding() || Texture().continuity > 0.5)
+    if (gain > kMostStencilGain || !Texture().looks_like_rounding() || Texture().continuity > 0.5) {
       return Explains::kNoInput;
+    }
     bool some = false;
     bool every = true;
     for (const Operand& input : case_.inputs) {
       if (input.scale == 0 || !input.pair.HasValues() || !input.pair.ShapesAgree() ||
-          input.pair.precision().epsilon == 0)
+          input.pair.precision().epsilon == 0) {
         continue;
+      }
       const double smoothness = Smoothness(ArrayPair::Of(input.pair), input.scale);
       some = some || gain <= kFewRoundings * smoothness;
       every = every && (smoothness == 0 || gain <= kFewRoundings * smoothness);
@@ -285,15 +347,14 @@ class Court {
   std::optional<Ruling> LookForCancellation() {
     const double related = RelatedCancellationNoise();
     // A residual that has fallen to the level of rounding is judged on what it was before.
-    if (error_ <= related && error_ <= RoundingLimit(precision_.epsilon) * case_.scale_elsewhere)
+    if (error_ <= related && error_ <= RoundingLimit(precision_.epsilon) * case_.scale_elsewhere) {
       return Cancelled(0);
+    }
     // The reference may itself be nothing but the remainders of a cancellation.
     const double own_share = Traits(case_.pair.reference_field().type).epsilon / precision_.epsilon;
     const bool is_residue =
         scale_ <= CancellationNoise() * own_share && ReferenceIsResidue(Arrays());
-    if (is_residue && error_ <= related &&
-        related < std::sqrt(precision_.epsilon) * RelatedMagnitude() / kFewRoundings &&
-        scale_ <= related) {
+    if (is_residue && error_ <= related && IsNegligible(related) && scale_ <= related) {
       scale_ = RelatedMagnitude();
       return Cancelled(related);
     }
@@ -306,13 +367,15 @@ class Court {
     const Explains stencil = error_ <= related ? Explains::kNoInput : StencilExplainsError();
     const bool surely_related = error_ <= related || stencil == Explains::kEveryInput;
     if ((stencil == Explains::kNoInput && error_ > CancellationNoise()) ||
-        Texture().is_proportional())
+        Texture().is_proportional()) {
       return std::nullopt;
+    }
     const ErrorTexture& texture = Texture();
     const double excused =
         surely_related && texture.looks_like_rounding() ? kMostCancelled : std::sqrt(noise_);
-    if (error_ <= excused * scale_)
+    if (error_ <= excused * scale_) {
       return Cancelled(std::min(CancellationNoise(), excused * scale_));
+    }
     const bool negated = error_ > scale_ && std::abs(texture.correlation) > 0.999 &&
                          std::abs(stats_.run_scale - scale_) <= Limit();
     if (texture.looks_like_rounding() || (!texture.has_enough_cells() && !negated)) {
@@ -323,8 +386,9 @@ class Court {
 
   // A small update, in place or into a second buffer, is judged against its own size.
   std::optional<Ruling> LookAtIncrement() {
-    if (sources_.unjudged || error_ <= kSubtraction * precision_.epsilon * scale_)
+    if (sources_.unjudged || error_ <= kSubtraction * precision_.epsilon * scale_) {
       return std::nullopt;
+    }
     for (const Operand& input : case_.inputs) {
       const bool may_be_updated = std::abs(input.scale - scale_) <= kRival * scale_;
       if (!may_be_updated || !input.pair.HasValues() || !input.pair.ShapesAgree() ||

@@ -32,6 +32,7 @@ enum class Reason : uint8_t {
   kAmplified,    // Too large for rounding alone, and within that spread.
   kBranchFlipped,
   kFlushed,
+  kBorrowedScale,
   kNoInterior,
   kLongSum,
   kDrift,  // One-signed, and grown over many calls beyond what their rounding could add up to.

@@ -35,8 +35,10 @@ Stages StagesThatDifferUnprompted(const Trace& reference, const Trace& twin,
       stages.insert(twin.PathOf(capture.call));
     }
     const bool nudged = capture.replaced && twin.RecordedWith("jitter");
-    for (CallId call = parent; (differs || nudged) && call != kNone; call = twin.calls[call].parent)
+    for (CallId call = parent; (differs || nudged) && call != kNone;
+         call = twin.calls[call].parent) {
       prompted[call] = true;
+    }
   }
   return stages;
 }

@@ -32,10 +32,12 @@ NoiseRuns::NoiseRuns(const Trace& reference, const Trace& run,
                      const std::vector<const Trace*>& noise) {
   for (const Trace* trace : noise) {
     Twin twin{trace};
-    if (!IsTwinOfRun(*trace, reference, run))
+    if (!IsTwinOfOnly(*trace, run, reference)) {
       twin.partner[0] = PairCalls(reference, *trace, Filter()).reference.partner;
-    if (!IsTwinOfRun(*trace, run, reference))
+    }
+    if (!IsTwinOfOnly(*trace, reference, run)) {
       twin.partner[1] = PairCalls(run, *trace, Filter()).reference.partner;
+    }
     const auto has_values = [&](CallId call) {
       return call != kNone && std::ranges::any_of(trace->CapturesOf(call), [&](CaptureId id) {
                return trace->captures[id].has_values;
@@ -96,8 +98,8 @@ std::optional<Spread> NoiseRuns::SpreadOf(const FieldPair& pair) {
   return spread;
 }
 
-double ShareBeyondSpread(const ArrayPair& arrays, const Spread& spread, double factor,
-                         double floor) {
+double ShareOfCells(const ArrayPair& arrays, const Spread& spread,
+                    const std::function<bool(const CellPair&, double)>& counts) {
   struct Count {
     uint64_t compared = 0;
     uint64_t beyond = 0;
@@ -111,7 +113,7 @@ double ShareBeyondSpread(const ArrayPair& arrays, const Spread& spread, double f
     for (size_t i = 0; i < batch.cells[0].size(); ++i) {
       const CellPair& cell = batch.cells[0][i];
       count.compared += cell.kind == CellKind::kCompared;
-      count.beyond += cell.error > factor * std::max(batch.cells[1][i].error * rescaling, floor);
+      count.beyond += counts(cell, batch.cells[1][i].error * rescaling);
     }
   };
   double share = 1;

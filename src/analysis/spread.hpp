@@ -47,15 +47,15 @@ class NoiseRuns {
 // Whether two traces came from one program with one command line.
 bool SameCommand(const Trace& first, const Trace& second);
 
-inline bool IsTwinOfRun(const Trace& noise, const Trace& reference, const Trace& run) {
-  return SameCommand(noise, run) && !SameCommand(noise, reference);
+inline bool IsTwinOfOnly(const Trace& noise, const Trace& one, const Trace& other) {
+  return SameCommand(noise, one) && !SameCommand(noise, other);
 }
 
 // The field of `call` that has the side and name of `capture`, and is as many-th of that name.
 CaptureId PartnerField(const Trace& from, CaptureId capture, const Trace& in, CallId call);
 
-// The share of the cells whose error is over `factor` times both their own spread and `floor`.
-double ShareBeyondSpread(const ArrayPair& arrays, const Spread& spread, double factor,
-                         double floor);
+// The share of the cells for which `counts(cell, its_spread)` holds against every twin.
+double ShareOfCells(const ArrayPair& arrays, const Spread& spread,
+                    const std::function<bool(const CellPair&, double)>& counts);
 
 }  // namespace stagescope

@@ -12,8 +12,9 @@ namespace {
 template <size_t kSize>
 void CopyLineOf(const std::byte* from, int64_t from_step, std::byte* to, int64_t to_step,
                 int64_t count) {
-  for (int64_t i = 0; i < count; ++i)
+  for (int64_t i = 0; i < count; ++i) {
     std::memcpy(to + (i * to_step), from + (i * from_step), kSize);
+  }
 }
 
 void CopyLine(const std::byte* from, int64_t from_step, std::byte* to, int64_t to_step,

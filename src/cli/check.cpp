@@ -73,9 +73,7 @@ class Checker {
     if (!options_.mapping.path.empty()) isolated["map"] = jittered["map"] = options_.mapping.path;
     const Trace& port = Record("port", given_.port, isolated);
     const int port_status = status_;
-    // With no program for the reference, the noise is measured on the port.
-    if (recorded && !port.captures.empty())
-      options_.noise = {&Record("jittered", given_.port, jittered)};
+    if (recorded && !port.captures.empty()) MeasureNoiseOnPort(port, isolated, jittered, notes);
 
     DiffResult result = Diff(reference, port, options_, ProgressBar("comparing").progress());
     if (port_status != 0) {
@@ -92,6 +90,20 @@ class Checker {
   }
 
  private:
+  // For when there is no program for the reference. A race in the port must not count as noise.
+  void MeasureNoiseOnPort(const Trace& port, const Options& isolated, const Options& jittered,
+                          std::vector<std::string>& notes) {
+    Progress unused;
+    const DiffResult repeat = Diff(port, Record("again", given_.port, isolated), {}, unused);
+    if (repeat.findings.empty()) {
+      options_.noise = {&Record("jittered", given_.port, jittered)};
+      return;
+    }
+    const CallId call = repeat.PairOf(repeat.findings.front().result).run_capture().call;
+    notes.push_back("the port is not reproducible, starting at " +
+                    repeat.run->SelectorOf(call).Text() + ", so no noise was measured on it");
+  }
+
   [[nodiscard]] std::string Log(const std::string& name) const {
     return directory_ + "/" + name + ".log";
   }
@@ -109,9 +121,10 @@ class Checker {
         {"sh", "-c", command}, directory_ + "/" + name + ".trace", std::move(options), Log(name)};
     const Recording recording = RecordProgram(launch);
     status_ = recording.program_status;
-    if (!recording.has_calls)
+    if (!recording.has_calls) {
       throw Failure(name, command,
                     "recorded nothing, and exited with status " + std::to_string(status_));
+    }
     return traces_.emplace_back(OpenTrace(launch.trace));
   }
 

@@ -25,8 +25,9 @@ int CompareTraces(const Arguments& given) {
   }
   DiffOptions options = given.verdict.ForDiff();
   std::deque<Trace> noise;
-  for (const std::string& path : given.noise)
+  for (const std::string& path : given.noise) {
     options.noise.push_back(&noise.emplace_back(OpenTrace(path)));
+  }
   const DiffResult result = Diff(reference, run, options, ProgressBar("comparing").progress());
   return given.verdict.Report(result);
 }

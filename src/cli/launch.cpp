@@ -53,11 +53,13 @@ void RequireProgram(const std::string& program) {
   std::error_code ignored;
   for (const std::string& candidate : candidates) {
     if (access(candidate.c_str(), X_OK) == 0 &&
-        std::filesystem::is_regular_file(candidate, ignored))
+        std::filesystem::is_regular_file(candidate, ignored)) {
       return;
+    }
   }
-  if (program.starts_with('-'))
+  if (program.starts_with('-')) {
     throw Error("run has no option " + Quoted(program) + ". See --help");
+  }
   std::string cause = "there is no such program";
   if (std::filesystem::exists(program, ignored)) {
     cause = access(program.c_str(), X_OK) == 0 && candidates.front() != program
@@ -180,14 +182,16 @@ Recording RecordProgram(Launch launch) {
   // The old trace is gone by now, and what the program's processes find there is their own.
   launch.options.erase("overwrite");
   for (const OptionSpec& spec : kRecordOptions) unsetenv(VariableName(spec.name).c_str());
-  for (const auto& [name, value] : launch.options)
+  for (const auto& [name, value] : launch.options) {
     setenv(VariableName(name).c_str(), value.c_str(), 1);
+  }
   setenv("STAGESCOPE_TRACE", std::filesystem::absolute(launch.trace).c_str(), 1);
   setenv(kRunIdVariable, run_id.c_str(), 1);
   const int status = Execute(launch.program, launch.log);
   Recording recording = ReviewTrace(launch, settings, job);
   recording.program_status = status;
-  recording.may_lack_calls = job.rank_count == 1 && !settings.jitter && reference.has_several_processes();
+  recording.may_lack_calls =
+      job.rank_count == 1 && !settings.jitter && reference.has_several_processes();
   return recording;
 }
 

@@ -114,8 +114,9 @@ int Main(int argc, char** argv) {
     if (error.get_exit_code() == 0) return app.exit(error);
     throw Error(Printable(error.what()) + ". See --help");
   }
-  if (!app.get_subcommands().empty())
+  if (!app.get_subcommands().empty()) {
     return actions.at(app.get_subcommands().front()->get_name())();
+  }
   Print(app.help());
   return kUnusable;
 }

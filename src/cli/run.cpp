@@ -15,7 +15,8 @@ namespace {
 // No one process can tell that a call is missing from all of them.
 int ReportUnpaired(const Launch& launch) {
   const auto map = launch.options.find("map");
-  const DiffOptions options{.mapping = map == launch.options.end() ? Mapping{} : LoadMapping(map->second)};
+  const DiffOptions options{.mapping =
+                                map == launch.options.end() ? Mapping{} : LoadMapping(map->second)};
   const Trace reference = OpenTrace(launch.options.at("against"));
   const Trace run = OpenTrace(launch.trace);
   Progress unused;
@@ -23,7 +24,9 @@ int ReportUnpaired(const Launch& launch) {
   int status = kSuccess;
   for (const Gap& gap : result.gaps) {
     // The processes judged the values that this trace may not have kept.
-    if (gap.result != kNone && result.results[gap.result].ruling.reason == Reason::kSummariesOnly) continue;
+    if (gap.result != kNone && result.results[gap.result].ruling.reason == Reason::kSummariesOnly) {
+      continue;
+    }
     Warn("incomplete: " + ExplainGap(result, gap));
     status = kFinding;
   }

@@ -34,8 +34,9 @@ int Verify(const std::string& path, const Style& style) {
   for (uint32_t process = 0; process < trace.processes.size(); ++process) {
     if (!trace.processes[process].whole()) cuts += WhereItWasCut(trace, process);
     for (const Note& note : trace.processes[process].notes) {
-      if (note.kind == Note::Kind::kMisuse)
+      if (note.kind == Note::Kind::kMisuse) {
         mistakes += "note: a mistake in the marks: " + Printable(note.message) + "\n";
+      }
     }
   }
   Print(fmt::format("{}  {}\n{}  {} and {}; {}\n{}",

@@ -123,8 +123,9 @@ class CallBuilder {
     std::erase_if(savepoint.meta, [](const MetaItem& item) {
       return item.key == "stage_name" || item.key == "stage_id";
     });
-    if (is_input)
+    if (is_input) {
       return {awaiting_outputs_[identity] = AddCall(path, savepoint.meta), Side::kInput};
+    }
     const auto entered = awaiting_outputs_.extract(identity);
     return {entered ? entered.mapped() : AddCall(path, savepoint.meta), Side::kOutput};
   }

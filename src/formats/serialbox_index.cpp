@@ -99,8 +99,9 @@ std::vector<MetaItem> TypedMeta(const Json& map) {
 std::vector<MetaItem> BareMeta(const Json& map, bool keep_reserved) {
   std::vector<MetaItem> items;
   for (const auto& [key, value] : map.items()) {
-    if (keep_reserved || !key.starts_with("__"))
+    if (keep_reserved || !key.starts_with("__")) {
       items.push_back({key, Scalar<MetaValue>(value, false)});
+    }
   }
   return items;
 }
@@ -179,8 +180,9 @@ void ReadCurrent(const Json& root, const std::string& table_path, SerialboxIndex
   }
   const Json& savepoints = Member(root.at("savepoint_vector"), "savepoints");
   const Json& contents = Member(root.at("savepoint_vector"), "fields_per_savepoint");
-  if (savepoints.size() != contents.size())
+  if (savepoints.size() != contents.size()) {
     throw Malformed("its two savepoint lists differ in length");
+  }
   for (size_t i = 0; i < savepoints.size(); ++i) {
     Savepoint& savepoint = index.savepoints.emplace_back();
     savepoint.name = savepoints.at(i).at("name").get<std::string>();

@@ -126,8 +126,9 @@ bool MeasureLoop(const T* HWY_RESTRICT a, const T* HWY_RESTRICT b, size_t count,
     max_steps = hn::Max(max_steps, steps);
     if constexpr (kTolerance) {
       auto fails = hn::Gt(error, hn::Add(atol, hn::Mul(rtol, size_a)));
-      if (tolerance.ulp > 0)
+      if (tolerance.ulp > 0) {
         fails = hn::And(fails, hn::RebindMask(d, hn::Gt(steps, allowed_steps)));
+      }
       beyond += hn::CountTrue(d, fails);
     }
   }

@@ -94,7 +94,10 @@ void CallFinder::ExcuseLaterCalls() {
   for (auto id = static_cast<CallId>(reference_.calls.size()); id-- > 0;) {
     Fate& fate = pairing_.reference.fate[id];
     reached = reached || fate == Fate::kPaired;
-    if (fate == Fate::kMissing && (!reached || reference_.IsConcurrent(reference_.calls[id].stage))) fate = Fate::kLeftOut;
+    if (fate == Fate::kMissing &&
+        (!reached || reference_.IsConcurrent(reference_.calls[id].stage))) {
+      fate = Fate::kLeftOut;
+    }
   }
 }
 

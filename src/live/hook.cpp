@@ -37,8 +37,8 @@ LiveReply Answer(Work work) noexcept {
       texts->failure = error.what();
     }
   } catch (...) {
-    constexpr std::string_view kFailure = "out of memory";
-    return {.failure = {kFailure.data(), kFailure.size()}};
+    static constexpr char kFailure[] = "out of memory";
+    return {.failure = {kFailure, sizeof kFailure - 1}};
   }
   const auto bytes = [](const std::string& text) { return LiveBytes{text.data(), text.size()}; };
   const LiveOutcome& outcome = texts->outcome;

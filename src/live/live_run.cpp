@@ -21,8 +21,9 @@ Trace OpenReference(const RecordSettings& settings, uint32_t rank) {
   }
   auto trace =
       std::make_shared<Trace>(ReadNativeTrace(settings.against, ReadDepth::kEverything, rank));
-  if (trace->processes.empty())
+  if (trace->processes.empty()) {
     throw Error(Quoted(settings.against) + " has no rank " + std::to_string(rank));
+  }
   if (settings.map.empty()) return std::move(*trace);
   return MapReference(trace, LoadMapping(settings.map), nullptr, false);
 }
@@ -177,8 +178,10 @@ void LiveRun::End(uint64_t call) {
   if (partner == kNone) return;
   for (const CaptureId id : reference_.CapturesOf(partner)) {
     const FieldInfo& field = reference_.FieldOf(id);
-    if (open.taken.contains(id) || field.terms.optional || !settings_.filter.KeepsField(field.name))
+    if (open.taken.contains(id) || field.terms.optional ||
+        !settings_.filter.KeepsField(field.name)) {
       continue;
+    }
     gaps_.Add({.kind = Gap::Kind::kMissingField,
                .in_reference = true,
                .call = partner,

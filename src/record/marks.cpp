@@ -86,8 +86,9 @@ StageMark ReadStageMark(const stagescope_stage* stage) {
   if (given.meta_count > kMaxMetaValues) {
     throw refuse("it is over the limit of " + std::to_string(kMaxMetaValues) + " meta values");
   }
-  if (given.meta_count > 0 && given.meta == nullptr)
+  if (given.meta_count > 0 && given.meta == nullptr) {
     throw refuse("its meta list is a null pointer");
+  }
   for (const stagescope_meta& meta : ListOf(given.meta, given.meta_count)) {
     const std::string_view key = Bounded(meta.key);
     auto value = ReadMetaValue(meta);
@@ -113,8 +114,9 @@ FieldMark ReadFieldMark(const stagescope_field* field) {
     RefuseField(given.name, "it has " + std::to_string(given.dimensions) +
                                 " dimensions; the limit is " + std::to_string(kMaxDimensions));
   }
-  if (dimensions > 0 && given.shape == nullptr)
+  if (dimensions > 0 && given.shape == nullptr) {
     RefuseField(given.name, "its shape is a null pointer");
+  }
 
   FieldMark mark{.data = static_cast<const std::byte*>(given.data),
                  .read_only = (given.flags & STAGESCOPE_READ_ONLY) != 0};

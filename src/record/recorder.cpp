@@ -185,8 +185,9 @@ stagescope_call Recorder::Begin(const stagescope_stage* stage) {
     ThreadLog& log = thread.LogFor(session);
     StageMark mark = ReadStageMark(stage);
     auto parent = thread.Innermost();
-    if (mark.parent != 0)
+    if (mark.parent != 0) {
       parent = Find(mark.parent, "was named as a parent after it had ended", false);
+    }
     if (parent && !session->DescendsFrom(*parent->session)) parent = nullptr;
     const auto call = session->Begin(std::move(mark), parent.get(), log);
     thread.Push(call);

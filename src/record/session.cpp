@@ -158,8 +158,10 @@ void Session::Intervene(const OpenCall& call, const FieldMark& field, ThreadLog&
                         CaptureEvent& event) {
   const bool isolated = live_ && live_->Capture(event, field);
   const bool nudges = jitter_ && IsFloating(field.info.type);
-  if (event.side == Side::kInput || field.info.cells() == 0 || (!nudges && !plan_.settings.isolate))
+  if (event.side == Side::kInput || field.info.cells() == 0 ||
+      (!nudges && !plan_.settings.isolate)) {
     return;
+  }
   if (!field.IsWritable()) {
     ReportUnwritable(call, field);
     return;

@@ -48,8 +48,9 @@ struct MetaJson {
 // Every key of a finding, null until it is known.
 Json Place(const Trace& trace, CallId call, CaptureId capture) {
   Json json;
-  for (const char* key : {"stage", "call", "rank", "side", "field", "index", "cells"})
+  for (const char* key : {"stage", "call", "rank", "side", "field", "index", "cells"}) {
     json[key] = nullptr;
+  }
   json["causes"] = Json::array();
   for (const char* key : {"verdict", "selector", "meta", "file", "line", "message", "next", "box",
                           "worst", "error", "margin", "passes_with"}) {
@@ -106,8 +107,9 @@ Json FieldJson(const DiffResult& diff, uint32_t result, bool of_halo = false) {
                    {"rms", Number(stats.Rms())},
                    {"scale", Number(field.ruling.scale)},
                    {"limit", diff.options.tolerance ? Json() : Number(field.ruling.limit)}};
-  if (const double margin = Margin(diff, result); margin > 0 && !of_halo)
+  if (const double margin = Margin(diff, result); margin > 0 && !of_halo) {
     json["margin"] = Number(margin);
+  }
   const PassingTolerance pass = ToleranceToPass(comparison);
   json["passes_with"] = {
       {"atol", Number(pass.atol)}, {"rtol", Number(pass.rtol)}, {"ulp", Number(pass.ulp)}};
@@ -145,14 +147,16 @@ std::string DiffJson(const DiffResult& diff, bool all) {
     // Noise that cannot be judged is nothing amiss.
     const bool is_noise =
         gap.result != kNone && diff.results[gap.result].ruling.reason != Reason::kSummariesOnly;
-    if (diff.findings.empty() && !is_noise && gap.kind != Gap::Kind::kAmbiguousCall)
+    if (diff.findings.empty() && !is_noise && gap.kind != Gap::Kind::kAmbiguousCall) {
       findings.push_back(gaps.back());
+    }
   }
   Json runners_up = Json::array();
   for (const uint32_t result : RunnersUp(diff)) runners_up.push_back(FieldJson(diff, result));
   Json resolution = Json::object();
-  for (const auto& [stage, share] : ResolutionByStage(diff))
+  for (const auto& [stage, share] : ResolutionByStage(diff)) {
     resolution[diff.run->stages[stage]] = Number(share);
+  }
   Json json = {{"schema", kSchema},
                {"verdict", VerdictName(diff.verdict)},
                {"first", findings.empty() ? Json() : findings.front()},

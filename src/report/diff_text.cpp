@@ -179,15 +179,18 @@ class Writer {
         "scale:");
     std::vector<StageResolution> stages = ResolutionByStage(diff_);
     const size_t shown = all_ ? stages.size() : std::min(stages.size(), 2 * kBriefListLength);
-    if (shown < stages.size())
+    if (shown < stages.size()) {
       std::ranges::stable_sort(stages, std::greater(), &StageResolution::share);
+    }
     Table table("lr");
-    for (const auto& [stage, share] : std::span(stages).first(shown))
+    for (const auto& [stage, share] : std::span(stages).first(shown)) {
       table.Add({Printable(run_.stages[stage]), Brief(share)});
+    }
     text_ += table.Text("    ");
-    if (shown < stages.size())
+    if (shown < stages.size()) {
       Line(fmt::format("    and {} that are sharper; --all lists them",
                        Counted(stages.size() - shown, "stage")));
+    }
   }
 
   void WriteGaps(size_t start) {

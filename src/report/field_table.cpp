@@ -46,8 +46,9 @@ std::vector<StageResolution> ResolutionByStage(const DiffResult& diff) {
     const Ruling& ruling = diff.results[id].ruling;
     const FieldPair pair = diff.PairOf(id);
     if (!diff.results[id].wanted || ruling.standing > Standing::kEquivalent ||
-        pair.ToleranceOr(diff.options.tolerance))
+        pair.ToleranceOr(diff.options.tolerance)) {
       continue;
+    }
     const uint32_t stage = diff.run->calls[pair.run_capture().call].stage;
     if (positions[stage] == kNone) {
       positions[stage] = stages.size();

@@ -62,8 +62,9 @@ std::string DiffJunit(const DiffResult& diff) {
               outcome, std::move(lines));
   };
   std::map<FieldKey, const Finding*> first_findings;
-  for (const Finding& finding : diff.findings)
+  for (const Finding& finding : diff.findings) {
     first_findings.try_emplace(KeyOf(diff, BlamedResult(diff, finding)), &finding);
+  }
   for (const FieldRow& row : TabulateFields(diff)) {
     const auto found = first_findings.find(KeyOf(diff, row.worst));
     const Standing standing = diff.results[row.worst].ruling.standing;

@@ -58,8 +58,9 @@ void AddOrigin(const Process& process, Table& table) {
   for (const std::string& word : origin.command) command.push_back(ShellWord(word));
   Words options = {std::string(LevelName(origin.level))};
   for (const auto& [name, value] : origin.options) {
-    if (name != "level" && name != "overwrite")
+    if (name != "level" && name != "overwrite") {
       options.push_back("--" + Printable(name) + " " + ShellWord(value));
+    }
   }
   table.Add({"command", Join(command, " ")});
   table.Add({"directory", Printable(origin.directory)});
@@ -74,15 +75,18 @@ void AddOrigin(const Process& process, Table& table) {
 
 std::string Declarations(const FieldInfo& field) {
   Words traits;
-  if (field.order == Order::kColumnMajor && field.shape.size() > 1)
+  if (field.order == Order::kColumnMajor && field.shape.size() > 1) {
     traits.emplace_back("column-major");
+  }
   if (!field.axes.empty()) traits.push_back("axes " + Printable(Join(field.axes, ",")));
-  if (!field.lower_bounds.empty())
+  if (!field.lower_bounds.empty()) {
     traits.push_back("lower bounds " + IndexText(field.lower_bounds));
+  }
   if (!field.halo.empty()) {
     Words widths;
-    for (const auto& [lower, upper] : field.halo)
+    for (const auto& [lower, upper] : field.halo) {
       widths.push_back(fmt::format("{}+{}", lower, upper));
+    }
     traits.push_back("halo [" + Join(widths, ",") + "]");
   }
   if (field.fill) traits.push_back("fill " + ValueText(*field.fill));
@@ -122,8 +126,9 @@ std::string OverviewText(const Trace& trace, const Style& style) {
     if (!process.whole()) table.Add({style.Doubtful("cut short"), prefix + process.cut_reason});
     if (process.ending == Ending::kStopped) table.Add({"stopped", prefix + "by --stop-after"});
     for (const Note& note : process.notes) {
-      if (note.kind == Note::Kind::kMisuse)
+      if (note.kind == Note::Kind::kMisuse) {
         table.Add({style.Doubtful("mistake"), prefix + Printable(note.message)});
+      }
     }
   }
   if (processes.size() > 1) table.Add({"processes", Abridged(processes, ", ")});
@@ -158,8 +163,9 @@ std::string CallTreeText(const Trace& trace, const Filter& filter, size_t most,
           return filter.KeepsField(trace.FieldOf(capture).name);
         }));
     const CallId parent = trace.calls[id].parent;
-    if (kept[id] && total++ < most)
+    if (kept[id] && total++ < most) {
       children[parent != kNone && kept[parent] ? parent : kNone].push_back(id);
+    }
   }
   Table table("llrl");
   std::vector<std::pair<CallId, size_t>> waiting = {{kNone, 0}};
@@ -167,8 +173,9 @@ std::string CallTreeText(const Trace& trace, const Filter& filter, size_t most,
     const auto [id, depth] = waiting.back();
     waiting.pop_back();
     const std::vector<CallId>& inside = children[id];
-    for (auto child = inside.rbegin(); child != inside.rend(); ++child)
+    for (auto child = inside.rbegin(); child != inside.rend(); ++child) {
       waiting.emplace_back(*child, depth + 1);
+    }
     if (id == kNone) continue;
     table.Add({std::string(2 * (depth - 1), ' ') + trace.SelectorOf(id).Text(),
                DescribeMeta(trace.MetaOf(id)), style.Dim(Duration(trace.calls[id])),
@@ -182,8 +189,9 @@ std::string CallTreeText(const Trace& trace, const Filter& filter, size_t most,
 std::string CallDetailText(const Trace& trace, CallId call, const Style& style) {
   const Call& details = trace.calls[call];
   Table about("ll");
-  if (!trace.InheritedMeta(call).empty())
+  if (!trace.InheritedMeta(call).empty()) {
     about.Add({"meta", DescribeMeta(trace.InheritedMeta(call))});
+  }
   if (details.site != kNone) {
     const Site& site = trace.sites[details.site];
     if (!site.file.empty()) {

@@ -34,8 +34,9 @@ CaptureId FindField(const Trace& trace, CallId call, const std::string& name, bo
   for (const CaptureId id : trace.CapturesOf(call)) {
     if (input && trace.captures[id].side != Side::kInput) continue;
     names.push_back(trace.FieldOf(id).name);
-    if (names.back() == name && (found == kNone || trace.captures[id].side == Side::kOutput))
+    if (names.back() == name && (found == kNone || trace.captures[id].side == Side::kOutput)) {
       found = id;
+    }
   }
   if (found != kNone) return found;
   throw Error(fmt::format("{} has no {} {}; {}", CallText(trace, call), input ? "input" : "field",
@@ -119,8 +120,9 @@ class GridWriter {
     const std::vector<int64_t> positions = Shown(axis, 40);
     const std::vector<std::string> values = Line(axis, positions, true);
     Table table("lr");
-    for (size_t i = 0; i < positions.size(); ++i)
+    for (size_t i = 0; i < positions.size(); ++i) {
       table.Add({style_.Dim(Label(axis, positions[i])), values[i]});
+    }
     return table.Text();
   }
 

@@ -1,6 +1,7 @@
 #include "report/wording.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 #include <filesystem>
@@ -22,8 +23,9 @@ std::string SourcesText(const DiffResult& diff, const Finding& finding) {
   const Sources& sources = finding.sources;
   if (sources.bad) return "it inherits its error from a field that the filters leave out";
   if (capture.side == Side::kInput) {
-    if (finding.writer == kNone)
+    if (finding.writer == kNone) {
       return "no recorded call wrote it: look at the code before this call";
+    }
     const std::string writer = CallText(run, run.captures[finding.writer].call);
     if (!sources.any) return "it was last written by " + writer + ", which was not compared";
     return "it agreed when " + writer + " wrote it: look at the code between the two calls";
@@ -104,8 +106,9 @@ std::string CellText(const FieldInfo& field, const BadCell& cell) {
   // As few digits as show the difference clearly.
   int digits = 5;
   const double size = std::max(std::abs(cell.reference.Real()), std::abs(cell.run.Real()));
-  if (size > 0 && size > cell.error)
+  if (size > 0 && size > cell.error) {
     digits = std::max(5, 3 + static_cast<int>(std::log10(size / cell.error)));
+  }
   const auto text = [digits](const Value& value) {
     const int most = ComponentType(value.type) == ElementType::kFloat64 ? 15 : 6;
     return digits > most ? ValueText(value) : ValueText(value, digits);
@@ -159,8 +162,7 @@ std::string UnjudgedText(const DiffResult& diff, uint32_t result) {
     case Reason::kSummariesOnly:
       return "its hashes differ, and only summaries were kept";
     case Reason::kBranchFlipped:
-      return "its integers differ, and its inputs have near ties: a branch may have flipped on "
-             "noise, which `check` can tell";
+      return "its inputs have near ties, so a branch may have flipped on noise";
     case Reason::kNoInterior:
       return "it differs, and its halo leaves it no interior";
     case Reason::kLongSum:
@@ -175,7 +177,9 @@ std::string UnjudgedText(const DiffResult& diff, uint32_t result) {
       return "it is off by " + size +
              " of its scale, which may be noise from what the filters leave out";
     default:
-      return "it is off by " + size + " of its scale, which may be noise that rivals its signal";
+      return "it is off by " + size +
+             " of its scale, which may be noise that rivals its signal; a tolerance for this field "
+             "would judge it";
   }
 }
 
@@ -263,8 +267,9 @@ std::string ExplainGap(const DiffResult& diff, const Gap& gap) {
       gap.count > 1 ? fmt::format(" (and {} more like it)", Grouped(gap.count - 1)) : "";
   switch (gap.kind) {
     case Gap::Kind::kCutShort:
-      if (gap.call == kNone)
+      if (gap.call == kNone) {
         return fmt::format("{} is cut short before its first call: {}", own, gap.detail);
+      }
       return fmt::format("{} is cut short {} {}: {}{}", own,
                          trace.calls[gap.call].status == CallStatus::kOpen ? "inside" : "after",
                          call, gap.detail, more);
@@ -295,8 +300,9 @@ std::string NextCommand(const DiffResult& diff, const Finding& finding) {
   const BadCells& cells = BlamedCells(finding);
   const Shape& shape = pair.run_field().shape;
   if (diff.run->processes.front().origin.level != Level::kFull || cells.count == 0 ||
-      cells.worst.front().index.size() != shape.size())
+      cells.worst.front().index.size() != shape.size()) {
     return command;
+  }
   // A window around the worst cell, on the two longest axes.
   Shape by_length = shape;
   std::ranges::sort(by_length, std::greater());

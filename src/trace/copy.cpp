@@ -49,8 +49,9 @@ void WriteTraceCopy(const Trace& trace, const std::string& directory) {
       }
       std::string frames;
       AppendFrame(frames, begin);
-      for (const CaptureId capture : trace.CapturesOf(id))
+      for (const CaptureId capture : trace.CapturesOf(id)) {
         WriteCapture(trace, capture, writer, frames);
+      }
       AppendFrame(frames, EndEvent{.call = id + 1, .time_ns = trace.captures.size()});
       writer.Append(frames);
     }

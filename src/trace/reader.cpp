@@ -97,8 +97,9 @@ class ProcessReader {
   void TakeHeader(const EventStream::Frame& frame) {
     const uint32_t rank = process_.origin.rank;
     stream_.Decode(frame, process_.origin);
-    if (process_.origin.rank != rank)
+    if (process_.origin.rank != rank) {
       stream_.Damaged("its name and its header give different ranks");
+    }
     trace_.pads_shapes = process_.origin.options.contains(kPadsShapesOption);
     process_.filter = Filter(FilterTextOf(process_.origin.options));
   }
@@ -116,8 +117,9 @@ class ProcessReader {
   }
 
   [[nodiscard]] uint32_t Defined(const std::vector<uint32_t>& numbering, uint32_t number) const {
-    if (number >= numbering.size())
+    if (number >= numbering.size()) {
       stream_.Damaged("an event cites a definition that is not there");
+    }
     return numbering[number];
   }
 
@@ -161,8 +163,9 @@ class ProcessReader {
     const uint32_t field = Defined(fields_, capture_.field);
     const uint64_t bytes = trace_.fields[field].bytes();
     const bool has_values = capture_.chunks.size() == ChunkCount(bytes);
-    if (!has_values && !capture_.chunks.empty())
+    if (!has_values && !capture_.chunks.empty()) {
       stream_.Damaged("a field lacks some of its chunks");
+    }
     for (size_t i = 0; i < capture_.chunks.size(); ++i) {
       const ChunkRef& chunk = capture_.chunks[i];
       const size_t size = StoredSize(chunk, ChunkSize(bytes, i));

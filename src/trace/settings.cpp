@@ -60,8 +60,9 @@ void ParseInterventions(Options& options, RecordSettings& settings) {
     throw Error("--isolate and --keep-going need a reference: add --against TRACE");
   }
   // Both need to see the arrays.
-  if (settings.jitter || !settings.against.empty())
+  if (settings.jitter || !settings.against.empty()) {
     settings.level = std::max(settings.level, Level::kSummary);
+  }
 }
 
 }  // namespace

@@ -23,8 +23,9 @@ void Trace::Finish() {
   for (const Capture& capture : captures) ++starts_[capture.call + 2];
   std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
   by_call_.resize(captures.size());
-  for (CaptureId id = 0; id < captures.size(); ++id)
+  for (CaptureId id = 0; id < captures.size(); ++id) {
     by_call_[starts_[captures[id].call + 1]++] = id;
+  }
 
   concurrent_.assign(stages.size(), false);
   std::vector<CallId> latest(stages.size(), kNone);

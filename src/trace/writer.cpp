@@ -102,8 +102,9 @@ TraceWriter::TraceWriter(const std::string& directory, ProcessName name, const O
 uint32_t TraceWriter::DefineFrame(std::string frame) {
   const std::scoped_lock lock(mutex_);
   if (!events_) return 0;
-  if (const auto found = definitions_.find(frame); found != definitions_.end())
+  if (const auto found = definitions_.find(frame); found != definitions_.end()) {
     return found->second;
+  }
   // Shapes that change with every call would otherwise grow the table without end.
   if (definitions_.size() == kMostDefinitions) definitions_.clear();
   const auto type = static_cast<uint8_t>(frame[offsetof(FrameHeader, type)]);

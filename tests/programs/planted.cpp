@@ -146,7 +146,7 @@ void Reductions() {
       for (const float value : x) sum += value;
       const float mean = sum / kIn;
       for (const float value : x) squares += (value - mean) * (value - mean);
-      const float size = std::sqrt(squares / (bug == "unbiased" ? kIn - 1 : kIn));
+      const float size = std::sqrt(squares / static_cast<float>(bug == "unbiased" ? kIn - 1 : kIn));
       for (T& value : x) value = T((value - (bug == "no-mean" ? 0 : mean)) / size);
     }
     {

@@ -56,8 +56,9 @@ TEST(Text, ByteSizes) {
   EXPECT_EQ(ParseByteSize("1.5 GB"), 1'500'000'000);
   EXPECT_EQ(ParseByteSize("2MiB"), 2 << 20);
   EXPECT_EQ(ParseByteSize("4096"), 4096);
-  for (const char* text : {"", "MB", "-1", "1e30", "5iB", "nan"})
+  for (const char* text : {"", "MB", "-1", "1e30", "5iB", "nan"}) {
     EXPECT_FALSE(ParseByteSize(text)) << text;
+  }
 }
 
 TEST(Value, EveryHalfRoundsToItself) {

@@ -111,8 +111,9 @@ class Kernels : public testing::TestWithParam<Target> {
       }
     }
     CellFormat format{a.type, b.type};
-    if (has_fill)
+    if (has_fill) {
       format = {a.type, b.type, Value::Nearest(a.type, kFill), Value::Nearest(b.type, kFill)};
+    }
     const ErrorStats stats =
         MeasureError(format, a.bytes.data(), b.bytes.data(), length, tolerance, GetParam());
     for (const auto count :
@@ -171,8 +172,9 @@ TEST_P(Kernels, SummarizeIntegerTypes) {
     for (const size_t length : kLengths) {
       Cells cells{type};
       cells.Add(kFill, 0);
-      while (cells.bytes.size() < length * SizeOf(type))
+      while (cells.bytes.size() < length * SizeOf(type)) {
         cells.bytes.push_back(static_cast<std::byte>(random_()));
+      }
       CheckSummary(cells, length, false);
       CheckSummary(cells, length, true);
     }
