@@ -38,6 +38,18 @@ HWY_INLINE auto StepsBetween(D d, V a, V b, V min_normal) {
                                                 hn::BitCast(d, hn::Sub(high, low))));
 }
 
+template <class T>
+double MostSteps(const T* a, const T* b, size_t count) {
+  const hn::ScalableTag<T> d;
+  const hn::RebindToUnsigned<decltype(d)> du;
+  auto most = hn::Zero(du);
+  for (size_t i = 0; i < count; i += hn::Lanes(d)) {
+    most = hn::Max(most,
+                   StepsBetween<false>(d, hn::LoadU(d, a + i), hn::LoadU(d, b + i), hn::Zero(d)));
+  }
+  return static_cast<double>(LargestLane(du, most));
+}
+
 // Whether squaring numbers up to `largest` in T, and adding up a block of them, loses nothing.
 template <class T>
 bool SquaresSafely(double largest) {
@@ -74,13 +86,16 @@ bool MeasureLoop(const T* HWY_RESTRICT a, const T* HWY_RESTRICT b, size_t count,
   const auto atol = hn::Set(d, static_cast<T>(tolerance.atol));
   const auto zero = hn::Zero(d);
   auto max_abs = zero;
-  auto max_rel = zero;
+  auto max_rel = hn::Set(d, static_cast<T>(stats.max_rel));
   auto scale_a = zero;
   auto scale_b = zero;
   auto unequal_scale = zero;
   auto squares = zero;
   auto max_steps = hn::Zero(du);
-  size_t unequal = 0;
+  // Between numbers of one sign the steps fit the bits of a positive T, whose Max is far cheaper.
+  constexpr bool kSameSigns = !kComplex && !kCoarser && !kTolerance;
+  auto sign_changes = zero;
+  auto unequal = hn::Zero(du);
   size_t beyond = 0;
   size_t underflows = 0;
   for (size_t i = 0; i < count; i += hn::Lanes(d) * (kComplex ? 2 : 1)) {
@@ -113,17 +128,31 @@ bool MeasureLoop(const T* HWY_RESTRICT a, const T* HWY_RESTRICT b, size_t count,
       size_a = hn::Abs(value_a);
       size_b = hn::Abs(value_b);
       error = hn::Abs(hn::Sub(value_b, value_a));
-      steps = StepsBetween<kCoarser>(d, value_a, value_b, min_normal);
+      if constexpr (kSameSigns) {
+        steps = hn::Sub(hn::BitCast(du, hn::Max(size_a, size_b)),
+                        hn::BitCast(du, hn::Min(size_a, size_b)));
+        sign_changes = hn::Or(sign_changes, hn::Xor(value_a, value_b));
+      } else {
+        steps = StepsBetween<kCoarser>(d, value_a, value_b, min_normal);
+      }
     }
     const auto differs = hn::Gt(error, zero);
-    unequal += hn::CountTrue(d, differs);
+    unequal = hn::Sub(unequal, hn::BitCast(du, hn::VecFromMask(d, differs)));
     max_abs = hn::Max(max_abs, error);
-    max_rel = hn::Max(max_rel, hn::IfThenElseZero(differs, hn::Div(error, size_a)));
+    // Division is slow, and a new record is rare.
+    if (HWY_UNLIKELY(!hn::AllFalse(d, hn::Gt(error, hn::Mul(max_rel, size_a))))) {
+      max_rel = hn::Set(
+          d, LargestLane(d, hn::Max(max_rel, hn::IfThenElseZero(differs, hn::Div(error, size_a)))));
+    }
     scale_a = hn::Max(scale_a, size_a);
     scale_b = hn::Max(scale_b, size_b);
     unequal_scale = hn::Max(unequal_scale, hn::IfThenElseZero(differs, size_a));
     squares = hn::MulAdd(error, error, squares);
-    max_steps = hn::Max(max_steps, steps);
+    if constexpr (kSameSigns) {
+      max_steps = hn::BitCast(du, hn::Max(hn::BitCast(d, max_steps), hn::BitCast(d, steps)));
+    } else {
+      max_steps = hn::Max(max_steps, steps);
+    }
     if constexpr (kTolerance) {
       auto fails = hn::Gt(error, hn::Add(atol, hn::Mul(rtol, size_a)));
       if (tolerance.ulp > 0) {
@@ -141,11 +170,13 @@ bool MeasureLoop(const T* HWY_RESTRICT a, const T* HWY_RESTRICT b, size_t count,
       !std::isfinite(largest + stats.reference_scale + stats.run_scale)) {
     return false;
   }
-  stats.unequal = unequal;
+  stats.unequal = hn::GetLane(hn::SumOfLanes(du, unequal));
   stats.beyond_tolerance = beyond;
   stats.max_abs = largest;
   stats.max_rel = LargestLane(d, max_rel);
   stats.max_ulp = static_cast<double>(LargestLane(du, max_steps)) / steps_per_ulp;
+  if (LargestLane(du, hn::BitCast(du, hn::And(sign_changes, hn::SignBit(d)))) != 0)
+    stats.max_ulp = MostSteps(a, b, count);
   stats.unequal_scale = LargestLane(d, unequal_scale);
   if (largest > 0) {
     stats.scaled_squares =
@@ -154,8 +185,8 @@ bool MeasureLoop(const T* HWY_RESTRICT a, const T* HWY_RESTRICT b, size_t count,
   return true;
 }
 
-// Fills in the magnitudes of `stats` from `count` scalars, a whole number of vectors. False if a
-// value is not finite or T cannot hold the result.
+// Fills in the magnitudes of `stats` from `count` scalars, a whole number of vectors; `max_rel`
+// only grows. False if a value is not finite or T cannot hold the result.
 template <class T>
 bool MeasureFinite(const T* a, const T* b, size_t count, bool complex, const Precision& precision,
                    const std::optional<Tolerance>& tolerance, ErrorStats& stats) {

@@ -18,8 +18,8 @@ HWY_BEFORE_NAMESPACE();
 namespace stagescope::HWY_NAMESPACE {
 namespace {
 
-// Scalars a block: two of them, widened, stay in the first-level cache.
-constexpr size_t kBlock = 1024;
+// Scalars in a block: two blocks fit the first-level cache.
+constexpr size_t kBlock = 2048;
 // No target has more lanes, so padding to this leaves no partial vector.
 constexpr size_t kPadding = 32;
 
@@ -86,7 +86,7 @@ const T* Widened(ElementType type, const std::byte* data, size_t count, size_t p
 // Measures one block of real or complex floating-point cells, computing in T.
 template <class T>
 ErrorStats MeasureBlock(const Job& job, const std::byte* reference, const std::byte* run,
-                        size_t cells) {
+                        size_t cells, double max_rel_so_far) {
   const CellFormat& format = job.format;
   const bool complex = IsComplex(format.reference_type);
   const size_t count = cells * ComponentCount(format.reference_type);
@@ -101,6 +101,7 @@ ErrorStats MeasureBlock(const Job& job, const std::byte* reference, const std::b
   const bool has_fill = format.reference_fill || format.run_fill;
   ErrorStats stats;
   stats.compared = cells;
+  stats.max_rel = max_rel_so_far;
   if (!has_fill && MeasureFinite(a, b, padded, complex, precision, job.tolerance, stats)) {
     return stats;
   }
@@ -137,8 +138,8 @@ ErrorStats MeasureCells(const CellFormat& format, const std::byte* reference, co
     const bool same_bits = type_a == type_b && std::memcmp(a, b, count * SizeOf(type_a)) == 0;
     total.bits_differ = total.bits_differ || !same_bits;
     if (floating) {
-      total.Merge(doubles ? MeasureBlock<double>(job, a, b, count)
-                          : MeasureBlock<float>(job, a, b, count));
+      total.Merge(doubles ? MeasureBlock<double>(job, a, b, count, total.max_rel)
+                          : MeasureBlock<float>(job, a, b, count, total.max_rel));
     } else if (same_bits && !format.reference_fill && !format.run_fill) {
       total.compared += count;
     } else {
