@@ -177,6 +177,14 @@ def test_a_halo_that_leaves_no_interior_is_not_a_pass(trace):
     assert ss.diff(trace(a), trace(b)).verdict == "incomplete"
 
 
+def test_a_zeroed_half_precision_output_is_not_excused_by_larger_calls(trace):
+    def program(last):
+        x, y = noise(64, dtype=np.float16), noise(64, seed=1, dtype=np.float16)
+        return [("stage", {"x": x}, {"y": y}), ("stage", {"x": x}, {"y": y * np.float16(last)})]
+
+    assert ss.diff(trace(program(0.002)), trace(program(0))).verdict == "suspect"
+
+
 def test_chaos_ends_unjudged_and_never_as_an_alarm(trace):
     def logistic(x):
         for _ in range(120):

@@ -138,6 +138,13 @@ def test_jumps_at_a_threshold_excuse_no_bug(trace):
     assert (cells.verdict, cells.first.causes) == ("wrong", ["offset"])
 
 
+def test_a_reference_of_zeros_at_a_threshold_is_not_excused(trace):
+    def make():
+        return np.repeat([0.1, 0.2, 0.3, 0.4, 0.6, 0.7], 9)
+
+    assert not judged_as_check_does(trace, lambda k: k * (k != make()), lambda k: k, make)
+
+
 def test_a_quantity_that_should_be_zero(trace):
     def centred():
         return noise(100) - noise(100).mean()

@@ -180,6 +180,7 @@ def test_mistakes_get_the_file_the_line_and_a_suggestion(trace, text, line, mess
     assert done.returncode == 2
     assert f"stagescope.toml:{line}: " in done.stderr
     assert message in done.stderr
+    assert command("diff", trace(single(X)), trace(single(X)), "--map", "none").returncode == 0
 
 
 def test_a_file_saved_on_windows_reads_like_a_clean_one(trace):

@@ -174,8 +174,10 @@ void RequireSomethingCompared(const DiffResult& result) {
     if (result.ComparisonOf(field).interior.compared > 0) return;
   }
   if (any_field) {
-    throw Error("nothing to compare: no finite value was compared. Every cell of " +
-                Quoted(result.reference->path) + " and " + Quoted(result.run->path) +
+    const std::string sides = result.run->path.empty() ? "both sides"
+                                                       : Quoted(result.reference->path) + " and " +
+                                                             Quoted(result.run->path);
+    throw Error("nothing to compare: no finite value was compared. Every cell of " + sides +
                 " is NaN, Inf, fill or halo, or their fields are empty");
   }
   const auto is_ambiguous = [](const Gap& gap) { return gap.kind == Gap::Kind::kAmbiguousCall; };

@@ -123,7 +123,8 @@ class Mapper {
       return;
     }
     throw Error(rule.where + ": the " + name + " has no stage " + Quoted(pattern.text()) + "; " +
-                DescribeNearest(pattern.text(), trace.stages));
+                DescribeNearest(pattern.text(), trace.stages) +
+                ". --map none leaves the mapping out");
   }
 
   static void AddMissing(std::vector<MetaItem>& meta, std::span<const MetaItem> more) {

@@ -206,7 +206,9 @@ toml::table Parse(const std::string& path) {
 }  // namespace
 
 Mapping LoadMapping(const std::string& path) {
-  if (path.empty() && !std::filesystem::exists(kDefaultMappingFile)) return {};
+  if (path == kNoMapping || (path.empty() && !std::filesystem::exists(kDefaultMappingFile))) {
+    return {};
+  }
   Mapping mapping{.path = path.empty() ? kDefaultMappingFile : path};
   const toml::table table = Parse(mapping.path);
   const Entry file(mapping.path, table, {"stage", "field"});

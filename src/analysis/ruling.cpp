@@ -129,10 +129,6 @@ class Court {
       limit_ = std::max(Limit(), error_);
       return Ruled(Standing::kEquivalent, flushed ? Reason::kFlushed : Reason::kPlain);
     }
-    if (scale_ == 0 && case_.spread != nullptr && !sources_.bad && !ExceedsSpread(case_, error_)) {
-      limit_ = scale_ = std::max(error_, case_.scale_elsewhere);
-      return Ruled(Standing::kEquivalent, Reason::kAmplified);
-    }
     if (scale_ == 0) return DecideOnZeroReference();
     if (const auto ruling = LookBelowSentinel()) return *ruling;
     if (sources_.bad) {
@@ -253,8 +249,8 @@ class Court {
   Ruling DecideOnZeroReference() {
     scale_ = case_.scale_elsewhere > 0 ? case_.scale_elsewhere : RelatedMagnitude();
     // A scale borrowed from the inputs may be in other units, so it excuses only a few roundings.
-    if (case_.scale_elsewhere == 0) limit_ = std::min(Limit(), kFewRoundings * noise_ * scale_);
     const bool is_borrowed = case_.scale_elsewhere == 0;
+    if (is_borrowed) limit_ = std::min(Limit(), kFewRoundings * noise_ * scale_);
     if (error_ <= Limit() && is_borrowed && Texture().has_enough_cells() &&
         std::abs(Texture().bias) > 0.99 && error_ > kSubtraction * noise_ * scale_) {
       return Unjudged(Reason::kNoiseRivalsSignal);
@@ -266,7 +262,13 @@ class Court {
       limit_ = error_;
       return Ruled(Standing::kEquivalent, Reason::kCancellation);
     }
-    if (sources_.unjudged || error_ <= std::min(CancellationNoise(), kRival * sources_.magnitude)) {
+    const bool within_spread = case_.spread != nullptr && !ExceedsSpread(case_, error_);
+    if (within_spread && !sources_.bad && error_ <= std::sqrt(noise_) * scale_) {
+      limit_ = error_;
+      return Ruled(Standing::kEquivalent, Reason::kAmplified);
+    }
+    if (within_spread || sources_.unjudged ||
+        error_ <= std::min(CancellationNoise(), kRival * sources_.magnitude)) {
       return Unjudged(Reason::kNoiseRivalsSignal);
     }
     return Fault(Standing::kSuspect, Reason::kBeyondRounding);
@@ -347,7 +349,8 @@ class Court {
   std::optional<Ruling> LookForCancellation() {
     const double related = RelatedCancellationNoise();
     // A residual that has fallen to the level of rounding is judged on what it was before.
-    if (error_ <= related && error_ <= RoundingLimit(precision_.epsilon) * case_.scale_elsewhere) {
+    if (error_ <= related && IsNegligible(related) &&
+        error_ <= RoundingLimit(precision_.epsilon) * case_.scale_elsewhere) {
       return Cancelled(0);
     }
     // The reference may itself be nothing but the remainders of a cancellation.

@@ -175,8 +175,9 @@ bool MeasureLoop(const T* HWY_RESTRICT a, const T* HWY_RESTRICT b, size_t count,
   stats.max_abs = largest;
   stats.max_rel = LargestLane(d, max_rel);
   stats.max_ulp = static_cast<double>(LargestLane(du, max_steps)) / steps_per_ulp;
-  if (LargestLane(du, hn::BitCast(du, hn::And(sign_changes, hn::SignBit(d)))) != 0)
+  if (LargestLane(du, hn::BitCast(du, hn::And(sign_changes, hn::SignBit(d)))) != 0) {
     stats.max_ulp = MostSteps(a, b, count);
+  }
   stats.unequal_scale = LargestLane(d, unequal_scale);
   if (largest > 0) {
     stats.scaled_squares =
