@@ -240,6 +240,10 @@ class TestAgainst:
         done = self.run("--", *model, 5)
         assert (done.returncode, "identical  20 fields in 10 calls" in done.stderr) == (0, True)
 
+    def test_a_noise_run_says_that_it_was_not_judged(self, model):
+        done = self.run("--isolate", "--jitter", "1", "--", *model, 5, "b2")
+        assert (done.returncode, "not judged" in done.stderr) == (0, True)
+
     def test_it_stops_at_the_first_finding(self, model):
         done = self.run("--", *model, 5, "b2", "a4")
         assert (done.returncode, done.stdout.split()) == (1, ["0", "1", "2"])
@@ -296,6 +300,7 @@ class TestAgainst:
             (["-o", "t", "--isolate"], "--against"),
             (["-o", "t", "--against", "missing"], "does not exist"),
             (["-o", "t", "--jitter", "x"], "a seed"),
+            (["-o", "t", "--jitter", "1", "--against", "reference"], "would compare nothing"),
             (["-o", "reference", "--overwrite", "--against", "reference"], "the reference itself"),
         ],
     )

@@ -191,6 +191,7 @@ void LiveRun::End(uint64_t call) {
 }
 
 void LiveRun::Close(bool whole, LiveOutcome& outcome) {
+  if (settings_.jitter) outcome.report = "this jittered run was isolated, and not judged";
   if (!judges_) return;
   run_.Finish();
   if (!whole) finder_.ExcuseLaterCalls();

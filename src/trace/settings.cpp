@@ -59,6 +59,11 @@ void ParseInterventions(Options& options, RecordSettings& settings) {
   if (settings.keep_going && settings.against.empty()) {
     throw Error("--isolate and --keep-going need a reference: add --against TRACE");
   }
+  if (settings.jitter && !settings.against.empty() && !settings.isolate) {
+    throw Error(
+        "a jittered run is not judged, so --against would compare nothing. Add --isolate for a "
+        "noise run, or leave out --jitter");
+  }
   // Both need to see the arrays.
   if (settings.jitter || !settings.against.empty()) {
     settings.level = std::max(settings.level, Level::kSummary);
