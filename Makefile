@@ -1,7 +1,7 @@
 # Short names for the usual commands. The build itself is CMake; see CMakePresets.json.
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: demo test build lint format bench
+.PHONY: demo test build extras lint format bench
 
 demo: build
 	@examples/diffusion/demo build/dev/examples/diffusion build/demo
@@ -14,6 +14,9 @@ build:
 	@scripts/setup
 	@test -f build/dev/build.ninja || cmake --preset dev
 	cmake --build --preset dev
+
+extras:
+	scripts/extras
 
 lint: build
 	scripts/lint

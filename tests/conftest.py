@@ -3,7 +3,7 @@ import os
 
 import hypothesis
 import pytest
-from helpers import SHARED, compile_program, write_trace
+from helpers import ROOT, SHARED, compile_program, write_trace
 
 hypothesis.settings.register_profile(
     "seeded",
@@ -40,6 +40,15 @@ def data():
     if not SHARED.is_dir():
         pytest.skip("the shared data is not beside the checkout")
     return SHARED
+
+
+@pytest.fixture(scope="session")
+def with_torch():
+    """Runs a command line of `python` with the interpreter that has PyTorch."""
+    interpreter = ROOT / ".extras" / "bin" / "python"
+    if not interpreter.exists():
+        pytest.skip("PyTorch is not installed; `make extras` installs it")
+    return lambda words: [interpreter, *words[1:]]
 
 
 @pytest.fixture(scope="session")

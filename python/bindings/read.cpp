@@ -13,6 +13,8 @@
 #include "formats/open.hpp"
 #include "report/diff_json.hpp"
 #include "report/diff_text.hpp"
+#include "report/lineage_report.hpp"
+#include "report/origins_report.hpp"
 #include "trace/memory_trace.hpp"
 
 namespace nb = nanobind;
@@ -205,6 +207,30 @@ nb::tuple DiffArrays(const std::string& stage, uint64_t number, const Fields& re
                  {.tolerance = MakeTolerance(tolerances[0], tolerances[1], tolerances[2])});
 }
 
+nb::tuple SearchOrigins(const Trace& trace, const std::string& expect) {
+  std::string json;
+  std::string text;
+  {
+    const nb::gil_scoped_release release;
+    Progress progress;
+    const LineageGraph graph(trace, progress);
+    const OriginSearch search = FindOrigins(graph, expect);
+    json = OriginsJson(search);
+    text = OriginsText(search, false, Style());
+  }
+  return nb::make_tuple(json, Text(text));
+}
+
+nb::tuple Walk(const Trace& trace, CallId call, const std::string& field, bool input, bool forward,
+               uint64_t depth) {
+  Progress progress;
+  const LineageGraph graph(trace, progress);
+  const LineageWalk walk =
+      WalkLineage(graph, trace.SelectField(call, field, input), forward, depth);
+  return nb::make_tuple(LineageJson(graph, walk), Text(LineageText(graph, walk, Style())),
+                        Text(LineageDot(graph, walk)));
+}
+
 }  // namespace
 }  // namespace stagescope
 
@@ -232,7 +258,9 @@ NB_MODULE(_read, module) {
       .def("selector",
            [](const Trace& trace, CallId call) { return Text(trace.SelectorOf(call).Text()); })
       .def("field", DescribeField)
-      .def("array", ReadArray);
+      .def("array", ReadArray)
+      .def("origins", SearchOrigins)
+      .def("lineage", Walk);
   module.def("diff", DiffTraces);
   module.def("diff_arrays", DiffArrays);
 }

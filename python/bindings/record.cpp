@@ -167,7 +167,10 @@ class Stage {
                            .meta = meta.data(),
                            .meta_count = meta.size(),
                            .parent = parent_};
-    if (PyFrameObject* frame = PyEval_GetFrame()) {
+    PyFrameObject* frame =
+        frame_.is_valid() ? reinterpret_cast<PyFrameObject*>(frame_.ptr()) : PyEval_GetFrame();
+    const nb::object held = std::move(frame_);
+    if (frame != nullptr) {
       const nb::object code = nb::steal(reinterpret_cast<PyObject*>(PyFrame_GetCode(frame)));
       const nb::object file = code.attr("co_filename");
       stage.file = PyBytes_AsString(
@@ -176,6 +179,12 @@ class Stage {
       stage.line = PyFrame_GetLineNumber(frame);
     }
     call_ = stagescope_begin(&stage);
+  }
+
+  // For stages that a library opens on behalf of a line of the user's.
+  void EnterAt(nb::object frame) {
+    if (PyFrame_Check(frame.ptr())) frame_ = std::move(frame);
+    Enter();
   }
 
   void Exit(bool failed) {
@@ -244,6 +253,7 @@ class Stage {
 
   nb::str name_;
   nb::kwargs meta_;
+  nb::object frame_;
   stagescope_call parent_;
   stagescope_call call_ = 0;
   State state_ = State::kNew;
@@ -280,6 +290,7 @@ NB_MODULE(_record, module) {
           "__exit__",
           [](Stage& self, nb::handle type, nb::handle, nb::handle) { self.Exit(!type.is_none()); },
           "type"_a.none(), "value"_a.none(), "traceback"_a.none())
+      .def("_enter_at", &Stage::EnterAt, "frame"_a.none())
       .def("end", [](Stage& self) { self.End(false); }, "Ends the stage before its block does.");
   for (const auto& [method, role, help] :
        {std::tuple{"input", STAGESCOPE_AS_INPUT, "An input, captured now."},

@@ -1,11 +1,19 @@
 """Record the stages of a numerical program, and find the first that goes wrong."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from stagescope._diff import Cell, Diff, Finding, diff
 from stagescope._error import Error
+from stagescope._lineage import Lineage, LineageField, Link, NanReport, Origin, Place, lineage, nan
 from stagescope._record import Stage, is_recording, stage
 from stagescope._recording import record
 from stagescope._testing import assert_close
 from stagescope._trace import Call, FieldInfo, Fields, Trace, open
+
+if TYPE_CHECKING:
+    from stagescope import torch as torch
+    from stagescope._track import track
 
 __all__ = [
     "Call",
@@ -15,12 +23,31 @@ __all__ = [
     "FieldInfo",
     "Fields",
     "Finding",
+    "Lineage",
+    "LineageField",
+    "Link",
+    "NanReport",
+    "Origin",
+    "Place",
     "Stage",
     "Trace",
     "assert_close",
     "diff",
     "is_recording",
+    "lineage",
+    "nan",
     "open",
     "record",
     "stage",
+    "track",
 ]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        """Loads what needs numpy or PyTorch only when it is used."""
+        if name == "torch":
+            return import_module("stagescope.torch")
+        if name == "track":
+            return import_module("stagescope._track").track
+        raise AttributeError(f"module 'stagescope' has no attribute {name!r}")

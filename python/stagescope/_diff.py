@@ -9,10 +9,9 @@ from dataclasses import field as dataclass_field
 from typing import Any, Literal
 
 from stagescope._options import Numbers, Patterns, numbers_text, patterns_text
-from stagescope._trace import Trace
+from stagescope._trace import Source, Trace, opened
 
 Verdict = Literal["identical", "equivalent", "suspect", "wrong", "incomplete"]
-Source = Trace | str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -93,10 +92,7 @@ def diff(
     from stagescope import _read
 
     twins = [noise] if isinstance(noise, Trace | str | os.PathLike) else noise
-    first, second, *others = (
-        (source if isinstance(source, Trace) else Trace(source))._reader
-        for source in (reference, run, *twins)
-    )
+    first, second, *others = (opened(source)._reader for source in (reference, run, *twins))
     filters = [patterns_text(stage), patterns_text(field), numbers_text(rank), numbers_text(calls)]
     mapping = os.fsencode(map or "")
     return from_reports(
@@ -120,16 +116,16 @@ def _finding(entry: dict[str, Any]) -> Finding:
     if entry["index"] is not None:
         entry["index"] = tuple(entry["index"])
         entry["worst"] = [
-            Cell(tuple(cell["index"]), _number(cell["reference"]), _number(cell["run"]))
+            Cell(tuple(cell["index"]), json_number(cell["reference"]), json_number(cell["run"]))
             for cell in entry["worst"]
         ]
     if entry["error"] is not None:
-        entry["error"] = {name: _number(value) for name, value in entry["error"].items()}
-    entry["margin"] = _number(entry["margin"])
+        entry["error"] = {name: json_number(value) for name, value in entry["error"].items()}
+    entry["margin"] = json_number(entry["margin"])
     return Finding(**entry)
 
 
-def _number(value: Any) -> Any:
+def json_number(value: Any) -> Any:
     if isinstance(value, list):
-        return complex(*map(_number, value))
+        return complex(*map(json_number, value))
     return float(value) if isinstance(value, str) else value

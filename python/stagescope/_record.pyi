@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from types import TracebackType
+from types import FrameType, TracebackType
 from typing import Protocol
 
 class _AddField(Protocol):
@@ -26,6 +26,7 @@ class Stage:
         value: BaseException | None,
         traceback: TracebackType | None,
     ) -> None: ...
+    def _enter_at(self, frame: FrameType | None) -> None: ...
     def end(self) -> None: ...
 
 def stage(name: str, /, *, parent: Stage | None = None, **meta: object) -> Stage: ...

@@ -154,6 +154,13 @@ class Trace:
         return f"<Trace {self.path!r}: {len(self.calls)} calls>"
 
 
+Source = Trace | str | os.PathLike[str]
+
+
+def opened(source: Source) -> Trace:
+    return source if isinstance(source, Trace) else Trace(source)
+
+
 def open(path: str | os.PathLike[str]) -> Trace:
     """Opens a trace, or a Serialbox archive as DIR or DIR:PREFIX. Raises Error."""
     return Trace(path)

@@ -1,94 +1,210 @@
 #include "analysis/lineage.hpp"
 
+#include <algorithm>
+#include <utility>
+
+#include "trace/specials.hpp"
+#include "trace/view.hpp"
+
 namespace stagescope {
+namespace {
+
+// Unrelated arrays are often all zeros or all ones, so such bytes do not mean a copy.
+bool IsCommonplace(const Capture& capture, const FieldInfo& field) {
+  const Summary& summary = capture.summary;
+  if (!capture.has_summary) return false;
+  if (summary.min_bits != summary.max_bits) return false;
+  if (summary.OrdinaryCells(field) != field.cells()) return false;
+  return field.cells() != 1 || summary.min_bits == 0;
+}
+
+bool ShareAnExtreme(const Summary& first, const Summary& second) {
+  return (first.min_bits == second.min_bits && first.min_bits != 0) ||
+         (first.max_bits == second.max_bits && first.max_bits != 0);
+}
+
+// Whether the summaries allow the cells of `part` to be among those of `whole`.
+bool FitsWithin(const Trace& trace, CaptureId part, CaptureId whole) {
+  const Summary& inner = trace.captures[part].summary;
+  const Summary& outer = trace.captures[whole].summary;
+  const FieldInfo& field = trace.FieldOf(part);
+  for (size_t kind = 0; kind < kSpecialKinds; ++kind) {
+    if (inner.special[kind].count > 0 && outer.special[kind].count == 0) return false;
+  }
+  return inner.OrdinaryCells(field) == 0 || outer.fill_cells > 0 ||
+         (inner.Min(field.type).Real() >= outer.Min(field.type).Real() &&
+          inner.Max(field.type).Real() <= outer.Max(field.type).Real());
+}
+
+// Whether one of a few cells that the two have at one address holds the same value in both. None if
+// that cannot be told.
+std::optional<bool> SamplesAgree(const Trace& trace, const BufferMap::Entry& smaller,
+                                 const BufferMap::Entry& larger) {
+  if (!trace.captures[smaller.capture].has_values || !trace.captures[larger.capture].has_values) {
+    return std::nullopt;
+  }
+  const FieldInfo& field = *smaller.footprint.field;
+  std::optional<bool> agree;
+  for (const double position : {0.53, 0.29, 0.0, 0.99}) {
+    const Index index =
+        Unravel(static_cast<uint64_t>(position * static_cast<double>(field.cells())), field.shape,
+                Order::kRowMajor);
+    const auto other = larger.footprint.IndexAt(
+        smaller.footprint.address + static_cast<uint64_t>(Offset(index, field.strides)));
+    if (!other) continue;
+    const Value value = ArrayView::Of(trace, smaller.capture).At(index);
+    const bool equal = value == ArrayView::Of(trace, larger.capture).At(*other);
+    if (equal && value.Real() == 0) continue;  // Zeros are everywhere.
+    if (equal) return true;
+    agree = false;
+  }
+  return agree;
+}
+
+}  // namespace
 
 CaptureId Lineage::Add(CaptureId capture) {
-  if (const uint32_t rank = trace_.RankOf(trace_.captures[capture].call); rank != rank_) {
+  const Capture& details = trace_.captures[capture];
+  NumberNames();
+  if (const uint32_t rank = trace_.RankOf(details.call); rank != rank_) {
     rank_ = rank;
-    by_buffer_.clear();
+    buffers_.Clear();
     by_hash_.clear();
-    by_name_.clear();
+    hashes_ = 0;
+    std::ranges::fill(by_name_, kNone);
   }
-  if (trace_.captures[capture].side == Side::kInput) return WriterOf(capture);
-  Remember(capture);
-  return kNone;
+  const Footprint footprint = Footprint::Of(trace_, capture);
+  CaptureId& equal = ByHash(details.summary.hash);
+  if (details.side == Side::kInput) {
+    LinkInput(capture, footprint, equal);
+  } else if (equal != kNone && IsOutput(equal) && IsInside(equal, capture)) {
+    LinkExactly(capture, equal);
+  }
+  starts_.push_back(static_cast<uint32_t>(links_.size()));
+  const std::span<const Link> links = LinksOf(capture);
+  if (details.side == Side::kOutput) {
+    // A parent that only hands on its child's output did not write it.
+    const bool hands_on = !links.empty() && links[0].relation == Relation::kSame;
+    if (!hands_on) buffers_.Insert(equal = capture, footprint);
+    by_name_[NameOf(capture)] = equal;
+    writers_.push_back(equal);
+    return kNone;
+  }
+  writers_.push_back(links.empty() ? kNone : writers_[links[0].from]);
+  if (equal == kNone) equal = capture;
+  const bool accounted_for = links.size() == 1 && (links[0].relation == Relation::kSame ||
+                                                   links[0].relation == Relation::kView);
+  if (!accounted_for) buffers_.Insert(capture, footprint);
+  return writers_.back();
 }
 
-std::pair<Lineage::Address, uint64_t> Lineage::ExtentOf(CaptureId capture) const {
-  const FieldInfo& field = trace_.FieldOf(capture);
-  const uint64_t address = trace_.captures[capture].address;
-  if (address == 0 || field.cells() == 0 || field.strides.size() != field.shape.size()) return {};
-  const auto [lowest, highest] = OffsetsTouched(field.shape, field.strides);
-  return {{trace_.calls[trace_.captures[capture].call].process,
-           address + static_cast<uint64_t>(lowest)},
-          address + static_cast<uint64_t>(highest) + SizeOf(field.type)};
+void Lineage::NumberNames() {
+  while (name_of_field_.size() < trace_.fields.size()) {
+    const std::string& name = trace_.fields[name_of_field_.size()].name;
+    name_of_field_.push_back(names_.try_emplace(name, names_.size()).first->second);
+    by_name_.resize(names_.size(), kNone);
+  }
 }
 
-void Lineage::Remember(CaptureId output) {
-  // A parent that only hands on its child's output did not write it.
-  const Capture& capture = trace_.captures[output];
-  if (const auto same = by_hash_.find(capture.summary.hash); same != by_hash_.end()) {
-    const Capture& earlier = trace_.captures[same->second];
-    CallId around = trace_.calls[earlier.call].parent;
-    while (around != kNone && around != capture.call) around = trace_.calls[around].parent;
-    if (around != kNone && earlier.address == capture.address) {
-      by_name_[trace_.FieldOf(output).name] = same->second;
-      return;
+// The caller fills an empty slot.
+CaptureId& Lineage::ByHash(const Hash& hash) {
+  const auto find = [this](uint32_t key, const Hash* wanted) -> Slot& {
+    for (size_t at = key;; ++at) {
+      Slot& slot = by_hash_[at & (by_hash_.size() - 1)];
+      if (slot.capture == kNone || (wanted != nullptr && slot.key == key &&
+                                    trace_.captures[slot.capture].summary.hash == *wanted)) {
+        return slot;
+      }
     }
-  }
-  by_hash_[capture.summary.hash] = output;
-  by_name_[trace_.FieldOf(output).name] = output;
-  const auto [start, end] = ExtentOf(output);
-  if (end == 0) return;
-  auto covered = by_buffer_.lower_bound(start);
-  while (covered != by_buffer_.end() && covered->first < Address{start.first, end}) {
-    covered = covered->second.end <= end ? by_buffer_.erase(covered) : std::next(covered);
-  }
-  by_buffer_[start] = {end, output};
-}
-
-CaptureId Lineage::LatestOverlapping(CaptureId input) const {
-  const auto [start, end] = ExtentOf(input);
-  if (end == 0) return kNone;
-  auto entry = by_buffer_.lower_bound(start);
-  if (entry != by_buffer_.begin()) --entry;
-  CaptureId latest = kNone;
-  for (; entry != by_buffer_.end() && entry->first < Address{start.first, end}; ++entry) {
-    const auto& [extent_end, writer] = entry->second;
-    const bool overlaps = entry->first.first == start.first && extent_end > start.second;
-    if (overlaps && (latest == kNone || writer > latest)) latest = writer;
-  }
-  return latest;
-}
-
-CaptureId Lineage::WriterOf(CaptureId input) const {
-  const Capture& capture = trace_.captures[input];
-  const FieldInfo& field = trace_.FieldOf(input);
-  const auto find = [](const auto& table, const auto& key) {
-    const auto found = table.find(key);
-    return found == table.end() ? kNone : found->second;
   };
-  const CaptureId in_buffer = LatestOverlapping(input);
-  const CaptureId by_name = find(by_name_, field.name);
-  const CaptureId by_hash = find(by_hash_, capture.summary.hash);
-  for (const CaptureId writer : {in_buffer, by_name}) {
-    if (writer != kNone && trace_.captures[writer].summary.hash == capture.summary.hash) {
-      return writer;
+  if (2 * hashes_ >= by_hash_.size()) {
+    const size_t slots = std::max<size_t>(2 * by_hash_.size(), 64);
+    for (const Slot& slot : std::exchange(by_hash_, std::vector<Slot>(slots))) {
+      if (slot.capture != kNone) find(slot.key, nullptr) = slot;
     }
   }
-  // Equal contents mean a copy, except that unrelated arrays are often all zeros or all ones.
-  const bool uniform = capture.has_summary && capture.summary.min_bits == capture.summary.max_bits;
-  if (by_hash != kNone && (!uniform || by_name == kNone || by_hash > by_name)) return by_hash;
-  // An allocator reuses addresses, so a buffer counts only for its own name or for a smaller view.
-  if (in_buffer != kNone) {
-    const FieldInfo& written = trace_.FieldOf(in_buffer);
-    if (written.name == field.name) return in_buffer;
-    if (written.type == field.type &&
-        (by_name == kNone || (in_buffer > by_name && written.cells() > field.cells()))) {
-      return in_buffer;
-    }
+  // Other formats number their arrays where ours hashes them.
+  const auto key = static_cast<uint32_t>((HashHasher()(hash) * 0x9E3779B97F4A7C15U) >> 32U);
+  Slot& slot = find(key, &hash);
+  if (slot.capture == kNone) ++hashes_;
+  slot.key = key;
+  return slot.capture;
+}
+
+bool Lineage::IsInside(CaptureId inner, CaptureId outer) const {
+  CallId around = trace_.calls[trace_.captures[inner].call].parent;
+  while (around != kNone && around != trace_.captures[outer].call) {
+    around = trace_.calls[around].parent;
   }
-  return by_name;
+  return around != kNone;
+}
+
+void Lineage::LinkExactly(CaptureId capture, CaptureId from) {
+  const bool same_buffer = trace_.captures[capture].address == trace_.captures[from].address;
+  links_.push_back({from, same_buffer ? Relation::kSame : Relation::kCopy});
+}
+
+void Lineage::LinkInput(CaptureId input, const Footprint& footprint, CaptureId equal) {
+  const Capture& capture = trace_.captures[input];
+  const auto if_equal = [&](CaptureId other) {
+    return other != kNone && trace_.captures[other].summary.hash == capture.summary.hash ? other
+                                                                                         : kNone;
+  };
+  buffers_.Find(footprint, overlapping_);
+  const CaptureId named = by_name_[NameOf(input)];
+  CaptureId exact = if_equal(overlapping_.empty() ? kNone : overlapping_.front().capture);
+  if (if_equal(named) != kNone && (exact == kNone || (!IsOutput(exact) && named > exact))) {
+    exact = named;
+  }
+  // One NaN is like another, so a single cell goes by its buffer first.
+  const bool telling = !IsCommonplace(capture, *footprint.field);
+  if (exact == kNone && telling && footprint.field->cells() > 1) exact = equal;
+  if (exact == kNone && LinkByBuffer(input, footprint)) return;
+  if (exact == kNone && equal != kNone && (named == kNone || equal > named) &&
+      (telling || NameOf(equal) == NameOf(input))) {
+    exact = equal;
+  }
+  if (exact != kNone) {
+    LinkExactly(input, exact);
+  } else if (named != kNone) {
+    links_.push_back({named, Relation::kChanged});
+  }
+}
+
+// An allocator reuses addresses, so a shared buffer needs the same name or values that fit.
+bool Lineage::IsSameArray(CaptureId input, const Footprint& footprint,
+                          const BufferMap::Entry& earlier) const {
+  const FieldInfo& field = *footprint.field;
+  const FieldInfo& other = *earlier.footprint.field;
+  const CaptureId named = by_name_[NameOf(input)];
+  const bool outdated = named != kNone && named > earlier.capture;
+  const bool same_name = NameOf(earlier.capture) == NameOf(input);
+  if (outdated && !IsOutput(earlier.capture)) return false;
+  if (same_name && (!outdated || field.shape != other.shape)) return true;
+  if (ComponentType(field.type) != ComponentType(other.type)) return false;
+
+  const BufferMap::Entry own = {input, footprint};
+  const bool is_smaller = field.bytes() <= other.bytes();
+  const BufferMap::Entry& smaller = is_smaller ? own : earlier;
+  const BufferMap::Entry& larger = is_smaller ? earlier : own;
+  if (field.type == other.type) {
+    if (const auto agree = SamplesAgree(trace_, smaller, larger)) return *agree;
+  }
+  const bool kindred =
+      ShareAnExtreme(trace_.captures[input].summary, trace_.captures[earlier.capture].summary);
+  if (kindred || field.bytes() == other.bytes()) return kindred;
+  return (is_smaller || overlapping_.size() > 1) &&
+         (larger.footprint.Spans(smaller.footprint) || overlapping_.size() > 1) &&
+         FitsWithin(trace_, smaller.capture, larger.capture);
+}
+
+bool Lineage::LinkByBuffer(CaptureId input, const Footprint& footprint) {
+  for (const BufferMap::Entry& earlier : overlapping_) {
+    if (!IsSameArray(input, footprint, earlier)) continue;
+    const bool changed = overlapping_.size() == 1 && footprint.SameLayout(earlier.footprint);
+    links_.push_back({earlier.capture, changed ? Relation::kChanged : Relation::kView});
+  }
+  return links_.size() > starts_.back();
 }
 
 }  // namespace stagescope

@@ -1,41 +1,82 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
+#include <span>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
 
+#include "analysis/buffers.hpp"
 #include "trace/trace.hpp"
 
 namespace stagescope {
 
-// Links each input to the output that last wrote it, by buffer, content hash and name.
+// How a capture's values relate to those of an earlier one.
+enum class Relation : uint8_t {
+  kSame,      // The same bytes in the same buffer.
+  kCopy,      // The same bytes elsewhere.
+  kView,      // One is part of the other, or the same cells in another order.
+  kChanged,   // The same buffer or name, with other bytes: unmarked code came between.
+  kComputed,  // An output, from an input of its call.
+  kPresumed,  // The code of a call that has calls inside may have made it from the other.
+};
+
+inline bool IsExact(Relation relation) { return relation <= Relation::kCopy; }
+
+struct Link {
+  CaptureId from;
+  Relation relation;
+};
+
+// Links each input to the captures that it got its values from, by buffer, content hash and name.
+// Those are outputs, or inputs that first showed values which no recorded call wrote. An output is
+// linked only if it hands on the output of a call inside its own.
 class Lineage {
  public:
   explicit Lineage(const Trace& trace) : trace_(trace) {}
 
-  // Takes each capture once, in order. For an input it returns the writer, or kNone.
+  // Takes each capture once, in order. For an input it returns the last writer, or kNone.
   CaptureId Add(CaptureId capture);
+  // The latest first.
+  [[nodiscard]] std::span<const Link> LinksOf(CaptureId capture) const {
+    return std::span(links_).subspan(starts_[capture], starts_[capture + 1] - starts_[capture]);
+  }
+  // A number, from 0, that captures of one name share.
+  [[nodiscard]] uint32_t NameOf(CaptureId capture) const {
+    return name_of_field_[trace_.captures[capture].field];
+  }
 
  private:
-  struct Extent {
-    uint64_t end;
-    CaptureId writer;
-  };
-  // Addresses belong to a process.
-  using Address = std::pair<uint32_t, uint64_t>;
-
-  [[nodiscard]] std::pair<Address, uint64_t> ExtentOf(CaptureId capture) const;
-  [[nodiscard]] CaptureId WriterOf(CaptureId input) const;
-  [[nodiscard]] CaptureId LatestOverlapping(CaptureId input) const;
-  void Remember(CaptureId output);
+  void NumberNames();
+  CaptureId& ByHash(const Hash& hash);
+  void LinkInput(CaptureId input, const Footprint& footprint, CaptureId equal);
+  bool LinkByBuffer(CaptureId input, const Footprint& footprint);
+  void LinkExactly(CaptureId capture, CaptureId from);
+  [[nodiscard]] bool IsSameArray(CaptureId input, const Footprint& footprint,
+                                 const BufferMap::Entry& earlier) const;
+  [[nodiscard]] bool IsInside(CaptureId inner, CaptureId outer) const;
+  [[nodiscard]] bool IsOutput(CaptureId capture) const {
+    return trace_.captures[capture].side == Side::kOutput;
+  }
 
   const Trace& trace_;
+  std::vector<Link> links_;
+  std::vector<uint32_t> starts_ = {0};
+  std::vector<CaptureId> writers_;
+
   uint32_t rank_ = 0;
-  std::map<Address, Extent> by_buffer_;
-  std::unordered_map<Hash, CaptureId, HashHasher> by_hash_;
-  std::unordered_map<std::string_view, CaptureId> by_name_;
+  BufferMap buffers_;
+  std::vector<BufferMap::Entry> overlapping_;
+  // Open addressing: a node for each of millions of captures would take most of the time.
+  struct Slot {
+    CaptureId capture = kNone;
+    uint32_t key = 0;
+  };
+  std::vector<Slot> by_hash_;
+  size_t hashes_ = 0;
+  std::unordered_map<std::string_view, uint32_t> names_;
+  std::vector<uint32_t> name_of_field_;
+  std::vector<CaptureId> by_name_;  // The latest output.
 };
 
 }  // namespace stagescope

@@ -38,6 +38,7 @@ class Command {
   void List(const std::string& flag, const std::string& placeholder,
             std::vector<std::string>& values, const std::string& help);
   void Number(const std::string& flag, std::optional<double>& value, const std::string& help);
+  void Count(const std::string& flag, uint64_t& value, const std::string& help);
   // One of kRecordOptions. A list that is given again grows.
   void RecordOption(const OptionSpec& spec, Options& options);
   // --stage, --field, --rank and --calls.
@@ -48,11 +49,16 @@ class Command {
   std::vector<std::string> after_dashes_;
 };
 
+// With `json`, an Error that `work` throws is also printed as the command's one object.
+int WithJsonErrors(bool json, const std::function<int()>& work);
+
 // Each declares its options, and returns what runs the command and gives its exit status.
 using Action = std::function<int()>;
 Action DefineRun(Command& command);
 Action DefineDiff(Command& command);
 Action DefineCheck(Command& command);
+Action DefineNan(Command& command);
+Action DefineLineage(Command& command);
 Action DefineShow(Command& command);
 Action DefineVerify(Command& command);
 Action DefineConfig(Command& command);

@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "cli/command.hpp"
 #include "cli/terminal.hpp"
+#include "report/diff_json.hpp"
 
 namespace stagescope {
 
@@ -59,6 +60,14 @@ void Command::Number(const std::string& flag, std::optional<double>& value,
   });
 }
 
+void Command::Count(const std::string& flag, uint64_t& value, const std::string& help) {
+  Option(flag, "N", help, [flag, &value](const std::string& text) {
+    const auto number = ParseNumber<uint64_t>(text);
+    if (!number) throw Error(flag + " is " + Quoted(text) + "; it takes a whole number, such as 5");
+    value = *number;
+  });
+}
+
 void Command::RecordOption(const OptionSpec& spec, Options& options) {
   const std::string name(spec.name);
   const std::string help(spec.help);
@@ -74,8 +83,17 @@ void Command::RecordOption(const OptionSpec& spec, Options& options) {
 }
 
 void Command::FilterOptions(Options& options) {
-  for (const OptionSpec& spec : kRecordOptions) {
-    if (spec.is_list) RecordOption(spec, options);
+  for (const char* name : {"stage", "field", "rank", "calls"}) {
+    RecordOption(RecordOptionNamed(name), options);
+  }
+}
+
+int WithJsonErrors(bool json, const std::function<int()>& work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    if (json) Print(ErrorJson(error.what()));
+    throw;
   }
 }
 
@@ -98,6 +116,8 @@ int Main(int argc, char** argv) {
   for (const auto& [name, define] : {std::pair{"run", &DefineRun},
                                      {"diff", &DefineDiff},
                                      {"check", &DefineCheck},
+                                     {"nan", &DefineNan},
+                                     {"lineage", &DefineLineage},
                                      {"show", &DefineShow},
                                      {"verify", &DefineVerify},
                                      {"config", &DefineConfig}}) {

@@ -52,9 +52,8 @@ int VerdictOptions::Report(const DiffResult& result) const {
 
 int VerdictOptions::Guarded(const std::function<int()>& work) const {
   try {
-    return work();
+    return WithJsonErrors(json_, work);
   } catch (const Error& error) {
-    if (json_) Print(ErrorJson(error.what()));
     // An earlier report left in its place would read as this run's.
     if (!junit_.empty()) WriteReport(junit_, ErrorJunit(error.what()));
     throw;

@@ -5,17 +5,15 @@
 
 namespace stagescope {
 
-void CaptureArray(const FieldMark& field, TraceWriter* writer, Buffer& scratch,
-                  CaptureEvent& event) {
+Summary CaptureArray(const FieldMark& field, const ChunkSink& keep, Buffer& scratch) {
   const FieldInfo& info = field.info;
   const size_t size = SizeOf(info.type);
   const uint64_t bytes = info.bytes();
   const bool dense = IsDense(info.shape, info.strides, info.order, static_cast<int64_t>(size));
-  event.address = reinterpret_cast<uintptr_t>(field.data);
+  const auto address = reinterpret_cast<uintptr_t>(field.data);
   // What is stored is copied first: if another thread changed it between the hash and the write,
   // the trace would read as damaged.
-  const bool in_place =
-      dense && writer == nullptr && event.address % SizeOf(ComponentType(info.type)) == 0;
+  const bool in_place = dense && !keep && address % SizeOf(ComponentType(info.type)) == 0;
   SummaryBuilder summary(info);
   for (uint64_t offset = 0; offset < bytes; offset += kChunkBytes) {
     const size_t length = std::min<uint64_t>(kChunkBytes, bytes - offset);
@@ -28,9 +26,9 @@ void CaptureArray(const FieldMark& field, TraceWriter* writer, Buffer& scratch,
     }
     const std::byte* chunk = in_place ? field.data + offset : copy;
     const Hash hash = summary.Add(chunk, length);
-    if (writer != nullptr) event.chunks.push_back(writer->Store(hash, {chunk, length}));
+    if (keep) keep(hash, {chunk, length});
   }
-  event.summary = summary.Finish();
+  return summary.Finish();
 }
 
 }  // namespace stagescope

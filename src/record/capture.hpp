@@ -1,14 +1,16 @@
 #pragma once
 
+#include <functional>
+#include <span>
+
 #include "base/buffer.hpp"
 #include "record/marks.hpp"
-#include "trace/writer.hpp"
 
 namespace stagescope {
 
-// Reads the program's array once, a chunk at a time, and fills in the summary of `event`. With a
-// writer it also stores the chunks.
-void CaptureArray(const FieldMark& field, TraceWriter* writer, Buffer& scratch,
-                  CaptureEvent& event);
+using ChunkSink = std::function<void(const Hash& hash, std::span<const std::byte> bytes)>;
+
+// Reads the program's array once, a chunk at a time. `keep` may be empty.
+Summary CaptureArray(const FieldMark& field, const ChunkSink& keep, Buffer& scratch);
 
 }  // namespace stagescope

@@ -204,7 +204,7 @@ void Recorder::Capture(stagescope_call handle, int32_t role, const stagescope_fi
   Shielded(*call->session, call.get(), [&] {
     call->session->Capture(*call, role, field, ThreadState::Get().LogFor(call->session));
   });
-  if (call->session->has_finding_to_stop_at()) Stop("stopped at the first finding", 1);
+  if (const std::string reason = call->session->ReasonToStop(); !reason.empty()) Stop(reason, 1);
 }
 
 void Recorder::RefuseMark(stagescope_call handle, const char* field, const char* fault) {
@@ -218,7 +218,7 @@ void Recorder::End(stagescope_call handle, CallStatus status) {
   if (!call || call->session->closed()) return;
   Shielded(*call->session, call.get(),
            [&] { call->session->End(*call, status, ThreadState::Get().LogFor(call->session)); });
-  if (call->session->has_finding_to_stop_at()) Stop("stopped at the first finding", 1);
+  if (const std::string reason = call->session->ReasonToStop(); !reason.empty()) Stop(reason, 1);
   // A call that failed is about to raise an error, which a clean stop would hide.
   if (call->is_last && status != CallStatus::kFailed) Stop("stopped after " + call->Name(), 0);
 }

@@ -38,6 +38,11 @@ void Session::OpenLocked() {
   if (plan_.settings.level == Level::kOff || !plan_.settings.filter.KeepsRank(origin.rank)) return;
   writer_ = std::make_unique<TraceWriter>(plan_.directory, plan_.name, origin, plan_.settings);
   plan_.name = writer_->name();
+  if (plan_.settings.keep_last > 0)
+    recent_ = std::make_unique<RecentArrays>(plan_.settings.keep_last);
+  if (plan_.settings.stop_on != decltype(plan_.settings.stop_on){}) {
+    watch_ = std::make_unique<SpecialWatch>(plan_.settings);
+  }
   if (plan_.settings.jitter) jitter_ = std::make_unique<Jitter>(*plan_.settings.jitter);
   if (!plan_.settings.against.empty()) {
     live_ = std::make_unique<LiveLink>(origin, plan_.directory, plan_.judges, *writer_);
@@ -146,11 +151,41 @@ void Session::AppendCapture(const OpenCall& call, Side side, const FieldMark& fi
                             std::string& frames) {
   CaptureEvent event{.call = call.id, .side = side, .time_ns = Now()};
   event.field = writer_->Define(field.info);
-  CaptureArray(field, plan_.settings.level == Level::kFull ? writer_.get() : nullptr, log.scratch,
-               event);
+  event.address = reinterpret_cast<uintptr_t>(field.data);
+  RecentArrays::Array recent;
+  ChunkSink keep;
+  if (plan_.settings.level == Level::kFull) {
+    keep = [&](const Hash& hash, auto bytes) {
+      event.chunks.push_back(writer_->Store(hash, bytes));
+    };
+  } else if (recent_) {
+    keep = [&](const Hash& hash, auto bytes) { recent.push_back(recent_->Copy(hash, bytes)); };
+  }
+  event.summary = CaptureArray(field, keep, log.scratch);
+  if (recent_) recent_->Add(call.id, std::move(recent));
+  if (watch_) WatchSpecials(call, field.info, event);
   if (live_ || jitter_) Intervene(call, field, log, event);
   event.duration_ns = Now() - event.time_ns;
   AppendFrame(frames, event);
+}
+
+void Session::WatchSpecials(const OpenCall& call, const FieldInfo& field,
+                            const CaptureEvent& event) {
+  const auto sighting = watch_->Look(*call.path, field, event);
+  if (!sighting) return;
+  const std::string message = std::string(SideName(event.side)) + " " + Quoted(field.name) +
+                              " of " + call.Name() + " " + sighting->message;
+  Say(message);
+  if (!sighting->stops) return;
+  std::string frame;
+  AppendFrame(frame, Note{Note::Kind::kLiveFinding, "--stop-on", message});
+  writer_->Append(frame);
+}
+
+std::string Session::ReasonToStop() const {
+  if (live_ && live_->wants_stop()) return "stopped at the first finding";
+  if (!watch_ || !watch_->wants_stop()) return {};
+  return "stopped by --stop-on. Next: stagescope nan " + ShellWord(plan_.directory);
 }
 
 // Compares the values that have been saved, and then replaces or nudges those of an output.
@@ -168,10 +203,8 @@ void Session::Intervene(const OpenCall& call, const FieldMark& field, ThreadLog&
   }
   if (nudges) jitter_->Nudge(field, call.id, event.summary.hash, isolated);
   if (!nudges && !isolated) return;
-  CaptureEvent after;
-  CaptureArray(field, nullptr, log.scratch, after);
-  event.replacement = after.summary.hash;
-  if (nudges) jitter_->Remember(field, call.id, after.summary.hash);
+  event.replacement = CaptureArray(field, {}, log.scratch).hash;
+  if (nudges) jitter_->Remember(field, call.id, *event.replacement);
 }
 
 void Session::ReportUnwritable(const OpenCall& call, const FieldMark& field) {
@@ -202,6 +235,8 @@ void Session::End(OpenCall& call, CallStatus status, ThreadLog& log) {
   AppendFrame(frames, EndEvent{call.id, status, Now()});
   Emit(frames, log);
   if (live_) live_->End(call.id);
+  if (recent_) recent_->End(call.id);
+  if (watch_) watch_->End(call.id);
   --open_calls_;
   MarkIfIdle();
 }
@@ -293,6 +328,7 @@ void Session::Close(Ending ending) {
   if (closed_.exchange(true) || abandoned_) return;
   if (const std::scoped_lock lock(mutex_); !writer_) return;
   FlushAll();
+  if (recent_) recent_->WriteTo(*writer_);
   if (ending == Ending::kFinished && waiting_outputs_ > 0) {
     ReportMisuse("recording ended inside a stage, so " + std::to_string(waiting_outputs_) +
                  " of its outputs were never captured. End every stage before the program exits");

@@ -14,6 +14,8 @@
 #include "record/live_link.hpp"
 #include "record/marks.hpp"
 #include "record/provenance.hpp"
+#include "record/recent_arrays.hpp"
+#include "record/special_watch.hpp"
 #include "trace/writer.hpp"
 
 namespace stagescope {
@@ -75,7 +77,8 @@ class Session : public std::enable_shared_from_this<Session> {
   void Close(Ending ending);
 
   [[nodiscard]] bool closed() const { return closed_; }
-  [[nodiscard]] bool has_finding_to_stop_at() const { return live_ && live_->wants_stop(); }
+  // Empty unless there is a finding to stop at.
+  [[nodiscard]] std::string ReasonToStop() const;
   // What went wrong, if anything did.
   [[nodiscard]] std::string Failure();
 
@@ -98,6 +101,7 @@ class Session : public std::enable_shared_from_this<Session> {
   void MatchStopSelector(OpenCall& call, const OpenCall* parent, std::span<const MetaItem> meta);
   void AppendCapture(const OpenCall& call, Side side, const FieldMark& field, ThreadLog& log,
                      std::string& frames);
+  void WatchSpecials(const OpenCall& call, const FieldInfo& field, const CaptureEvent& event);
   void Intervene(const OpenCall& call, const FieldMark& field, ThreadLog& log, CaptureEvent& event);
   void ReportUnwritable(const OpenCall& call, const FieldMark& field);
   void Emit(std::string_view frames, ThreadLog& log);
@@ -112,6 +116,8 @@ class Session : public std::enable_shared_from_this<Session> {
   std::unique_ptr<TraceWriter> writer_;  // Null on a rank that is left out.
   std::unique_ptr<LiveLink> live_;
   std::unique_ptr<Jitter> jitter_;
+  std::unique_ptr<RecentArrays> recent_;
+  std::unique_ptr<SpecialWatch> watch_;
   uint64_t started_ns_ = 0;
   std::atomic<bool> closed_ = false;
   std::atomic<bool> abandoned_ = false;

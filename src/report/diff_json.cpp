@@ -1,49 +1,12 @@
 #include "report/diff_json.hpp"
 
-#include <cmath>
-#include <nlohmann/json.hpp>
-
 #include "base/text.hpp"
 #include "report/field_table.hpp"
+#include "report/json.hpp"
 #include "report/wording.hpp"
 
 namespace stagescope {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-constexpr int kSchema = 1;
-
-std::string Dump(const Json& json) {
-  return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
-}
-
-// JSON has no numbers for these.
-Json Number(double number) {
-  if (std::isnan(number)) return "nan";
-  if (std::isinf(number)) return number > 0 ? "+inf" : "-inf";
-  return number;
-}
-
-Json Number(const std::optional<double>& number) { return number ? Number(*number) : Json(); }
-
-Json ValueJson(const Value& value) {
-  if (value.type == ElementType::kBool) return value.Integer() != 0;
-  if (IsSignedInteger(value.type)) return static_cast<int64_t>(value.Integer());
-  if (!IsFloating(value.type)) return static_cast<uint64_t>(value.Integer());
-  if (IsComplex(value.type)) return Json::array({Number(value.Real()), Number(value.Imaginary())});
-  return Number(value.Real());
-}
-
-struct MetaJson {
-  Json operator()(double number) const { return Number(number); }
-  Json operator()(const auto& scalar) const { return scalar; }
-  Json operator()(const std::vector<MetaScalar>& list) const {
-    Json items = Json::array();
-    for (const MetaScalar& item : list) items.push_back(std::visit(*this, item));
-    return items;
-  }
-};
 
 // Every key of a finding, null until it is known.
 Json Place(const Trace& trace, CallId call, CaptureId capture) {
@@ -56,23 +19,7 @@ Json Place(const Trace& trace, CallId call, CaptureId capture) {
                           "worst", "error", "margin", "passes_with"}) {
     json[key] = nullptr;
   }
-  if (call == kNone) return json;
-  json["stage"] = trace.PathOf(call);
-  json["call"] = trace.calls[call].number;
-  json["rank"] = trace.RankOf(call);
-  json["selector"] = trace.SelectorOf(call).Text();
-  json["meta"] = Json::object();
-  for (const MetaItem& item : trace.InheritedMeta(call)) {
-    json["meta"][item.key] = std::visit(MetaJson{}, item.value);
-  }
-  if (const uint32_t site = trace.calls[call].site;
-      site != kNone && !trace.sites[site].file.empty()) {
-    json["file"] = trace.sites[site].file;
-    json["line"] = trace.sites[site].line;
-  }
-  if (capture == kNone) return json;
-  json["side"] = SideName(trace.captures[capture].side);
-  json["field"] = trace.FieldOf(capture).name;
+  if (call != kNone) AddPlace(trace, call, capture, json);
   return json;
 }
 

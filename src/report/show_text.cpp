@@ -6,7 +6,8 @@
 #include <map>
 
 #include "base/text.hpp"
-#include "report/wording.hpp"
+#include "report/places.hpp"
+#include "trace/specials.hpp"
 #include "trace/view.hpp"
 
 namespace stagescope {
@@ -94,12 +95,11 @@ std::string Declarations(const FieldInfo& field) {
 }
 
 std::string Specials(const FieldInfo& field, const Summary& summary) {
-  constexpr std::array kNames = {"NaN", "+Inf", "-Inf"};
   Words specials;
   for (size_t kind = 0; kind < kSpecialKinds; ++kind) {
     const auto [count, first] = summary.special[kind];
     if (count == 0) continue;
-    specials.push_back(fmt::format("{} {}, first at {}", Grouped(count), kNames[kind],
+    specials.push_back(fmt::format("{} {}, first at {}", Grouped(count), kSpecialNames[kind],
                                    IndexText(Unravel(first, field.shape, Order::kRowMajor))));
   }
   if (summary.fill_cells > 0) specials.push_back(Grouped(summary.fill_cells) + " fill");
@@ -124,7 +124,7 @@ std::string OverviewText(const Trace& trace, const Style& style) {
     const std::string prefix = trace.processes.size() > 1 ? name + ": " : "";
     processes.push_back(name);
     if (!process.whole()) table.Add({style.Doubtful("cut short"), prefix + process.cut_reason});
-    if (process.ending == Ending::kStopped) table.Add({"stopped", prefix + "by --stop-after"});
+    if (process.ending == Ending::kStopped) table.Add({"stopped", prefix + "on request"});
     for (const Note& note : process.notes) {
       if (note.kind == Note::Kind::kMisuse) {
         table.Add({style.Doubtful("mistake"), prefix + Printable(note.message)});

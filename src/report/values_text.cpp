@@ -6,7 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "report/wording.hpp"
+#include "report/places.hpp"
 #include "trace/view.hpp"
 
 namespace stagescope {
@@ -26,21 +26,6 @@ std::vector<int64_t> Positions(const Slice& slice, int64_t most) {
     positions.push_back(slice.start + (i * slice.step));
   }
   return positions;
-}
-
-CaptureId FindField(const Trace& trace, CallId call, const std::string& name, bool input) {
-  CaptureId found = kNone;
-  std::vector<std::string> names;
-  for (const CaptureId id : trace.CapturesOf(call)) {
-    if (input && trace.captures[id].side != Side::kInput) continue;
-    names.push_back(trace.FieldOf(id).name);
-    if (names.back() == name && (found == kNone || trace.captures[id].side == Side::kOutput)) {
-      found = id;
-    }
-  }
-  if (found != kNone) return found;
-  throw Error(fmt::format("{} has no {} {}; {}", CallText(trace, call), input ? "input" : "field",
-                          Quoted(name), DescribeNearest(name, names)));
 }
 
 // Prints the last two ranges as a table, once for each position in the ranges before them.
@@ -163,7 +148,7 @@ std::string ValuesText(const Trace& trace, CallId call, std::string_view express
                 " is not a field or a slice. Write 'u' or 'u[2,0:4,:]'; a '[' " +
                 "inside a name needs a backslash before it");
   }
-  const CaptureId capture = FindField(trace, call, Unescaped(parts[0]), input);
+  const CaptureId capture = trace.SelectField(call, Unescaped(parts[0]), input);
   const FieldInfo& field = trace.FieldOf(capture);
   std::vector<SliceSpec> specs;
   if (parts.size() == 2) specs = ParseSlices(parts[1].substr(0, parts[1].size() - 1));

@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include <cmath>
-#include <filesystem>
 
 #include "base/text.hpp"
 #include "report/field_table.hpp"
@@ -183,11 +182,6 @@ std::string UnjudgedText(const DiffResult& diff, uint32_t result) {
   }
 }
 
-std::string ShowCommand(const Trace& trace, CallId call) {
-  return "stagescope show " + ShellWord(trace.path) + " " +
-         ShellWord(trace.SelectorOf(call).Text());
-}
-
 // Two significant digits, and never the number itself, whose last bit a comparison may lose.
 double RoundedUp(double number) {
   if (number == 0) return 0;
@@ -197,19 +191,6 @@ double RoundedUp(double number) {
 }
 
 }  // namespace
-
-std::string CallText(const Trace& trace, CallId call) {
-  const CallSelector selector = trace.SelectorOf(call);
-  const std::string meta = selector.number ? DescribeMeta(trace.InheritedMeta(call)) : "";
-  return selector.Text() + (meta.empty() ? "" : " (" + meta + ")");
-}
-
-std::string SiteText(const Trace& trace, CallId call) {
-  const uint32_t site = trace.calls[call].site;
-  if (site == kNone || trace.sites[site].file.empty()) return {};
-  const std::string name = std::filesystem::path(trace.sites[site].file).filename();
-  return fmt::format("{}:{}", Printable(name), trace.sites[site].line);
-}
 
 std::string_view StandingName(Standing standing) {
   constexpr std::array<std::string_view, 6> kNames = {"identical", "equivalent", "unjudged",
@@ -296,29 +277,12 @@ std::string ExplainGap(const DiffResult& diff, const Gap& gap) {
 
 std::string NextCommand(const DiffResult& diff, const Finding& finding) {
   const FieldPair pair = diff.PairOf(BlamedResult(diff, finding));
-  std::string command = ShowCommand(*diff.run, pair.run_capture().call);
   const BadCells& cells = BlamedCells(finding);
-  const Shape& shape = pair.run_field().shape;
   if (diff.run->processes.front().origin.level != Level::kFull || cells.count == 0 ||
-      cells.worst.front().index.size() != shape.size()) {
-    return command;
+      cells.worst.front().index.size() != pair.run_field().shape.size()) {
+    return ShowCommand(*diff.run, pair.run_capture().call);
   }
-  // A window around the worst cell, on the two longest axes.
-  Shape by_length = shape;
-  std::ranges::sort(by_length, std::greater());
-  Lines slices;
-  int windows = 0;
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    const int64_t at = cells.worst.front().index[axis];
-    const bool windowed =
-        shape[axis] >= by_length[std::min<size_t>(1, shape.size() - 1)] && windows++ < 2;
-    slices.push_back(
-        windowed ? fmt::format("{}:{}", std::max<int64_t>(at - 2, 0), std::min(at + 3, shape[axis]))
-                 : std::to_string(at));
-  }
-  const std::string slice = shape.empty() ? "" : "[" + Join(slices, ",") + "]";
-  return command + " " + ShellWord(Escaped(pair.run_field().name, "[") + slice) +
-         (pair.run_capture().side == Side::kInput ? " --input" : "");
+  return ShowCommand(*diff.run, pair.run, cells.worst.front().index);
 }
 
 std::string NextCommand(const DiffResult& diff, const Gap& gap) {

@@ -4,14 +4,11 @@
 #include <vector>
 
 #include "analysis/diff.hpp"
+#include "report/places.hpp"
 
 // The sentences of a comparison, shared by its text and its JSON. Names in them are made printable.
 namespace stagescope {
 
-// "flux#7 (step=7)"
-std::string CallText(const Trace& trace, CallId call);
-// "hdiff.cu:88", or nothing if the format has no source locations.
-std::string SiteText(const Trace& trace, CallId call);
 std::string_view StandingName(Standing standing);
 
 // The result that a finding points at: its own, or that of the halo which its error follows from.

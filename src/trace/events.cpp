@@ -113,6 +113,22 @@ EventType Transfer(auto& wire, Is<BeginEvent> auto& begin) {
   return EventType::kBegin;
 }
 
+void TransferChunks(auto& wire, auto& chunks) {
+  wire.List(chunks, [&](auto& chunk) {
+    wire.Bytes(&chunk.hash, sizeof chunk.hash);
+    wire.Unsigned(chunk.offset, uint64_t{1} << 62U);
+    wire.Unsigned(chunk.compressed_size, kChunkBytes);
+    if (chunk.compressed_size > 0) {
+      wire.Bytes(&chunk.compressed_checksum, sizeof chunk.compressed_checksum);
+    }
+  });
+}
+
+EventType Transfer(auto& wire, Is<ValuesEvent> auto& values) {
+  TransferChunks(wire, values.chunks);
+  return EventType::kValues;
+}
+
 EventType Transfer(auto& wire, Is<CaptureEvent> auto& capture) {
   wire.Unsigned(capture.call);
   wire.Unsigned(capture.field);
@@ -130,14 +146,7 @@ EventType Transfer(auto& wire, Is<CaptureEvent> auto& capture) {
     wire.Unsigned(kind.first);
   }
   wire.Optional(capture.replacement, [&](auto& hash) { wire.Bytes(&hash, sizeof hash); });
-  wire.List(capture.chunks, [&](auto& chunk) {
-    wire.Bytes(&chunk.hash, sizeof chunk.hash);
-    wire.Unsigned(chunk.offset, uint64_t{1} << 62U);
-    wire.Unsigned(chunk.compressed_size, kChunkBytes);
-    if (chunk.compressed_size > 0) {
-      wire.Bytes(&chunk.compressed_checksum, sizeof chunk.compressed_checksum);
-    }
-  });
+  TransferChunks(wire, capture.chunks);
   return EventType::kCapture;
 }
 
@@ -203,5 +212,6 @@ STAGESCOPE_EVENT(CaptureEvent);
 STAGESCOPE_EVENT(EndEvent);
 STAGESCOPE_EVENT(Note);
 STAGESCOPE_EVENT(CloseEvent);
+STAGESCOPE_EVENT(ValuesEvent);
 
 }  // namespace stagescope

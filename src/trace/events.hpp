@@ -29,6 +29,7 @@ enum class EventType : uint8_t {
   kEnd,
   kNote,
   kClose,
+  kValues,
 };
 
 // In the options of a trace that was copied from a format which pads shapes with 1s.
@@ -89,6 +90,11 @@ struct CaptureEvent {
   uint64_t address = 0;
   Summary summary;
   std::optional<Hash> replacement;  // Of the values that the program went on with, if not these.
+  std::vector<ChunkRef> chunks;
+};
+
+// The chunks of an array whose captures were written without them.
+struct ValuesEvent {
   std::vector<ChunkRef> chunks;
 };
 

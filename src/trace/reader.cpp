@@ -53,6 +53,7 @@ class ProcessReader {
       if (!Take(*frame)) break;
     }
     LinkCalls();
+    AttachLateValues();
     if (data_missing_ || data_cut_ || (close && close->data_bytes > data_size_)) {
       process_.cut_reason =
           Quoted(data_.path) + (data_missing_ ? " is missing" : " has lost its end");
@@ -91,6 +92,7 @@ class ProcessReader {
     if (frame.Is(EventType::kBegin)) TakeBegin(frame);
     if (frame.Is(EventType::kEnd)) TakeEnd(frame);
     if (frame.Is(EventType::kCapture)) TakeCapture(frame);
+    if (frame.Is(EventType::kValues)) TakeValues(frame);
     return !data_cut_;
   }
 
@@ -166,12 +168,7 @@ class ProcessReader {
     if (!has_values && !capture_.chunks.empty()) {
       stream_.Damaged("a field lacks some of its chunks");
     }
-    for (size_t i = 0; i < capture_.chunks.size(); ++i) {
-      const ChunkRef& chunk = capture_.chunks[i];
-      const size_t size = StoredSize(chunk, ChunkSize(bytes, i));
-      data_cut_ = data_cut_ || chunk.offset + size + ((0 - size) % kChunkAlignment) > data_size_;
-    }
-    if (data_cut_) return;
+    if (LacksData(capture_.chunks, bytes)) return;
     trace_.captures.push_back({.call = open->second,
                                .field = field,
                                .side = capture_.side,
@@ -184,6 +181,39 @@ class ProcessReader {
                                .duration_ns = capture_.duration_ns,
                                .locator = store_.chunks.size()});
     store_.chunks.insert(store_.chunks.end(), capture_.chunks.begin(), capture_.chunks.end());
+  }
+
+  bool LacksData(std::span<const ChunkRef> chunks, uint64_t bytes) {
+    for (size_t i = 0; i < chunks.size(); ++i) {
+      const size_t size = StoredSize(chunks[i], ChunkSize(bytes, i));
+      data_cut_ =
+          data_cut_ || chunks[i].offset + size + ((0 - size) % kChunkAlignment) > data_size_;
+    }
+    return data_cut_;
+  }
+
+  void TakeValues(const EventStream::Frame& frame) {
+    ValuesEvent values;
+    stream_.Decode(frame, values);
+    std::vector<Hash> hashes;
+    hashes.reserve(values.chunks.size());
+    for (const ChunkRef& chunk : values.chunks) hashes.push_back(chunk.hash);
+    late_values_[HashBytes(hashes.data(), hashes.size() * sizeof(Hash))] = {store_.chunks.size(),
+                                                                            hashes.size()};
+    store_.chunks.insert(store_.chunks.end(), values.chunks.begin(), values.chunks.end());
+  }
+
+  void AttachLateValues() {
+    if (late_values_.empty()) return;
+    for (Capture& capture : std::span(trace_.captures).subspan(first_capture_)) {
+      const auto found = late_values_.find(capture.summary.hash);
+      if (capture.has_values || found == late_values_.end()) continue;
+      const auto [first, count] = found->second;
+      const uint64_t bytes = trace_.fields[capture.field].bytes();
+      if (count != ChunkCount(bytes)) stream_.Damaged("a field lacks some of its chunks");
+      capture.has_values = !LacksData(std::span(store_.chunks).subspan(first, count), bytes);
+      capture.locator = first;
+    }
   }
 
   // Threads buffer their events at level `time`, so a parent or an entry may come late in the file.
@@ -222,6 +252,9 @@ class ProcessReader {
   std::unordered_map<uint64_t, CallId> open_;
   std::vector<Ids> ids_;
   std::vector<EndEvent> early_ends_;
+  size_t first_capture_ = trace_.captures.size();
+  // The first of their chunks, and how many there are.
+  std::unordered_map<Hash, std::pair<size_t, size_t>, HashHasher> late_values_;
   BeginEvent begin_;
   CaptureEvent capture_;
 };

@@ -70,7 +70,28 @@ void ParseInterventions(Options& options, RecordSettings& settings) {
   }
 }
 
+void ParseSpecials(Options& options, RecordSettings& settings) {
+  settings.expectations = Expectations(Lookup(options, "expect"));
+  if (options.contains("stop-on")) {
+    for (const std::string_view item : SplitUnescaped(options["stop-on"], ',')) {
+      const std::string kind = Lowercase(Trimmed(item));
+      if (kind != "nan" && kind != "inf") Refuse(options, "stop-on", "nan, inf or nan,inf");
+      settings.stop_on[kind == "nan" ? kNanFamily : kInfFamily] = true;
+    }
+    settings.level = std::max(settings.level, Level::kSummary);
+  }
+  if (options.contains("keep-last")) {
+    settings.keep_last = ParseNumber<uint64_t>(Trimmed(options["keep-last"])).value_or(0);
+    if (settings.keep_last == 0) Refuse(options, "keep-last", "a number of calls, such as 20");
+    settings.level = Level::kSummary;
+  }
+}
+
 }  // namespace
+
+const OptionSpec& RecordOptionNamed(std::string_view name) {
+  return *std::ranges::find(kRecordOptions, name, &OptionSpec::name);
+}
 
 std::string_view LevelName(Level level) { return kLevelNames[static_cast<size_t>(level)]; }
 
@@ -114,6 +135,7 @@ RecordSettings RecordSettings::Parse(Options options) {
   if (options.contains("stop-after")) {
     settings.stop_after = CallSelector::Parse(options["stop-after"]);
   }
+  ParseSpecials(options, settings);
   ParseInterventions(options, settings);
   settings.options = std::move(options);
   return settings;

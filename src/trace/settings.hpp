@@ -9,6 +9,7 @@
 
 #include "base/filter.hpp"
 #include "base/selector.hpp"
+#include "trace/specials.hpp"
 
 namespace stagescope {
 
@@ -37,6 +38,10 @@ inline constexpr std::array kRecordOptions = {
     OptionSpec{"max-size", "SIZE", false, "Stop recording at this size, such as 500MB or 2GiB"},
     OptionSpec{"compress", "", false, "Compress arrays with zstd"},
     OptionSpec{"stop-after", "CALL", false, "End the program after this call, such as 'flux#7'"},
+    OptionSpec{"stop-on", "KIND", true, "End the program at the first new nan or inf"},
+    OptionSpec{"expect", "FIELD", true,
+               "NaN or Inf that is there on purpose: [STAGE:]FIELD[=KIND]"},
+    OptionSpec{"keep-last", "N", false, "Keep summaries, and the arrays of only the last N calls"},
     OptionSpec{"jitter", "SEED", false, "Nudge the floating-point outputs by one ulp"},
     OptionSpec{"against", "REF", false, "Compare with this trace, and stop at the first finding"},
     OptionSpec{"keep-going", "", false, "With --against: list all findings"},
@@ -44,6 +49,7 @@ inline constexpr std::array kRecordOptions = {
     OptionSpec{"map", "FILE", false, "With --against: a mapping; by default ./stagescope.toml"},
 };
 
+const OptionSpec& RecordOptionNamed(std::string_view name);
 // "STAGESCOPE_STOP_AFTER" for "stop-after".
 std::string VariableName(std::string_view option);
 Options OptionsFromEnvironment();
@@ -57,6 +63,9 @@ struct RecordSettings {
   std::optional<uint64_t> max_size;
   bool compress = false;
   std::optional<CallSelector> stop_after;
+  std::array<bool, kFamilies> stop_on{};
+  Expectations expectations;
+  uint64_t keep_last = 0;
   std::optional<uint64_t> jitter;
   std::string against;
   std::string map;

@@ -103,4 +103,17 @@ CallId Trace::Select(const CallSelector& selector) const {
               (last_meta.empty() ? "" : " (" + last_meta + ")"));
 }
 
+CaptureId Trace::SelectField(CallId call, const std::string& name, bool input_only) const {
+  CaptureId found = kNone;
+  std::vector<std::string> names;
+  for (const CaptureId id : CapturesOf(call)) {
+    if (input_only && captures[id].side != Side::kInput) continue;
+    names.push_back(FieldOf(id).name);
+    if (names.back() == name && (found == kNone || captures[id].side == Side::kOutput)) found = id;
+  }
+  if (found != kNone) return found;
+  throw Error(SelectorOf(call).Text() + " has no " + (input_only ? "input " : "field ") +
+              Quoted(name) + "; " + DescribeNearest(name, names));
+}
+
 }  // namespace stagescope

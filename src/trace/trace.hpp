@@ -139,6 +139,8 @@ struct Trace {
   [[nodiscard]] CallSelector SelectorOf(CallId call) const;
   // The first call that the selector names. Throws Error, with the nearest names.
   [[nodiscard]] CallId Select(const CallSelector& selector) const;
+  // The call's output of that name, else its input. Throws Error, with the nearest names.
+  [[nodiscard]] CaptureId SelectField(CallId call, const std::string& name, bool input_only) const;
 
  private:
   std::vector<CaptureId> by_call_;

@@ -1,0 +1,139 @@
+"""The results of `stagescope nan --json` and `stagescope lineage --json`, as objects."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from dataclasses import field as dataclass_field
+from typing import Any, Literal
+
+from stagescope._diff import json_number
+from stagescope._options import Patterns, patterns_text
+from stagescope._trace import Call, Source, opened
+
+_ALL_CALLS = 2**63
+
+
+@dataclass(frozen=True)
+class Place:
+    """One field of one call."""
+
+    stage: str
+    call: int
+    rank: int
+    side: Literal["input", "output"]
+    field: str
+    selector: str = dataclass_field(repr=False)
+    meta: dict[str, Any] = dataclass_field(repr=False)
+    file: str | None = dataclass_field(repr=False)
+    line: int | None = dataclass_field(repr=False)
+
+
+@dataclass(frozen=True)
+class Origin(Place):
+    """The members are the keys of an origin in the JSON."""
+
+    index: tuple[int, ...] | None
+    cells: int
+    kind: Literal["nan", "+inf", "-inf"]
+    survives: bool
+    expected: bool
+    causes: list[str] = dataclass_field(repr=False)
+    caused_by: Origin | None = dataclass_field(repr=False)
+    repeats: int = dataclass_field(repr=False)
+    inputs: dict[str, complex] = dataclass_field(repr=False)
+    path: list[Place] = dataclass_field(repr=False)
+    path_length: int = dataclass_field(repr=False)
+    gone_at: Place | None = dataclass_field(repr=False)
+    message: str = dataclass_field(repr=False)
+    next: str = dataclass_field(repr=False)
+
+
+@dataclass(frozen=True)
+class NanReport:
+    """True if no unexpected origin survives. `str()` gives the command's report."""
+
+    origins: list[Origin]
+    examined: int = dataclass_field(repr=False)
+    notes: list[str] = dataclass_field(repr=False)
+    _text: str = dataclass_field(repr=False)
+
+    def __bool__(self) -> bool:
+        return not any(origin.survives and not origin.expected for origin in self.origins)
+
+    def __str__(self) -> str:
+        return self._text
+
+
+@dataclass(frozen=True)
+class LineageField(Place):
+    nan_count: int = dataclass_field(repr=False)
+    posinf_count: int = dataclass_field(repr=False)
+    neginf_count: int = dataclass_field(repr=False)
+
+
+@dataclass(frozen=True)
+class Link:
+    source: LineageField
+    target: LineageField
+    relation: Literal["same", "copy", "view", "changed", "computed", "presumed"]
+
+
+@dataclass(frozen=True)
+class Lineage:
+    """The fields start with the one that was asked for. `str()` gives the command's report."""
+
+    fields: list[LineageField]
+    links: list[Link] = dataclass_field(repr=False)
+    complete: bool
+    dot: str = dataclass_field(repr=False)
+    _text: str = dataclass_field(repr=False)
+
+    def __str__(self) -> str:
+        return self._text
+
+
+def nan(trace: Source, *, expect: Patterns = None) -> NanReport:
+    """Finds where each NaN and Inf was born. Raises Error where `stagescope nan` exits 2."""
+    import json
+
+    json_text, text = opened(trace)._reader.origins(patterns_text(expect or None))
+    result = json.loads(json_text)
+    origins = [_origin(entry) for entry in result["origins"]]
+    return NanReport(origins, result["examined"], result["notes"], text.rstrip("\n"))
+
+
+def lineage(
+    trace: Source,
+    call: str | Call,
+    field: str,
+    *,
+    input: bool = False,
+    forward: bool = False,
+    depth: int | None = 8,
+) -> Lineage:
+    """What a field came from or flows into, through `depth` calls or, with None, all."""
+    import json
+
+    if depth is not None and depth < 0:
+        raise ValueError(f"depth is {depth}; it counts calls, or is None for all")
+    reader = opened(trace)._reader
+    position = reader.select(call if isinstance(call, str) else call.selector)
+    json_text, text, dot = reader.lineage(
+        position, field, input, forward, _ALL_CALLS if depth is None else depth
+    )
+    result = json.loads(json_text)
+    fields = [LineageField(**entry) for entry in result["fields"]]
+    links = [
+        Link(fields[link["source"]], fields[link["target"]], link["relation"])
+        for link in result["links"]
+    ]
+    return Lineage(fields, links, result["complete"], dot, text.rstrip("\n"))
+
+
+def _origin(entry: dict[str, Any]) -> Origin:
+    entry["index"] = None if entry["index"] is None else tuple(entry["index"])
+    entry["caused_by"] = entry["caused_by"] and _origin(entry["caused_by"])
+    entry["inputs"] = {name: json_number(value) for name, value in entry["inputs"].items()}
+    entry["path"] = [Place(**step) for step in entry["path"]]
+    entry["gone_at"] = entry["gone_at"] and Place(**entry["gone_at"])
+    return Origin(**entry)

@@ -1,0 +1,50 @@
+"""Finds the tensors in what a PyTorch module takes and returns."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import torch
+
+Named = list[tuple[str, Any]]
+
+_DEEPEST = 8
+
+
+def tensors_in(name: str, value: Any, depth: int = 0) -> Iterator[tuple[str, Any]]:
+    """Each tensor in nested containers, under a name such as `output.hidden.0`."""
+    items: Iterable[tuple[Any, Any]] = ()
+    if isinstance(value, torch.Tensor):
+        yield name, value
+    elif isinstance(value, Mapping):
+        items = value.items()
+    elif isinstance(value, tuple | list):
+        items = zip(getattr(value, "_fields", range(len(value))), value, strict=True)
+    elif dataclasses.is_dataclass(value) and not isinstance(value, type):
+        items = ((field.name, getattr(value, field.name)) for field in dataclasses.fields(value))
+    for key, item in items if depth < _DEEPEST else ():
+        yield from tensors_in(f"{name}.{key}", item, depth + 1)
+
+
+def readable(tensor: Any) -> Any | None:
+    """The tensor's values as the recorder can read them; None if it has none yet."""
+    if tensor.is_meta or torch.nn.parameter.is_lazy(tensor):
+        return None
+    # Under `operators`, these conversions must not be recorded as the model's own work.
+    with torch._C._DisableTorchDispatch():
+        values = tensor.detach()
+        if values.is_nested:
+            values = torch.nested.to_padded_tensor(values, 0.0)
+        if values.is_quantized:
+            values = values.dequantize()
+        if values.layout != torch.strided:
+            values = values.to_dense()
+        if values.is_floating_point() and values.element_size() == 1:
+            values = values.float()
+        return values.cpu()
+
+
+def mark(add: Any, tensors: Iterable[tuple[str, Any]]) -> None:
+    for name, tensor in tensors:
+        if (values := readable(tensor)) is not None:
+            add(name, values)

@@ -1,0 +1,151 @@
+#include "analysis/origins.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "analysis/taint_tracer.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace stagescope {
+namespace {
+
+// What becomes of a taint: the earliest heir that survives, or else the one that lasts longest.
+struct Fate {
+  TaintId next = kNone;
+  TaintId last = kNone;
+  bool survives = false;
+};
+
+std::vector<Fate> FatesOf(const TaintGraph& graph) {
+  std::vector<Fate> fates(graph.taints.size());
+  for (auto id = static_cast<TaintId>(fates.size()); id-- > 0;) {
+    Fate& fate = fates[id];
+    if (graph.taints[id].is_last && !fate.survives) fate = {kNone, id, true};
+    if (fate.last == kNone) fate.last = id;
+    for (const TaintId source : graph.SourcesOf(id)) {
+      Fate& earlier = fates[source];
+      if (fate.survives ||
+          (!earlier.survives && (earlier.last == kNone || fate.last >= earlier.last))) {
+        earlier = {id, fate.last, fate.survives};
+      }
+    }
+  }
+  return fates;
+}
+
+void TracePath(const Trace& trace, const TaintGraph& graph, const std::vector<Fate>& fates,
+               SpecialOrigin& origin) {
+  std::vector<CaptureId>& path = origin.path;
+  for (TaintId id = fates[origin.birth.taint].next; id != kNone; id = fates[id].next) {
+    const CaptureId capture = graph.taints[id].capture;
+    if (trace.captures[capture].side == Side::kInput && fates[id].next != kNone) continue;
+    if (path.size() == 64 * kPathEnds) {
+      path.erase(path.begin() + kPathEnds, path.end() - kPathEnds);
+    }
+    path.push_back(capture);
+    ++origin.path_length;
+  }
+  if (path.size() > 2 * kPathEnds) path.erase(path.begin() + kPathEnds, path.end() - kPathEnds);
+  if (!origin.survives) origin.ended_by = graph.taints[fates[origin.birth.taint].last].ended_by;
+}
+
+std::vector<std::string> BlindSpots(const Trace& trace) {
+  std::set<std::string> notes;
+  uint32_t rank_count = 0;
+  std::set<uint32_t> ranks;
+  for (const Process& process : trace.processes) {
+    if (!process.whole()) {
+      notes.insert("the trace is cut short (" + process.cut_reason +
+                   "), so its end is not the run's");
+    }
+    if (process.filter.DropsAny() || !process.filter.text().rank.empty()) {
+      notes.insert("the run was recorded with filters: an origin may lie in what they left out");
+    } else {
+      rank_count = process.origin.rank_count;
+    }
+    ranks.insert(process.origin.rank);
+    for (const Note& note : process.notes) {
+      if (note.kind == Note::Kind::kMisuse) notes.insert(Printable(note.message));
+    }
+  }
+  if (ranks.size() < rank_count) {
+    notes.insert("the trace holds " + std::to_string(ranks.size()) + " of " +
+                 std::to_string(rank_count) + " ranks");
+  }
+  if (trace.RecordedWith("isolate")) {
+    notes.insert("the run was isolated, which replaces a NaN before it can go anywhere");
+  }
+  const auto unfinished =
+      std::find_if(trace.calls.rbegin(), trace.calls.rend(),
+                   [](const Call& call) { return call.status == CallStatus::kFailed; });
+  if (unfinished != trace.calls.rend()) {
+    const auto call = static_cast<CallId>(trace.calls.rend() - unfinished - 1);
+    notes.insert("'" + trace.SelectorOf(call).Text() + "' failed, so its outputs were not read");
+  }
+  return {notes.begin(), notes.end()};
+}
+
+Expectations ExpectationsOf(const Trace& trace, const std::string& given) {
+  const auto unmatched = Expectations(given).Unmatched(trace.stages, trace.FieldNames());
+  if (!unmatched.empty()) throw Error(unmatched.front());
+  const Options& options = trace.processes.front().origin.options;
+  const auto recorded = options.find("expect");
+  return Expectations(recorded == options.end() ? given : recorded->second + "," + given);
+}
+
+}  // namespace
+
+bool OriginSearch::fails() const { return std::ranges::any_of(origins, &SpecialOrigin::fails); }
+
+OriginSearch FindOrigins(const LineageGraph& graph, const std::string& expect) {
+  const Trace& trace = graph.trace();
+  OriginSearch search{.graph = &graph, .notes = BlindSpots(trace)};
+  for (const Capture& capture : trace.captures) {
+    search.examined += IsFloating(trace.fields[capture.field].type);
+  }
+  if (search.examined == 0) {
+    throw Error(Quoted(trace.path) + " holds no floating-point field. Mark some, and record again");
+  }
+  const auto [taints, births] = TraceTaints(graph, ExpectationsOf(trace, expect));
+  const std::vector<Fate> fates = FatesOf(taints);
+  std::vector<bool> spreads(births.size());
+  for (const Taint& taint : taints.taints)
+    spreads[taint.birth] = spreads[taint.birth] || !taint.steady;
+  for (const Birth& birth : births) {
+    if (birth.cause != kNone) spreads[birth.cause] = true;
+  }
+
+  using Sort = std::tuple<uint32_t, uint32_t, uint32_t, Side, Special, bool, bool>;
+  std::map<Sort, uint32_t> firsts;
+  // For each birth, the origin that stands for it.
+  std::vector<uint32_t> listed_as(births.size(), kNone);
+  const auto listed = [&](uint32_t birth) { return birth == kNone ? kNone : listed_as[birth]; };
+  for (uint32_t id = 0; id < births.size(); ++id) {
+    const Birth& birth = births[id];
+    listed_as[id] = listed(birth.follows);
+    if (birth.withdrawn) continue;
+    const Capture& capture = trace.captures[birth.capture];
+    const bool survives = fates[birth.taint].survives;
+    const auto position = static_cast<uint32_t>(search.origins.size());
+    const uint32_t first =
+        firsts
+            .try_emplace(
+                {trace.RankOf(capture.call), trace.calls[capture.call].stage,
+                 graph.NameOf(birth.capture), capture.side, birth.kind, survives, birth.expected},
+                position)
+            .first->second;
+    listed_as[id] = first;
+    if (first != position && ++search.origins[first].repeats >= kMostAlike) continue;
+    listed_as[id] = position;
+    SpecialOrigin origin{
+        .birth = birth, .survives = survives, .spreads = spreads[id], .first_alike = first};
+    origin.birth.cause = listed(birth.cause);
+    origin.birth.follows = listed(birth.follows);
+    TracePath(trace, taints, fates, origin);
+    search.origins.push_back(std::move(origin));
+  }
+  return search;
+}
+
+}  // namespace stagescope

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "analysis/births.hpp"
+#include "analysis/survival.hpp"
+
+namespace stagescope {
+
+struct TracedTaints {
+  TaintGraph graph;
+  std::vector<Birth> births;
+};
+
+// Follows NaN and Inf through every capture of a trace.
+TracedTaints TraceTaints(const LineageGraph& graph, const Expectations& expectations);
+
+}  // namespace stagescope

@@ -1,0 +1,47 @@
+#include "base/text.hpp"
+#include "report/json.hpp"
+#include "report/origins_report.hpp"
+
+namespace stagescope {
+namespace {
+
+Json OriginJson(const OriginSearch& search, const SpecialOrigin& origin) {
+  const Trace& trace = search.graph->trace();
+  const Birth& birth = origin.birth;
+  Json json = PlaceJson(trace, birth.capture);
+  const auto cell = FirstCell(trace, birth);
+  json["index"] = cell ? Json(*cell) : Json();
+  json["cells"] = birth.cells;
+  json["causes"] = Json::array({"non-finite"});
+  json["kind"] = kSpecialWords[birth.kind];
+  json["survives"] = origin.survives;
+  json["expected"] = birth.expected;
+  // The cause is an Inf, which has no cause of its own.
+  json["caused_by"] =
+      birth.cause == kNone ? Json() : OriginJson(search, search.origins[birth.cause]);
+  json["repeats"] = origin.repeats;
+  json["inputs"] = Json::object();
+  for (const auto& [input, value] : InputsAt(trace, birth)) {
+    if (value) json["inputs"][trace.FieldOf(input).name] = ValueJson(*value);
+  }
+  json["path"] = Json::array();
+  for (const CaptureId step : origin.path) json["path"].push_back(PlaceJson(trace, step));
+  json["path_length"] = origin.path_length;
+  json["gone_at"] = origin.survives ? Json() : PlaceJson(trace, origin.ended_by);
+  json["message"] = Join(ExplainOrigin(search, origin), "\n");
+  json["next"] = NextCommand(trace, origin);
+  return json;
+}
+
+}  // namespace
+
+std::string OriginsJson(const OriginSearch& search) {
+  Json origins = Json::array();
+  for (const SpecialOrigin& origin : search.origins) origins.push_back(OriginJson(search, origin));
+  return Dump({{"schema", kSchema},
+               {"origins", std::move(origins)},
+               {"examined", search.examined},
+               {"notes", search.notes}});
+}
+
+}  // namespace stagescope
