@@ -6,8 +6,9 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import serialbox
@@ -49,8 +50,8 @@ def random_fields(count: int) -> Iterator[Field]:
     return (generator.standard_normal(FIELD_SHAPE) for _ in range(count))
 
 
-def record(path: Path, fields: Iterator[Field] | list[Field]) -> None:
-    with ss.record(path):
+def record(path: Path, fields: Iterable[Field], level: Literal["summary", "full"] = "full") -> None:
+    with ss.record(path, level=level):
         for step, field in enumerate(fields):
             with ss.stage("step", step=step) as s:
                 s.output("u", field)
@@ -80,6 +81,45 @@ def time_recording(scratch: Path) -> None:
     seconds = race(contestants, 5, lambda: shutil.rmtree(out))
     size = sum(field.nbytes for field in fields)
     report("Recording 10 MB float64 fields, none repeated", size, seconds, "target: 10x Serialbox")
+
+
+def time_summaries(scratch: Path) -> None:
+    fields = list(random_fields(RECORDED_FIELDS))
+    out = scratch / "out"
+    contestants: dict[str, Work] = {
+        "stagescope": lambda: record(out, fields, "summary"),
+        "numpy isnan, isinf, min, max": lambda: [
+            (np.isnan(x).sum(), np.isinf(x).sum(), x.min(), x.max()) for x in fields
+        ],
+        "the same with any": lambda: [
+            (np.isnan(x).any(), np.isinf(x).any(), x.min(), x.max()) for x in fields
+        ],
+    }
+    seconds = race(contestants, 15, lambda: shutil.rmtree(out, ignore_errors=True))
+    size = sum(field.nbytes for field in fields)
+    report("Recording the same at level summary", size, seconds, "target: 5x numpy")
+
+
+def measured(*command: object) -> tuple[float, float]:
+    """The seconds that a command takes, and its peak memory in MB."""
+    start = time.perf_counter()
+    child = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(child.pid, 0)
+    child.returncode = os.waitstatus_to_exitcode(status)
+    assert child.returncode in (0, 1)
+    return time.perf_counter() - start, usage.ru_maxrss / 1000
+
+
+def time_nan(scratch: Path) -> None:
+    print("\nnan on a summary trace, a NaN in half the calls (target: less than recording, 2 s)")
+    out = scratch / "calls"
+    for count in (500_000, 1_000_000):
+        run = ("run", "-o", out, "--overwrite", "--level", "summary", BUILD / "benchmarks/calls")
+        runs = [(*measured(COMMAND, *run, count), *measured(COMMAND, "nan", out)) for _ in range(3)]
+        recording, _, search, memory = map(statistics.median, zip(*runs, strict=True))
+        print(
+            f"  {count:>9,} calls: recording {recording:.1f} s, nan {search:.2f} s, {memory:.0f} MB"
+        )
 
 
 def time_diff(scratch: Path) -> None:
@@ -120,7 +160,9 @@ def time_start() -> None:
 
 def main() -> None:
     with tempfile.TemporaryDirectory(dir=BUILD) as scratch:
+        time_nan(Path(scratch))  # First, since a child starts with the peak memory of its parent.
         time_recording(Path(scratch))
+        time_summaries(Path(scratch))
         time_diff(Path(scratch))
     time_start()
 

@@ -50,6 +50,7 @@ def test_it_feeds_diff(traces):
 
 
 def test_operators(traces):
+    assert [call.stage for call in ss.open(traces / "operators").calls] == ["Root", "Root/sqrt"]
     (origin,) = ss.nan(traces / "operators").origins
     assert (origin.stage, origin.index, origin.inputs) == ("Root/sqrt", (1,), {"self": -1})
 

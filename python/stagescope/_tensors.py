@@ -30,21 +30,21 @@ def readable(tensor: Any) -> Any | None:
     """The tensor's values as the recorder can read them; None if it has none yet."""
     if tensor.is_meta or torch.nn.parameter.is_lazy(tensor):
         return None
-    # Under `operators`, these conversions must not be recorded as the model's own work.
-    with torch._C._DisableTorchDispatch():
-        values = tensor.detach()
-        if values.is_nested:
-            values = torch.nested.to_padded_tensor(values, 0.0)
-        if values.is_quantized:
-            values = values.dequantize()
-        if values.layout != torch.strided:
-            values = values.to_dense()
-        if values.is_floating_point() and values.element_size() == 1:
-            values = values.float()
-        return values.cpu()
+    values = tensor.detach()
+    if values.is_nested:
+        values = torch.nested.to_padded_tensor(values, 0.0)
+    if values.is_quantized:
+        values = values.dequantize()
+    if values.layout != torch.strided:
+        values = values.to_dense()
+    if values.is_floating_point() and values.element_size() == 1:
+        values = values.float()
+    return values.cpu()
 
 
 def mark(add: Any, tensors: Iterable[tuple[str, Any]]) -> None:
-    for name, tensor in tensors:
-        if (values := readable(tensor)) is not None:
-            add(name, values)
+    # Under `operators`, reading a tensor must not be recorded as the model's own work.
+    with torch._C._DisableTorchDispatch():
+        for name, tensor in tensors:
+            if (values := readable(tensor)) is not None:
+                add(name, values)

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <utility>
 
-#include "trace/specials.hpp"
+#include "base/reserve.hpp"
 #include "trace/view.hpp"
 
 namespace stagescope {
 namespace {
+
+constexpr size_t kLookAhead = 8;
 
 // Unrelated arrays are often all zeros or all ones, so such bytes do not mean a copy.
 bool IsCommonplace(const Capture& capture, const FieldInfo& field) {
@@ -16,6 +18,11 @@ bool IsCommonplace(const Capture& capture, const FieldInfo& field) {
   if (summary.min_bits != summary.max_bits) return false;
   if (summary.OrdinaryCells(field) != field.cells()) return false;
   return field.cells() != 1 || summary.min_bits == 0;
+}
+
+// Other formats number their arrays where ours hashes them.
+uint32_t KeyOf(const Hash& hash) {
+  return static_cast<uint32_t>((HashHasher()(hash) * 0x9E3779B97F4A7C15U) >> 32U);
 }
 
 bool ShareAnExtreme(const Summary& first, const Summary& second) {
@@ -63,6 +70,12 @@ std::optional<bool> SamplesAgree(const Trace& trace, const BufferMap::Entry& sma
 
 }  // namespace
 
+Lineage::Lineage(const Trace& trace) : trace_(trace) {
+  ReserveLarge(links_, trace.captures.size());
+  ReserveLarge(starts_, trace.captures.size());
+  ReserveLarge(writers_, trace.captures.size());
+}
+
 CaptureId Lineage::Add(CaptureId capture) {
   const Capture& details = trace_.captures[capture];
   NumberNames();
@@ -75,6 +88,10 @@ CaptureId Lineage::Add(CaptureId capture) {
   }
   const Footprint footprint = Footprint::Of(trace_, capture);
   CaptureId& equal = ByHash(details.summary.hash);
+  if (const size_t ahead = capture + kLookAhead; ahead < trace_.captures.size()) {
+    __builtin_prefetch(
+        &by_hash_[KeyOf(trace_.captures[ahead].summary.hash) & (by_hash_.size() - 1)]);
+  }
   if (details.side == Side::kInput) {
     LinkInput(capture, footprint, equal);
   } else if (equal != kNone && IsOutput(equal) && IsInside(equal, capture)) {
@@ -119,12 +136,14 @@ CaptureId& Lineage::ByHash(const Hash& hash) {
   };
   if (2 * hashes_ >= by_hash_.size()) {
     const size_t slots = std::max<size_t>(2 * by_hash_.size(), 64);
-    for (const Slot& slot : std::exchange(by_hash_, std::vector<Slot>(slots))) {
+    const std::vector<Slot> old = std::exchange(by_hash_, {});
+    ReserveLarge(by_hash_, slots);
+    by_hash_.resize(slots);
+    for (const Slot& slot : old) {
       if (slot.capture != kNone) find(slot.key, nullptr) = slot;
     }
   }
-  // Other formats number their arrays where ours hashes them.
-  const auto key = static_cast<uint32_t>((HashHasher()(hash) * 0x9E3779B97F4A7C15U) >> 32U);
+  const uint32_t key = KeyOf(hash);
   Slot& slot = find(key, &hash);
   if (slot.capture == kNone) ++hashes_;
   slot.key = key;

@@ -33,7 +33,7 @@ struct Link {
 // linked only if it hands on the output of a call inside its own.
 class Lineage {
  public:
-  explicit Lineage(const Trace& trace) : trace_(trace) {}
+  explicit Lineage(const Trace& trace);
 
   // Takes each capture once, in order. For an input it returns the last writer, or kNone.
   CaptureId Add(CaptureId capture);

@@ -62,7 +62,7 @@ class Mapper {
       if (is_new) mapped.stages.push_back(plan.path);
       call.stage = stage->second;
       if (plan.renamed) call.number = numbers[{call.process, call.stage}]++;
-      plan.mapped = mapped.AddCall(call, std::move(meta));
+      plan.mapped = mapped.AddCall(call, meta);
     }
   }
 

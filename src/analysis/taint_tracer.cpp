@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/reserve.hpp"
+
 namespace stagescope {
 namespace {
 
@@ -233,6 +235,7 @@ class Tracer {
 
 TracedTaints TraceTaints(const LineageGraph& graph, const Expectations& expectations) {
   TracedTaints result;
+  ReserveLarge(result.graph.taints, graph.trace().captures.size());
   Tracer tracer(graph, expectations, result);
   for (CaptureId capture = 0; capture < graph.trace().captures.size(); ++capture) {
     tracer.Take(capture);

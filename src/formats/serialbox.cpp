@@ -130,7 +130,7 @@ class CallBuilder {
     return {entered ? entered.mapped() : AddCall(path, savepoint.meta), Side::kOutput};
   }
 
-  CallId AddCall(const std::string& path, const std::vector<MetaItem>& meta) {
+  CallId AddCall(const std::string& path, std::vector<MetaItem> meta) {
     if (meta.size() > kMaxMetaValues) {
       throw Error("savepoint " + Quoted(path) + " of " + Quoted(trace_.path) +
                   " is over the limit of " + std::to_string(kMaxMetaValues) + " meta values");

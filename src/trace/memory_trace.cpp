@@ -50,7 +50,7 @@ CallId MemoryTrace::AddCall(const std::string& path, Call call, std::vector<Meta
   const auto [stage, is_new] = stages_.try_emplace(path, trace_.stages.size());
   if (is_new) trace_.stages.push_back(path);
   call.stage = stage->second;
-  return trace_.AddCall(call, std::move(meta));
+  return trace_.AddCall(call, meta);
 }
 
 CaptureId MemoryTrace::AddCapture(Capture capture, FieldInfo field, const std::byte* data) {

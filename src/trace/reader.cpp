@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "base/limits.hpp"
+#include "base/reserve.hpp"
 #include "base/text.hpp"
 #include "trace/chunk_store.hpp"
 #include "trace/directory.hpp"
@@ -41,6 +42,7 @@ class ProcessReader {
   }
 
   void Read() {
+    if (depth_ == ReadDepth::kEverything) Reserve();
     process_.ending = Ending::kCutShort;
     std::optional<CloseEvent> close;
     bool has_header = false;
@@ -70,6 +72,16 @@ class ProcessReader {
   }
 
  private:
+  void Reserve() {
+    constexpr uint64_t kSmallestCallBytes = 40;
+    constexpr uint64_t kSmallestCaptureBytes = 60;
+    const uint64_t calls = stream_.size() / kSmallestCallBytes;
+    ReserveLarge(trace_.calls, calls);
+    ReserveLarge(trace_.meta, calls);
+    ReserveLarge(ids_, calls);
+    ReserveLarge(trace_.captures, stream_.size() / kSmallestCaptureBytes);
+  }
+
   // False if nothing after this frame can be used.
   bool Take(const EventStream::Frame& frame) {
     if (frame.Is(EventType::kHeader)) TakeHeader(frame);
@@ -139,7 +151,7 @@ class ProcessReader {
                     .status = CallStatus::kOpen,
                     .number = begin_.number,
                     .begin_ns = begin_.time_ns},
-                   std::move(begin_.meta));
+                   begin_.meta);
     ids_.push_back({begin_.call, begin_.parent, id});
   }
 

@@ -10,7 +10,7 @@
 
 namespace stagescope {
 
-CallId Trace::AddCall(Call call, std::vector<MetaItem> its_meta) {
+CallId Trace::AddCall(Call call, std::span<MetaItem> its_meta) {
   call.meta_count = static_cast<uint8_t>(its_meta.size());
   call.first_meta = static_cast<uint32_t>(meta.size());
   std::ranges::move(its_meta, std::back_inserter(meta));

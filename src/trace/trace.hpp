@@ -105,8 +105,8 @@ struct Trace {
   // Of a mapped reference: whether a stage of the run, or a field of it, is to be left out.
   std::function<bool(const std::string& path, const std::string* field)> ignores;
 
-  // Appends a call, and fills in where its meta values are.
-  CallId AddCall(Call call, std::vector<MetaItem> its_meta);
+  // Appends a call, and moves its meta values to where it says they are.
+  CallId AddCall(Call call, std::span<MetaItem> its_meta);
   // Builds the indices below. A reader calls it last.
   void Finish();
 

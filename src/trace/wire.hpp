@@ -54,15 +54,13 @@ class Decoder {
   void Unsigned(T& number, uint64_t largest = ~uint64_t{0}) {
     uint64_t bits = 0;
     for (unsigned shift = 0;; shift += 7) {
-      if (shift > 63) throw DamageError("a number is too long");
+      if (shift > 63) Refuse("a number is too long");
       const auto byte = static_cast<uint8_t>(Take(1)[0]);
       bits |= uint64_t{byte & 0x7FU} << shift;
       if (byte < 0x80) break;
     }
     number = static_cast<T>(bits);
-    if (bits > largest || static_cast<uint64_t>(number) != bits) {
-      throw DamageError("a number is out of range");
-    }
+    if (bits > largest || static_cast<uint64_t>(number) != bits) Refuse("a number is out of range");
   }
   void Signed(int64_t& number) {
     uint64_t bits = 0;
@@ -91,8 +89,12 @@ class Decoder {
   }
 
  private:
+  // Out of line, so that the decoding of a number is small enough to inline.
+  [[noreturn, gnu::noinline, gnu::cold]] static void Refuse(const char* fault) {
+    throw DamageError(fault);
+  }
   std::string_view Take(size_t size) {
-    if (size > rest_.size()) throw DamageError("it ends too early");
+    if (size > rest_.size()) Refuse("it ends too early");
     const std::string_view taken = rest_.substr(0, size);
     rest_.remove_prefix(size);
     return taken;

@@ -1,4 +1,4 @@
-"""Records PyTorch models into a trace each, for test_torch.py. It starts slowly, so it runs once."""
+"""Records PyTorch models into a trace each, for test_torch.py."""
 
 import copy
 from collections import namedtuple
