@@ -3,7 +3,7 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/Stagescope)
 
 install(TARGETS stagescope EXPORT Stagescope)
 install(TARGETS stagescope_command)
-install(TARGETS stagescope_live DESTINATION ${CMAKE_INSTALL_LIBDIR})
+install(TARGETS stagescope_live stagescope_tools DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(DIRECTORY include/stagescope TYPE INCLUDE)
 
 install(EXPORT Stagescope NAMESPACE Stagescope:: FILE StagescopeConfig.cmake

@@ -12,6 +12,7 @@ BELOW = {
     "kernels": ["base"],
     "trace": ["kernels"],
     "record": ["trace"],
+    "tools": ["record"],
     "formats": ["trace"],
     "analysis": ["trace"],
     "report": ["analysis"],
@@ -35,7 +36,7 @@ def violations(root: Path) -> list[str]:
             found.append(f"{path}: add the layer '{layer}' to scripts/check_layers.py")
             continue
         allowed = set() if is_public else reachable(layer)
-        is_guest = is_public or layer in reachable("record")
+        is_guest = is_public or layer in reachable("tools")
         for number, line in enumerate(path.read_text().splitlines(), 1):
             if not line.startswith("#include"):
                 continue

@@ -53,6 +53,16 @@ target_link_libraries(stagescope_live PRIVATE stagescope_report)
 target_link_options(stagescope_live PRIVATE LINKER:--version-script=${exports}
                     LINKER:--gc-sections LINKER:--no-undefined)
 
+# Loaded by a program's NVTX or Kokkos, for --nvtx and --kokkos.
+file(GLOB tool_sources CONFIGURE_DEPENDS tools/*.cpp)
+add_library(stagescope_tools MODULE ${tool_sources})
+target_include_directories(stagescope_tools PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_options(stagescope_tools PRIVATE ${STAGESCOPE_WARNINGS})
+target_link_libraries(stagescope_tools PRIVATE stagescope)
+target_link_options(stagescope_tools PRIVATE -static-libstdc++ LINKER:--gc-sections LINKER:-z,nodelete
+                    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/tools/exports.map)
+set_target_properties(stagescope_tools PROPERTIES INSTALL_RPATH $ORIGIN)
+
 file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(stagescope_command ${command_sources})
 set_target_properties(stagescope_command PROPERTIES OUTPUT_NAME stagescope)

@@ -3,6 +3,7 @@ import os
 
 import hypothesis
 import pytest
+from clock import Clock
 from helpers import ROOT, SHARED, compile_program, write_trace
 
 hypothesis.settings.register_profile(
@@ -63,3 +64,10 @@ def build(tmp_path_factory):
         return built[name, flags]
 
     return compiled
+
+
+@pytest.fixture
+def clock():
+    injected = Clock()
+    yield injected
+    injected.remove()

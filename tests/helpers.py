@@ -104,3 +104,17 @@ def places(result):
 def only_file(trace, suffix):
     (path,) = Path(trace).glob(f"*{suffix}")
     return path
+
+
+def profile_json(*arguments):
+    done = command("profile", *arguments, "--json")
+    assert done.returncode == 0, done.stderr
+    return strict_json(done.stdout)
+
+
+def milliseconds(profile):
+    """Each stage's calls, inclusive time and exclusive time."""
+    return {
+        row["stage"]: (row["calls"], *(round(1e3 * row[f"{k}clusive_s"], 6) for k in ("in", "ex")))
+        for row in profile["stages"]
+    }

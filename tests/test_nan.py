@@ -288,7 +288,7 @@ def test_views_and_copies_under_other_names_inherit(search):
         ({}, True),
         ({"best": np.array(3)}, True),
         ({"clean": np.ones(6)}, False),
-        ({"mean": np.array(0.5)}, False),
+        ({"mean": np.array(0.5)}, True),
     ],
 )
 def test_what_a_last_reader_makes_of_it(search, reader, survives):
@@ -314,9 +314,66 @@ def test_the_next_step_replaces_a_result_and_the_next_block_does_not(search, key
     assert [o.survives for o in report.origins] == [survives]
 
 
+def test_a_declared_field_that_starts_clean_may_not_gain_any(search):
+    def program():
+        u = noise(6, 6)
+        for step in range(3):
+            cells = [(2, 2)] * (step == 2)
+            update("mix", u, lambda v, cells=cells: spoiled(v + 1, *cells), step, fill=NAN)
+
+    assert failing(search(program)) == [("mix", 2, 1)]
+
+
+def test_a_halo_that_leaks_into_an_output_without_one(search):
+    inner = smoothed(ring())[1:-1, 1:-1].copy()
+    report = search([("stencil", {"u": Marked(ring(), halo=1)}, {"inner": inner})])
+    assert failing(report) == [("stencil", 0, 20)]
+
+
+def test_a_masked_input_does_not_excuse_another_field(search):
+    depth = Marked(PADDINGS["coast"], fill=NAN)
+    report = search([("blow", {"depth": depth}, {"wind": spoiled(noise(8, 8), (6, 6))})])
+    assert failing(report) == [("blow", 0, 1)]
+
+
+def test_each_block_has_a_mask_of_its_own(search):
+    def program():
+        tiles = [spoiled(noise(6, 6, seed=block), np.s_[: block + 1, 2]) for block in range(3)]
+        for step in range(2):
+            for block, tile in enumerate(tiles):
+                with ss.stage("physics", step=step, block=block) as s:
+                    s.inout("sst", tile, fill=NAN)
+                    tile += 1
+
+    assert search(program)
+
+
+def test_a_state_in_two_buffers_outlives_a_clean_copy(search):
+    def program():
+        u, new = noise(6), np.empty(6)
+        for step in range(3):
+            new[:] = spoiled(u + 1, *[2] * (step == 1))
+            call("advance", {"u": u}, {"new": new}, {"step": step})
+            u, new = new, u
+            call("plot", {"u": u}, {"image": np.nan_to_num(u)}, {"step": step})
+
+    assert failing(search(program)) == [("advance", 1, 1)]
+
+
+def test_the_next_member_of_an_ensemble_replaces_nothing(search):
+    def program():
+        for member in range(2):
+            u = noise(6, seed=member)
+            for step in range(3):
+                cells = [2] * ((member, step) == (0, 2))
+                update("advance", u, lambda v, cells=cells: spoiled(v + 1, *cells), step)
+
+    assert failing(search(program)) == [("advance", 2, 1)]
+
+
 def test_rows_of_one_array_do_not_replace_each_other(search):
     out = spoiled(noise(3, 6), (0, 1))
-    assert not search([("row", {"x": noise(6) + i}, {"y": out[i]}) for i in range(3)])
+    assert not search([("row", {"x": noise(6) + i}, {"y": out[i]}, {"step": i}) for i in range(3)])
 
 
 def test_each_bad_batch_is_an_origin_and_repeats_are_counted(search):

@@ -46,7 +46,7 @@ def test_bad_data_stops_it_unless_it_is_expected():
     done = run("--stop-on", "nan", start="u[1, 1] = np.nan")
     assert "input 'u' of 'square#0' has 1 NaN, at [1,1]" in done.stderr
     done = run("--overwrite", "--stop-on", "nan", "--expect", "u", start="u[1, 1] = np.nan")
-    assert "output 'u' of 'balance#4' has 1 more than before" in done.stderr
+    assert "output 'u' of 'balance#4' has 1 NaN more than before" in done.stderr
     assert ss.nan("t").origins[0].expected
 
 

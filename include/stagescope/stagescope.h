@@ -64,6 +64,11 @@ typedef struct stagescope_meta {
   const char* text;
 } stagescope_meta;
 
+enum stagescope_stage_flags {
+  STAGESCOPE_LASTING_SITE = 1, /* The texts at `file` and `function` never change: literals. */
+  STAGESCOPE_DETACHED = 2      /* For overlapping work: it nests only where `parent` says so. */
+};
+
 typedef struct stagescope_stage {
   size_t struct_size;
   const char* name;
@@ -73,6 +78,7 @@ typedef struct stagescope_stage {
   const char* function;
   int64_t line;
   stagescope_call parent; /* 0 for the innermost open call of this thread. */
+  uint64_t flags;         /* Any of stagescope_stage_flags. */
 } stagescope_stage;
 
 enum stagescope_field_flags {
@@ -120,10 +126,58 @@ STAGESCOPE_API void stagescope_fail(stagescope_call call);
 STAGESCOPE_API const char* stagescope_start(const char* trace, const char* const* options);
 STAGESCOPE_API const char* stagescope_finish(void);
 
+enum stagescope_kind {
+  STAGESCOPE_NO_KIND = 0,
+  STAGESCOPE_COMPUTE,
+  STAGESCOPE_UPLOAD,
+  STAGESCOPE_DOWNLOAD,
+  STAGESCOPE_EXCHANGE,
+  STAGESCOPE_WAIT,
+  STAGESCOPE_IO
+};
+
+/* Gives an open call a stagescope_kind, and adds to the bytes and operations that it handles. */
+STAGESCOPE_API void stagescope_declare(stagescope_call call, int32_t kind, uint64_t bytes,
+                                       uint64_t operations);
+/* Adds a call whose time was measured elsewhere. It comes out of its parent's exclusive time. */
+STAGESCOPE_API void stagescope_add_time(const stagescope_stage* stage, double seconds, int32_t kind,
+                                        uint64_t bytes, uint64_t operations);
+
+/* The calls of one path that have ended. The four times of a single call are inclusive. */
+typedef struct stagescope_times {
+  size_t struct_size;
+  const char* stage; /* Valid until the program ends. */
+  int32_t kind;
+  uint64_t calls;
+  double inclusive_s;
+  double exclusive_s;
+  double min_s;
+  double max_s;
+  double first_s;
+  double latest_s;
+  uint64_t bytes;
+  uint64_t operations;
+} stagescope_times;
+
+/* It may call any function here, and must return. */
+typedef void (*stagescope_times_callback)(const stagescope_times* times, void* user);
+
+/* From now on times the stages that match, with or without a trace: "*", "solver,!io", or null for
+ * none. A trace at level `time` follows it too. */
+STAGESCOPE_API void stagescope_set_profiling(const char* stages);
+/* Passes each stage that has been timed to `callback`. With `reset` they start again from zero. */
+STAGESCOPE_API void stagescope_read_times(stagescope_times_callback callback, void* user,
+                                          int reset);
+/* Passes each call to `callback` as it ends: on that call's thread, and one at a time. Unless
+ * stagescope_set_profiling has chosen, all stages are timed while there is an observer. */
+STAGESCOPE_API uint64_t stagescope_observe(stagescope_times_callback callback, void* user);
+STAGESCOPE_API void stagescope_unobserve(uint64_t observer);
+
 /* Names that end in an underscore serve the headers and the bindings; do not use them. */
 STAGESCOPE_API extern int stagescope_recording_;
 STAGESCOPE_API void stagescope_misuse_(stagescope_call call, const char* field, const char* fault);
 STAGESCOPE_API void stagescope_before_stop_(void (*flush)(void));
+STAGESCOPE_API void stagescope_inject_clock_(uint64_t (*nanoseconds)(void));
 
 /* Whether marks do anything now: for work that is needed only to record something. */
 static inline int stagescope_is_recording(void) {
@@ -161,7 +215,7 @@ static inline int stagescope_is_recording(void) {
        ? stagescope_begin(&(stagescope_stage){                                                   \
              sizeof(stagescope_stage), (name), (stagescope_meta[]){__VA_ARGS__},                 \
              (sizeof((stagescope_meta[]){__VA_ARGS__}) / sizeof(stagescope_meta)) - 1, __FILE__, \
-             __func__, __LINE__, (parent)})                                                      \
+             __func__, __LINE__, (parent), STAGESCOPE_LASTING_SITE})                             \
        : (stagescope_call)0)
 
 #define STAGESCOPE_MARK_(call, role, ...) \

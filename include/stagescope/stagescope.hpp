@@ -137,6 +137,14 @@ struct Site {
   explicit Site(const char* in_file = __builtin_FILE(), int at_line = __builtin_LINE(),
                 const char* in_function = __builtin_FUNCTION())
       : file(in_file), function(in_function), line(at_line) {}
+  [[nodiscard]] stagescope_stage Mark(Text name, std::initializer_list<Meta> meta,
+                                      stagescope_call parent) const {
+    static_assert(sizeof(Meta) == sizeof(stagescope_meta));
+    const auto* raw = reinterpret_cast<const stagescope_meta*>(meta.begin());
+    return {sizeof(stagescope_stage), name.text, raw, meta.size(), file, function, line, parent,
+            STAGESCOPE_LASTING_SITE};
+  }
+
   const char* file;
   const char* function;
   int line;
@@ -249,6 +257,11 @@ class Stage {
     if (call_ != 0) Add(STAGESCOPE_AS_OUTPUT, name, static_cast<Seen&>(data), shape, layout);
   }
 
+  // For the profile: the stage's kind, and bytes or operations to add to those that it handles.
+  void declare(stagescope_kind kind, uint64_t bytes = 0, uint64_t operations = 0) const {
+    if (call_ != 0) stagescope_declare(call_, kind, bytes, operations);
+  }
+
   // Ends the stage before its scope does.
   void end() {
     ended_ = true;
@@ -267,16 +280,22 @@ class Stage {
   }
 
   // Reading a vector that has been resized or replaced would read freed memory.
-  void Finish(bool unwinding) {
-    bool failed = unwinding;
-    while (const std::unique_ptr<detail::Watch> watch{watches_}) {
-      watches_ = watch->next;
+  static bool AnyHasMoved(stagescope_call call, detail::Watch* watches, bool unwinding) {
+    bool moved = false;
+    while (const std::unique_ptr<detail::Watch> watch{watches}) {
+      watches = watch->next;
       if (unwinding || !watch->has_moved(*watch)) continue;
-      stagescope_misuse_(call_, watch->name.c_str(),
+      stagescope_misuse_(call, watch->name.c_str(),
                          "its vector moved or changed size before the stage ended; use output_now");
-      failed = true;
+      moved = true;
     }
-    (failed ? stagescope_fail : stagescope_end)(call_);
+    return moved;
+  }
+
+  void Finish(bool unwinding) {
+    const bool moved =
+        watches_ != nullptr && AnyHasMoved(call_, std::exchange(watches_, nullptr), unwinding);
+    (moved || unwinding ? stagescope_fail : stagescope_end)(call_);
   }
 
   template <class Vector>
@@ -292,15 +311,7 @@ class Stage {
   }
 
   void Begin(stagescope_call parent, detail::Text name, MetaList meta, const detail::Site& site) {
-    static_assert(sizeof(detail::Meta) == sizeof(stagescope_meta));
-    const stagescope_stage stage = {sizeof(stagescope_stage),
-                                    name.text,
-                                    reinterpret_cast<const stagescope_meta*>(meta.begin()),
-                                    meta.size(),
-                                    site.file,
-                                    site.function,
-                                    site.line,
-                                    parent};
+    const stagescope_stage stage = site.Mark(name, meta, parent);
     exceptions_ = std::uncaught_exceptions();
     call_ = stagescope_begin(&stage);
   }

@@ -6,7 +6,10 @@
 #include <nanobind/stl/vector.h>
 #include <stagescope/stagescope.h>
 
+#include <algorithm>
+#include <array>
 #include <bit>
+#include <cmath>
 #include <optional>
 #include <string>
 #include <tuple>
@@ -147,6 +150,28 @@ stagescope_meta ReadMeta(nb::handle key, nb::object value, std::vector<nb::objec
   return meta;
 }
 
+constexpr std::array kKinds = {"", "compute", "upload", "download", "exchange", "wait", "io"};
+
+int32_t KindCode(const std::optional<std::string>& kind) {
+  if (!kind) return STAGESCOPE_NO_KIND;
+  const auto* found = std::find(kKinds.begin() + 1, kKinds.end(), *kind);
+  if (found == kKinds.end()) {
+    throw nb::value_error("a kind is compute, upload, download, exchange, wait or io");
+  }
+  return static_cast<int32_t>(found - kKinds.begin());
+}
+
+// Sets the source line of `stage`, whose texts `keep` then holds. `frame` may be null.
+void Locate(PyFrameObject* frame, stagescope_stage& stage, std::vector<nb::object>& keep) {
+  if (frame == nullptr) return;
+  const nb::object code = nb::steal(reinterpret_cast<PyObject*>(PyFrame_GetCode(frame)));
+  const nb::object file = code.attr("co_filename");
+  stage.file =
+      PyBytes_AsString(keep.emplace_back(nb::steal(PyUnicode_EncodeFSDefault(file.ptr()))).ptr());
+  stage.function = Utf8(keep.emplace_back(code.attr("co_name")), "a function's name");
+  stage.line = PyFrame_GetLineNumber(frame);
+}
+
 class Stage {
  public:
   Stage(nb::str name, const Stage* parent, nb::kwargs meta)
@@ -154,7 +179,8 @@ class Stage {
         meta_(std::move(meta)),
         parent_(parent == nullptr ? 0 : parent->call_) {}
 
-  void Enter() {
+  // A library that opens a stage on behalf of a line of the user's names that line's frame.
+  void Enter(PyFrameObject* frame = nullptr) {
     if (state_ == State::kOpen) throw std::runtime_error("this stage is open already");
     state_ = State::kOpen;
     call_ = 0;
@@ -167,24 +193,12 @@ class Stage {
                            .meta = meta.data(),
                            .meta_count = meta.size(),
                            .parent = parent_};
-    PyFrameObject* frame =
-        frame_.is_valid() ? reinterpret_cast<PyFrameObject*>(frame_.ptr()) : PyEval_GetFrame();
-    const nb::object held = std::move(frame_);
-    if (frame != nullptr) {
-      const nb::object code = nb::steal(reinterpret_cast<PyObject*>(PyFrame_GetCode(frame)));
-      const nb::object file = code.attr("co_filename");
-      stage.file = PyBytes_AsString(
-          keep.emplace_back(nb::steal(PyUnicode_EncodeFSDefault(file.ptr()))).ptr());
-      stage.function = Utf8(keep.emplace_back(code.attr("co_name")), "a function's name");
-      stage.line = PyFrame_GetLineNumber(frame);
-    }
+    Locate(frame != nullptr ? frame : PyEval_GetFrame(), stage, keep);
     call_ = stagescope_begin(&stage);
   }
 
-  // For stages that a library opens on behalf of a line of the user's.
-  void EnterAt(nb::object frame) {
-    if (PyFrame_Check(frame.ptr())) frame_ = std::move(frame);
-    Enter();
+  void Declare(const std::optional<std::string>& kind, uint64_t bytes, uint64_t operations) const {
+    stagescope_declare(call_, KindCode(kind), bytes, operations);
   }
 
   void Exit(bool failed) {
@@ -253,13 +267,42 @@ class Stage {
 
   nb::str name_;
   nb::kwargs meta_;
-  nb::object frame_;
   stagescope_call parent_;
   stagescope_call call_ = 0;
   State state_ = State::kNew;
   std::vector<View> views_;
   std::vector<Field> copied_outputs_;  // Such as lists: they are converted again at the end.
 };
+
+void AddTime(const nb::str& name, double seconds, const std::optional<std::string>& kind,
+             uint64_t bytes, uint64_t operations) {
+  const int32_t code = KindCode(kind);
+  if (!std::isfinite(seconds) || seconds < 0) throw nb::value_error("a time is 0 or more seconds");
+  if (stagescope_is_recording() == 0) return;
+  std::vector<nb::object> keep;
+  stagescope_stage stage{.struct_size = sizeof(stagescope_stage),
+                         .name = Utf8(name, "a stage's name")};
+  Locate(PyEval_GetFrame(), stage, keep);
+  stagescope_add_time(&stage, seconds, code, bytes, operations);
+}
+
+nb::list ReadTimes(bool reset) {
+  std::vector<stagescope_times> all;
+  stagescope_read_times([](const stagescope_times* times,
+                           void* list) { static_cast<decltype(all)*>(list)->push_back(*times); },
+                        &all, reset ? 1 : 0);
+  nb::list rows;
+  for (const stagescope_times& times : all) {
+    const nb::object path = nb::steal(PyUnicode_DecodeFSDefault(times.stage));
+    const nb::object kind = times.kind == STAGESCOPE_NO_KIND
+                                ? nb::none()
+                                : nb::cast(kKinds.at(static_cast<size_t>(times.kind)));
+    rows.append(nb::make_tuple(path, kind, times.calls, times.inclusive_s, times.exclusive_s,
+                               times.min_s, times.max_s, times.first_s, times.latest_s, times.bytes,
+                               times.operations));
+  }
+  return rows;
+}
 
 void FlushPython() {
   // Another thread may hold the interpreter while it waits for this one.
@@ -290,7 +333,16 @@ NB_MODULE(_record, module) {
           "__exit__",
           [](Stage& self, nb::handle type, nb::handle, nb::handle) { self.Exit(!type.is_none()); },
           "type"_a.none(), "value"_a.none(), "traceback"_a.none())
-      .def("_enter_at", &Stage::EnterAt, "frame"_a.none())
+      .def(
+          "_enter_at",
+          [](Stage& self, nb::handle frame) {
+            self.Enter(PyFrame_Check(frame.ptr()) ? reinterpret_cast<PyFrameObject*>(frame.ptr())
+                                                  : nullptr);
+          },
+          "frame"_a.none())
+      .def("declare", &Stage::Declare, "kind"_a = nb::none(), nb::kw_only(), "bytes"_a = 0,
+           "operations"_a = 0,
+           "For the profile: the stage's kind, and bytes or operations to add to those it handles.")
       .def("end", [](Stage& self) { self.End(false); }, "Ends the stage before its block does.");
   for (const auto& [method, role, help] :
        {std::tuple{"input", STAGESCOPE_AS_INPUT, "An input, captured now."},
@@ -329,6 +381,12 @@ NB_MODULE(_record, module) {
     list.push_back(nullptr);
     return Message(stagescope_start(trace.c_str(), list.data()));
   });
+  module.def("add_time", AddTime, "name"_a, "seconds"_a, "kind"_a = nb::none(), nb::kw_only(),
+             "bytes"_a = 0, "operations"_a = 0,
+             "Adds a time that was measured elsewhere, as a call inside the innermost stage.");
+  module.def("set_profiling",
+             [](const std::string& stages) { stagescope_set_profiling(stages.c_str()); });
+  module.def("read_times", ReadTimes);
   module.def("finish", [] { return Message(stagescope_finish()); });
   module.def(
       "is_recording", [] { return stagescope_is_recording() != 0; },

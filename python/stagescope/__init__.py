@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 from stagescope._diff import Cell, Diff, Finding, diff
 from stagescope._error import Error
 from stagescope._lineage import Lineage, LineageField, Link, NanReport, Origin, Place, lineage, nan
-from stagescope._record import Stage, is_recording, stage
+from stagescope._profiling import Times, set_profiling, times
+from stagescope._record import Stage, add_time, is_recording, stage
 from stagescope._recording import record
 from stagescope._testing import assert_close
 from stagescope._trace import Call, FieldInfo, Fields, Trace, open
@@ -30,7 +31,9 @@ __all__ = [
     "Origin",
     "Place",
     "Stage",
+    "Times",
     "Trace",
+    "add_time",
     "assert_close",
     "diff",
     "is_recording",
@@ -38,7 +41,9 @@ __all__ = [
     "nan",
     "open",
     "record",
+    "set_profiling",
     "stage",
+    "times",
     "track",
 ]
 

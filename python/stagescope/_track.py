@@ -30,7 +30,7 @@ _CHANGE_THE_FIRST = frozenset(
     {"copyto", "put", "putmask", "place", "fill_diagonal", "put_along_axis", "setitem", "fill"}
 )
 _METHODS = (
-    *("argmax", "argmin", "argsort", "astype", "choose", "clip", "compress", "copy", "cumprod"),
+    *("argmax", "argmin", "argsort", "astype", "choose", "clip", "compress", "cumprod"),
     *("cumsum", "dot", "fill", "flatten", "max", "mean", "min", "nonzero", "prod", "put", "ravel"),
     *("repeat", "reshape", "round", "std", "sum", "take", "trace", "var"),
 )
@@ -53,9 +53,10 @@ class _Derived:
         name = function.__name__
         if name in _SILENT:
             return function(*_plain(args), **_plain(kwargs))
-        if name == "empty_like":
-            # Whatever the memory held would be recorded as a NaN, or as a difference.
-            return _derived(np.zeros_like(*_plain(args), **_plain(kwargs)))
+        if name in ("empty_like", "zeros_like", "ones_like"):
+            # They read no value. What empty memory held would be recorded as a NaN or a difference.
+            make = np.zeros_like if name == "empty_like" else function
+            return _derived(make(*_plain(args), **_plain(kwargs)))
         in_place = name in _CHANGE_THE_FIRST or (name, kwargs.get("copy")) == ("nan_to_num", False)
         return _apply(name, function, args, kwargs, in_place)
 
@@ -83,6 +84,10 @@ class TrackedArray(_Derived, np.ndarray[Any, Any]):  # type: ignore[misc]
 
     def __iter__(self) -> Iterator[Any]:
         return (self[row] for row in range(len(self)))
+
+    def copy(self, order: Any = "C") -> Any:
+        # Unlike a view of a plain copy, this owns its memory, as `resize` needs.
+        return _apply("copy", lambda x: np.ndarray.copy(x.view(TrackedArray), order), (self,), {})
 
     def sort(self, *args: Any, **kwargs: Any) -> None:
         _apply("sort", np.ndarray.sort, (self, *args), kwargs, in_place=True)

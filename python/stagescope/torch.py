@@ -32,8 +32,12 @@ class _Operators(TorchDispatchMode):  # type: ignore[misc]
         names = (argument.name for argument in operator._schema.arguments)
         given = dict(zip(names, args, strict=False)) | kwargs
         given.pop("out", None)
-        if name in ("copy_", "fill_", "zero_", "uniform_", "normal_", "bernoulli_"):
-            del given["self"]
+        if (
+            name.endswith("_like")
+            or name.startswith("new_")
+            or name in ("copy_", "fill_", "zero_", "uniform_", "normal_", "bernoulli_")
+        ):
+            given.pop("self", None)
         with _unmarked.operation(name) as call:
             mark(call.input, (item for key in given for item in tensors_in(key, given[key])))
             result = operator(*args, **kwargs)
@@ -84,7 +88,7 @@ class Watch:
         self.remove()
 
     def _enter(self, qualified_name: str, module: Any, args: Any, kwargs: Any) -> None:
-        if not is_recording():
+        if not is_recording() or _is_transformed():
             return
         around = self._thread.open[-1] if self._thread.open else None
         if around is None and torch._C._current_graph_task_id() < 0:
@@ -112,6 +116,9 @@ class Watch:
             call.operators.__exit__(None, None, None)
         outputs = list(tensors_in("output", output))
         mark(call.stage.output, outputs)
+        if module.training:
+            # Such as the running statistics of a normalisation.
+            mark(call.stage.output, module.named_buffers(recurse=False))
         _unmarked.end(call.stage, failed=sys.exc_info()[1] is not call.handled)
         if call.backward:
             call.backward.attach(outputs)
@@ -129,6 +136,15 @@ class _Hook:
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return _Hook, ()
+
+
+def _is_transformed() -> bool:
+    """Under `torch.func`, `jit.trace` or `compile`, tensors stand for values and hold none."""
+    return bool(
+        torch.compiler.is_compiling()
+        or torch.jit.is_tracing()
+        or torch._C._functorch.peek_interpreter_stack() is not None
+    )
 
 
 def _arguments(module: Any, args: Any, kwargs: Any) -> Named:

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/meta_roles.hpp"
+
 namespace stagescope {
 namespace {
 
@@ -86,6 +88,19 @@ Scope BirthJudge::ScopeOf(CaptureId capture, const Growth& growth) const {
   return scope;
 }
 
+CaptureId BirthJudge::DebutOf(CaptureId capture) {
+  const auto key = [&](CaptureId id) {
+    const CallId call = trace_.captures[id].call;
+    return std::tuple(trace_.RankOf(call), PartOf(trace_.InheritedMeta(call)),
+                      trace_.FieldOf(id).shape);
+  };
+  Debuts& debuts = debuts_[graph_.NameOf(capture)];
+  for (CaptureId& id = debuts.searched; id <= capture; ++id) {
+    if (graph_.NameOf(id) == graph_.NameOf(capture)) debuts.first.try_emplace(key(id), id);
+  }
+  return debuts.first.at(key(capture));
+}
+
 BirthJudge::Outcome BirthJudge::FromNothing(const Case& given) {
   const auto everything = [&] {
     Growth growth;
@@ -108,12 +123,10 @@ BirthJudge::Outcome BirthJudge::FromNothing(const Case& given) {
   }
   const Scope scope = ScopeOf(given.capture, born);
   if (scope == Scope::kNone) return {.born = undeclared};
-  if (scope == Scope::kFirstCells) {
-    const auto [first, is_new] = given.history.first_expected.try_emplace(
-        {PartOf(trace_, call), field.shape}, given.capture);
-    const Growth further = is_new ? Growth()
-                                  : MeasureGrowth(graph_, given.capture, given.family,
-                                                  std::span(&first->second, 1), true);
+  if (const CaptureId debut = scope == Scope::kFirstCells ? DebutOf(given.capture) : given.capture;
+      debut != given.capture) {
+    const Growth further =
+        MeasureGrowth(graph_, given.capture, given.family, std::span(&debut, 1), true);
     if (further.total() > 0) return {.born = further};
   }
   return {.born = born, .expected = true};
@@ -171,11 +184,14 @@ BirthJudge::Outcome BirthJudge::FromSources(const Case& given) {
 BirthJudge::Outcome BirthJudge::FromOtherShapes(const Case& given) {
   const FieldInfo& field = trace_.FieldOf(given.capture);
   const bool moved = std::ranges::any_of(given.sources, [&](const TaintedSource& source) {
-    return CountOf(source.capture, given.family) == given.count;
+    return CountOf(source.capture, given.family) == given.count &&
+           (!given.all_expected || trace_.FieldOf(source.capture).cells() <= field.cells());
   });
-  if (moved || LooksLikePadding(field, graph_.SummaryOf(given.capture), given.family)) return {};
-  if (!given.all_expected && (given.count == field.cells() || given.history.spreads)) {
-    return {.steady = false};
+  if (moved) return {};
+  // What is expected must prove itself harmless; what is not is reported anyway.
+  if (!given.all_expected) {
+    if (LooksLikePadding(field, graph_.SummaryOf(given.capture), given.family)) return {};
+    if (given.count == field.cells() || given.history.spreads) return {.steady = false};
   }
   Outcome outcome = FromNothing(given);
   outcome.doubtful = !given.all_expected && !outcome.expected;
@@ -192,6 +208,18 @@ BirthJudge::Outcome BirthJudge::FromSameShapes(const Case& given,
   }
   const uint64_t fresh = growth.total();
   const bool moved = given.count == growth.earlier && !IsSmallAddition(fresh, growth.earlier);
+  // Summaries cannot show that a few cells are among those of a mask.
+  if (given.all_expected && !growth.from_values &&
+      std::ranges::none_of(earlier, [&](CaptureId source) {
+        const auto [count, first] = CellsOf(graph_.SummaryOf(source), given.family);
+        const bool may_have_shrunk =
+            graph_.NameOf(source) == graph_.NameOf(given.capture) &&
+            count != HaloCells(trace_.FieldOf(source)) &&
+            first <= CellsOf(graph_.SummaryOf(given.capture), given.family).first;
+        return may_have_shrunk || count <= given.count;
+      })) {
+    return FromNothing(given);
+  }
   if (fresh == 0 || moved) return {.steady = given.all_steady};
   if (given.all_expected) return {.born = growth};
 

@@ -63,7 +63,11 @@ class BirthJudge {
     bool spreads = false;
     uint32_t doubtful_birth = kNone;  // If the latest call had one.
     uint64_t doubtful_signature = 0;
-    std::map<std::pair<uint64_t, Shape>, CaptureId> first_expected;  // By part and shape.
+  };
+  // The first capture of one name, by rank, part and shape.
+  struct Debuts {
+    CaptureId searched = 0;
+    std::map<std::tuple<uint32_t, uint64_t, Shape>, CaptureId> first;
   };
   struct Case {
     CaptureId capture;
@@ -80,6 +84,7 @@ class BirthJudge {
   Outcome FromSources(const Case& given);
   Outcome FromOtherShapes(const Case& given);
   Outcome FromSameShapes(const Case& given, std::span<const CaptureId> earlier);
+  CaptureId DebutOf(CaptureId capture);
   void Remember(const Case& given, uint64_t signature, Outcome& outcome);
   [[nodiscard]] Expectations::Scope ScopeOf(CaptureId capture, const Growth& growth) const;
   [[nodiscard]] uint64_t CountOf(CaptureId capture, Family family) const {
@@ -91,6 +96,7 @@ class BirthJudge {
   const Expectations& expectations_;
   const std::vector<Taint>& taints_;
   std::vector<Birth>& births_;
+  std::map<uint32_t, Debuts> debuts_;
   // By rank, stage, name, side and family.
   std::map<std::tuple<uint32_t, uint32_t, uint32_t, Side, Family>, History> histories_;
 };

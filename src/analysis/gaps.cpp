@@ -59,7 +59,7 @@ void GapList::AddUnpairedCalls(const CallPairing& pairing, bool common_only) {
       if (!in_reference) position = id;
       if (in_reference && fate == Fate::kPaired) position = calls.partner[id] + 1;
       const CallId parent = trace.calls[id].parent;
-      if (parent != kNone && calls.fate[parent] == fate) continue;
+      if ((parent != kNone && calls.fate[parent] == fate) || trace.WorkOf(id).added_ns) continue;
       Gap gap{.in_reference = in_reference, .call = id, .position = position};
       const bool ambiguous = fate == Fate::kAmbiguous && !(in_reference && run_is_ambiguous);
       gap.kind = ambiguous ? Gap::Kind::kAmbiguousCall : Gap::Kind::kMissingCall;

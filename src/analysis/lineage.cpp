@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/meta_roles.hpp"
 #include "base/reserve.hpp"
 #include "trace/view.hpp"
 
@@ -18,6 +19,12 @@ bool IsCommonplace(const Capture& capture, const FieldInfo& field) {
   if (summary.min_bits != summary.max_bits) return false;
   if (summary.OrdinaryCells(field) != field.cells()) return false;
   return field.cells() != 1 || summary.min_bits == 0;
+}
+
+// Each block of a stage has an array of that name.
+bool IsAnotherPart(const Trace& trace, CallId call, CallId other) {
+  return trace.calls[call].stage == trace.calls[other].stage &&
+         AreOtherParts(trace.InheritedMeta(call), trace.InheritedMeta(other));
 }
 
 // Other formats number their arrays where ours hashes them.
@@ -185,7 +192,7 @@ void Lineage::LinkInput(CaptureId input, const Footprint& footprint, CaptureId e
   }
   if (exact != kNone) {
     LinkExactly(input, exact);
-  } else if (named != kNone) {
+  } else if (named != kNone && !IsAnotherPart(trace_, capture.call, trace_.captures[named].call)) {
     links_.push_back({named, Relation::kChanged});
   }
 }

@@ -41,6 +41,7 @@ class Lineage {
   [[nodiscard]] std::span<const Link> LinksOf(CaptureId capture) const {
     return std::span(links_).subspan(starts_[capture], starts_[capture + 1] - starts_[capture]);
   }
+  [[nodiscard]] CaptureId WriterOf(CaptureId input) const { return writers_[input]; }
   // A number, from 0, that captures of one name share.
   [[nodiscard]] uint32_t NameOf(CaptureId capture) const {
     return name_of_field_[trace_.captures[capture].field];

@@ -26,6 +26,7 @@ class LineageGraph {
     return computed_.empty() ? trace_.captures[capture].summary : computed_[capture];
   }
   [[nodiscard]] uint32_t NameOf(CaptureId capture) const { return lineage_.NameOf(capture); }
+  [[nodiscard]] CaptureId WriterOf(CaptureId input) const { return lineage_.WriterOf(input); }
   [[nodiscard]] const Trace& trace() const { return trace_; }
 
  private:

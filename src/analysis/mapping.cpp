@@ -244,6 +244,7 @@ Trace MapReference(std::shared_ptr<const Trace> reference, const Mapping& mappin
   mapped.pads_shapes = source.pads_shapes;
   mapped.processes = source.processes;
   mapped.sites = source.sites;
+  mapped.work = source.work;
   mapped.ignores = [mapping](const std::string& path, const std::string* field) {
     const auto covers_stage = [&](const StageRule& rule) {
       for (size_t end = path.size(); rule.ignore && rule.run && end != std::string::npos && end > 0;

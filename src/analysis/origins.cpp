@@ -128,18 +128,19 @@ OriginSearch FindOrigins(const LineageGraph& graph, const std::string& expect) {
     const Capture& capture = trace.captures[birth.capture];
     const bool survives = fates[birth.taint].survives;
     const auto position = static_cast<uint32_t>(search.origins.size());
-    const uint32_t first =
-        firsts
-            .try_emplace(
-                {trace.RankOf(capture.call), trace.calls[capture.call].stage,
-                 graph.NameOf(birth.capture), capture.side, birth.kind, survives, birth.expected},
-                position)
-            .first->second;
+    const auto sort = [&](bool fate) {
+      return Sort(trace.RankOf(capture.call), trace.calls[capture.call].stage,
+                  graph.NameOf(birth.capture), capture.side, birth.kind, fate, birth.expected);
+    };
+    const uint32_t first = firsts.try_emplace(sort(survives), position).first->second;
     listed_as[id] = first;
     if (first != position && ++search.origins[first].repeats >= kMostAlike) continue;
     listed_as[id] = position;
     SpecialOrigin origin{
         .birth = birth, .survives = survives, .spreads = spreads[id], .first_alike = first};
+    if (const auto gone = firsts.find(sort(false)); survives && gone != firsts.end()) {
+      origin.first_gone = gone->second;
+    }
     origin.birth.cause = listed(birth.cause);
     origin.birth.follows = listed(birth.follows);
     TracePath(trace, taints, fates, origin);

@@ -19,6 +19,7 @@ struct SpecialOrigin {
   uint64_t path_length = 0;
   CaptureId ended_by = kNone;
   uint32_t first_alike = kNone;  // The first origin with this stage, field, kind and fate.
+  uint32_t first_gone = kNone;   // An earlier one that differs only in that it does not survive.
   uint64_t repeats = 0;          // Of that first one: how many more there are, listed or not.
 
   [[nodiscard]] bool fails() const { return survives && !birth.expected; }

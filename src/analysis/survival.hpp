@@ -22,8 +22,13 @@ class Survival {
   void Begin(TaintId taint);
 
  private:
+  // What a later field of the same name is to an earlier one.
+  enum class Succession : uint8_t { kUnrelated, kReplaces, kFollows, kBeside, kKeptApart };
+
   void End(TaintId taint, CaptureId by);
-  [[nodiscard]] bool Replaces(CaptureId later, CaptureId earlier) const;
+  [[nodiscard]] Succession SuccessionOf(CaptureId later, CaptureId earlier) const;
+  [[nodiscard]] bool Continues(CaptureId later, CaptureId earlier) const;
+  [[nodiscard]] bool UsesUp(CaptureId capture, const TaintedSource& source, bool is_tainted) const;
   [[nodiscard]] bool IsUpdatedAgain(CaptureId output) const;
 
   const LineageGraph& graph_;

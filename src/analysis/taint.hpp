@@ -23,6 +23,7 @@ struct Taint {
   bool is_last = true;    // No call has made anything of it, and nothing has replaced it.
   bool is_state = false;  // A stage updates it over and over, so being read does not end it.
   bool removed = false;   // A call made an array of its size from it, with none of these cells.
+  bool is_slice = false;  // Others of its name lie beside it, so they do not take its place.
   CaptureId ended_by = kNone;
   uint64_t cells_viewed = 0;
 };
@@ -44,9 +45,5 @@ struct TaintGraph {
     return std::span(sources).subspan(taints[id].first_source, end - taints[id].first_source);
   }
 };
-
-// The meta values that tell which part of the work a call did, such as `block=2`, as one number.
-// Those that count time, such as `step`, are left out.
-uint64_t PartOf(const Trace& trace, CallId call);
 
 }  // namespace stagescope

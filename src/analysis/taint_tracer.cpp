@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/meta_roles.hpp"
 #include "base/reserve.hpp"
 
 namespace stagescope {
@@ -42,6 +43,11 @@ class Tracer {
  private:
   [[nodiscard]] uint64_t CountOf(CaptureId capture, Family family) const {
     return CellsOf(graph_.SummaryOf(capture), family).count;
+  }
+
+  [[nodiscard]] bool InOtherParts(CaptureId first, CaptureId second) const {
+    return AreOtherParts(trace_.InheritedMeta(trace_.captures[first].call),
+                         trace_.InheritedMeta(trace_.captures[second].call));
   }
 
   [[nodiscard]] bool IsSameField(CaptureId first, CaptureId second) const {
@@ -87,7 +93,11 @@ class Tracer {
       const bool refilled = source.relation == Relation::kChanged &&
                             trace_.captures[source.capture].side == Side::kInput &&
                             CountOf(capture, family) <= CountOf(source.capture, family);
-      return refilled || (source.relation == Relation::kPresumed && taints_[source.taint].removed);
+      const bool is_another_block = source.relation == Relation::kChanged &&
+                                    taints_[source.taint].expected &&
+                                    InOtherParts(capture, source.capture);
+      return refilled || is_another_block ||
+             (source.relation == Relation::kPresumed && taints_[source.taint].removed);
     });
     // If only the padding is left, what was born on top of it is gone.
     for (TaintedSource& source : sources) {
@@ -120,8 +130,7 @@ class Tracer {
       if (taint.family != family || !taint.is_last || earlier.side != Side::kOutput) return false;
       const bool same_cells = SameCells(capture, taint.capture, family);
       if (details.side == Side::kInput) return same_cells;
-      return IsSameField(capture, taint.capture) &&
-             PartOf(trace_, details.call) == PartOf(trace_, earlier.call) &&
+      return IsSameField(capture, taint.capture) && !InOtherParts(capture, taint.capture) &&
              (same_cells || CountOf(capture, family) > CountOf(taint.capture, family));
     });
     if (match == kNone) return;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <csignal>
 #include <cstdlib>
 #include <exception>
 #include <mutex>
@@ -18,6 +19,24 @@ namespace stagescope {
 namespace {
 
 thread_local bool inside_parallel_for = false;
+
+// A thread starts with the mask of its maker. Signals are for the program's own threads.
+class SignalsBlocked {
+ public:
+  SignalsBlocked() {
+    sigset_t all;
+    sigfillset(&all);
+    sigdelset(&all, SIGSEGV);
+    sigdelset(&all, SIGBUS);
+    pthread_sigmask(SIG_BLOCK, &all, &saved_);
+  }
+  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &saved_, nullptr); }
+  SignalsBlocked(const SignalsBlocked&) = delete;
+  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
+
+ private:
+  sigset_t saved_{};
+};
 
 size_t CountWorkers() {
   constexpr size_t kMostWorkers = 1024;
@@ -66,6 +85,7 @@ void ParallelFor(size_t count, const std::function<void(size_t)>& work) {
   {
     std::vector<std::jthread> helpers;
     try {
+      const SignalsBlocked for_the_helpers;
       while (helpers.size() + 1 < std::min(count, WorkerCount())) helpers.emplace_back(drain);
     } catch (const std::system_error&) {
       drain();  // Out of threads: the ones that started share the work.

@@ -37,19 +37,6 @@ bool IsTrace(const std::string& text) {
          fs::is_directory(text.substr(0, text.rfind(':')), ignored);
 }
 
-std::string LastLines(const std::string& path) {
-  constexpr size_t kShown = 10;
-  const File file = File::OpenForReading(path);
-  std::string text(std::min<uint64_t>(file.Size(), 4096), '\0');
-  text.resize(file.ReadAt(file.Size() - text.size(), std::as_writable_bytes(std::span(text))));
-  const auto lines = SplitUnescaped(Trimmed(text), '\n');
-  std::string shown;
-  for (const std::string_view line : std::span(lines).last(std::min(lines.size(), kShown))) {
-    if (!line.empty()) shown += "\n  | " + Printable(line);
-  }
-  return shown;
-}
-
 class Checker {
  public:
   explicit Checker(const Arguments& given)

@@ -38,11 +38,15 @@ class Command {
   void List(const std::string& flag, const std::string& placeholder,
             std::vector<std::string>& values, const std::string& help);
   void Number(const std::string& flag, std::optional<double>& value, const std::string& help);
+  void Path(const std::string& flag, const std::string& placeholder, std::string& value,
+            const std::string& help);
   void Count(const std::string& flag, uint64_t& value, const std::string& help);
   // One of kRecordOptions. A list that is given again grows.
   void RecordOption(const OptionSpec& spec, Options& options);
   // --stage, --field, --rank and --calls.
   void FilterOptions(Options& options);
+
+  [[nodiscard]] const std::vector<std::string>& after_dashes() const { return after_dashes_; }
 
  private:
   CLI::App& app_;
@@ -59,6 +63,8 @@ Action DefineDiff(Command& command);
 Action DefineCheck(Command& command);
 Action DefineNan(Command& command);
 Action DefineLineage(Command& command);
+Action DefineProfile(Command& command);
+Action DefineSweep(Command& command);
 Action DefineShow(Command& command);
 Action DefineVerify(Command& command);
 Action DefineConfig(Command& command);

@@ -1,8 +1,7 @@
-#include <filesystem>
-
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "cli/command.hpp"
+#include "cli/installation.hpp"
 #include "cli/terminal.hpp"
 
 namespace stagescope {
@@ -13,12 +12,6 @@ struct Arguments {
   bool libs = false;
   bool cmake_dir = false;
 };
-
-// The build tree, an installation and a wheel all keep the same places relative to the command.
-std::string Beside(const char* relative) {
-  const auto directory = std::filesystem::read_symlink("/proc/self/exe").parent_path();
-  return std::filesystem::weakly_canonical(directory / relative);
-}
 
 int Configure(const Arguments& given) {
   const std::string library = Beside(STAGESCOPE_LIBRARY_DIR);

@@ -18,6 +18,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/text.hpp"
+#include "cli/installation.hpp"
 #include "cli/prepared_reference.hpp"
 #include "cli/terminal.hpp"
 #include "trace/directory.hpp"
@@ -103,9 +104,9 @@ int Execute(std::vector<std::string> program, const std::string& log) {
     if (errno != EINTR) throw Error(SystemFailure("wait for", program[0]));
   }
   child = 0;
-  // A command with more to do must not outlive a Ctrl-C.
   for (const auto& [signal, action] : saved) sigaction(signal, &action, nullptr);
-  if (!log.empty() && interrupted != 0) (void)raise(interrupted);
+  // A command with more to do must not outlive a Ctrl-C.
+  if (!log.empty() && interrupted != 0) throw Interruption(interrupted);
   if (!WIFSIGNALED(status)) return WEXITSTATUS(status);
   Warn(fmt::format("{} was killed by signal {} ({})", Quoted(program[0]), WTERMSIG(status),
                    strsignal(WTERMSIG(status))));
@@ -156,6 +157,7 @@ Recording ReviewTrace(const Launch& launch, const RecordSettings& settings, cons
     std::string why =
         "the program began no stage. Is it marked, and linked to the recorder? Stages "
         "inside stagescope.record or stagescope_start go to their own trace";
+    if (settings.nvtx || settings.kokkos) why = "the program began no range, region or kernel";
     if (settings.filter.text() != FilterText{}) why = "the filters matched no call, or " + why;
     if (settings.level == Level::kOff) why = "the level is off";
     Warn("nothing was recorded: " + why);
@@ -165,11 +167,38 @@ Recording ReviewTrace(const Launch& launch, const RecordSettings& settings, cons
   return recording;
 }
 
+// NVTX and Kokkos load the library that a variable names.
+void OfferAsTool(const RecordSettings& settings) {
+  if (!settings.nvtx && !settings.kokkos) return;
+  const std::string library = Beside(STAGESCOPE_LIBRARY_DIR) + "/libstagescope_tools.so";
+  if (access(library.c_str(), R_OK) != 0) {
+    throw Error(SystemFailure("read", library) + ". Install Stagescope again");
+  }
+  if (settings.nvtx) setenv("NVTX_INJECTION64_PATH", library.c_str(), 1);
+  if (!settings.kokkos) return;
+  setenv("KOKKOS_TOOLS_LIBS", library.c_str(), 1);
+  setenv("KOKKOS_PROFILE_LIBRARY", library.c_str(), 1);  // Before Kokkos 3.7.
+}
+
 }  // namespace
+
+std::string LastLines(const std::string& path) {
+  constexpr size_t kShown = 10;
+  const File file = File::OpenForReading(path);
+  std::string text(std::min<uint64_t>(file.Size(), 4096), '\0');
+  text.resize(file.ReadAt(file.Size() - text.size(), std::as_writable_bytes(std::span(text))));
+  const auto lines = SplitUnescaped(Trimmed(text), '\n');
+  std::string shown;
+  for (const std::string_view line : std::span(lines).last(std::min(lines.size(), kShown))) {
+    if (!line.empty()) shown += "\n  | " + Printable(line);
+  }
+  return shown;
+}
 
 Recording RecordProgram(Launch launch) {
   const RecordSettings settings = RecordSettings::Parse(launch.options);
   RequireProgram(launch.program.front());
+  OfferAsTool(settings);
   const PreparedReference reference(launch.options, settings, launch.trace);
   const Job job = DetectJob();
   const std::string run_id = std::string(launch.log.empty() ? kLaunchedByRun : kLaunchedByCheck) +

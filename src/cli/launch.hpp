@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "base/error.hpp"
 #include "trace/settings.hpp"
 
 namespace stagescope {
@@ -11,8 +12,15 @@ struct Launch {
   std::vector<std::string> program;
   std::string trace;
   Options options;
-  std::string
-      log;  // For `check`: the file for what the program prints. It is then not judged live.
+  std::string log;  // The file for what the program prints. It is then not judged live.
+};
+
+// The user has interrupted a command that runs several programs. It ends by that signal.
+class Interruption : public Error {
+ public:
+  explicit Interruption(int number) : Error("interrupted"), signal(number) {}
+
+  int signal;
 };
 
 struct Recording {
@@ -26,5 +34,7 @@ struct Recording {
 // Runs a program with recording on, then checks its trace and reports on standard error. Throws
 // Error if the program cannot be started.
 Recording RecordProgram(Launch launch);
+// The end of what a program printed, for a message: each line follows a line break.
+std::string LastLines(const std::string& path);
 
 }  // namespace stagescope

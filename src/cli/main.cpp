@@ -1,9 +1,11 @@
 #include <CLI/CLI.hpp>
+#include <csignal>
 #include <map>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "cli/command.hpp"
+#include "cli/launch.hpp"
 #include "cli/terminal.hpp"
 #include "report/diff_json.hpp"
 
@@ -60,6 +62,14 @@ void Command::Number(const std::string& flag, std::optional<double>& value,
   });
 }
 
+void Command::Path(const std::string& flag, const std::string& placeholder, std::string& value,
+                   const std::string& help) {
+  Option(flag, placeholder, help, [flag, &value](const std::string& text) {
+    if (text.empty()) throw Error(flag + " is empty; give it a path, or leave it out");
+    value = text;
+  });
+}
+
 void Command::Count(const std::string& flag, uint64_t& value, const std::string& help) {
   Option(flag, "N", help, [flag, &value](const std::string& text) {
     const auto number = ParseNumber<uint64_t>(text);
@@ -100,13 +110,13 @@ int WithJsonErrors(bool json, const std::function<int()>& work) {
 namespace {
 
 int Main(int argc, char** argv) {
-  CLI::App app("Stagescope: find the stage of a numerical program that first goes wrong.",
+  CLI::App app("Stagescope: find the stage of a numerical program that goes wrong, or is slow.",
                "stagescope");
   app.set_version_flag("--version", "stagescope " STAGESCOPE_VERSION);
   app.require_subcommand(0, 1);
   // A program's own words never reach CLI11, which would take some of them for its own.
   std::vector<std::string> after_dashes;
-  if (argc > 1 && std::string_view(argv[1]) == "run") {
+  if (argc > 1 && (std::string_view(argv[1]) == "run" || std::string_view(argv[1]) == "sweep")) {
     char** dashes = std::find(argv, argv + argc, std::string_view("--"));
     if (dashes != argv + argc) after_dashes.assign(dashes + 1, argv + argc);
     argc = static_cast<int>(dashes - argv);
@@ -118,6 +128,8 @@ int Main(int argc, char** argv) {
                                      {"check", &DefineCheck},
                                      {"nan", &DefineNan},
                                      {"lineage", &DefineLineage},
+                                     {"profile", &DefineProfile},
+                                     {"sweep", &DefineSweep},
                                      {"show", &DefineShow},
                                      {"verify", &DefineVerify},
                                      {"config", &DefineConfig}}) {
@@ -147,6 +159,8 @@ int Main(int argc, char** argv) {
 int main(int argc, char** argv) {
   try {
     return stagescope::Main(argc, argv);
+  } catch (const stagescope::Interruption& interruption) {
+    (void)std::raise(interruption.signal);
   } catch (const std::bad_alloc&) {
     stagescope::Warn("out of memory");
   } catch (const std::exception& error) {

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <fstream>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
@@ -27,8 +28,26 @@ void Warn(std::string_view message) noexcept {
   }
 }
 
-ProgressBar::ProgressBar(std::string_view verb)
+void WriteFile(const std::string& path, const std::function<void(std::ostream&)>& write) {
+  std::ofstream file(path);
+  if (file) write(file);
+  if (!file.flush()) throw Error(SystemFailure("write", path));
+}
+
+void WriteFile(const std::string& path, std::string_view text) {
+  WriteFile(path, [text](std::ostream& out) { out << text; });
+}
+
+void RequireWritable(const std::string& path) {
+  if (path.empty()) return;
+  const bool existed = access(path.c_str(), F_OK) == 0;
+  if (!std::ofstream(path, std::ios::app)) throw Error(SystemFailure("write", path));
+  if (!existed) unlink(path.c_str());
+}
+
+ProgressBar::ProgressBar(std::string_view verb, Unit unit)
     : verb_(verb),
+      unit_(unit),
       next_draw_(std::chrono::steady_clock::now() + 500ms),
       progress_(isatty(STDERR_FILENO) == 1
                     ? [this](uint64_t done, uint64_t total) { Draw(done, total); }
@@ -46,7 +65,8 @@ void ProgressBar::Draw(uint64_t done, uint64_t total) {
   constexpr uint64_t kWidth = 30;
   done = std::min(done, total);
   fmt::print(stderr, "\r{} [{:<{}}] {} of {}\x1b[K", verb_, std::string(done * kWidth / total, '#'),
-             kWidth, ByteSize(done), ByteSize(total));
+             kWidth, unit_ == Unit::kBytes ? ByteSize(done) : Grouped(done),
+             unit_ == Unit::kBytes ? ByteSize(total) : Counted(total, "run"));
 }
 
 }  // namespace stagescope

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <chrono>
+#include <iosfwd>
+#include <string>
 #include <string_view>
 
 #include "base/progress.hpp"
@@ -12,11 +14,18 @@ void Print(std::string_view text);
 // Writes "stagescope: MESSAGE" to standard error.
 void Warn(std::string_view message) noexcept;
 
+// All throw Error. RequireWritable accepts an empty path.
+void WriteFile(const std::string& path, std::string_view text);
+void WriteFile(const std::string& path, const std::function<void(std::ostream&)>& write);
+void RequireWritable(const std::string& path);
+
 // Appears on standard error, if that is a terminal, once the work has taken half a second, and is
 // wiped at the end.
 class ProgressBar {
  public:
-  explicit ProgressBar(std::string_view verb);
+  enum class Unit : uint8_t { kBytes, kRuns };
+
+  explicit ProgressBar(std::string_view verb, Unit unit = Unit::kBytes);
   ~ProgressBar();
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;
@@ -27,6 +36,7 @@ class ProgressBar {
   void Draw(uint64_t done, uint64_t total);
 
   std::string_view verb_;
+  Unit unit_;
   std::chrono::steady_clock::time_point next_draw_;
   bool drawn_ = false;
   Progress progress_;

@@ -2,25 +2,13 @@
 
 #include <unistd.h>
 
-#include <fstream>
-
 #include "base/error.hpp"
-#include "base/file.hpp"
 #include "cli/terminal.hpp"
 #include "report/diff_json.hpp"
 #include "report/diff_text.hpp"
 #include "report/junit.hpp"
 
 namespace stagescope {
-namespace {
-
-void WriteReport(const std::string& path, const std::string& text) {
-  std::ofstream file(path);
-  if (!(file << text).flush()) throw Error(SystemFailure("write", path));
-}
-
-}  // namespace
-
 void VerdictOptions::Declare(Command& command) {
   command.Number("--rtol", rtol_, "Relative tolerance, cell by cell, as in numpy");
   command.Number("--atol", atol_, "Absolute tolerance, as in numpy");
@@ -44,7 +32,7 @@ DiffOptions VerdictOptions::ForDiff() const {
 }
 
 int VerdictOptions::Report(const DiffResult& result) const {
-  if (!junit_.empty()) WriteReport(junit_, DiffJunit(result));
+  if (!junit_.empty()) WriteFile(junit_, DiffJunit(result));
   Print(json_ ? DiffJson(result, all_)
               : DiffText(result, all_ ? Detail::kAll : Detail::kBrief, Style::For(STDOUT_FILENO)));
   return Passes(result.verdict) ? kSuccess : kFinding;
@@ -55,7 +43,7 @@ int VerdictOptions::Guarded(const std::function<int()>& work) const {
     return WithJsonErrors(json_, work);
   } catch (const Error& error) {
     // An earlier report left in its place would read as this run's.
-    if (!junit_.empty()) WriteReport(junit_, ErrorJunit(error.what()));
+    if (!junit_.empty()) WriteFile(junit_, ErrorJunit(error.what()));
     throw;
   }
 }

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "base/float_environment.hpp"
-#include "record/recorder.hpp"
+#include "record/quick_path.hpp"
 
 int stagescope_recording_ = 0;
 
@@ -35,6 +35,17 @@ const char* AsGuest(Work work) noexcept {
   return failure;
 }
 
+// Out of line, so that the quick path saves no registers for them.
+[[gnu::noinline]] stagescope_call BeginInFull(const stagescope_stage* stage) {
+  stagescope_call call = 0;
+  AsGuest([&](Recorder& recorder) { call = recorder.Begin(stage); });
+  return call;
+}
+
+[[gnu::noinline]] void EndInFull(stagescope_call call, CallStatus status) {
+  AsGuest([&](Recorder& recorder) { recorder.End(call, status); });
+}
+
 Options ReadOptions(const char* const* list) {
   Options options;
   for (; list != nullptr && *list != nullptr; ++list) {
@@ -50,7 +61,15 @@ std::atomic<bool> ever_recorded = false;
 
 __attribute__((constructor)) void OnLoad() {
   const char* trace = std::getenv("STAGESCOPE_TRACE");
-  if (trace == nullptr || *trace == '\0') return;
+  if (trace == nullptr || *trace == '\0') {
+    const char* forward = std::getenv("STAGESCOPE_TO_NVTX");
+    if (forward == nullptr) return;
+    const char* failure = AsGuest([&](Recorder& recorder) {
+      if (RecordSettings::Parse({{"to-nvtx", forward}}).to_nvtx) recorder.ForwardToNvtx();
+    });
+    if (failure != nullptr) Say(failure);
+    return;
+  }
   ever_recorded = true;
   const char* failure = AsGuest([&](Recorder& recorder) { recorder.RecordFromEnvironment(trace); });
   if (failure != nullptr) Say(std::string(failure) + ". Nothing is recorded");
@@ -69,24 +88,73 @@ using stagescope::CallStatus;
 using stagescope::Recorder;
 
 stagescope_call stagescope_begin(const stagescope_stage* stage) {
-  stagescope_call call = 0;
-  if (stagescope_is_recording() != 0) {
-    AsGuest([&](Recorder& recorder) { call = recorder.Begin(stage); });
-  }
-  return call;
+  const stagescope_call call = stagescope::QuickBegin(stage);
+  return call != 0 || stagescope_is_recording() == 0 ? call : stagescope::BeginInFull(stage);
 }
 
 void stagescope_capture(stagescope_call call, int32_t role, const stagescope_field* field) {
-  if (call != 0) AsGuest([&](Recorder& recorder) { recorder.Capture(call, role, field); });
+  // The thread's session then keeps no fields.
+  if (call == 0 || stagescope::IsQuickCall(call)) return;
+  AsGuest([&](Recorder& recorder) { recorder.Capture(call, role, field); });
 }
 
 void stagescope_end(stagescope_call call) {
-  if (call != 0) AsGuest([&](Recorder& recorder) { recorder.End(call, CallStatus::kEnded); });
+  if (call != 0 && !stagescope::QuickEnd(call)) stagescope::EndInFull(call, CallStatus::kEnded);
 }
 
 void stagescope_fail(stagescope_call call) {
-  if (call != 0) AsGuest([&](Recorder& recorder) { recorder.End(call, CallStatus::kFailed); });
+  if (call != 0) stagescope::EndInFull(call, CallStatus::kFailed);
 }
+
+void stagescope_declare(stagescope_call call, int32_t kind, uint64_t bytes, uint64_t operations) {
+  if (call != 0)
+    AsGuest([&](Recorder& recorder) { recorder.Declare(call, kind, bytes, operations); });
+}
+
+void stagescope_add_time(const stagescope_stage* stage, double seconds, int32_t kind,
+                         uint64_t bytes, uint64_t operations) {
+  if (stagescope_is_recording() == 0) return;
+  AsGuest([&](Recorder& recorder) {
+    const stagescope_call call = recorder.Begin(stage, seconds);
+    if (call == 0) return;
+    recorder.Declare(call, kind, bytes, operations);
+    recorder.End(call, CallStatus::kEnded);
+  });
+}
+
+void stagescope_set_profiling(const char* stages) {
+  AsGuest([&](Recorder& recorder) {
+    recorder.profiler().Select(stages == nullptr ? "" : stages);
+    recorder.ProfilingChanged();
+  });
+}
+
+void stagescope_read_times(stagescope_times_callback callback, void* user, int reset) {
+  AsGuest([&](Recorder& recorder) {
+    for (const stagescope_times& times : recorder.profiler().Read(reset != 0)) {
+      if (callback != nullptr) callback(&times, user);
+    }
+  });
+}
+
+uint64_t stagescope_observe(stagescope_times_callback callback, void* user) {
+  uint64_t observer = 0;
+  if (callback == nullptr) return observer;
+  AsGuest([&](Recorder& recorder) {
+    observer = recorder.profiler().Observe(callback, user);
+    recorder.ProfilingChanged();
+  });
+  return observer;
+}
+
+void stagescope_unobserve(uint64_t observer) {
+  AsGuest([&](Recorder& recorder) {
+    recorder.profiler().Unobserve(observer);
+    recorder.ProfilingChanged();
+  });
+}
+
+void stagescope_inject_clock_(uint64_t (*nanoseconds)()) { stagescope::Clock::Inject(nanoseconds); }
 
 const char* stagescope_start(const char* trace, const char* const* options) {
   stagescope::ever_recorded = true;

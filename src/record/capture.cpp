@@ -1,9 +1,38 @@
 #include "record/capture.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 
+#include "base/parallel.hpp"
+
 namespace stagescope {
+namespace {
+
+// One core cannot draw all of the memory's bandwidth, and a few can. The helpers last for this one
+// array, which must be large enough to pay for starting them.
+constexpr uint64_t kSharedBytes = uint64_t{4} << 20U;
+constexpr size_t kMostThreads = 4;
+
+Summary SummarizeOnThreads(const FieldMark& field) {
+  const uint64_t bytes = field.info.bytes();
+  const auto length = [&](size_t i) {
+    return std::min<uint64_t>(kChunkBytes, bytes - (i * kChunkBytes));
+  };
+  SummaryBuilder summary(field.info);
+  std::vector<SummaryBuilder::Scanned> chunks((bytes + kChunkBytes - 1) / kChunkBytes);
+  std::atomic<size_t> next = 0;
+  ParallelFor(kMostThreads, [&](size_t /*thread*/) {
+    for (size_t i = next++; i < chunks.size(); i = next++) {
+      chunks[i] = summary.Scan(field.data + (i * kChunkBytes), length(i));
+    }
+  });
+  for (size_t i = 0; i < chunks.size(); ++i)
+    summary.Add(field.data + (i * kChunkBytes), length(i), chunks[i]);
+  return summary.Finish();
+}
+
+}  // namespace
 
 Summary CaptureArray(const FieldMark& field, const ChunkSink& keep, Buffer& scratch) {
   const FieldInfo& info = field.info;
@@ -14,6 +43,7 @@ Summary CaptureArray(const FieldMark& field, const ChunkSink& keep, Buffer& scra
   // What is stored is copied first: if another thread changed it between the hash and the write,
   // the trace would read as damaged.
   const bool in_place = dense && !keep && address % SizeOf(ComponentType(info.type)) == 0;
+  if (in_place && bytes >= kSharedBytes) return SummarizeOnThreads(field);
   SummaryBuilder summary(info);
   for (uint64_t offset = 0; offset < bytes; offset += kChunkBytes) {
     const size_t length = std::min<uint64_t>(kChunkBytes, bytes - offset);

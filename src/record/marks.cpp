@@ -68,19 +68,22 @@ void RefuseField(const char* name, const std::string& fault) {
                " was not recorded: " + fault);
 }
 
+Site StageMark::site() const {
+  return {std::string(Bounded(given.file)), static_cast<uint32_t>(given.line),
+          std::string(Bounded(given.function))};
+}
+
 StageMark ReadStageMark(const stagescope_stage* stage) {
-  const stagescope_stage given = Widened(stage, "stagescope_stage");
-  StageMark mark{.name = Bounded(given.name),
-                 .site = {std::string(Bounded(given.file)), static_cast<uint32_t>(given.line),
-                          std::string(Bounded(given.function))},
-                 .parent = given.parent};
+  StageMark mark{Widened(stage, "stagescope_stage")};
+  const stagescope_stage& given = mark.given;
+  const std::string_view name = Bounded(given.name);
   const auto refuse = [&](const std::string& fault) {
-    return Misuse("stage " + Quoted(mark.name.substr(0, kShownNameBytes)) + " at " +
-                  Printable(mark.site.file) + ":" + std::to_string(mark.site.line) +
+    return Misuse("stage " + Quoted(name.substr(0, kShownNameBytes)) + " at " +
+                  Printable(mark.site().file) + ":" + std::to_string(mark.site().line) +
                   " was not recorded: " + fault);
   };
-  if (mark.name.empty()) throw refuse("its name is empty or a null pointer");
-  if (mark.name.size() > kMaxNameBytes) {
+  if (name.empty()) throw refuse("its name is empty or a null pointer");
+  if (name.size() > kMaxNameBytes) {
     throw refuse("its name is over the limit of " + std::to_string(kMaxNameBytes) + " bytes");
   }
   if (given.meta_count > kMaxMetaValues) {

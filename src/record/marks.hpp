@@ -18,10 +18,10 @@ class Misuse : public Error {
 };
 
 struct StageMark {
-  std::string_view name;
+  stagescope_stage given;  // With every member of this release.
   std::vector<MetaItem> meta;
-  Site site;
-  stagescope_call parent = 0;
+
+  [[nodiscard]] Site site() const;
 };
 
 struct FieldMark {

@@ -12,6 +12,7 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "record/clock.hpp"
 
 namespace stagescope {
 namespace {
@@ -64,11 +65,6 @@ int ReadBuildId(dl_phdr_info* program, size_t /*size*/, void* out) {
 
 }  // namespace
 
-uint64_t ClockNs() {
-  return static_cast<uint64_t>(
-      std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count());
-}
-
 Origin DescribeProcess(const Job& job, const RecordSettings& settings) {
   Origin origin;
   origin.rank = job.rank;
@@ -77,7 +73,7 @@ Origin DescribeProcess(const Job& job, const RecordSettings& settings) {
   origin.level = settings.level;
   origin.started_unix_ns =
       std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
-  origin.started_clock_ns = ClockNs();
+  origin.started_clock_ns = MonotonicNs();
   origin.library_version = STAGESCOPE_VERSION;
   std::array<char, 256> host{};
   gethostname(host.data(), host.size() - 1);

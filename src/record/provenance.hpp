@@ -8,8 +8,6 @@
 // What the process can find out about itself.
 namespace stagescope {
 
-uint64_t ClockNs();
-
 Origin DescribeProcess(const Job& job, const RecordSettings& settings);
 
 }  // namespace stagescope

@@ -59,6 +59,9 @@ void RecentArrays::WriteTo(TraceWriter& writer) {
   // The latest first, in case the disk has no room for all.
   std::for_each(open_.rbegin(), open_.rend(), [&](const auto& call) { write(call.second); });
   std::for_each(ended_.rbegin(), ended_.rend(), write);
+  open_.clear();
+  ended_.clear();
+  chunks_.clear();
 }
 
 }  // namespace stagescope

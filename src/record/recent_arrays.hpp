@@ -28,7 +28,7 @@ class RecentArrays {
   std::shared_ptr<const Chunk> Copy(const Hash& hash, std::span<const std::byte> bytes);
   void Add(uint64_t call, Array array);
   void End(uint64_t call);
-  // Throws Error.
+  // Lets go of them all. Throws Error.
   void WriteTo(TraceWriter& writer);
 
  private:

@@ -2,12 +2,11 @@
 
 #include <stagescope/stagescope.h>
 
-#include <array>
-#include <memory>
 #include <mutex>
 #include <string>
 #include <unordered_map>
 
+#include "record/profiler.hpp"
 #include "record/session.hpp"
 
 namespace stagescope {
@@ -26,38 +25,48 @@ class Recorder {
   std::string Finish();
   void CloseAtExit();
 
-  stagescope_call Begin(const stagescope_stage* stage);
-  void Capture(stagescope_call handle, int32_t role, const stagescope_field* field);
-  void End(stagescope_call handle, CallStatus status);
-  void RefuseMark(stagescope_call handle, const char* field, const char* fault);
+  // Without a trace: for STAGESCOPE_TO_NVTX.
+  void ForwardToNvtx();
+  // Call it after the profiler's selection or observers have changed.
+  void ProfilingChanged();
+  Profiler& profiler() { return profiler_; }
   void SetFlushBeforeStop(void (*flush)()) { flush_before_stop_ = flush; }
 
- private:
-  struct EndedCall {
-    stagescope_call handle = 0;
-    std::shared_ptr<OpenCall> call;
-  };
+  // It changes whenever what a thread has cached may no longer hold.
+  static uint64_t epoch() { return epoch_.load(std::memory_order_relaxed); }
 
+  // The marks. `added` is given for a call that stands for a time measured elsewhere.
+  stagescope_call Begin(const stagescope_stage* stage, std::optional<double> added = {});
+  void Capture(stagescope_call handle, int32_t role, const stagescope_field* field);
+  void Declare(stagescope_call handle, int32_t kind, uint64_t bytes, uint64_t operations);
+  void End(stagescope_call handle, CallStatus status);
+  void RefuseMark(stagescope_call handle, const char* field, const char* fault);
+
+ private:
   Recorder();
-  std::shared_ptr<Session> Current();
   void PublishState();
-  // Null, after reporting the misuse, if the call is not open.
-  std::shared_ptr<OpenCall> Find(stagescope_call handle, const char* misuse, bool remove);
   void CloseAll(Ending ending);
   // Returns only if another thread is stopping the program already.
   void Stop(const std::string& message, int status);
+
+  // Null, after reporting the misuse, if the call is not open.
+  OpenCall* Find(stagescope_call handle, const char* misuse);
+  const OpenCall* ParentOf(const stagescope_stage& stage, ThreadState& thread);
+  const Spot& SpotOf(const StageMark& mark, const OpenCall* parent, ThreadState& thread);
+  void Finish(OpenCall& call, CallStatus status, ThreadState& thread);
 
   void BeforeFork();
   void AfterFork(bool in_child);
 
   std::mutex mutex_;
-  std::shared_ptr<Session> launched_;  // By STAGESCOPE_TRACE.
-  std::shared_ptr<Session> started_;   // By stagescope_start; while there is one, it is in force.
+  static inline std::atomic<uint64_t> epoch_ = 1;
+  Session* launched_ = nullptr;   // By STAGESCOPE_TRACE.
+  Session* started_ = nullptr;    // By stagescope_start; while there is one, it is in force.
+  Session* traceless_ = nullptr;  // For when there is neither.
+  std::atomic<Session*> current_ = nullptr;
   bool started_is_off_ = false;
   std::unordered_map<std::string, unsigned> starts_;
-  stagescope_call last_handle_ = 0;
-  std::unordered_map<stagescope_call, std::shared_ptr<OpenCall>> open_;
-  std::array<EndedCall, 64> lately_ended_;  // To name a call that is used after its end.
+  Profiler profiler_;
   std::atomic<void (*)()> flush_before_stop_ = nullptr;
 };
 

@@ -5,14 +5,11 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/limits.hpp"
 #include "base/text.hpp"
-#include "record/capture.hpp"
 
 namespace stagescope {
 namespace {
 
-constexpr size_t kThreadLogBytes = size_t{64} << 10U;
 constexpr size_t kMostMisuseReports = 10;
 
 }  // namespace
@@ -22,10 +19,6 @@ void Say(const std::string& message) {
   [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, line.data(), line.size());
 }
 
-std::string OpenCall::Name() const {
-  return "'" + CallSelector{.path = *path, .number = number}.Text() + "'";
-}
-
 void Session::Open() {
   const std::scoped_lock lock(mutex_);
   OpenLocked();
@@ -33,8 +26,10 @@ void Session::Open() {
 
 void Session::OpenLocked() {
   if (std::exchange(opened_, true)) return;
+  if (plan_.settings.level == Level::kTime) Clock::UseCycleCounter();
+  if (plan_.directory.empty()) return;
+  started_ns_ = Clock::NowNs();
   const Origin origin = DescribeProcess(plan_.job, plan_.settings);
-  started_ns_ = origin.started_clock_ns;
   if (plan_.settings.level == Level::kOff || !plan_.settings.filter.KeepsRank(origin.rank)) return;
   writer_ = std::make_unique<TraceWriter>(plan_.directory, plan_.name, origin, plan_.settings);
   plan_.name = writer_->name();
@@ -49,58 +44,80 @@ void Session::OpenLocked() {
   }
 }
 
-std::shared_ptr<ThreadLog> Session::JoinThread() {
+void Session::Admit(uint32_t& number, std::shared_ptr<TimeLog>& log) {
   const std::scoped_lock lock(mutex_);
   OpenLocked();
-  const auto& log = logs_.emplace_back(std::make_shared<ThreadLog>());
-  log->number = threads_++;
-  return log;
+  number = threads_++;
+  if (!writer_ || plan_.settings.level != Level::kTime) return;
+  // Under a size cap a whole batch might not fit where most of it would.
+  log = logs_.emplace_back(std::make_shared<TimeLog>(
+      number, started_ns_, plan_.settings.max_size ? 1024 : TimeLog::kBatchBytes));
 }
 
-void Session::LeaveThread(const std::shared_ptr<ThreadLog>& log) {
+void Session::Leave(const std::shared_ptr<TimeLog>& log) {
   if (closed_) return;
-  Flush(*log);
+  log->Flush(*writer_);
   const std::scoped_lock lock(mutex_);
   std::erase(logs_, log);
 }
 
-std::shared_ptr<OpenCall> Session::Begin(StageMark stage, const OpenCall* parent, ThreadLog& log) {
-  auto call = std::make_shared<OpenCall>();
-  call->session = shared_from_this();
-  std::string path(stage.name);
-  if (parent != nullptr) {
-    path = *parent->path + "/" + path;
-    call->depth = parent->depth + 1;
-    if (parent->session.get() == this) call->recorded_id = parent->recorded_id;
+StageEntry& Session::StageAt(const std::string& path) {
+  const std::scoped_lock lock(mutex_);
+  const auto [entry, is_new] = stages_.try_emplace(path);
+  if (is_new) {
+    entry->second.path = path;
+    entry->second.kept = writer_ && plan_.settings.filter.KeepsStage(path);
   }
-  if (call->depth >= kMaxNesting) {
-    throw Misuse("stage " + Quoted(stage.name) + " was not recorded: it is over the limit of " +
-                 std::to_string(kMaxNesting) + " nested stages. Is a stage never ended?");
+  return entry->second;
+}
+
+Spot Session::Resolve(StageEntry& stage, Site site, bool is_selected) {
+  // What the program selects for profiling must hide no field from a comparison.
+  const bool only_times = plan_.settings.level == Level::kTime;
+  Spot spot{.stage = &stage,
+            .recorded = stage.kept && (is_selected || !only_times),
+            .site = std::move(site)};
+  if (!spot.recorded) return spot;
+  const std::scoped_lock lock(mutex_);
+  if (!stage.definition) stage.definition = writer_->Define(StageName{stage.path});
+  spot.stage_definition = *stage.definition;
+  spot.site_definition = writer_->Define(spot.site);
+  if (only_times) {
+    spot.entry_definition =
+        writer_->Define(EntryPoint{spot.stage_definition, spot.site_definition});
   }
-  BeginEvent event{.parent = call->recorded_id, .thread = log.number};
-  {
-    const std::scoped_lock lock(mutex_);
-    const Filter& filter = plan_.settings.filter;
-    const auto [entry, is_new] = stages_.try_emplace(std::move(path));
-    StageEntry& known = entry->second;
-    if (is_new) known.kept = writer_ && filter.KeepsStage(entry->first);
-    call->path = &entry->first;
-    call->number = event.number = known.calls++;
-    MatchStopSelector(*call, parent, stage.meta);
-    if (!known.kept || abandoned_ || !filter.KeepsNumber(call->number)) return call;
-    if (!known.definition) known.definition = writer_->Define(StageName{entry->first});
-    event.stage = *known.definition;
-    call->id = call->recorded_id = event.call = ++last_id_;
+  return spot;
+}
+
+void Session::Begin(OpenCall& call, const Spot& spot, const OpenCall* parent, StageMark& mark,
+                    ThreadState& thread, uint64_t now) {
+  if (counts_calls()) {
+    call.number = spot.stage->calls++;
+    MatchStopSelector(call, parent, mark.meta);
+    if (!plan_.settings.filter.KeepsNumber(call.number)) return;
   }
-  ++open_calls_;
-  event.site = writer_->Define(stage.site);
-  event.meta = std::move(stage.meta);
-  event.time_ns = Now();
+  if (!spot.recorded || abandoned_) return;
+  if (!has_calls_) has_calls_ = true;
+  if (forked_from_ != nullptr) ++open_calls_;
+  if (thread.log) {
+    thread.log->MakeRoom(*writer_);
+    thread.log->Begin(call, spot.entry_definition, {mark.given.meta, mark.given.meta_count}, now);
+    return;
+  }
+  const BeginEvent event{.call = ++last_id_,
+                         .parent = call.recorded_id,
+                         .stage = spot.stage_definition,
+                         .number = call.number,
+                         .thread = thread.number,
+                         .site = spot.site_definition,
+                         .time_ns = SinceStart(now),
+                         .meta = std::move(mark.meta)};
+  call.id = call.recorded_id = event.call;
   std::string frame;
   AppendFrame(frame, event);
-  Emit(frame, log);
-  if (live_) live_->Begin(event, *call->path, stage.site);
-  return call;
+  writer_->Append(frame);
+  if (watch_) watch_->Begin(event);
+  if (live_ && !call.work.added_ns) live_->Begin(event, spot.stage->path, spot.site);
 }
 
 void Session::MatchStopSelector(OpenCall& call, const OpenCall* parent,
@@ -116,161 +133,41 @@ void Session::MatchStopSelector(OpenCall& call, const OpenCall* parent,
     call.conditions_met |= static_cast<uint64_t>(met) << i;
     all_met = all_met && met;
   }
-  if (selector.path != *call.path) return;
+  if (selector.path != call.stage->path) return;
   call.is_last = all_met && selector.number.value_or(call.number) == call.number;
+  const std::scoped_lock lock(mutex_);
   stop_candidate_ = call.Name() + (meta.empty() ? "" : " (" + DescribeMeta(meta) + ")");
 }
 
-void Session::Capture(OpenCall& call, int32_t role, const stagescope_field* field, ThreadLog& log) {
-  if (call.id == 0 || abandoned_ || plan_.settings.level < Level::kSummary) return;
-  FieldMark mark = ReadFieldMark(field);
-  if (role < STAGESCOPE_AS_INPUT || role > STAGESCOPE_AS_OUTPUT) {
-    RefuseField(mark.info.name.c_str(), std::to_string(role) + " is not a stagescope_role");
-  }
-  if (const Filter& filter = plan_.settings.filter; filter.DropsFields()) {
-    const std::scoped_lock lock(mutex_);
-    field_names_.insert(mark.info.name);
-    if (!filter.KeepsField(mark.info.name)) return;
-  }
-  std::string frame;
-  if (role != STAGESCOPE_AT_END) {
-    AppendCapture(call, role == STAGESCOPE_AS_OUTPUT ? Side::kOutput : Side::kInput, mark, log,
-                  frame);
-  }
-  // Under the call's lock, so that no capture can follow the call's end in the file.
-  const std::scoped_lock lock(call.mutex);
-  if (call.ended) RefuseField(mark.info.name.c_str(), "its stage has ended");
-  Emit(frame, log);
-  if (role == STAGESCOPE_AT_END || role == STAGESCOPE_AS_INOUT) {
-    call.outputs.push_back(std::move(mark));
-    ++waiting_outputs_;
-  }
-}
-
-void Session::AppendCapture(const OpenCall& call, Side side, const FieldMark& field, ThreadLog& log,
-                            std::string& frames) {
-  CaptureEvent event{.call = call.id, .side = side, .time_ns = Now()};
-  event.field = writer_->Define(field.info);
-  event.address = reinterpret_cast<uintptr_t>(field.data);
-  RecentArrays::Array recent;
-  ChunkSink keep;
-  if (plan_.settings.level == Level::kFull) {
-    keep = [&](const Hash& hash, auto bytes) {
-      event.chunks.push_back(writer_->Store(hash, bytes));
-    };
-  } else if (recent_) {
-    keep = [&](const Hash& hash, auto bytes) { recent.push_back(recent_->Copy(hash, bytes)); };
-  }
-  event.summary = CaptureArray(field, keep, log.scratch);
-  if (recent_) recent_->Add(call.id, std::move(recent));
-  if (watch_) WatchSpecials(call, field.info, event);
-  if (live_ || jitter_) Intervene(call, field, log, event);
-  event.duration_ns = Now() - event.time_ns;
-  AppendFrame(frames, event);
-}
-
-void Session::WatchSpecials(const OpenCall& call, const FieldInfo& field,
-                            const CaptureEvent& event) {
-  const auto sighting = watch_->Look(*call.path, field, event);
-  if (!sighting) return;
-  const std::string message = std::string(SideName(event.side)) + " " + Quoted(field.name) +
-                              " of " + call.Name() + " " + sighting->message;
-  Say(message);
-  if (!sighting->stops) return;
-  std::string frame;
-  AppendFrame(frame, Note{Note::Kind::kLiveFinding, "--stop-on", message});
-  writer_->Append(frame);
-}
-
-std::string Session::ReasonToStop() const {
-  if (live_ && live_->wants_stop()) return "stopped at the first finding";
-  if (!watch_ || !watch_->wants_stop()) return {};
-  return "stopped by --stop-on. Next: stagescope nan " + ShellWord(plan_.directory);
-}
-
-// Compares the values that have been saved, and then replaces or nudges those of an output.
-void Session::Intervene(const OpenCall& call, const FieldMark& field, ThreadLog& log,
-                        CaptureEvent& event) {
-  const bool isolated = live_ && live_->Capture(event, field);
-  const bool nudges = jitter_ && IsFloating(field.info.type);
-  if (event.side == Side::kInput || field.info.cells() == 0 ||
-      (!nudges && !plan_.settings.isolate)) {
-    return;
-  }
-  if (!field.IsWritable()) {
-    ReportUnwritable(call, field);
-    return;
-  }
-  if (nudges) jitter_->Nudge(field, call.id, event.summary.hash, isolated);
-  if (!nudges && !isolated) return;
-  event.replacement = CaptureArray(field, {}, log.scratch).hash;
-  if (nudges) jitter_->Remember(field, call.id, *event.replacement);
-}
-
-void Session::ReportUnwritable(const OpenCall& call, const FieldMark& field) {
-  const std::string subject = "output " + Quoted(field.info.name) + " of " + Quoted(*call.path);
-  if (const std::scoped_lock lock(mutex_); !unwritable_.insert(subject).second) return;
-  const Note note{
-      Note::Kind::kUnwritable, subject,
-      subject + " cannot be written, so it was not " +
-          (plan_.settings.isolate ? "isolated" : "nudged") +
-          ": it is constant, broadcast or a copy. Mark the buffer that the program goes on with"};
-  Say(note.message);
-  std::string frame;
-  AppendFrame(frame, note);
-  writer_->Append(frame);
-}
-
-void Session::End(OpenCall& call, CallStatus status, ThreadLog& log) {
+void Session::End(OpenCall& call, CallStatus status, std::string frames, ThreadState& thread,
+                  uint64_t now) {
   if (call.id == 0 || abandoned_) return;
-  const std::scoped_lock lock(call.mutex);
-  waiting_outputs_ -= static_cast<int64_t>(call.outputs.size());
-  std::string frames;
-  for (const FieldMark& output : std::exchange(call.outputs, {})) {
-    if (status == CallStatus::kFailed) break;
-    // The last output goes out with the end of the call, which saves a write.
-    Emit(std::exchange(frames, {}), log);
-    AppendCapture(call, Side::kOutput, output, log, frames);
+  if (thread.log) {
+    thread.log->MakeRoom(*writer_);
+    thread.log->End(call, status, call.work == Work{} ? nullptr : &call.work, now);
+  } else {
+    AppendFrame(frames, EndEvent{call.id, status, SinceStart(now), call.work});
+    writer_->Append(frames);
   }
-  AppendFrame(frames, EndEvent{call.id, status, Now()});
-  Emit(frames, log);
-  if (live_) live_->End(call.id);
+  if (live_ && !call.work.added_ns) live_->End(call.id);
   if (recent_) recent_->End(call.id);
   if (watch_) watch_->End(call.id);
-  --open_calls_;
+  if (forked_from_ != nullptr) --open_calls_;
   MarkIfIdle();
 }
 
 // A forked child usually leaves through _exit, where nothing could close its files.
 void Session::MarkIfIdle() {
-  if (!forked_from_ || open_calls_ > 0) return;
+  if (forked_from_ == nullptr || open_calls_ > 0) return;
   FlushAll();
-  writer_->Close(Ending::kIdle);
-}
-
-void Session::Emit(std::string_view frames, ThreadLog& log) {
-  if (plan_.settings.level != Level::kTime) {
-    writer_->Append(frames);
-    return;
-  }
-  const std::scoped_lock lock(log.mutex);
-  log.frames += frames;
-  // Under a size cap a whole buffer might not fit where most of it would.
-  if (log.frames.size() < (plan_.settings.max_size ? 1024 : kThreadLogBytes)) return;
-  writer_->Append(log.frames);
-  log.frames.clear();
-}
-
-void Session::Flush(ThreadLog& log) {
-  const std::scoped_lock lock(log.mutex);
-  if (writer_) writer_->Append(std::exchange(log.frames, {}));
+  writer_->Close(Ending::kIdle, Now());
 }
 
 void Session::FlushAll() {
   std::unique_lock lock(mutex_);
   const auto logs = logs_;
   lock.unlock();
-  for (const auto& log : logs) Flush(*log);
+  for (const auto& log : logs) log->Flush(*writer_);
 }
 
 void Session::ReportMisuse(const std::string& message) {
@@ -307,9 +204,10 @@ std::vector<Note> Session::UnmatchedOptions(Ending ending) {
   for (auto& miss : settings.filter.Misses(paths, {field_names_.begin(), field_names_.end()})) {
     notes.push_back({Note::Kind::kUnmatched, std::move(miss.option), std::move(miss.message)});
   }
-  if (const std::string& calls = settings.filter.text().calls; !calls.empty() && last_id_ == 0) {
+  if (const std::string& calls = settings.filter.text().calls; !calls.empty() && !has_calls_) {
     uint64_t most = 0;
-    for (const auto& [path, entry] : stages_) most = std::max(most, entry.kept ? entry.calls : 0);
+    for (const auto& [path, entry] : stages_)
+      most = std::max(most, entry.kept ? entry.calls.load() : 0);
     notes.push_back({Note::Kind::kUnmatched, "--calls",
                      "--calls " + Quoted(calls) + " matched no call; no stage ran more than " +
                          std::to_string(most) + " times"});
@@ -328,6 +226,7 @@ void Session::Close(Ending ending) {
   if (closed_.exchange(true) || abandoned_) return;
   if (const std::scoped_lock lock(mutex_); !writer_) return;
   FlushAll();
+  if (const std::scoped_lock lock(mutex_); !logs_.empty()) logs_.clear();
   if (recent_) recent_->WriteTo(*writer_);
   if (ending == Ending::kFinished && waiting_outputs_ > 0) {
     ReportMisuse("recording ended inside a stage, so " + std::to_string(waiting_outputs_) +
@@ -340,11 +239,11 @@ void Session::Close(Ending ending) {
   }
   std::string frames;
   for (const Note& note : UnmatchedOptions(ending)) {
-    if (plan_.reports_unmatched && !forked_from_) Say(note.message);
+    if (plan_.reports_unmatched && forked_from_ == nullptr) Say(note.message);
     AppendFrame(frames, note);
   }
   writer_->Append(frames);
-  writer_->Close(ending);
+  writer_->Close(ending, Now());
 }
 
 std::string Session::Failure() {
@@ -359,18 +258,18 @@ void Session::BeforeFork() {
 
 void Session::AfterForkInParent() { mutex_.unlock(); }
 
-std::shared_ptr<Session> Session::AfterForkInChild() {
+Session* Session::AfterForkInChild() {
   mutex_.unlock();
-  auto child = std::make_shared<Session>(plan_);
+  auto* child = new Session(plan_);
   child->plan_.name.ordinal.push_back(forks_);
-  child->forked_from_ = shared_from_this();
+  child->forked_from_ = this;
   child->abandoned_ = child->opened_ = abandoned_;
   child->closed_ = closed_.exchange(true);
   return child;
 }
 
 bool Session::DescendsFrom(const Session& other) const {
-  for (const Session* session = this; session != nullptr; session = session->forked_from_.get()) {
+  for (const Session* session = this; session != nullptr; session = session->forked_from_) {
     if (session == &other) return true;
   }
   return false;

@@ -9,48 +9,20 @@
 #include <unordered_map>
 #include <vector>
 
-#include "base/buffer.hpp"
+#include "record/clock.hpp"
 #include "record/jitter.hpp"
 #include "record/live_link.hpp"
 #include "record/marks.hpp"
 #include "record/provenance.hpp"
 #include "record/recent_arrays.hpp"
 #include "record/special_watch.hpp"
+#include "record/thread_state.hpp"
 #include "trace/writer.hpp"
 
 namespace stagescope {
 
-class Session;
-
-// A call that has begun and not ended.
-struct OpenCall {
-  std::shared_ptr<Session> session;
-  const std::string* path = nullptr;  // Owned by the session.
-  uint64_t number = 0;
-  uint64_t id = 0;           // 0 if a filter leaves the call out.
-  uint64_t recorded_id = 0;  // Its own id, or that of the nearest recorded call around it.
-  size_t depth = 0;
-  uint64_t conditions_met = 0;  // A bit for each condition of --stop-after.
-  bool is_last = false;         // --stop-after names it.
-  std::atomic<bool> ended = false;
-
-  std::mutex mutex;
-  std::vector<FieldMark> outputs;
-
-  // "'path#7'"
-  [[nodiscard]] std::string Name() const;
-};
-
-// What one thread keeps for one session.
-struct ThreadLog {
-  uint32_t number = 0;
-  Buffer scratch;
-  std::mutex mutex;
-  std::string frames;  // Waiting to be written, at level `time`.
-};
-
 struct SessionPlan {
-  std::string directory;
+  std::string directory;  // Empty for a session that only times stages in the process.
   RecordSettings settings;
   Job job;
   ProcessName name;
@@ -59,23 +31,51 @@ struct SessionPlan {
 };
 
 // One process's recording into one trace. Thread-safe. It touches no file until its first call.
-// Members throw Misuse for a bad mark, and Error when the trace cannot be written.
-class Session : public std::enable_shared_from_this<Session> {
+// Members throw Misuse for a bad mark, and Error when the trace cannot be written. Open calls and
+// threads point to it without counting, so it is never destroyed; Close frees what is large.
+class Session {
  public:
   explicit Session(SessionPlan plan) : plan_(std::move(plan)) {}
 
-  void Open();
-  std::shared_ptr<ThreadLog> JoinThread();
-  void LeaveThread(const std::shared_ptr<ThreadLog>& log);
+  // Runs part of a mark, and turns whatever it throws into a report.
+  template <class Part>
+  void Shielded(const OpenCall* call, Part part) {
+    try {
+      try {
+        part();
+      } catch (const Misuse& misuse) {
+        ReportMisuse((call != nullptr ? "in " + call->Name() + ", " : "") + misuse.what());
+      }
+    } catch (const std::exception& failure) {
+      Abandon(failure);
+    }
+  }
 
-  std::shared_ptr<OpenCall> Begin(StageMark stage, const OpenCall* parent, ThreadLog& log);
-  void Capture(OpenCall& call, int32_t role, const stagescope_field* field, ThreadLog& log);
-  void End(OpenCall& call, CallStatus status, ThreadLog& log);
+  void Open();
+  // For a thread that comes and goes.
+  void Admit(uint32_t& number, std::shared_ptr<TimeLog>& log);
+  void Leave(const std::shared_ptr<TimeLog>& log);
+
+  StageEntry& StageAt(const std::string& path);
+  Spot Resolve(StageEntry& stage, Site site, bool is_selected);
+  // `now` is when the program entered the stage.
+  void Begin(OpenCall& call, const Spot& spot, const OpenCall* parent, StageMark& mark,
+             ThreadState& thread, uint64_t now);
+  void Capture(OpenCall& call, int32_t role, const stagescope_field* field, ThreadState& thread);
+  // Captures the outputs that are waiting. It returns the event of the last, for End to write.
+  std::string CaptureOutputs(OpenCall& call, CallStatus status, ThreadState& thread);
+  void End(OpenCall& call, CallStatus status, std::string frames, ThreadState& thread,
+           uint64_t now);
   void ReportMisuse(const std::string& message);
   // Says once that recording has stopped, and why.
   void Abandon(const std::exception& cause);
   void Close(Ending ending);
 
+  // Whether a thread's log is all that needs to know of a call.
+  [[nodiscard]] bool has_plain_calls() const {
+    return !counts_calls() && forked_from_ == nullptr && !abandoned_ && !forwards();
+  }
+  [[nodiscard]] bool forwards() const { return plan_.settings.to_nvtx; }
   [[nodiscard]] bool closed() const { return closed_; }
   // Empty unless there is a finding to stop at.
   [[nodiscard]] std::string ReasonToStop() const;
@@ -86,33 +86,33 @@ class Session : public std::enable_shared_from_this<Session> {
   // session of its own and never writes through this one, whose other locks may be held for good.
   void BeforeFork();
   void AfterForkInParent();
-  std::shared_ptr<Session> AfterForkInChild();
+  Session* AfterForkInChild();
   // Whether this session was forked from `other`, so that the calls open there are around its own.
   [[nodiscard]] bool DescendsFrom(const Session& other) const;
 
  private:
-  struct StageEntry {
-    uint64_t calls = 0;
-    bool kept = false;
-    std::optional<uint32_t> definition;
-  };
-
+  // Otherwise the reader numbers them, and threads share no counter.
+  [[nodiscard]] bool counts_calls() const {
+    const RecordSettings& settings = plan_.settings;
+    return settings.level != Level::kTime || settings.stop_after ||
+           !settings.filter.text().calls.empty();
+  }
   void OpenLocked();
   void MatchStopSelector(OpenCall& call, const OpenCall* parent, std::span<const MetaItem> meta);
-  void AppendCapture(const OpenCall& call, Side side, const FieldMark& field, ThreadLog& log,
+  void AppendCapture(const OpenCall& call, Side side, const FieldMark& field, Buffer& scratch,
                      std::string& frames);
   void WatchSpecials(const OpenCall& call, const FieldInfo& field, const CaptureEvent& event);
-  void Intervene(const OpenCall& call, const FieldMark& field, ThreadLog& log, CaptureEvent& event);
+  void Intervene(const OpenCall& call, const FieldMark& field, Buffer& scratch,
+                 CaptureEvent& event);
   void ReportUnwritable(const OpenCall& call, const FieldMark& field);
-  void Emit(std::string_view frames, ThreadLog& log);
-  void Flush(ThreadLog& log);
   void FlushAll();
   void MarkIfIdle();
   std::vector<Note> UnmatchedOptions(Ending ending);
-  [[nodiscard]] uint64_t Now() const { return ClockNs() - started_ns_; }
+  [[nodiscard]] uint64_t SinceStart(uint64_t now) const { return now - std::min(now, started_ns_); }
+  [[nodiscard]] uint64_t Now() const { return SinceStart(Clock::NowNs()); }
 
   SessionPlan plan_;
-  std::shared_ptr<const Session> forked_from_;
+  const Session* forked_from_ = nullptr;
   std::unique_ptr<TraceWriter> writer_;  // Null on a rank that is left out.
   std::unique_ptr<LiveLink> live_;
   std::unique_ptr<Jitter> jitter_;
@@ -121,18 +121,19 @@ class Session : public std::enable_shared_from_this<Session> {
   uint64_t started_ns_ = 0;
   std::atomic<bool> closed_ = false;
   std::atomic<bool> abandoned_ = false;
-  std::atomic<int64_t> open_calls_ = 0;
+  std::atomic<uint64_t> last_id_ = 0;
+  std::atomic<bool> has_calls_ = false;
+  std::atomic<int64_t> open_calls_ = 0;  // Counted only in a forked child.
   std::atomic<int64_t> waiting_outputs_ = 0;
 
   std::mutex mutex_;
   bool opened_ = false;
   uint32_t forks_ = 0;
   uint32_t threads_ = 0;
-  uint64_t last_id_ = 0;
   std::unordered_map<std::string, StageEntry> stages_;
   std::set<std::string> field_names_;  // Kept only under --field.
   std::string stop_candidate_;         // The latest call of the stage that --stop-after names.
-  std::vector<std::shared_ptr<ThreadLog>> logs_;
+  std::vector<std::shared_ptr<TimeLog>> logs_;
   std::set<std::string> unwritable_;
   size_t misuses_ = 0;
   std::string failure_;

@@ -1,11 +1,18 @@
 #include "record/special_watch.hpp"
 
 #include <algorithm>
+#include <set>
+
+#include "base/meta_roles.hpp"
+#include "base/text.hpp"
 
 namespace stagescope {
 namespace {
 
 using Scope = Expectations::Scope;
+
+// Parts that never come again, such as batches, would otherwise grow the table without end.
+constexpr size_t kMostFields = size_t{1} << 18U;
 
 std::string Describe(const FieldInfo& field, const Summary& summary, Family family) {
   const auto [count, first] = CellsOf(summary, family);
@@ -31,9 +38,15 @@ std::optional<SpecialWatch::Sighting> SpecialWatch::Look(const std::string& path
   return sighting;
 }
 
+void SpecialWatch::Begin(const BeginEvent& event) {
+  const std::scoped_lock lock(mutex_);
+  const auto parent = open_.find(event.parent);
+  open_[event.call].part = PartOf(event.meta) ^ (parent == open_.end() ? 0 : parent->second.part);
+}
+
 void SpecialWatch::End(uint64_t call) {
   const std::scoped_lock lock(mutex_);
-  inputs_.erase(call);
+  open_.erase(call);
 }
 
 Scope SpecialWatch::ScopeOf(const std::string& path, const FieldInfo& field, const Summary& summary,
@@ -47,60 +60,66 @@ Scope SpecialWatch::ScopeOf(const std::string& path, const FieldInfo& field, con
   return first == 0 && count == HaloCells(field) ? Scope::kAllCells : scope;
 }
 
-std::optional<uint64_t> SpecialWatch::Explained(const FieldInfo& field, const CaptureEvent& event,
-                                                Family family) const {
-  const uint64_t count = CellsOf(event.summary, family).count;
-  std::optional<uint64_t> most;
-  const auto consider = [&](const Accepted& earlier, bool by_shape) {
-    if (earlier.family != family) return;
-    const uint64_t factor = BroadcastFactor(earlier.shape, field.shape);
-    if (by_shape && factor > 0) most = std::max(most.value_or(0), earlier.count * factor);
-    if (earlier.count == count) most = std::max(most.value_or(0), count);
-  };
-  const auto inputs = inputs_.find(event.call);
-  if (event.side == Side::kOutput && inputs != inputs_.end()) {
-    for (const Accepted& input : inputs->second) consider(input, true);
-    return most;
+bool SpecialWatch::IsHandedOn(const Accepted& now, const CaptureEvent& event) const {
+  const auto [count, first] = now.cells;
+  const std::vector<Accepted>& inputs = open_.at(event.call).inputs;
+  if (event.side == Side::kInput || inputs.empty()) {
+    return std::ranges::any_of(latest_, [&](const auto& entry) {
+      const Accepted& earlier = entry.second;
+      return earlier.family == now.family && earlier.cells.count == count &&
+             earlier.cells.first == first && CellCount(earlier.shape) == CellCount(now.shape) &&
+             (count > 1 || earlier.name == now.name);
+    });
   }
-  for (const auto& [key, earlier] : latest_) {
-    // Under another name, only a whole array with several such cells is recognised.
-    if (earlier.name == field.name || (count > 1 && CellCount(earlier.shape) == field.cells())) {
-      consider(earlier, earlier.name == field.name);
-    }
+  // Masks that meet give no fewer cells than the largest, and no more than all together.
+  std::set<std::pair<uint64_t, uint64_t>> patterns;
+  uint64_t together = 0;
+  for (const Accepted& input : inputs) {
+    if (input.family != now.family) continue;
+    const uint64_t cells = input.cells.count * BroadcastFactor(input.shape, now.shape);
+    if (cells == count || (input.cells.count == count && count > 1)) return true;
+    if (cells > 0 && patterns.emplace(cells, input.cells.first).second) together += cells;
   }
-  return most;
+  return !patterns.empty() && patterns.rbegin()->first <= count && count <= together;
 }
 
 std::optional<SpecialWatch::Sighting> SpecialWatch::LookAt(const std::string& path,
                                                            const FieldInfo& field,
                                                            const CaptureEvent& event,
                                                            Family family) {
-  const uint64_t count = CellsOf(event.summary, family).count;
-  const auto [first, is_first] =
-      first_counts_.try_emplace({path, field.name, event.side, family}, count);
+  const Accepted now{field.name, field.shape, family, CellsOf(event.summary, family)};
+  const uint64_t count = now.cells.count;
+  OpenState& call = open_[event.call];
+  if (allowed_.size() == kMostFields) allowed_.clear();
+  const auto [allowed, is_first] =
+      allowed_.try_emplace({field.name, call.part, field.cells(), family});
   if (count == 0) return std::nullopt;
   const Scope scope = ScopeOf(path, field, event.summary, family);
-  const std::optional<uint64_t> explained = Explained(field, event, family);
   std::optional<Sighting> sighting;
-  if (scope != Scope::kAllCells && count > explained.value_or(0)) {
-    const bool as_at_first = count <= first->second && !(is_first && explained);
-    const bool looks_deliberate = is_first && LooksLikePadding(field, event.summary, family);
+  if (count > allowed->second && scope != Scope::kAllCells && !IsHandedOn(now, event) &&
+      !(is_first && scope == Scope::kFirstCells)) {
+    // Padding that an output owes to an input's has leaked.
+    const bool has_sources = event.side == Side::kOutput &&
+                             std::ranges::count(call.inputs, family, &Accepted::family) > 0;
     const std::string cells = Describe(field, event.summary, family);
-    if (!as_at_first || (is_first && scope == Scope::kNone && !looks_deliberate)) {
-      const uint64_t before = std::max(explained.value_or(0), is_first ? 0 : first->second);
-      return Sighting{true, before == 0 ? "has " + cells
-                                        : "has " + std::to_string(count - before) +
-                                              " more than before: " + cells};
+    if (!is_first || has_sources || !LooksLikePadding(field, event.summary, family)) {
+      const std::string what = allowed->second == 0 ? cells
+                                                    : std::to_string(count - allowed->second) +
+                                                          (family == kNanFamily ? " NaN" : " Inf") +
+                                                          " more than before";
+      return Sighting{true,
+                      "has " + what + ". If that is on purpose, say --expect " +
+                          ShellWord(ExpectationName(path) + ":" + ExpectationName(field.name))};
     }
-    if (is_first && scope == Scope::kNone) {
+    if (!latest_.contains({field.name, family})) {
       sighting = {false, "starts with " + cells +
-                             ". That looks like padding or a mask, so only "
-                             "more of them stop the run; --expect silences this"};
+                             ". That looks like padding or a mask, so only more of them stop the "
+                             "run; --expect silences this"};
     }
   }
-  const Accepted accepted{field.name, field.shape, family, count};
-  latest_.insert_or_assign({field.name, family}, accepted);
-  if (event.side == Side::kInput) inputs_[event.call].push_back(accepted);
+  allowed->second = std::max(allowed->second, count);
+  latest_.insert_or_assign({field.name, family}, now);
+  if (event.side == Side::kInput) call.inputs.push_back(now);
   return sighting;
 }
 

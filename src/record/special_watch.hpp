@@ -14,7 +14,7 @@
 namespace stagescope {
 
 // For --stop-on: tells a new NaN or Inf from those that a program uses on purpose, by summaries
-// alone and in memory that does not grow with the run. Thread-safe.
+// alone and in bounded memory. Thread-safe.
 class SpecialWatch {
  public:
   struct Sighting {
@@ -24,6 +24,7 @@ class SpecialWatch {
 
   explicit SpecialWatch(const RecordSettings& settings) : settings_(settings) {}
 
+  void Begin(const BeginEvent& event);
   std::optional<Sighting> Look(const std::string& path, const FieldInfo& field,
                                const CaptureEvent& event);
   void End(uint64_t call);
@@ -35,24 +36,28 @@ class SpecialWatch {
     std::string name;
     Shape shape;
     Family family;
-    uint64_t count;
+    Summary::SpecialCells cells;
   };
-  using Key = std::tuple<std::string, std::string, Side, Family>;  // The path and the name.
+  struct OpenState {
+    uint64_t part = 0;
+    std::vector<Accepted> inputs;
+  };
+  // A name, the part of the work, the number of cells and the family.
+  using Key = std::tuple<std::string, uint64_t, uint64_t, Family>;
 
   std::optional<Sighting> LookAt(const std::string& path, const FieldInfo& field,
                                  const CaptureEvent& event, Family family);
-  // The most cells that earlier fields explain; none if none of them has any.
-  [[nodiscard]] std::optional<uint64_t> Explained(const FieldInfo& field, const CaptureEvent& event,
-                                                  Family family) const;
+  // Whether they are the cells of the call's inputs, or of a whole array under another name.
+  [[nodiscard]] bool IsHandedOn(const Accepted& now, const CaptureEvent& event) const;
   [[nodiscard]] Expectations::Scope ScopeOf(const std::string& path, const FieldInfo& field,
                                             const Summary& summary, Family family) const;
 
   const RecordSettings& settings_;
   std::atomic<bool> wants_stop_ = false;
   std::mutex mutex_;
-  std::map<Key, uint64_t> first_counts_;
+  std::map<Key, uint64_t> allowed_;                            // The most cells of each field.
   std::map<std::pair<std::string, Family>, Accepted> latest_;  // By name.
-  std::map<uint64_t, std::vector<Accepted>> inputs_;           // By open call.
+  std::map<uint64_t, OpenState> open_;
 };
 
 }  // namespace stagescope

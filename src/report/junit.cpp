@@ -4,21 +4,11 @@
 
 #include "base/text.hpp"
 #include "report/field_table.hpp"
+#include "report/markup.hpp"
 #include "report/wording.hpp"
 
 namespace stagescope {
 namespace {
-
-// Printable has removed what XML cannot hold at all.
-std::string Xml(std::string_view text) {
-  std::string out;
-  for (const char c : Printable(text)) {
-    const size_t special = std::string_view("&<>\"").find(c);
-    constexpr std::array kEntities = {"&amp;", "&lt;", "&gt;", "&quot;"};
-    out += special == std::string_view::npos ? std::string(1, c) : kEntities[special];
-  }
-  return out;
-}
 
 class Suite {
  public:

@@ -38,12 +38,14 @@ std::string InputsText(const LineageGraph& graph, const Birth& birth) {
     } else if (summary.OrdinaryCells(field) > 0) {
       const std::string low = ValueText(summary.Min(field.type), 3);
       const std::string high = ValueText(summary.Max(field.type), 3);
-      ranges.push_back(Printable(field.name) + " " + (low == high ? low : low + " to " + high));
+      ranges.push_back(Printable(field.name) + " " + (low == high ? low : low + " to " + high) +
+                       (summary.special[kNan].count > 0 ? " and NaN" : "") +
+                       (CellsOf(summary, kInfFamily).count > 0 ? " and Inf" : ""));
     }
   }
   Lines parts;
   for (const auto& [label, items] :
-       {std::pair{"inputs there: ", &there}, {"finite inputs: ", &ranges}}) {
+       {std::pair{"inputs there: ", &there}, {"inputs overall: ", &ranges}}) {
     if (items->size() > kMostInputs) {
       items->resize(kMostInputs);
       items->emplace_back("...");
@@ -67,8 +69,8 @@ std::string InputOriginText(const LineageGraph& graph, const Birth& birth) {
   if (sources.empty())
     return "no recorded call wrote it: it came with the data, or from unmarked code";
   if (sources.front().relation == Relation::kPresumed) {
-    return "no recorded call wrote it: look at the code of " + CallText(trace, owner) +
-           " before this call";
+    return "no recorded call wrote it: it came with the data, or from the code of " +
+           CallText(trace, owner);
   }
   const Capture& earlier = trace.captures[sources.front().from];
   return fmt::format("it was not there when {} {} it: look at the code between the two calls",
@@ -141,6 +143,13 @@ Lines ExplainOrigin(const OriginSearch& search, const SpecialOrigin& origin) {
                     ", by a way that the marks do not show");
   }
   lines.push_back(FateText(trace, origin));
+  if (origin.first_gone != kNone) {
+    const SpecialOrigin& first = search.origins[origin.first_gone];
+    lines.push_back(fmt::format(
+        "this began in {}; what {} made is gone",
+        CallText(trace, trace.captures[first.birth.capture].call),
+        first.repeats == 0 ? "that call" : "that call and " + Grouped(first.repeats) + " more"));
+  }
   if (origin.repeats > 0) {
     lines.push_back("the same happens in " + Counted(origin.repeats, "later call"));
   }

@@ -30,10 +30,7 @@ std::string Duration(const Call& call) {
   if (call.status == CallStatus::kOpen) return "never ended";
   if (call.status == CallStatus::kFailed) return "failed";
   if (call.end_ns <= call.begin_ns) return {};
-  const auto nanoseconds = static_cast<double>(call.end_ns - call.begin_ns);
-  if (nanoseconds < 1e6) return fmt::format("{:.1f} us", nanoseconds / 1e3);
-  return nanoseconds < 1e9 ? fmt::format("{:.1f} ms", nanoseconds / 1e6)
-                           : fmt::format("{:.1f} s", nanoseconds / 1e9);
+  return TimeText(static_cast<double>(call.end_ns - call.begin_ns) / 1e9);
 }
 
 // "u, v -> flx"

@@ -84,6 +84,20 @@ std::string Brief(double number) {
   return whole ? fmt::format("{:.0f}", number) : fmt::format("{:.1e}", number);
 }
 
+std::string ThreeDigits(double number) {
+  if (number == 0) return "0";
+  const int leading = static_cast<int>(std::floor(std::log10(std::abs(number) * 1.0005)));
+  return fmt::format("{:.{}f}", number, std::max(2 - leading, 0));
+}
+
+std::string TimeText(double seconds) {
+  if (seconds < 999.5e-9) return fmt::format("{:.0f} ns", seconds * 1e9);
+  if (seconds < 999.5e-6) return ThreeDigits(seconds * 1e6) + " us";
+  return seconds < 0.9995 ? ThreeDigits(seconds * 1e3) + " ms" : ThreeDigits(seconds) + " s";
+}
+
+std::string Percent(double share) { return fmt::format("{:.1f}%", 100 * share); }
+
 std::string ByteSize(uint64_t bytes) {
   auto size = static_cast<double>(bytes);
   if (size < 1000) return Counted(bytes, "byte");

@@ -48,6 +48,12 @@ std::string Grouped(uint64_t number);
 std::string Counted(uint64_t number, std::string_view noun);
 // "3.1e-02", or a whole number below a million as it is.
 std::string Brief(double number);
+// "0.0123", "12.3" or "1230"
+std::string ThreeDigits(double number);
+// "12.3 ms"
+std::string TimeText(double seconds);
+// "12.3%" for 0.123
+std::string Percent(double share);
 std::string ByteSize(uint64_t bytes);
 // Exactly enough digits to tell it from any other value of its type.
 std::string ValueText(const Value& value);

@@ -150,10 +150,31 @@ EventType Transfer(auto& wire, Is<CaptureEvent> auto& capture) {
   return EventType::kCapture;
 }
 
+void TransferWork(auto& wire, auto& work) {
+  wire.Unsigned(work.kind, Last(StageKind::kIo));
+  wire.Unsigned(work.bytes);
+  wire.Unsigned(work.operations);
+  wire.Unsigned(work.recorder_ns);
+  wire.Optional(work.added_ns, [&](auto& ns) { wire.Unsigned(ns); });
+}
+
+EventType Transfer(auto& wire, Is<EntryPoint> auto& entry) {
+  wire.Unsigned(entry.stage);
+  wire.Unsigned(entry.site);
+  return EventType::kEntry;
+}
+
+EventType Transfer(auto& wire, Is<BatchEvent> auto& batch) {
+  wire.Unsigned(batch.thread, (uint64_t{1} << 24U) - 2);
+  wire.Text(batch.records);
+  return EventType::kBatch;
+}
+
 EventType Transfer(auto& wire, Is<EndEvent> auto& end) {
   wire.Unsigned(end.call);
   wire.Unsigned(end.status, Last(CallStatus::kFailed));
   wire.Unsigned(end.time_ns);
+  TransferWork(wire, end.work);
   return EventType::kEnd;
 }
 
@@ -167,10 +188,18 @@ EventType Transfer(auto& wire, Is<Note> auto& note) {
 EventType Transfer(auto& wire, Is<CloseEvent> auto& close) {
   wire.Unsigned(close.ending, Last(Ending::kIdle));
   wire.Unsigned(close.data_bytes);
+  wire.Unsigned(close.time_ns);
   return EventType::kClose;
 }
 
 }  // namespace
+
+void Decode(Decoder& wire, MetaItem& item) {
+  wire.Text(item.key);
+  Transfer(wire, item.value);
+}
+
+void Decode(Decoder& wire, Work& work) { TransferWork(wire, work); }
 
 std::string Preamble() {
   const std::array<uint32_t, 2> version = {kFormatVersion, ~kFormatVersion};
@@ -213,5 +242,7 @@ STAGESCOPE_EVENT(EndEvent);
 STAGESCOPE_EVENT(Note);
 STAGESCOPE_EVENT(CloseEvent);
 STAGESCOPE_EVENT(ValuesEvent);
+STAGESCOPE_EVENT(EntryPoint);
+STAGESCOPE_EVENT(BatchEvent);
 
 }  // namespace stagescope

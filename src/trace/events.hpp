@@ -9,6 +9,7 @@
 #include "base/meta.hpp"
 #include "trace/field.hpp"
 #include "trace/settings.hpp"
+#include "trace/work.hpp"
 
 // The events of a trace, as docs/trace-format.md specifies them.
 namespace stagescope {
@@ -30,6 +31,8 @@ enum class EventType : uint8_t {
   kNote,
   kClose,
   kValues,
+  kEntry,
+  kBatch,
 };
 
 // In the options of a trace that was copied from a format which pads shapes with 1s.
@@ -104,6 +107,18 @@ struct EndEvent {
   uint64_t call = 0;
   CallStatus status = CallStatus::kEnded;
   uint64_t time_ns = 0;
+  Work work;
+};
+
+// A stage and a site, which the records of a batch cite by one number.
+struct EntryPoint {
+  uint32_t stage = 0;
+  uint32_t site = 0;
+};
+
+struct BatchEvent {
+  uint32_t thread = 0;
+  std::string_view records;
 };
 
 struct Note {
@@ -125,6 +140,7 @@ enum class Ending : uint8_t {
 struct CloseEvent {
   Ending ending = Ending::kFinished;
   uint64_t data_bytes = 0;
+  uint64_t time_ns = 0;  // 0 if it is not known.
 };
 
 // The first bytes of an events file.
@@ -137,6 +153,11 @@ void AppendFrame(std::string& out, const Event& event);
 // Reads a payload into `event`, reusing its memory. Throws DamageError.
 template <class Event>
 void DecodeEvent(std::string_view payload, Event& event);
+
+// The parts of events that the records of a batch have too.
+class Decoder;
+void Decode(Decoder& wire, MetaItem& item);
+void Decode(Decoder& wire, Work& work);
 
 struct FrameHeader {
   uint32_t length;

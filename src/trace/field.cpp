@@ -73,10 +73,15 @@ uint64_t Summary::OrdinaryCells(const FieldInfo& field) const {
   return cells;
 }
 
-Hash SummaryBuilder::Add(const std::byte* data, size_t size) {
-  hashes_.push_back(HashBytes(data, size));
+SummaryBuilder::Scanned SummaryBuilder::Scan(const std::byte* data, size_t size) const {
+  return {HashBytes(data, size),
+          Summarize(field_.type, data, size / SizeOf(field_.type), field_.fill)};
+}
+
+Hash SummaryBuilder::Add(const std::byte* data, size_t size, const Scanned& scanned) {
+  hashes_.push_back(scanned.hash);
   const uint64_t cells = size / SizeOf(field_.type);
-  const CellCensus census = Summarize(field_.type, data, cells, field_.fill);
+  const CellCensus& census = scanned.census;
   for (const Special kind : {kNan, kPositiveInf, kNegativeInf}) {
     if (census.special[kind] > 0) LocateFirst(kind, data, cells);
   }

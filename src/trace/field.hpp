@@ -94,8 +94,16 @@ class SummaryBuilder {
  public:
   explicit SummaryBuilder(const FieldInfo& field) : field_(field) {}
 
-  // `data` is aligned for the field's type. Returns the chunk's hash.
-  Hash Add(const std::byte* data, size_t size);
+  struct Scanned {
+    Hash hash;
+    CellCensus census;
+  };
+
+  // `data` is aligned for the field's type. Scan is the work, and may run on any thread.
+  [[nodiscard]] Scanned Scan(const std::byte* data, size_t size) const;
+  // Both return the chunk's hash.
+  Hash Add(const std::byte* data, size_t size, const Scanned& scanned);
+  Hash Add(const std::byte* data, size_t size) { return Add(data, size, Scan(data, size)); }
   Summary Finish();
 
  private:

@@ -2,12 +2,11 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <numeric>
 #include <unordered_map>
 
-#include "base/limits.hpp"
 #include "base/reserve.hpp"
 #include "base/text.hpp"
+#include "trace/call_table.hpp"
 #include "trace/chunk_store.hpp"
 #include "trace/directory.hpp"
 #include "trace/event_stream.hpp"
@@ -42,7 +41,6 @@ class ProcessReader {
   }
 
   void Read() {
-    if (depth_ == ReadDepth::kEverything) Reserve();
     process_.ending = Ending::kCutShort;
     std::optional<CloseEvent> close;
     bool has_header = false;
@@ -54,7 +52,7 @@ class ProcessReader {
       if (frame->Is(EventType::kClose)) stream_.Decode(*frame, close.emplace());
       if (!Take(*frame)) break;
     }
-    LinkCalls();
+    calls_.Finish();
     AttachLateValues();
     if (data_missing_ || data_cut_ || (close && close->data_bytes > data_size_)) {
       process_.cut_reason =
@@ -65,6 +63,7 @@ class ProcessReader {
       process_.cut_reason = "the program crashed, was killed, could not write or is still running";
     } else {
       process_.ending = close->ending;
+      process_.closed_ns = close->time_ns;
       if (close->ending == Ending::kSizeCap) process_.cut_reason = "it reached --max-size";
       if (close->ending != Ending::kIdle) data_.closed_size = close->data_bytes;
     }
@@ -73,12 +72,13 @@ class ProcessReader {
 
  private:
   void Reserve() {
-    constexpr uint64_t kSmallestCallBytes = 40;
+    const bool batched = process_.origin.level == Level::kTime;
+    const uint64_t smallest_call_bytes = batched ? 3 : 40;
     constexpr uint64_t kSmallestCaptureBytes = 60;
-    const uint64_t calls = stream_.size() / kSmallestCallBytes;
-    ReserveLarge(trace_.calls, calls);
-    ReserveLarge(trace_.meta, calls);
-    ReserveLarge(ids_, calls);
+    ReserveLarge(trace_.calls, stream_.size() / smallest_call_bytes);
+    if (batched) return;
+    ReserveLarge(trace_.meta, stream_.size() / smallest_call_bytes);
+    ReserveLarge(trace_.work, stream_.size() / smallest_call_bytes);
     ReserveLarge(trace_.captures, stream_.size() / kSmallestCaptureBytes);
   }
 
@@ -101,9 +101,13 @@ class ProcessReader {
         trace_.fields.push_back(std::move(field));
       });
     }
-    if (frame.Is(EventType::kBegin)) TakeBegin(frame);
-    if (frame.Is(EventType::kEnd)) TakeEnd(frame);
-    if (frame.Is(EventType::kCapture)) TakeCapture(frame);
+    if (frame.Is(EventType::kEntry)) stream_.Decode(frame, entries_.emplace_back());
+    try {
+      TakeCalls(frame);
+      if (frame.Is(EventType::kCapture)) TakeCapture(frame);
+    } catch (const DamageError& error) {
+      stream_.Damaged(std::string("an event is malformed: ") + error.what());
+    }
     if (frame.Is(EventType::kValues)) TakeValues(frame);
     return !data_cut_;
   }
@@ -116,6 +120,7 @@ class ProcessReader {
     }
     trace_.pads_shapes = process_.origin.options.contains(kPadsShapesOption);
     process_.filter = Filter(FilterTextOf(process_.origin.options));
+    if (depth_ == ReadDepth::kEverything) Reserve();
   }
 
   template <class Definition, class Keep>
@@ -130,58 +135,54 @@ class ProcessReader {
     keep(definition);
   }
 
-  [[nodiscard]] uint32_t Defined(const std::vector<uint32_t>& numbering, uint32_t number) const {
-    if (number >= numbering.size()) {
-      stream_.Damaged("an event cites a definition that is not there");
-    }
+  static uint32_t Defined(const std::vector<uint32_t>& numbering, uint32_t number) {
+    if (number >= numbering.size()) throw DamageError("it cites a definition that is not there");
     return numbering[number];
   }
 
-  void TakeBegin(const EventStream::Frame& frame) {
-    stream_.Decode(frame, begin_);
-    const auto id = static_cast<CallId>(trace_.calls.size());
-    if (begin_.meta.size() > kMaxMetaValues || begin_.parent >= begin_.call ||
-        !open_.emplace(begin_.call, id).second) {
-      stream_.Damaged("a call is malformed");
+  void TakeCall(Record record) {
+    if (record == Record::kEnd) {
+      calls_.End(end_);
+      return;
     }
-    trace_.AddCall({.stage = Defined(stages_, begin_.stage),
-                    .process = static_cast<uint32_t>(trace_.processes.size() - 1),
-                    .thread = begin_.thread,
-                    .site = Defined(sites_, begin_.site),
-                    .status = CallStatus::kOpen,
-                    .number = begin_.number,
-                    .begin_ns = begin_.time_ns},
-                   begin_.meta);
-    ids_.push_back({begin_.call, begin_.parent, id});
+    begin_.stage = Defined(stages_, begin_.stage);
+    begin_.site = Defined(sites_, begin_.site);
+    calls_.Begin(begin_);
   }
 
-  void TakeEnd(const EventStream::Frame& frame) {
-    EndEvent end;
-    stream_.Decode(frame, end);
-    if (!ApplyEnd(end)) early_ends_.push_back(end);
+  void TakeBatch(std::string_view payload) {
+    BatchEvent batch;
+    DecodeEvent(payload, batch);
+    BatchDecoder& decoder = decoders_.try_emplace(batch.thread, batch.thread).first->second;
+    for (Decoder wire(batch.records); !wire.empty();) {
+      TakeCall(decoder.Next(wire, entries_, begin_, end_));
+    }
   }
 
-  bool ApplyEnd(const EndEvent& end) {
-    const auto open = open_.find(end.call);
-    if (open == open_.end()) return false;
-    trace_.calls[open->second].status = end.status;
-    trace_.calls[open->second].end_ns = end.time_ns;
-    open_.erase(open);
-    return true;
+  void TakeCalls(const EventStream::Frame& frame) {
+    if (frame.Is(EventType::kBatch)) TakeBatch(frame.payload);
+    if (frame.Is(EventType::kBegin)) {
+      DecodeEvent(frame.payload, begin_);
+      TakeCall(Record::kBegin);
+    }
+    if (frame.Is(EventType::kEnd)) {
+      DecodeEvent(frame.payload, end_);
+      TakeCall(Record::kEnd);
+    }
   }
 
   void TakeCapture(const EventStream::Frame& frame) {
-    stream_.Decode(frame, capture_);
-    const auto open = open_.find(capture_.call);
-    if (open == open_.end()) stream_.Damaged("a field belongs to no open call");
+    DecodeEvent(frame.payload, capture_);
+    const CallId call = calls_.Find(capture_.call);
+    if (call == kNone || trace_.calls[call].status != CallStatus::kOpen) {
+      throw DamageError("a field belongs to no open call");
+    }
     const uint32_t field = Defined(fields_, capture_.field);
     const uint64_t bytes = trace_.fields[field].bytes();
     const bool has_values = capture_.chunks.size() == ChunkCount(bytes);
-    if (!has_values && !capture_.chunks.empty()) {
-      stream_.Damaged("a field lacks some of its chunks");
-    }
+    if (!has_values && !capture_.chunks.empty()) throw DamageError("a field lacks some chunks");
     if (LacksData(capture_.chunks, bytes)) return;
-    trace_.captures.push_back({.call = open->second,
+    trace_.captures.push_back({.call = call,
                                .field = field,
                                .side = capture_.side,
                                .has_values = has_values,
@@ -228,26 +229,6 @@ class ProcessReader {
     }
   }
 
-  // Threads buffer their events at level `time`, so a parent or an entry may come late in the file.
-  void LinkCalls() {
-    for (const EndEvent& end : early_ends_) ApplyEnd(end);
-    if (!std::ranges::is_sorted(ids_, {}, &Ids::call)) std::ranges::sort(ids_, {}, &Ids::call);
-    for (const Ids& ids : ids_) {
-      const auto parent = std::ranges::lower_bound(ids_, ids.parent, {}, &Ids::call);
-      if (parent->call != ids.parent) continue;
-      Call& call = trace_.calls[ids.position];
-      call.parent = parent->position;
-      // Sorting by time then keeps a parent first, whatever the clocks said.
-      call.begin_ns = std::max(call.begin_ns, trace_.calls[call.parent].begin_ns + 1);
-    }
-  }
-
-  struct Ids {
-    uint64_t call;
-    uint64_t parent;
-    CallId position;
-  };
-
   Trace& trace_;
   ChunkStore& store_;
   Definitions& definitions_;
@@ -261,45 +242,16 @@ class ProcessReader {
   std::vector<uint32_t> stages_;
   std::vector<uint32_t> sites_;
   std::vector<uint32_t> fields_;
-  std::unordered_map<uint64_t, CallId> open_;
-  std::vector<Ids> ids_;
-  std::vector<EndEvent> early_ends_;
+  std::vector<EntryPoint> entries_;
+  std::unordered_map<uint32_t, BatchDecoder> decoders_;
+  CallTable calls_{trace_};
   size_t first_capture_ = trace_.captures.size();
   // The first of their chunks, and how many there are.
   std::unordered_map<Hash, std::pair<size_t, size_t>, HashHasher> late_values_;
   BeginEvent begin_;
+  EndEvent end_;
   CaptureEvent capture_;
 };
-
-// The processes of a rank share a host, and so a clock, which interleaves them.
-void SortByTime(Trace& trace) {
-  const auto moment = [&](uint32_t process, uint64_t time_ns) {
-    const Origin& origin = trace.processes[process].origin;
-    return std::pair(origin.rank, origin.started_clock_ns + time_ns);
-  };
-  const auto entry = [&](const Call& call) { return moment(call.process, call.begin_ns); };
-  if (!std::ranges::is_sorted(trace.calls, {}, entry)) {
-    std::vector<CallId> order(trace.calls.size());
-    std::iota(order.begin(), order.end(), CallId{0});
-    std::ranges::stable_sort(order, {}, [&](CallId id) { return entry(trace.calls[id]); });
-    std::vector<CallId> position(order.size());
-    for (CallId i = 0; i < order.size(); ++i) position[order[i]] = i;
-    std::vector<Call> sorted;
-    sorted.reserve(order.size());
-    for (const CallId id : order) {
-      Call& call = sorted.emplace_back(trace.calls[id]);
-      if (call.parent != kNone) call.parent = position[call.parent];
-    }
-    trace.calls = std::move(sorted);
-    for (Capture& capture : trace.captures) capture.call = position[capture.call];
-  }
-  const auto captured = [&](const Capture& capture) {
-    return moment(trace.calls[capture.call].process, capture.time_ns);
-  };
-  if (!std::ranges::is_sorted(trace.captures, {}, captured)) {
-    std::ranges::stable_sort(trace.captures, {}, captured);
-  }
-}
 
 }  // namespace
 
@@ -332,7 +284,7 @@ Trace ReadNativeTrace(const std::string& directory, ReadDepth depth,
     process.ordinal = name.OrdinalText();
     ProcessReader(trace, *store, definitions, stem, depth).Read();
   }
-  SortByTime(trace);
+  OrderCalls(trace);
   trace.store = store;
   trace.Finish();
   return trace;

@@ -121,6 +121,13 @@ RecordSettings RecordSettings::Parse(Options options) {
   settings.overwrite = ParseSwitch(options, "overwrite");
   settings.compress = ParseSwitch(options, "compress");
   settings.filter = Filter(FilterTextOf(options));
+  settings.nvtx = ParseSwitch(options, "nvtx");
+  settings.kokkos = ParseSwitch(options, "kokkos");
+  settings.to_nvtx = ParseSwitch(options, "to-nvtx");
+  if (settings.nvtx && settings.to_nvtx) {
+    throw Error("--nvtx takes the place of the tool that --to-nvtx would feed; choose one");
+  }
+  if (settings.nvtx || settings.kokkos) settings.level = Level::kTime;
   if (options.contains("level")) {
     const auto* found = std::ranges::find(kLevelNames, Lowercase(Trimmed(options["level"])));
     if (found == kLevelNames.end()) Refuse(options, "level", "off, time, summary or full");

@@ -42,6 +42,10 @@ inline constexpr std::array kRecordOptions = {
     OptionSpec{"expect", "FIELD", true,
                "NaN or Inf that is there on purpose: [STAGE:]FIELD[=KIND]"},
     OptionSpec{"keep-last", "N", false, "Keep summaries, and the arrays of only the last N calls"},
+    OptionSpec{"nvtx", "", false, "Record the program's NVTX ranges as stages"},
+    OptionSpec{"kokkos", "", false, "Record its Kokkos regions, kernels and copies as stages"},
+    OptionSpec{"to-nvtx", "", false,
+               "Also pass the stages as NVTX ranges to a tool such as Nsight"},
     OptionSpec{"jitter", "SEED", false, "Nudge the floating-point outputs by one ulp"},
     OptionSpec{"against", "REF", false, "Compare with this trace, and stop at the first finding"},
     OptionSpec{"keep-going", "", false, "With --against: list all findings"},
@@ -66,6 +70,9 @@ struct RecordSettings {
   std::array<bool, kFamilies> stop_on{};
   Expectations expectations;
   uint64_t keep_last = 0;
+  bool nvtx = false;
+  bool kokkos = false;
+  bool to_nvtx = false;
   std::optional<uint64_t> jitter;
   std::string against;
   std::string map;

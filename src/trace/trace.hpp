@@ -26,6 +26,7 @@ struct Process {
   std::string ordinal = "0";
   Filter filter;
   Ending ending = Ending::kFinished;
+  uint64_t closed_ns = 0;
   std::string cut_reason;
   std::vector<Note> notes;
   std::vector<MetaItem> meta;
@@ -44,6 +45,7 @@ struct Call {
   CallStatus status = CallStatus::kEnded;
   uint8_t meta_count = 0;
   uint32_t first_meta = 0;
+  uint32_t work = 0;  // In Trace::work.
   uint64_t number = 0;
   uint64_t begin_ns = 0;
   uint64_t end_ns = 0;
@@ -98,6 +100,7 @@ struct Trace {
   std::vector<Site> sites;
   std::deque<FieldInfo> fields;
   std::vector<MetaItem> meta;
+  std::vector<Work> work = {Work{}};
   std::vector<Call> calls;        // By rank, then in order of entry.
   std::vector<Capture> captures;  // By rank, then in order of capture.
   std::shared_ptr<const ArrayStore> store;
@@ -114,6 +117,7 @@ struct Trace {
   [[nodiscard]] const Process& ProcessOf(CallId call) const {
     return processes[calls[call].process];
   }
+  [[nodiscard]] const Work& WorkOf(CallId call) const { return work[calls[call].work]; }
   [[nodiscard]] uint32_t RankOf(CallId call) const { return ProcessOf(call).origin.rank; }
   [[nodiscard]] std::span<const MetaItem> MetaOf(CallId call) const {
     return std::span(meta).subspan(calls[call].first_meta, calls[call].meta_count);

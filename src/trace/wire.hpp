@@ -13,6 +13,10 @@
 // that one function can describe an event for both.
 namespace stagescope {
 
+inline uint64_t ZigZag(int64_t number) {
+  return (static_cast<uint64_t>(number) << 1U) ^ (number < 0 ? ~uint64_t{0} : 0);
+}
+
 class Encoder {
  public:
   explicit Encoder(std::string& out) : out_(out) {}
@@ -23,11 +27,9 @@ class Encoder {
     for (; bits >= 0x80; bits >>= 7U) out_ += static_cast<char>(bits | 0x80U);
     out_ += static_cast<char>(bits);
   }
-  void Signed(const int64_t& number) {
-    Unsigned((static_cast<uint64_t>(number) << 1U) ^ (number < 0 ? ~uint64_t{0} : 0));
-  }
+  void Signed(const int64_t& number) { Unsigned(ZigZag(number)); }
   void Bytes(const void* data, size_t size) { out_.append(static_cast<const char*>(data), size); }
-  void Text(const std::string& text) {
+  void Text(std::string_view text) {
     Unsigned(text.size());
     out_ += text;
   }
@@ -50,6 +52,8 @@ class Decoder {
  public:
   explicit Decoder(std::string_view payload) : rest_(payload) {}
 
+  [[nodiscard]] bool empty() const { return rest_.empty(); }
+
   template <class T>
   void Unsigned(T& number, uint64_t largest = ~uint64_t{0}) {
     uint64_t bits = 0;
@@ -68,7 +72,8 @@ class Decoder {
     number = static_cast<int64_t>((bits >> 1U) ^ (0 - (bits & 1U)));
   }
   void Bytes(void* data, size_t size) { std::memcpy(data, Take(size).data(), size); }
-  void Text(std::string& text) {
+  template <class String>
+  void Text(String& text) {
     size_t size = 0;
     Unsigned(size);
     text = Take(size);

@@ -146,14 +146,14 @@ void TraceWriter::Append(std::string_view frames) {
   unwritten_definitions_.clear();
 }
 
-void TraceWriter::Close(Ending ending) {
+void TraceWriter::Close(Ending ending, uint64_t time_ns) {
   const std::scoped_lock lock(mutex_);
-  if (events_) CloseLocked(ending);
+  if (events_) CloseLocked(ending, time_ns);
 }
 
-void TraceWriter::CloseLocked(Ending ending) {
+void TraceWriter::CloseLocked(Ending ending, uint64_t time_ns) {
   std::string frame;
-  AppendFrame(frame, CloseEvent{ending, data_bytes_});
+  AppendFrame(frame, CloseEvent{ending, data_bytes_, time_ns});
   Write(events_, events_bytes_, frame, {});
   if (ending != Ending::kIdle) Release();
 }
@@ -167,7 +167,7 @@ void TraceWriter::Release() {
 
 void TraceWriter::RequireRoom(uint64_t bytes) {
   if (events_bytes_ + data_bytes_ + bytes + (2 * kCloseEventRoom) <= budget_) return;
-  CloseLocked(Ending::kSizeCap);
+  CloseLocked(Ending::kSizeCap, 0);
   throw SizeCapReached("the trace has reached --max-size");
 }
 

@@ -44,7 +44,8 @@ class TraceWriter {
   TraceWriter(const std::string& directory, ProcessName name, const Origin& origin,
               const RecordSettings& settings);
 
-  // The number of a StageName, Site or FieldInfo. A new one is written with the next Append.
+  // The number of a StageName, Site, EntryPoint or FieldInfo. A new one is written with the next
+  // Append.
   template <class Definition>
   uint32_t Define(const Definition& definition) {
     std::string frame;
@@ -55,13 +56,13 @@ class TraceWriter {
   ChunkRef Store(const Hash& hash, std::span<const std::byte> bytes);
   void Append(std::string_view frames);
   // Ending::kIdle leaves the writer open.
-  void Close(Ending ending);
+  void Close(Ending ending, uint64_t time_ns = 0);
 
   [[nodiscard]] const ProcessName& name() const { return name_; }
 
  private:
   uint32_t DefineFrame(std::string frame);
-  void CloseLocked(Ending ending);
+  void CloseLocked(Ending ending, uint64_t time_ns);
   void Release();
   void RequireRoom(uint64_t bytes);
   void Write(std::optional<File>& file, uint64_t& size, std::string_view first,
@@ -79,7 +80,7 @@ class TraceWriter {
   uint64_t data_bytes_ = 0;
   std::string unwritten_definitions_;
   std::unordered_map<std::string, uint32_t> definitions_;
-  std::array<uint32_t, static_cast<size_t>(EventType::kField) + 1> defined_{};
+  std::array<uint32_t, static_cast<size_t>(EventType::kEntry) + 1> defined_{};
   ChunkIndex chunks_;
 };
 

@@ -1,0 +1,53 @@
+// Prints the nanoseconds that each of COUNT rounds of a loop takes: `stage_cost WHAT COUNT`.
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <stagescope/stagescope.hpp>
+#include <string_view>
+
+namespace {
+
+// The compiler must keep the loop, and load the recorder's flag again in each round.
+void Work() { asm volatile("" ::: "memory"); }
+
+void ReadCounter() {
+#if defined(__x86_64__)
+  asm volatile("" ::"r"(__builtin_ia32_rdtsc()));
+#else
+  asm volatile("" ::"r"(std::chrono::steady_clock::now().time_since_epoch().count()));
+#endif
+}
+
+template <class Round>
+void Time(int64_t count, Round round) {
+  const auto start = std::chrono::steady_clock::now();
+  for (int64_t step = 0; step < count; ++step) round(step);
+  const std::chrono::duration<double, std::nano> taken = std::chrono::steady_clock::now() - start;
+  std::printf("%.3f\n", taken.count() / static_cast<double>(count));
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  if (argc != 3) return 2;
+  const std::string_view what = argv[1];
+  const int64_t count = std::strtoll(argv[2], nullptr, 10);
+  const stagescope::Stage outer("model");
+  if (what == "counter") {
+    Time(count, [](int64_t) {
+      ReadCounter();
+      Work();
+      ReadCounter();
+    });
+  } else if (what == "meta") {
+    Time(count, [](int64_t step) {
+      const stagescope::Stage stage("advect", {{"step", step}});
+      Work();
+    });
+  } else {
+    Time(count, [](int64_t) {
+      const stagescope::Stage stage("advect");
+      Work();
+    });
+  }
+}

@@ -1,0 +1,100 @@
+#include "analysis/call_times.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "base/error.hpp"
+#include "base/reserve.hpp"
+#include "base/text.hpp"
+
+namespace stagescope {
+
+CallTimes::CallTimes(const Trace& trace) : trace_(trace) {
+  if (trace.calls.empty() || trace.processes.front().origin.library_version.empty()) {
+    throw Error(Quoted(trace.path) + (trace.calls.empty() ? " holds no calls" : " keeps no times") +
+                ". Record the program with `stagescope run --level time`");
+  }
+  for (const Process& process : trace.processes) process_ends_.push_back(process.closed_ns);
+  for (const Call& call : trace.calls) {
+    uint64_t& end = process_ends_[call.process];
+    end = std::max({end, call.begin_ns, call.end_ns});
+  }
+  MeasureWallTimes();
+  LeaveOutRecorder();
+  for (CallId id = 0; id < trace.calls.size(); ++id) {
+    const auto& added = trace.WorkOf(id).added_ns;
+    if (!added) continue;
+    times_[id] = {static_cast<int64_t>(*added), static_cast<int64_t>(*added)};
+    if (const CallId parent = trace.calls[id].parent; parent != kNone) {
+      times_[parent].exclusive -= static_cast<int64_t>(*added);
+    }
+  }
+}
+
+uint64_t CallTimes::EndNs(CallId call) const {
+  const Call& details = trace_.calls[call];
+  for (CallId at = call; at != kNone; at = trace_.calls[at].parent) {
+    const Call& around = trace_.calls[at];
+    if (around.status != CallStatus::kOpen && (at == call || around.end_ns >= details.begin_ns)) {
+      return std::max(around.end_ns, details.begin_ns);
+    }
+  }
+  return process_ends_[details.process];
+}
+
+// Calls come in order of entry, so one pass takes the union of those inside each.
+void CallTimes::MeasureWallTimes() {
+  std::vector<uint64_t> covered_until;
+  ReserveLarge(covered_until, trace_.calls.size());
+  ReserveLarge(times_, trace_.calls.size());
+  for (CallId id = 0; id < trace_.calls.size(); ++id) {
+    const Call& call = trace_.calls[id];
+    const uint64_t end = EndNs(id);
+    const auto wall = static_cast<int64_t>(end - call.begin_ns);
+    times_.push_back({wall, wall});
+    covered_until.push_back(call.begin_ns);
+    if (call.parent == kNone) continue;
+    const uint64_t from = std::max(call.begin_ns, covered_until[call.parent]);
+    const uint64_t until = std::min(end, EndNs(call.parent));
+    if (until <= from) continue;
+    times_[call.parent].exclusive -= static_cast<int64_t>(until - from);
+    covered_until[call.parent] = until;
+  }
+}
+
+// A call's own count covers its thread. Where workers record too, it waits for the one that is
+// delayed the most.
+void CallTimes::LeaveOutRecorder() {
+  if (std::ranges::none_of(trace_.work, [](const Work& work) { return work.recorder_ns > 0; }))
+    return;
+  recorder_.resize(trace_.calls.size());
+  // By parent, then by thread: the delays that its own count does not hold.
+  std::map<CallId, std::map<uint32_t, int64_t>> further;
+  std::vector<int64_t> inside(trace_.calls.size());
+  for (auto id = static_cast<CallId>(trace_.calls.size()); id-- > 0;) {
+    const Call& call = trace_.calls[id];
+    // One that never ended, or ended on another thread, has no count of its own.
+    const int64_t counted =
+        std::max(static_cast<int64_t>(trace_.WorkOf(id).recorder_ns), inside[id]);
+    recorder_[id] = counted - inside[id];
+    int64_t delay = 0;
+    if (const auto delays = further.extract(id)) {
+      int64_t most = inside[id];
+      for (const auto& [thread, ns] : delays.mapped()) {
+        most = std::max(most, ns + (thread == call.thread ? inside[id] : 0));
+      }
+      delay = most - inside[id];
+    }
+    Times& times = times_[id];
+    times.exclusive = std::max<int64_t>(times.exclusive - recorder_[id], 0);
+    times.inclusive = std::max(times.inclusive - counted - delay, times.exclusive);
+    if (call.parent == kNone) continue;
+    const bool same_thread = trace_.calls[call.parent].thread == call.thread;
+    if (same_thread) inside[call.parent] += counted;
+    if (const int64_t unseen = delay + (same_thread ? 0 : counted); unseen > 0) {
+      further[call.parent][call.thread] += unseen;
+    }
+  }
+}
+
+}  // namespace stagescope

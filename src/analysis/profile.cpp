@@ -1,0 +1,245 @@
+#include "analysis/profile.hpp"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <set>
+#include <unordered_map>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace stagescope {
+namespace {
+
+double Seconds(uint64_t ns) { return static_cast<double>(ns) / 1e9; }
+
+// The nearest path around this one that `known` holds, or an empty one.
+template <class Paths>
+std::string_view Around(std::string_view path, const Paths& known) {
+  for (size_t end = path.rfind('/'); end != std::string_view::npos; end = path.rfind('/')) {
+    path = path.substr(0, end);
+    if (known.contains(path)) return path;
+  }
+  return {};
+}
+
+// Gathers the calls of one row.
+struct Tally {
+  std::string_view stage;
+  StageKind kind = StageKind::kNone;
+  bool is_added = false;
+  uint64_t inclusive_ns = 0;
+  uint64_t exclusive_ns = 0;
+  uint64_t recorder_ns = 0;
+  uint64_t bytes = 0;
+  uint64_t operations = 0;
+  uint64_t ns_with_bytes = 0;
+  uint64_t ns_with_operations = 0;
+  std::map<uint32_t, double> firsts;  // By process.
+  std::vector<double> later;
+  double latest = 0;
+
+  void Add(const CallTimes& times, CallId call, bool is_recursive) {
+    const Work& work = times.trace().WorkOf(call);
+    const uint64_t ns = times.InclusiveNs(call);
+    if (!is_recursive) inclusive_ns += ns;
+    exclusive_ns += times.ExclusiveNs(call);
+    recorder_ns += times.RecorderNs(call);
+    if (work.kind != StageKind::kNone) kind = work.kind;
+    is_added = is_added || work.added_ns;
+    bytes += work.bytes;
+    operations += work.operations;
+    if (work.bytes > 0) ns_with_bytes += ns;
+    if (work.operations > 0) ns_with_operations += ns;
+    latest = Seconds(ns);
+    if (!firsts.try_emplace(times.trace().calls[call].process, latest).second)
+      later.push_back(latest);
+  }
+
+  StageProfile Finish() {
+    const auto rate = [](uint64_t amount, uint64_t ns) {
+      return ns == 0 ? std::nullopt : std::optional(static_cast<double>(amount) / Seconds(ns));
+    };
+    std::vector<double> first;
+    first.reserve(firsts.size());
+    for (const auto& [process, seconds] : firsts) first.push_back(seconds);
+    return {.stage = std::string(stage),
+            .name = std::string(stage),
+            .kind = kind,
+            .is_added = is_added,
+            .calls = first.size() + later.size(),
+            .inclusive = Seconds(inclusive_ns),
+            .exclusive = Seconds(exclusive_ns),
+            .recorder = Seconds(recorder_ns),
+            .first = Statistics::Of(first).mean,
+            .latest = latest,
+            .later = Statistics::Of(later.empty() ? first : later),
+            .bytes = bytes,
+            .operations = operations,
+            .bytes_per_second = rate(bytes, ns_with_bytes),
+            .operations_per_second = rate(operations, ns_with_operations)};
+  }
+};
+
+class GroupBuilder {
+ public:
+  GroupBuilder(const CallTimes& times, bool flat)
+      : times_(times), trace_(times.trace()), flat_(flat) {}
+
+  void Add(CallId call, StageKind kind) {
+    const uint32_t stage = trace_.calls[call].stage;
+    const auto [known, is_new] = stages_.try_emplace(stage);
+    Known& entry = known->second;
+    if (is_new) {
+      const std::string_view path = trace_.stages[stage];
+      const std::string_view key = flat_ ? LastName(path) : path;
+      entry.row = rows_by_key_.try_emplace(key, rows_.size()).first->second;
+      if (entry.row == rows_.size()) rows_.push_back({.stage = key});
+      paths_.insert(path);
+      for (auto outer = Around(path, paths_); flat_ && !outer.empty();
+           outer = Around(outer, paths_)) {
+        entry.is_recursive = entry.is_recursive || LastName(outer) == key;
+      }
+    }
+    entry.inclusive_ns += times_.InclusiveNs(call);
+    rows_[entry.row].Add(times_, call, entry.is_recursive);
+    by_kind_[static_cast<size_t>(kind)] += times_.ExclusiveNs(call);
+  }
+
+  void Finish(ProfileGroup& group) {
+    uint64_t total_ns = 0;
+    for (const auto& [stage, entry] : stages_) {
+      if (Around(trace_.stages[stage], paths_).empty()) total_ns += entry.inclusive_ns;
+    }
+    group.total = Seconds(total_ns);
+    std::ranges::transform(by_kind_, group.by_kind.begin(), Seconds);
+    if (flat_) {
+      for (Tally& row : rows_) group.stages.push_back(row.Finish());
+      std::ranges::stable_sort(group.stages, std::greater(), &StageProfile::exclusive);
+    } else {
+      FinishTree(group);
+    }
+    for (const StageProfile& stage : group.stages) group.recorder += stage.recorder;
+  }
+
+ private:
+  struct Known {
+    size_t row = 0;
+    bool is_recursive = false;  // Its time is in that of a call of the same name around it.
+    uint64_t inclusive_ns = 0;
+  };
+
+  void FinishTree(ProfileGroup& group) {
+    std::map<std::string_view, std::vector<size_t>> children;
+    for (size_t row = rows_.size(); row-- > 0;)
+      children[Around(rows_[row].stage, paths_)].push_back(row);
+    std::vector<std::pair<size_t, size_t>> waiting;
+    for (const size_t row : children[""]) waiting.emplace_back(row, 0);
+    while (!waiting.empty()) {
+      const auto [row, depth] = waiting.back();
+      waiting.pop_back();
+      StageProfile& stage = group.stages.emplace_back(rows_[row].Finish());
+      stage.depth = depth;
+      if (depth > 0) stage.name.erase(0, Around(stage.stage, paths_).size() + 1);
+      for (const size_t child : children[rows_[row].stage]) waiting.emplace_back(child, depth + 1);
+    }
+  }
+
+  const CallTimes& times_;
+  const Trace& trace_;
+  bool flat_;
+  std::unordered_map<uint32_t, Known> stages_;
+  std::set<std::string_view> paths_;
+  std::map<std::string_view, size_t> rows_by_key_;
+  std::vector<Tally> rows_;
+  std::array<uint64_t, kStageKindNames.size()> by_kind_{};
+};
+
+std::vector<std::string> Warnings(const CallTimes& times) {
+  const Trace& trace = times.trace();
+  std::vector<std::string> warnings;
+  const auto warn_of = [&](const char* fault, auto has_it) {
+    CallId first = kNone;
+    uint64_t count = 0;
+    for (CallId id = 0; id < trace.calls.size(); ++id) {
+      if (has_it(id, trace.calls[id]) && count++ == 0) first = id;
+    }
+    if (count == 0) return;
+    warnings.push_back(trace.SelectorOf(first).Text() + " " + fault +
+                       (count > 1 ? " (and " + std::to_string(count - 1) + " more alike)" : ""));
+  };
+  warn_of(
+      "never ended: it counts until its parent or its process did, and holds the stages that "
+      "its thread entered later",
+      [](CallId, const Call& call) { return call.status == CallStatus::kOpen; });
+  warn_of("ended after the stage around it, so it may take more time than that",
+          [&](CallId id, const Call& call) {
+            return call.parent != kNone && call.status != CallStatus::kOpen &&
+                   call.thread == trace.calls[call.parent].thread &&
+                   times.EndNs(id) > times.EndNs(call.parent);
+          });
+  warn_of("took less than the times that were added inside it, so its exclusive time is 0",
+          [&](CallId id, const Call&) { return times.IsOverdrawn(id); });
+  std::set<std::string> of_processes;
+  for (const Process& process : trace.processes) {
+    if (!process.whole()) of_processes.insert("the trace is cut short: " + process.cut_reason);
+    for (const Note& note : process.notes) {
+      if (note.kind == Note::Kind::kMisuse) of_processes.insert(Printable(note.message));
+    }
+  }
+  warnings.insert(warnings.end(), of_processes.begin(), of_processes.end());
+  return warnings;
+}
+
+}  // namespace
+
+double ProfileGroup::KindShare(StageKind kind) const {
+  const double all = std::reduce(by_kind.begin(), by_kind.end());
+  return all > 0 ? by_kind[static_cast<size_t>(kind)] / all : 0;
+}
+
+double ProfileGroup::TransferShare() const {
+  return KindShare(StageKind::kUpload) + KindShare(StageKind::kDownload) +
+         KindShare(StageKind::kExchange);
+}
+
+Profile BuildProfile(const CallTimes& times, const ProfileOptions& options) {
+  const Trace& trace = times.trace();
+  const Filter& filter = options.filter;
+  if (const auto misses = filter.Misses(trace.stages, {}); !misses.empty()) {
+    throw Error(misses.front().message);
+  }
+  std::vector<bool> kept;
+  kept.reserve(trace.stages.size());
+  for (const std::string& path : trace.stages) kept.push_back(filter.KeepsStage(path));
+
+  const bool by_thread = options.grouping == Grouping::kThread;
+  std::map<std::array<uint32_t, 3>, GroupBuilder> builders;
+  std::vector<StageKind> kinds(trace.calls.size());
+  for (CallId id = 0; id < trace.calls.size(); ++id) {
+    const Call& call = trace.calls[id];
+    kinds[id] = trace.WorkOf(id).kind;
+    if (kinds[id] == StageKind::kNone && call.parent != kNone) kinds[id] = kinds[call.parent];
+    if (!kept[call.stage] || !filter.KeepsRank(trace.RankOf(id)) ||
+        !filter.KeepsNumber(call.number)) {
+      continue;
+    }
+    const std::array key = {options.grouping == Grouping::kWhole ? 0 : trace.RankOf(id),
+                            by_thread ? call.process : 0, by_thread ? call.thread : 0};
+    builders.try_emplace(key, times, options.flat).first->second.Add(id, kinds[id]);
+  }
+  if (builders.empty()) throw Error("the filters match no call of " + Quoted(trace.path));
+
+  Profile profile{.trace = &trace, .flat = options.flat, .warnings = Warnings(times)};
+  for (auto& [key, builder] : builders) {
+    ProfileGroup& group = profile.groups.emplace_back();
+    if (options.grouping != Grouping::kWhole) group.rank = key[0];
+    if (by_thread) group.process = key[1];
+    if (by_thread) group.thread = key[2];
+    builder.Finish(group);
+  }
+  return profile;
+}
+
+}  // namespace stagescope

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/call_times.hpp"
+#include "base/statistics.hpp"
+
+namespace stagescope {
+
+// Times are in seconds.
+struct StageProfile {
+  std::string stage;  // A path; in a flat profile, a name.
+  std::string name;   // The path below that of the row around it.
+  size_t depth = 0;
+  StageKind kind = StageKind::kNone;
+  bool is_added = false;
+  uint64_t calls = 0;
+  double inclusive = 0;
+  double exclusive = 0;
+  double recorder = 0;
+  double first = 0;  // With several processes, the mean of their first calls.
+  double latest = 0;
+  Statistics later;  // Of the calls after the first, if there are any.
+  uint64_t bytes = 0;
+  uint64_t operations = 0;
+  std::optional<double> bytes_per_second;
+  std::optional<double> operations_per_second;
+};
+
+// The whole trace, one rank or one thread.
+struct ProfileGroup {
+  std::optional<uint32_t> rank;
+  std::optional<uint32_t> process;
+  std::optional<uint32_t> thread;
+  std::vector<StageProfile> stages;  // A tree in preorder, or flat by exclusive time.
+  double total = 0;                  // Of the outermost stages.
+  double recorder = 0;
+  // Exclusive times. A call without a kind has that of the call around it.
+  std::array<double, kStageKindNames.size()> by_kind{};
+
+  [[nodiscard]] double ShareOf(double seconds) const { return total > 0 ? seconds / total : 0; }
+  [[nodiscard]] double KindShare(StageKind kind) const;
+  [[nodiscard]] double TransferShare() const;
+};
+
+enum class Grouping : uint8_t { kWhole, kRank, kThread };
+
+struct ProfileOptions {
+  bool flat = false;
+  Grouping grouping = Grouping::kWhole;
+  Filter filter;
+};
+
+struct Profile {
+  const Trace* trace = nullptr;
+  bool flat = false;
+  std::vector<ProfileGroup> groups;
+  std::vector<std::string> warnings;
+};
+
+// Throws Error if the filter leaves no call.
+Profile BuildProfile(const CallTimes& times, const ProfileOptions& options);
+
+inline std::string_view LastName(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+}  // namespace stagescope

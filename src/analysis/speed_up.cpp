@@ -1,0 +1,104 @@
+#include "analysis/speed_up.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace stagescope {
+namespace {
+
+using Verdict = StageChange::Verdict;
+
+// Two runs of one program differ by this much, however many calls agree within each.
+constexpr double kSmallestDifference = 0.02;
+// With no spread to go by, a stage fails only if it loses this much of the whole run.
+constexpr double kSmallestLoss = 0.01;
+
+bool Differ(double first, double second) {
+  return std::abs(first - second) > kSmallestDifference * std::max(first, second);
+}
+
+// Welch's test at 95%.
+bool MeansDiffer(const Statistics& first, const Statistics& second) {
+  const auto count = [](const Statistics& sample) { return static_cast<double>(sample.count); };
+  const double a = first.variance / count(first);
+  const double b = second.variance / count(second);
+  if (!Differ(first.mean, second.mean)) return false;
+  if (a + b == 0) return true;
+  const double freedom =
+      (a + b) * (a + b) / ((a * a / (count(first) - 1)) + (b * b / (count(second) - 1)));
+  const double student = 1.96 + (2.6 / freedom) + (8.1 / std::pow(freedom, 3));  // Within 2%.
+  return std::abs(first.mean - second.mean) > student * std::sqrt(a + b);
+}
+
+// One interrupted call can hide a difference of the means, and not this one.
+bool MiddlesDiffer(const Statistics& first, const Statistics& second) {
+  return std::min(first.count, second.count) >= 4 && Differ(first.median, second.median) &&
+         (first.upper_quartile < second.lower_quartile ||
+          second.upper_quartile < first.lower_quartile);
+}
+
+StageChange Compare(const StageProfile& stage, const StageProfile& other) {
+  const Statistics& now = stage.later;
+  const Statistics& before = other.later;
+  StageChange change{&stage, &other, Verdict::kNoSpread, false, now.mean, before.mean};
+  if (std::min(now.count, before.count) < 2) return change;
+  const bool means_differ = MeansDiffer(now, before);
+  change.by_median = !means_differ && MiddlesDiffer(now, before);
+  if (change.by_median) {
+    change.seconds = now.median;
+    change.other_seconds = before.median;
+  }
+  change.verdict = change.seconds < change.other_seconds ? Verdict::kFaster : Verdict::kSlower;
+  if (!means_differ && !change.by_median) change.verdict = Verdict::kWithinSpread;
+  return change;
+}
+
+}  // namespace
+
+bool ProfileComparison::is_incomplete() const {
+  return max_slowdown && !(std::ranges::all_of(profile->trace->processes, &Process::whole) &&
+                           std::ranges::all_of(other->trace->processes, &Process::whole));
+}
+
+bool ProfileComparison::fails() const {
+  return is_incomplete() || std::ranges::any_of(changes, &StageChange::fails);
+}
+
+ProfileComparison CompareProfiles(const Profile& profile, const Profile& other,
+                                  std::optional<double> max_slowdown) {
+  ProfileComparison comparison{&profile, &other, max_slowdown};
+  const ProfileGroup& before = other.groups.front();
+  std::map<std::string_view, const StageProfile*> unpaired;
+  for (const StageProfile& stage : before.stages) unpaired[stage.stage] = &stage;
+  for (const StageProfile& stage : profile.groups.front().stages) {
+    const auto partner = unpaired.extract(stage.stage);
+    if (!partner) {
+      comparison.changes.push_back({&stage, nullptr, Verdict::kOnlyHere, false, stage.later.mean});
+      continue;
+    }
+    StageChange& change = comparison.changes.emplace_back(Compare(stage, *partner.mapped()));
+    const bool is_loss = change.verdict == Verdict::kSlower ||
+                         (change.verdict == Verdict::kNoSpread &&
+                          change.seconds - change.other_seconds >= kSmallestLoss * before.total);
+    change.fails =
+        is_loss && max_slowdown && change.seconds > (1 + *max_slowdown) * change.other_seconds;
+  }
+  if (unpaired.size() == before.stages.size()) {
+    const std::string& first = profile.groups.front().stages.front().stage;
+    throw Error(Quoted(profile.trace->path) + " and " + Quoted(other.trace->path) +
+                " have no stage in common; --flat pairs stages by name alone. For " +
+                Quoted(first) + ", " + DescribeNearest(first, other.trace->stages));
+  }
+  for (const StageProfile& stage : before.stages) {
+    if (!unpaired.contains(stage.stage)) continue;
+    comparison.changes.push_back(
+        {nullptr, &stage, Verdict::kOnlyThere, false, 0, stage.later.mean});
+  }
+  return comparison;
+}
+
+}  // namespace stagescope

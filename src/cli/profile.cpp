@@ -1,0 +1,111 @@
+#include <unistd.h>
+
+#include <cmath>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "cli/command.hpp"
+#include "cli/terminal.hpp"
+#include "formats/open.hpp"
+#include "report/profile_report.hpp"
+
+namespace stagescope {
+namespace {
+
+struct Arguments {
+  std::string trace;
+  std::string other;
+  std::optional<double> max_slowdown;
+  ProfileOptions options;
+  Options filters;
+  std::string chrome;
+  std::string folded;
+  std::string csv;
+  bool ctest = false;
+  bool json = false;
+};
+
+Grouping ParseGrouping(const std::string& text) {
+  if (text != "rank" && text != "thread")
+    throw Error("--by is " + Quoted(text) + "; it takes rank or thread");
+  return text == "rank" ? Grouping::kRank : Grouping::kThread;
+}
+
+double ParsePercent(const std::string& text) {
+  const auto percent =
+      ParseNumber<double>(text.substr(0, text.size() - (text.ends_with('%') ? 1 : 0)));
+  if (percent && std::isfinite(*percent) && *percent >= 0) return *percent / 100;
+  throw Error("--max-slowdown is " + Quoted(text) + "; it takes a percentage, such as 10");
+}
+
+void RefuseConflicts(const Arguments& given) {
+  if (given.max_slowdown && given.other.empty()) throw Error("--max-slowdown needs --vs OTHER");
+  if (!given.other.empty() && given.options.grouping != Grouping::kWhole) {
+    throw Error("--vs compares whole traces; in place of --by, pick a rank with --rank");
+  }
+  if (given.json && given.ctest) throw Error("--json and --ctest both print; choose one");
+}
+
+void Export(const Arguments& given, const CallTimes& times, const Profile& profile) {
+  if (!given.csv.empty()) WriteFile(given.csv, ProfileCsv(profile));
+  if (!given.folded.empty()) {
+    ProfileOptions as_tree = given.options;
+    as_tree.flat = false;
+    WriteFile(given.folded, FoldedStacks(profile.flat ? BuildProfile(times, as_tree) : profile));
+  }
+  if (!given.chrome.empty()) {
+    WriteFile(given.chrome,
+              [&](std::ostream& out) { WriteTimeline(times, given.options.filter, out); });
+  }
+}
+
+int Report(Arguments& given) {
+  RefuseConflicts(given);
+  given.options.filter = Filter(FilterTextOf(given.filters));
+  const Trace trace = OpenTrace(given.trace);
+  const CallTimes times(trace);
+  const Profile profile = BuildProfile(times, given.options);
+  Export(given, times, profile);
+  const Style style = Style::For(STDOUT_FILENO);
+  const std::string measurements = given.ctest ? ProfileCtest(profile) : "";
+  if (given.other.empty()) {
+    Print(given.json ? ProfileJson(profile, nullptr) : ProfileText(profile, style) + measurements);
+    return kSuccess;
+  }
+  const Trace other_trace = OpenTrace(given.other);
+  const Profile other = BuildProfile(CallTimes(other_trace), given.options);
+  const ProfileComparison comparison = CompareProfiles(profile, other, given.max_slowdown);
+  Print(given.json ? ProfileJson(profile, &comparison)
+                   : ComparisonText(comparison, style) + measurements);
+  return comparison.fails() ? kFinding : kSuccess;
+}
+
+}  // namespace
+
+Action DefineProfile(Command& command) {
+  const auto given = std::make_shared<Arguments>();
+  command.Describe("Print where the time of a run went",
+                   "  stagescope run -o run.trace --level time -- ./model\n"
+                   "  stagescope profile run.trace --chrome timeline.json\n"
+                   "  stagescope profile run.trace --vs main.trace --max-slowdown 10\n\n"
+                   "Exit status: 0 success; 1 a stage is past --max-slowdown; 2 unreadable input.");
+  command.Argument("TRACE", given->trace, "A trace of any level");
+  command.Switch("--flat", given->options.flat, "By name and exclusive time, not as a tree");
+  command.Option(
+      "--by", "WHAT", "A table for each rank or thread",
+      [given](const std::string& text) { given->options.grouping = ParseGrouping(text); });
+  command.Path("--vs", "OTHER", given->other, "The speed-up of each stage against this trace");
+  command.Option("--max-slowdown", "PERCENT", "With --vs: fail if a stage is this much slower",
+                 [given](const std::string& text) { given->max_slowdown = ParsePercent(text); });
+  for (const char* name : {"stage", "rank", "calls"}) {
+    command.RecordOption(RecordOptionNamed(name), given->filters);
+  }
+  command.Switch("--json", given->json, "Print one JSON object");
+  command.Path("--csv", "FILE", given->csv, "Also write the table as CSV");
+  command.Path("--chrome", "FILE", given->chrome, "Also write a timeline, for Perfetto");
+  command.Path("--folded", "FILE", given->folded, "Also write folded stacks, for flame graphs");
+  command.Switch("--ctest", given->ctest, "Also print measurements for CTest and CDash");
+  return [given] { return WithJsonErrors(given->json, [&] { return Report(*given); }); };
+}
+
+}  // namespace stagescope

@@ -1,0 +1,127 @@
+// The forms of a profile that other programs read.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/text.hpp"
+#include "report/json.hpp"
+#include "report/markup.hpp"
+#include "report/profile_report.hpp"
+
+namespace stagescope {
+namespace {
+
+template <class Value>
+Json OrNull(const std::optional<Value>& value) {
+  return value ? Json(*value) : Json();
+}
+
+Json StageJson(const Profile& profile, const ProfileGroup& group, const StageProfile& stage) {
+  return {
+      {"stage", stage.stage},
+      {"rank", OrNull(group.rank)},
+      {"process", group.process ? Json(profile.trace->processes[*group.process].ordinal) : Json()},
+      {"thread", OrNull(group.thread)},
+      {"kind", stage.kind == StageKind::kNone ? Json() : Json(KindName(stage.kind))},
+      {"calls", stage.calls},
+      {"inclusive_s", stage.inclusive},
+      {"exclusive_s", stage.exclusive},
+      {"recorder_s", stage.recorder},
+      {"share", group.ShareOf(profile.flat ? stage.exclusive : stage.inclusive)},
+      {"first_s", stage.first},
+      {"min_s", stage.later.min},
+      {"median_s", stage.later.median},
+      {"p95_s", stage.later.p95},
+      {"max_s", stage.later.max},
+      {"latest_s", stage.latest},
+      {"bytes", stage.bytes},
+      {"operations", stage.operations},
+      {"bytes_per_s", OrNull(stage.bytes_per_second)},
+      {"operations_per_s", OrNull(stage.operations_per_second)}};
+}
+
+Json ChangesJson(const ProfileComparison& comparison) {
+  constexpr std::array kVerdicts = {"faster",    "slower",    "within-spread",
+                                    "no-spread", "only-here", "only-there"};
+  Json changes = Json::array();
+  for (const StageChange& change : comparison.changes) {
+    const bool here = change.stage != nullptr;
+    changes.push_back(
+        {{"stage", here ? change.stage->stage : change.other->stage},
+         {"call_s", here ? Json(change.seconds) : Json()},
+         {"other_call_s", change.other != nullptr ? Json(change.other_seconds) : Json()},
+         {"speed_up", OrNull(change.speed_up())},
+         {"verdict", kVerdicts[static_cast<size_t>(change.verdict)]},
+         {"fails", change.fails}});
+  }
+  return changes;
+}
+
+}  // namespace
+
+std::string ProfileJson(const Profile& profile, const ProfileComparison* comparison) {
+  Json stages = Json::array();
+  ProfileGroup all;
+  for (const ProfileGroup& group : profile.groups) {
+    for (const StageProfile& stage : group.stages)
+      stages.push_back(StageJson(profile, group, stage));
+    all.total += group.total;
+    all.recorder += group.recorder;
+    std::ranges::transform(all.by_kind, group.by_kind, all.by_kind.begin(), std::plus());
+  }
+  Json kinds = Json::object();
+  for (size_t kind = 1; kind < all.by_kind.size(); ++kind)
+    kinds[kStageKindNames[kind]] = all.by_kind[kind];
+  Json json = {{"schema", kSchema},         {"stages", std::move(stages)},
+               {"total_s", all.total},      {"recorder_s", all.recorder},
+               {"kinds", std::move(kinds)}, {"warnings", profile.warnings}};
+  if (comparison != nullptr) json["changes"] = ChangesJson(*comparison);
+  return Dump(json);
+}
+
+std::string ProfileCsv(const Profile& profile) {
+  std::string text;
+  for (const ProfileGroup& group : profile.groups) {
+    for (const StageProfile& stage : group.stages) {
+      const Json row = StageJson(profile, group, stage);
+      std::vector<std::string> keys;
+      std::vector<std::string> cells;
+      for (const auto& [key, value] : row.items()) {
+        keys.push_back(key);
+        cells.push_back(value.is_number() ? value.dump() : "");
+        if (value.is_string()) cells.back() = CsvText(value.get<std::string>());
+      }
+      text += (text.empty() ? Join(keys, ",") + "\n" : "") + Join(cells, ",") + "\n";
+    }
+  }
+  return text;
+}
+
+std::string ProfileCtest(const Profile& profile) {
+  // Without this word CTest looks only at the start of a passing test's output.
+  std::string text = "CTEST_FULL_OUTPUT\n";
+  for (const ProfileGroup& group : profile.groups) {
+    const std::string prefix = group.rank ? GroupName(profile, group) + ": " : "";
+    for (const StageProfile& stage : group.stages) {
+      text += CtestMeasurement(prefix + stage.stage, stage.inclusive);
+    }
+  }
+  return text;
+}
+
+std::string FoldedStacks(const Profile& profile) {
+  std::string text;
+  for (const ProfileGroup& group : profile.groups) {
+    for (const StageProfile& stage : group.stages) {
+      std::string stack =
+          (group.rank ? GroupName(profile, group) + "/" : "") + Printable(stage.stage);
+      std::ranges::replace(stack, ';', ':');
+      std::ranges::replace(stack, '/', ';');
+      text += fmt::format("{} {}\n", stack, std::llround(stage.exclusive * 1e9));
+    }
+  }
+  return text;
+}
+
+}  // namespace stagescope

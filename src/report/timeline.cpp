@@ -1,0 +1,118 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "report/json.hpp"
+#include "report/profile_report.hpp"
+
+namespace stagescope {
+namespace {
+
+std::string Compact(const Json& json) {
+  return json.dump(-1, ' ', true, Json::error_handler_t::replace);
+}
+
+// Whole numbers, so that rounding cannot make a span stick out of its parent.
+std::string Microseconds(uint64_t ns) { return fmt::format("{}.{:03}", ns / 1000, ns % 1000); }
+
+class TimelineWriter {
+ public:
+  TimelineWriter(const CallTimes& times, std::ostream& out)
+      : times_(times), trace_(times.trace()), out_(out) {
+    for (const std::string& path : trace_.stages) names_.push_back(Compact(LastName(path)));
+    for (const Process& process : trace_.processes) {
+      earliest_ns_ = std::min(earliest_ns_, process.origin.started_unix_ns);
+    }
+  }
+
+  void Write(const Filter& filter) {
+    out_ << R"({"displayTimeUnit":"ns","traceEvents":[)";
+    for (uint32_t process = 0; process < trace_.processes.size(); ++process) {
+      const Process& details = trace_.processes[process];
+      WriteName("process_name", process, 0,
+                fmt::format("rank {} process {}", details.origin.rank, details.ordinal));
+    }
+    for (CallId id = 0; id < trace_.calls.size(); ++id) {
+      if (trace_.KeptBy(filter, id)) WriteCall(id);
+    }
+    out_ << "\n]}\n";
+  }
+
+ private:
+  // The spans of one track must nest, so those that overlap otherwise go to further tracks.
+  struct Track {
+    uint32_t id;
+    std::vector<uint64_t> open_until;
+  };
+
+  void WriteEvent(const std::string& event) {
+    out_ << (is_first_ ? "\n" : ",\n") << event;
+    is_first_ = false;
+  }
+
+  void WriteName(const char* what, uint32_t process, uint32_t track, const std::string& name) {
+    WriteEvent(Compact({{"ph", "M"},
+                        {"name", what},
+                        {"pid", process + 1},
+                        {"tid", track},
+                        {"args", {{"name", name}}}}));
+  }
+
+  uint32_t TrackFor(const Call& call, bool is_added, uint64_t end) {
+    std::vector<Track>& tracks = tracks_[{call.process, call.thread, is_added}];
+    for (Track& track : tracks) {
+      std::vector<uint64_t>& open = track.open_until;
+      while (!open.empty() && open.back() <= call.begin_ns) open.pop_back();
+      if (!open.empty() && (is_added || open.back() < end)) continue;
+      open.push_back(end);
+      return track.id;
+    }
+    // Above every pid, since a viewer takes the track whose id is its pid for the main thread.
+    const uint32_t id = static_cast<uint32_t>(trace_.processes.size()) + ++track_count_;
+    WriteName("thread_name", call.process, id,
+              fmt::format("thread {}{}{}", call.thread, is_added ? ", added times" : "",
+                          tracks.empty() ? "" : ", overlapping"));
+    tracks.push_back({id, {end}});
+    return id;
+  }
+
+  void WriteCall(CallId id) {
+    const Call& call = trace_.calls[id];
+    const Work& work = trace_.WorkOf(id);
+    const uint64_t duration = work.added_ns.value_or(times_.EndNs(id) - call.begin_ns);
+    const uint32_t track = TrackFor(call, work.added_ns.has_value(), call.begin_ns + duration);
+    Json args = MetaJson(trace_.MetaOf(id));
+    args.emplace("call", CallSelector{.path = trace_.PathOf(id), .number = call.number}.Text());
+    if (work.bytes > 0) args.emplace("bytes", work.bytes);
+    if (work.operations > 0) args.emplace("operations", work.operations);
+    if (work.recorder_ns > 0) args.emplace("recorder_ns", work.recorder_ns);
+    if (call.status != CallStatus::kEnded) {
+      args.emplace("status", call.status == CallStatus::kOpen ? "never ended" : "failed");
+    }
+    const auto offset =
+        static_cast<uint64_t>(trace_.ProcessOf(id).origin.started_unix_ns - earliest_ns_);
+    WriteEvent(fmt::format(
+        R"({{"ph":"X","name":{},"cat":"{}","pid":{},"tid":{},"ts":{},"dur":{},"args":{}}})",
+        names_[call.stage], work.kind == StageKind::kNone ? "stage" : KindName(work.kind),
+        call.process + 1, track, Microseconds(offset + call.begin_ns), Microseconds(duration),
+        Compact(args)));
+  }
+
+  const CallTimes& times_;
+  const Trace& trace_;
+  std::ostream& out_;
+  std::vector<std::string> names_;
+  int64_t earliest_ns_ = INT64_MAX;
+  std::map<std::tuple<uint32_t, uint32_t, bool>, std::vector<Track>> tracks_;
+  uint32_t track_count_ = 0;
+  bool is_first_ = true;
+};
+
+}  // namespace
+
+void WriteTimeline(const CallTimes& times, const Filter& filter, std::ostream& out) {
+  TimelineWriter(times, out).Write(filter);
+}
+
+}  // namespace stagescope

@@ -1,0 +1,108 @@
+// An NVTX tool: the ranges of a program that loads it become stages.
+#include <mutex>
+#include <set>
+
+#include "record/nvtx_abi.hpp"
+#include "tools/ranges.hpp"
+
+namespace stagescope {
+namespace {
+
+thread_local RangeStack pushed;
+
+// Domains and registered strings are both handed out as their text, which lasts for good.
+const std::string* Keep(const char* text) {
+  static auto& mutex = *new std::mutex;
+  static auto& kept = *new std::set<std::string>;
+  const std::scoped_lock lock(mutex);
+  return &*kept.emplace(text == nullptr ? "" : text).first;
+}
+
+std::string Utf8(const wchar_t* wide) {
+  std::string text;
+  for (; wide != nullptr && *wide != 0; ++wide) {
+    const auto code = static_cast<uint32_t>(*wide);
+    const int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    text += static_cast<char>((more == 0 ? 0 : 0xFF80U >> more) | (code >> (6 * more)));
+    for (int i = more; i-- > 0;) text += static_cast<char>(0x80U | ((code >> (6 * i)) & 0x3FU));
+  }
+  return text;
+}
+
+std::string NameOf(const std::string* domain, const nvtx::Attributes* range) {
+  std::string name = domain == nullptr ? "" : *domain + ":";
+  if (range == nullptr || range->size < sizeof *range || range->text == nullptr) return name;
+  switch (range->text_type) {
+    case nvtx::Attributes::kNarrow:
+      return name + static_cast<const char*>(range->text);
+    case nvtx::Attributes::kWide:
+      return name + Utf8(static_cast<const wchar_t*>(range->text));
+    case nvtx::Attributes::kRegistered:
+      return name + *static_cast<const std::string*>(range->text);
+    default:
+      return name;
+  }
+}
+
+// Such a range may overlap others, and end on another thread.
+uint64_t Start(const char* name) { return BeginRange(name, STAGESCOPE_DETACHED); }
+
+class Table {
+ public:
+  Table(const nvtx::Callbacks& callbacks, nvtx::Module module) {
+    if (callbacks.get_functions(module, &slots_, &count_) == 0) count_ = 0;
+  }
+
+  template <class Lambda>
+  void Set(unsigned position, Lambda function) {
+    if (position < count_ && slots_[position] != nullptr) {
+      *slots_[position] = reinterpret_cast<nvtx::Function>(+function);
+    }
+  }
+
+ private:
+  nvtx::Function** slots_ = nullptr;
+  unsigned count_ = 0;
+};
+
+void Install(const nvtx::Callbacks& callbacks) {
+  using Range = const nvtx::Attributes*;
+  using Domain = const std::string*;
+  Table core(callbacks, nvtx::kCore);
+  core.Set(nvtx::kPushA, [](const char* name) { return pushed.Push(name); });
+  core.Set(nvtx::kPushW, [](const wchar_t* name) { return pushed.Push(Utf8(name).c_str()); });
+  core.Set(nvtx::kPushEx, [](Range range) { return pushed.Push(NameOf(nullptr, range).c_str()); });
+  core.Set(nvtx::kPop, [] { return pushed.Pop(); });
+  core.Set(nvtx::kStartA, [](const char* name) { return Start(name); });
+  core.Set(nvtx::kStartW, [](const wchar_t* name) { return Start(Utf8(name).c_str()); });
+  core.Set(nvtx::kStartEx, [](Range range) { return Start(NameOf(nullptr, range).c_str()); });
+  core.Set(nvtx::kEnd, [](uint64_t call) { stagescope_end(call); });
+
+  Table domains(callbacks, nvtx::kDomains);
+  domains.Set(nvtx::kDomainPushEx, [](Domain domain, Range range) {
+    return pushed.Push(NameOf(domain, range).c_str(), domain);
+  });
+  domains.Set(nvtx::kDomainPop, [](Domain domain) { return pushed.Pop(domain); });
+  domains.Set(nvtx::kDomainStartEx,
+              [](Domain domain, Range range) { return Start(NameOf(domain, range).c_str()); });
+  domains.Set(nvtx::kDomainEnd, [](Domain, uint64_t call) { stagescope_end(call); });
+  domains.Set(nvtx::kRegisterStringA, [](Domain, const char* text) { return Keep(text); });
+  domains.Set(nvtx::kRegisterStringW,
+              [](Domain, const wchar_t* text) { return Keep(Utf8(text).c_str()); });
+  // Python's package makes its default domain from no name.
+  domains.Set(nvtx::kDomainCreateA,
+              [](const char* name) { return name == nullptr ? nullptr : Keep(name); });
+  domains.Set(nvtx::kDomainCreateW, [](const wchar_t* name) { return Keep(Utf8(name).c_str()); });
+}
+
+}  // namespace
+}  // namespace stagescope
+
+// Each library of the program that has its own copy of NVTX calls it once.
+extern "C" STAGESCOPE_API int InitializeInjectionNvtx2(stagescope::nvtx::GetExportTable get) {
+  const auto* callbacks =
+      static_cast<const stagescope::nvtx::Callbacks*>(get(stagescope::nvtx::kCallbacks));
+  if (callbacks == nullptr) return 0;
+  stagescope::Install(*callbacks);
+  return 1;
+}

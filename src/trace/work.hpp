@@ -1,0 +1,28 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+
+namespace stagescope {
+
+// The numbers are those of the C ABI and of the trace format.
+enum class StageKind : uint8_t { kNone, kCompute, kUpload, kDownload, kExchange, kWait, kIo };
+
+inline constexpr std::array kStageKindNames = {"",         "compute", "upload", "download",
+                                               "exchange", "wait",    "io"};
+
+inline const char* KindName(StageKind kind) { return kStageKindNames[static_cast<size_t>(kind)]; }
+
+// What a profile needs of a call besides the times of its entry and exit.
+struct Work {
+  StageKind kind = StageKind::kNone;
+  uint64_t bytes = 0;
+  uint64_t operations = 0;
+  uint64_t recorder_ns = 0;          // The recorder's own time within the call, on its thread.
+  std::optional<uint64_t> added_ns;  // The call stands for this time, measured elsewhere.
+
+  bool operator==(const Work&) const = default;
+};
+
+}  // namespace stagescope
