@@ -148,6 +148,36 @@ def time_diff(scratch: Path) -> None:
     report("diff, every cell off by one ulp, files cached", size, seconds, "target: 4x numpy")
 
 
+def time_stages(scratch: Path) -> None:
+    """Each figure is a whole turn of a loop. At level time the trace goes to disk."""
+    calls = 50_000_000
+    program = BUILD / "benchmarks" / "stage_cost"
+    at_time = {"STAGESCOPE_TRACE": str(scratch / "times"), "STAGESCOPE_LEVEL": "time"}
+    rows = {
+        "two reads of the cycle counter": ("counter", {}),
+        "recording off (target: 2 ns)": ("plain", {}),
+        "level time (target: twice the reads)": ("plain", at_time),
+        "level time, with a meta value": ("meta", at_time),
+    }
+    results: dict[str, list[list[float]]] = {name: [] for name in rows}
+    for _ in range(7):
+        for name, (what, variables) in rows.items():
+            printed = subprocess.check_output(
+                [program, what, str(calls)], env=os.environ | variables
+            )
+            results[name].append([float(word) for word in printed.split()])
+            shutil.rmtree(scratch / "times", ignore_errors=True)
+    print(f"\nAn empty stage in C++, {calls:,} calls")
+    limit = statistics.median(ns for ns, _ in results["two reads of the cycle counter"])
+    for name, runs in results.items():
+        ns, memory = map(statistics.median, zip(*runs, strict=True))
+        least, most = min(runs)[0], max(runs)[0]
+        print(
+            f"  {name:<38}{ns:6.1f} ns ({least:.1f} to {most:.1f}),",
+            f"{ns / limit:.2f}x, {memory:.1f} MB",
+        )
+
+
 def time_start() -> None:
     def start(name: str) -> Work:
         program = str(BUILD / "benchmarks" / name)
@@ -164,6 +194,7 @@ def main() -> None:
         time_recording(Path(scratch))
         time_summaries(Path(scratch))
         time_diff(Path(scratch))
+        time_stages(Path(scratch))
     time_start()
 
 

@@ -1,8 +1,11 @@
-// Prints the nanoseconds that each of COUNT rounds of a loop takes: `stage_cost WHAT COUNT`.
+// Prints the nanoseconds that each of COUNT rounds of a loop takes, and the peak memory in MB:
+// `stage_cost counter|plain|meta COUNT`.
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
+#include <fstream>
 #include <stagescope/stagescope.hpp>
+#include <string>
 #include <string_view>
 
 namespace {
@@ -18,12 +21,23 @@ void ReadCounter() {
 #endif
 }
 
+// getrusage would count the process that started this one too.
+double PeakMegabytes() {
+  std::ifstream status("/proc/self/status");
+  std::string word;
+  while (status >> word && word != "VmHWM:") {
+  }
+  double kilobytes = 0;
+  status >> kilobytes;
+  return kilobytes / 1000;
+}
+
 template <class Round>
 void Time(int64_t count, Round round) {
   const auto start = std::chrono::steady_clock::now();
   for (int64_t step = 0; step < count; ++step) round(step);
   const std::chrono::duration<double, std::nano> taken = std::chrono::steady_clock::now() - start;
-  std::printf("%.3f\n", taken.count() / static_cast<double>(count));
+  std::printf("%.3f %.1f\n", taken.count() / static_cast<double>(count), PeakMegabytes());
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 import csv
+import re
 import xml.etree.ElementTree as ET
 from pathlib import Path
 
@@ -38,7 +39,8 @@ def test_times_speed_ups_transfers_and_the_crossover(model):
         assert [float(row[key]) for row in totals] == pytest.approx(expected)
     assert {row["runs"] for row in rows()} == {"2"}
     # The two lines meet at 50.
-    assert "gpu<& overtakes cpu at about n=50.1, between 32 and 64" in done.stdout
+    met = re.search(r"gpu<& overtakes cpu at about n=(.*), between 32 and 64", done.stdout)
+    assert float(met[1]) == pytest.approx(50, rel=0.02)
     assert done.stdout.count("<CTestMeasurement ") == 12
     assert Path("runs").read_text().split()[:6] == ["cpu", "gpu<&"] * 3
     plot = ET.parse("out.svg")

@@ -23,6 +23,11 @@
 #include <stdint.h>
 
 #define STAGESCOPE_API __attribute__((visibility("default")))
+#if __has_attribute(noplt) && !defined(__CUDACC__)
+#define STAGESCOPE_HOT_ __attribute__((noplt))
+#else
+#define STAGESCOPE_HOT_
+#endif
 
 #ifdef __cplusplus
 extern "C" {
@@ -65,8 +70,7 @@ typedef struct stagescope_meta {
 } stagescope_meta;
 
 enum stagescope_stage_flags {
-  STAGESCOPE_LASTING_SITE = 1, /* The texts at `file` and `function` never change: literals. */
-  STAGESCOPE_DETACHED = 2      /* For overlapping work: it nests only where `parent` says so. */
+  STAGESCOPE_DETACHED = 1 /* For overlapping work: it nests only where `parent` says so. */
 };
 
 typedef struct stagescope_stage {
@@ -110,12 +114,12 @@ enum stagescope_role {
 };
 
 /* Opens a call. */
-STAGESCOPE_API stagescope_call stagescope_begin(const stagescope_stage* stage);
+STAGESCOPE_API STAGESCOPE_HOT_ stagescope_call stagescope_begin(const stagescope_stage* stage);
 /* Adds a field to an open call, in a stagescope_role. */
 STAGESCOPE_API void stagescope_capture(stagescope_call call, int32_t role,
                                        const stagescope_field* field);
 /* Captures the outputs that are waiting, and ends the call. */
-STAGESCOPE_API void stagescope_end(stagescope_call call);
+STAGESCOPE_API STAGESCOPE_HOT_ void stagescope_end(stagescope_call call);
 /* Ends the call as failed, without reading its outputs. */
 STAGESCOPE_API void stagescope_fail(stagescope_call call);
 
@@ -215,7 +219,7 @@ static inline int stagescope_is_recording(void) {
        ? stagescope_begin(&(stagescope_stage){                                                   \
              sizeof(stagescope_stage), (name), (stagescope_meta[]){__VA_ARGS__},                 \
              (sizeof((stagescope_meta[]){__VA_ARGS__}) / sizeof(stagescope_meta)) - 1, __FILE__, \
-             __func__, __LINE__, (parent), STAGESCOPE_LASTING_SITE})                             \
+             __func__, __LINE__, (parent), 0})                                                   \
        : (stagescope_call)0)
 
 #define STAGESCOPE_MARK_(call, role, ...) \

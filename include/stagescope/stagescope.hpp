@@ -20,6 +20,10 @@
 #include <utility>
 #include <vector>
 
+#if defined(__GLIBCXX__)
+#include <cxxabi.h>
+#endif
+
 namespace stagescope {
 
 // Specialise this for an element type of your own:
@@ -61,6 +65,20 @@ struct Text {
   Text(const std::string& string) : text(string.c_str()) {}
   const char* text;
 };
+
+// As std::uncaught_exceptions, which would be a third of what a stage costs. The count follows one
+// pointer in a structure that the Itanium C++ ABI lays out.
+inline int UncaughtExceptions() {
+#if defined(__GLIBCXX__) && !defined(__CUDACC__)
+  static thread_local const char* globals = nullptr;
+  if (globals == nullptr) globals = reinterpret_cast<const char*>(abi::__cxa_get_globals());
+  int count = 0;
+  __builtin_memcpy(&count, globals + sizeof(void*), sizeof count);
+  return count;
+#else
+  return std::uncaught_exceptions();
+#endif
+}
 
 // Any integer, so that a braced list may mix int and size_t.
 struct Integer {
@@ -141,8 +159,7 @@ struct Site {
                                       stagescope_call parent) const {
     static_assert(sizeof(Meta) == sizeof(stagescope_meta));
     const auto* raw = reinterpret_cast<const stagescope_meta*>(meta.begin());
-    return {sizeof(stagescope_stage), name.text, raw, meta.size(), file, function, line, parent,
-            STAGESCOPE_LASTING_SITE};
+    return {sizeof(stagescope_stage), name.text, raw, meta.size(), file, function, line, parent, 0};
   }
 
   const char* file;
@@ -225,7 +242,7 @@ class Stage {
   Stage& operator=(const Stage&) = delete;
   ~Stage() {
     if (call_ == 0 || ended_) return;
-    Finish(std::uncaught_exceptions() > exceptions_);
+    Finish(detail::UncaughtExceptions() > exceptions_);
   }
 
   // Captured now.
@@ -295,7 +312,11 @@ class Stage {
   void Finish(bool unwinding) {
     const bool moved =
         watches_ != nullptr && AnyHasMoved(call_, std::exchange(watches_, nullptr), unwinding);
-    (moved || unwinding ? stagescope_fail : stagescope_end)(call_);
+    if (moved || unwinding) {
+      stagescope_fail(call_);
+    } else {
+      stagescope_end(call_);
+    }
   }
 
   template <class Vector>
@@ -312,7 +333,7 @@ class Stage {
 
   void Begin(stagescope_call parent, detail::Text name, MetaList meta, const detail::Site& site) {
     const stagescope_stage stage = site.Mark(name, meta, parent);
-    exceptions_ = std::uncaught_exceptions();
+    exceptions_ = detail::UncaughtExceptions();
     call_ = stagescope_begin(&stage);
   }
 

@@ -35,15 +35,17 @@ const char* AsGuest(Work work) noexcept {
   return failure;
 }
 
-// Out of line, so that the quick path saves no registers for them.
+// Out of line, so that the bare form saves no registers for them.
 [[gnu::noinline]] stagescope_call BeginInFull(const stagescope_stage* stage) {
-  stagescope_call call = 0;
+  stagescope_call call = QuickBegin<Form::kGeneral>(stage);
+  if (call != 0 || stagescope_is_recording() == 0) return call;
   AsGuest([&](Recorder& recorder) { call = recorder.Begin(stage); });
   return call;
 }
 
-[[gnu::noinline]] void EndInFull(stagescope_call call, CallStatus status) {
-  AsGuest([&](Recorder& recorder) { recorder.End(call, status); });
+[[gnu::noinline]] void EndInFull(stagescope_call call) {
+  if (QuickEnd<Form::kGeneral>(call)) return;
+  AsGuest([&](Recorder& recorder) { recorder.End(call, CallStatus::kEnded); });
 }
 
 Options ReadOptions(const char* const* list) {
@@ -85,25 +87,26 @@ __attribute__((destructor)) void OnExit() {
 
 using stagescope::AsGuest;
 using stagescope::CallStatus;
+using stagescope::Form;
 using stagescope::Recorder;
 
 stagescope_call stagescope_begin(const stagescope_stage* stage) {
-  const stagescope_call call = stagescope::QuickBegin(stage);
-  return call != 0 || stagescope_is_recording() == 0 ? call : stagescope::BeginInFull(stage);
+  const stagescope_call call = stagescope::QuickBegin<Form::kBare>(stage);
+  return call != 0 ? call : stagescope::BeginInFull(stage);
 }
 
 void stagescope_capture(stagescope_call call, int32_t role, const stagescope_field* field) {
   // The thread's session then keeps no fields.
-  if (call == 0 || stagescope::IsQuickCall(call)) return;
+  if (call == 0 || QuickCall(stagescope::QuickThread<Form::kGeneral>(), call) != nullptr) return;
   AsGuest([&](Recorder& recorder) { recorder.Capture(call, role, field); });
 }
 
 void stagescope_end(stagescope_call call) {
-  if (call != 0 && !stagescope::QuickEnd(call)) stagescope::EndInFull(call, CallStatus::kEnded);
+  if (call != 0 && !stagescope::QuickEnd<Form::kBare>(call)) stagescope::EndInFull(call);
 }
 
 void stagescope_fail(stagescope_call call) {
-  if (call != 0) stagescope::EndInFull(call, CallStatus::kFailed);
+  if (call != 0) AsGuest([&](Recorder& recorder) { recorder.End(call, CallStatus::kFailed); });
 }
 
 void stagescope_declare(stagescope_call call, int32_t kind, uint64_t bytes, uint64_t operations) {

@@ -64,10 +64,11 @@ void Clock::UseCycleCounter() {
   const Reading first = ReadBoth();
   Reading last = first;
   while (last.ns - first.ns < kMeasuringNs) last = ReadBoth();
+  if (last.cycles - first.cycles <= last.ns - first.ns) return;  // The scale needs over 1 GHz.
   __extension__ using Wide = unsigned __int128;
   const auto scale =
-      static_cast<uint64_t>((Wide{last.ns - first.ns} << 32U) / (last.cycles - first.cycles));
-  offset_ns_ = last.ns - static_cast<uint64_t>((Wide{last.cycles} * scale) >> 32U);
+      static_cast<uint64_t>((Wide{last.ns - first.ns} << 64U) / (last.cycles - first.cycles));
+  offset_ns_ = last.ns - static_cast<uint64_t>((Wide{last.cycles} * scale) >> 64U);
   counter_scale_.store(scale, std::memory_order_release);
 #endif
 }

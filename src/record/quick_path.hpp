@@ -10,53 +10,83 @@
 // untouched, to the Recorder.
 namespace stagescope {
 
-inline ThreadState* QuickThread() {
-  ThreadState* thread = ThreadState::IfMade();
-  return thread != nullptr && thread->quick_epoch == Recorder::epoch() && thread->log->has_room()
-             ? thread
-             : nullptr;
+// Each comes in two forms. The bare one makes no call, and so saves few registers: it serves a mark
+// of literals with no meta values, and the cycle counter.
+enum class Form : uint8_t { kBare, kGeneral };
+
+template <Form kForm>
+[[gnu::always_inline]] inline ThreadState* QuickThread() {
+  ThreadState* thread = kForm == Form::kBare ? ThreadState::IfAtHand() : ThreadState::IfMade();
+  const bool is_quick = thread != nullptr && thread->quick_epoch == Recorder::epoch() &&
+                        thread->log->has_room() &&
+                        (kForm == Form::kGeneral || Clock::uses_counter());
+  return __builtin_expect(is_quick, 1) ? thread : nullptr;
+}
+
+template <Form kForm>
+[[gnu::always_inline]] inline uint64_t QuickNow() {
+  return kForm == Form::kBare ? Clock::CounterNs() : Clock::NowNs();
 }
 
 // 0 if it cannot.
-inline stagescope_call QuickBegin(const stagescope_stage* stage) {
-  ThreadState* thread = QuickThread();
-  if (thread == nullptr || stage == nullptr || stage->struct_size != sizeof *stage ||
-      stage->name == nullptr || (stage->flags & STAGESCOPE_DETACHED) != 0) {
+template <Form kForm>
+[[gnu::always_inline]] inline stagescope_call QuickBegin(const stagescope_stage* stage) {
+  constexpr bool kBare = kForm == Form::kBare;
+  ThreadState* thread = QuickThread<kForm>();
+  if (thread == nullptr || stage == nullptr || stage->struct_size != sizeof *stage) [[unlikely]]
     return 0;
-  }
+  if (kBare ? (stage->flags | stage->parent | stage->meta_count) != 0
+            : stage->flags != 0 || stage->name == nullptr) [[unlikely]]
+    return 0;
   const OpenCall* parent = thread->Innermost();
-  if (stage->parent != 0 && (parent = CallSlots::Find(stage->parent)) == nullptr) return 0;
-  if (parent != nullptr &&
-      (parent->session != thread->session || parent->depth + 1 >= kMaxNesting)) {
-    return 0;
+  if (!kBare && stage->parent != 0) {
+    parent = CallSlots::Find(stage->parent);
+    if (parent == nullptr) return 0;
   }
-  const Spot* spot = thread->spots.Find(parent == nullptr ? nullptr : parent->stage, *stage);
-  if (spot == nullptr || !thread->has_room()) return 0;
-  OpenCall& call = thread->Prepare(*spot, parent);
-  if (spot->recorded && !thread->log->Begin(call, spot->entry_definition,
-                                            {stage->meta, stage->meta_count}, Clock::NowNs())) {
+  if (parent != nullptr && (parent->session != thread->session || parent->depth + 1 >= kMaxNesting))
+      [[unlikely]]
+    return 0;
+  const StageEntry* around = parent == nullptr ? nullptr : parent->stage;
+  const Spot* spot =
+      kBare ? thread->spots.FindLiteral(around, *stage) : thread->spots.Find(around, *stage);
+  if (spot == nullptr || !thread->has_room()) [[unlikely]]
+    return 0;
+  const uint64_t parent_id = parent == nullptr ? 0 : parent->recorded_id;
+  if (kBare && (!spot->recorded || !thread->log->IsInnermost(parent_id))) [[unlikely]]
+    return 0;
+  OpenCall& call = thread->Prepare(*spot, parent, parent_id);
+  if constexpr (kBare) {
+    thread->log->BeginInnermost(call, spot->entry_definition, QuickNow<kForm>());
+  } else if (spot->recorded &&
+             !thread->log->Begin(call, spot->entry_definition, {stage->meta, stage->meta_count},
+                                 QuickNow<kForm>())) {
     return 0;
   }
   return thread->Commit(true);
 }
 
-inline bool IsQuickCall(stagescope_call handle) {
-  const ThreadState* thread = QuickThread();
-  const OpenCall* call = CallSlots::Find(handle);
-  return thread != nullptr && call != nullptr && call->session == thread->session;
+// The call, if it is open and belongs to the quick session of `thread`, which may be null.
+[[gnu::always_inline]] inline OpenCall* QuickCall(const ThreadState* thread,
+                                                  stagescope_call handle) {
+  OpenCall* call = thread == nullptr ? nullptr : CallSlots::Find(handle);
+  return call != nullptr && call->session == thread->session && call->thread == thread ? call
+                                                                                       : nullptr;
 }
 
-inline bool QuickEnd(stagescope_call handle) {
-  ThreadState* thread = QuickThread();
-  OpenCall* call = CallSlots::Find(handle);
-  if (thread == nullptr || call == nullptr || call->thread != thread ||
-      call->session != thread->session || call->recorder_ns_before != thread->recorder_ns ||
-      (!call->is_plain && call->timing.totals != nullptr)) {
+template <Form kForm>
+[[gnu::always_inline]] inline bool QuickEnd(stagescope_call handle) {
+  ThreadState* thread = QuickThread<kForm>();
+  OpenCall* call = QuickCall(thread, handle);
+  if (call == nullptr || call->recorder_ns_before != thread->recorder_ns) [[unlikely]]
     return false;
-  }
-  if (call->id != 0) {
-    thread->log->End(*call, CallStatus::kEnded, call->is_plain ? nullptr : &call->work,
-                     Clock::NowNs());
+  if constexpr (kForm == Form::kBare) {
+    if (!call->is_plain || call->id == 0 || !thread->log->IsInnermost(call->id)) [[unlikely]]
+      return false;
+    thread->log->EndInnermost(*call, QuickNow<kForm>());
+  } else {
+    if (!call->is_plain && call->timing.totals != nullptr) return false;
+    const Work* work = call->is_plain ? nullptr : &call->work;
+    if (call->id != 0) thread->log->End(*call, CallStatus::kEnded, work, QuickNow<kForm>());
   }
   call->handle.store(0, std::memory_order_relaxed);
   thread->Release(*call);

@@ -143,7 +143,10 @@ void Recorder::AfterFork(bool in_child) {
       (*session)->AfterForkInParent();
     }
   }
-  if (in_child) PublishState();
+  if (in_child) {
+    ThreadState::ForgetOtherThreads();
+    PublishState();
+  }
   mutex_.unlock();
   profiler_.UnlockObservers();
 }

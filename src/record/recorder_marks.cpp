@@ -105,7 +105,8 @@ stagescope_call Recorder::Begin(const stagescope_stage* stage, std::optional<dou
     const OpenCall* parent = ParentOf(mark.given, thread);
     const Spot& spot = SpotOf(mark, parent, thread);
     thread.MakeRoom();
-    OpenCall& call = thread.Prepare(spot, parent);
+    OpenCall& call = thread.Prepare(
+        spot, parent, parent != nullptr && parent->session == session ? parent->recorded_id : 0);
     call.LeavePlainness();
     if (added) call.work.added_ns = AddedNanoseconds(*added, mark.given.name);
     const bool nests = (mark.given.flags & STAGESCOPE_DETACHED) == 0 && !added;

@@ -2,8 +2,8 @@
 
 #include <stagescope/stagescope.h>
 
+#include <array>
 #include <cstdint>
-#include <cstring>
 #include <memory>
 #include <string>
 #include <vector>
@@ -27,17 +27,16 @@ struct Spot {
 class SpotCache {
  public:
   // `mark.name` is not null.
-  [[nodiscard]] const Spot* Find(const StageEntry* parent, const stagescope_stage& mark) const {
-    size_t length = 0;
-    const uint64_t key = KeyOf(parent, mark, length);
-    for (uint64_t at = key >> 48U;; ++at) {
-      const Entry* entry = slots_[at & mask_];
-      if (entry == nullptr) return nullptr;
-      if (entry->key == key && entry->parent == parent && entry->line == mark.line &&
-          entry->HasName(mark.name, length) && entry->HasSite(mark)) {
-        return &entry->spot;
-      }
-    }
+  [[nodiscard]] const Spot* Find(const StageEntry* parent, const stagescope_stage& mark) {
+    const Spot* spot = FindLiteral(parent, mark);
+    return spot != nullptr ? spot : FindByText(parent, mark);
+  }
+  // Only a mark of literals that Find has seen.
+  [[nodiscard]] const Spot* FindLiteral(const StageEntry* parent, const stagescope_stage& mark) {
+    const Literal& literal = LiteralFor(parent, mark);
+    const bool is_known = literal.name == mark.name && literal.parent == parent &&
+                          literal.line == mark.line && literal.file == mark.file;
+    return __builtin_expect(is_known, 1) ? literal.spot : nullptr;
   }
   const Spot& Add(const StageEntry* parent, const stagescope_stage& mark, Spot spot);
   void Clear();
@@ -47,39 +46,34 @@ class SpotCache {
     uint64_t key;
     const StageEntry* parent;
     int64_t line;
-    const char* lasting_file;  // Both null unless the mark promised that they last.
-    const char* lasting_function;
+    std::array<const char*, 3> literals;  // The name, file and function; null unless literal.
     std::string name;
     Spot spot;
 
-    // The key holds all of a short name.
-    [[nodiscard]] bool HasName(const char* other, size_t length) const {
-      return length == name.size() &&
-             (length <= sizeof key || std::memcmp(name.data(), other, length) == 0);
-    }
-    [[nodiscard]] bool HasSite(const stagescope_stage& mark) const {
-      return (mark.file == lasting_file && mark.function == lasting_function &&
-              mark.file != nullptr) ||
-             HasSiteText(mark);
-    }
-    [[nodiscard]] bool HasSiteText(const stagescope_stage& mark) const;
+    [[nodiscard]] bool HasSite(const stagescope_stage& mark) const;
+  };
+  // A mark whose texts are literals is known by their addresses.
+  struct Literal {
+    const char* name = nullptr;
+    const char* file = nullptr;
+    int64_t line = 0;
+    const StageEntry* parent = nullptr;
+    const Spot* spot = nullptr;
   };
 
-  static uint64_t KeyOf(const StageEntry* parent, const stagescope_stage& mark, size_t& length) {
-    uint64_t name = 0;
-    for (; mark.name[length] != '\0'; ++length) {
-      name = ((name << 8U) | (name >> 56U)) ^ static_cast<unsigned char>(mark.name[length]);
-    }
-    const uint64_t place =
-        reinterpret_cast<uintptr_t>(parent) + (static_cast<uint64_t>(mark.line) << 24U);
-    return (name + place) * 0x9E3779B97F4A7C15U;
+  Literal& LiteralFor(const StageEntry* parent, const stagescope_stage& mark) {
+    const uint64_t key =
+        reinterpret_cast<uintptr_t>(parent) + reinterpret_cast<uintptr_t>(mark.name);
+    return literals_[(key * 0x9E3779B97F4A7C15U) >> 56U];
   }
+  const Spot* FindByText(const StageEntry* parent, const stagescope_stage& mark);
   void Place(const Entry* entry);
 
   static constexpr size_t kFewestSlots = 64;
   std::vector<std::unique_ptr<Entry>> entries_;
   std::vector<const Entry*> slots_ = std::vector<const Entry*>(kFewestSlots);
   size_t mask_ = kFewestSlots - 1;
+  std::array<Literal, 256> literals_{};
 };
 
 }  // namespace stagescope

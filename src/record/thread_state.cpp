@@ -12,16 +12,35 @@ ThreadState& ThreadState::Get() {
   if (current_ != nullptr) return *current_;
   static const pthread_key_t key = [] {
     pthread_key_t made{};
-    pthread_key_create(&made, [](void* /*state*/) { delete std::exchange(current_, nullptr); });
+    pthread_key_create(&made, [](void* /*state*/) { std::exchange(current_, nullptr)->Retire(); });
     return made;
   }();
-  pthread_setspecific(key, current_ = new ThreadState);
+  {
+    const std::scoped_lock lock(CallSlots::mutex());
+    current_ =
+        retired_ == nullptr ? new ThreadState : std::exchange(retired_, retired_->next_retired_);
+  }
+  pthread_setspecific(key, current_);
+  current_->owner_ = __builtin_thread_pointer();
+  SlotOf(__builtin_thread_pointer()) = current_;
   return *current_;
 }
 
-ThreadState::~ThreadState() {
+void ThreadState::Retire() noexcept {
+  owner_ = nullptr;
   Leave();
-  CallSlots::Return(free_);
+  CallSlots::Return(std::exchange(free_, nullptr));
+  top_ = open_.data();
+  free_count_ = forwarded = 0;
+  scratch = {};
+  const std::scoped_lock lock(CallSlots::mutex());
+  next_retired_ = std::exchange(retired_, this);
+}
+
+void ThreadState::ForgetOtherThreads() {
+  for (std::atomic<ThreadState*>& slot : by_thread_) {
+    if (slot != current_) slot = nullptr;
+  }
 }
 
 void ThreadState::Leave() noexcept {
@@ -46,11 +65,13 @@ void ThreadState::MakeRoom() {
     free_count_ = 0;
     for (const OpenCall* call = free_; call != nullptr; call = call->next_free) ++free_count_;
   }
-  if (open_.size() < open_.capacity()) return;
+  if (open_count() < open_.size()) return;
   if (forwarded == 0) {
     std::erase_if(open_, [](const Open& open) { return open.call->handle != open.handle; });
   }
-  open_.reserve((2 * open_.size()) + 16);
+  const size_t count = open_.size();
+  open_.resize((2 * count) + 16);
+  top_ = open_.data() + count;
 }
 
 }  // namespace stagescope

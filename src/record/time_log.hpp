@@ -31,10 +31,7 @@ class TimeLog {
     if (!meta.empty() && (out = PutMeta(out, meta)) == nullptr) return false;
     if (call.recorded_id != top_) out = Put(Put(out, Attribute::kParent), call.recorded_id);
     if (call.number != kUnnumbered) out = Put(Put(out, Attribute::kNumber), call.number);
-    out = Put(Put(out, Head(Record::kBegin, entry)), Elapsed(now));
-    end_.store(out, std::memory_order_release);
-    call.id_below = top_;
-    call.id = call.recorded_id = top_ = ++last_id_;
+    PutBegin(out, call, entry, now);
     return true;
   }
   void End(const OpenCall& call, CallStatus status, const Work* work, uint64_t now) {
@@ -47,6 +44,18 @@ class TimeLog {
       out = Put(Put(out, Attribute::kCall), call.id);
     }
     end_.store(Put(out, Head(Record::kEnd, Elapsed(now))), std::memory_order_release);
+  }
+
+  // For a call that needs no attribute: it has no number, and its parent, or for the end the call
+  // itself, is the innermost.
+  [[nodiscard]] bool IsInnermost(uint64_t id) const { return id == top_; }
+  void BeginInnermost(OpenCall& call, uint32_t entry, uint64_t now) {
+    PutBegin(end_.load(std::memory_order_relaxed), call, entry, now);
+  }
+  void EndInnermost(const OpenCall& call, uint64_t now) {
+    top_ = call.id_below;
+    const uint64_t head = Head(Record::kEnd, Elapsed(now));
+    end_.store(Put(end_.load(std::memory_order_relaxed), head), std::memory_order_release);
   }
 
   // Both throw Error. Only the log's own thread may make room.
@@ -64,6 +73,12 @@ class TimeLog {
   }
   static uint8_t* Put(uint8_t* out, Attribute attribute) {
     return Put(out, Head(Record::kAttribute, static_cast<uint64_t>(attribute)));
+  }
+  void PutBegin(uint8_t* out, OpenCall& call, uint32_t entry, uint64_t now) {
+    call.id_below = top_;
+    call.id = call.recorded_id = top_ = ++last_id_;
+    const uint64_t elapsed = Elapsed(now);
+    end_.store(Put(Put(out, Head(Record::kBegin, entry)), elapsed), std::memory_order_release);
   }
   static uint8_t* PutText(uint8_t* out, const char* text);
   static uint8_t* PutMeta(uint8_t* out, std::span<const stagescope_meta> meta);

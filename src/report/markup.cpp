@@ -14,7 +14,7 @@ namespace {
 std::string CtestName(std::string_view name) {
   std::string text = Printable(name);
   for (char& c : text) {
-    if (c == '"' || c == '<' || c == '>') c = '_';
+    if (std::string_view("\"<>&").find(c) != std::string_view::npos) c = '_';
   }
   return text;
 }

@@ -20,7 +20,7 @@ inline stagescope_call BeginRange(const char* name, uint64_t flags = 0) {
                                .name = name,
                                .file = "",
                                .function = "",
-                               .flags = flags | STAGESCOPE_LASTING_SITE};
+                               .flags = flags};
   return stagescope_begin(&stage);
 }
 
