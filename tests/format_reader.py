@@ -18,6 +18,9 @@ class Payload:
         self.at += size
         return self.data[self.at - size : self.at]
 
+    def empty(self):
+        return self.at == len(self.data)
+
     def uint(self):
         number = shift = 0
         while True:
@@ -89,6 +92,46 @@ def read_array(p, data, field):
         values += chunk
     assert digest(hashes) == field_hash
     return np.frombuffer(values, dtype).reshape(shape, order=order)
+
+
+def read_batches(events_path):
+    """Each call of a trace at level time, as (path, parent's path, meta, begin, end, work)."""
+    stages, entries, calls, threads = [], [], {}, {}
+    for kind, payload in frames(events_path.read_bytes()):
+        p = Payload(payload)
+        if kind == 2:
+            stages.append(p.text())
+        elif kind == 11:
+            entries.append(stages[p.uint()])
+        elif kind == 12:
+            number = p.uint()
+            thread = threads.setdefault(number, {"time": 0, "stack": [], "id": number + 1 << 40})
+            p.uint()
+            read_records(p, thread, entries, calls)
+    return [(path, calls.get(parent, [None])[0], *rest) for path, parent, *rest in calls.values()]
+
+
+def read_records(p, thread, entries, calls):
+    stack, given, meta = thread["stack"], {}, {}
+    while not p.empty():
+        n, kind = divmod(p.uint(), 4)
+        if kind == 2 and n == 2:
+            meta.update([p.meta()])
+        elif kind == 2 and n == 5:
+            given[n] = [p.uint() for _ in range(4)] + p.list(p.uint)
+        elif kind == 2:
+            given[n] = n == 4 or p.uint()
+        elif kind == 0:
+            thread["time"] += p.uint()
+            thread["id"] += 1
+            parent = given.get(0, stack[-1] if stack else 0)
+            calls[thread["id"]] = [entries[n], parent, meta, thread["time"]]
+            stack.append(thread["id"])
+            given, meta = {}, {}
+        else:
+            thread["time"] += n
+            calls[given[3] if 3 in given else stack.pop()] += [thread["time"], given.get(5)]
+            given = {}
 
 
 def read_calls(events_path):

@@ -73,6 +73,42 @@ def test_no_cut_and_no_flipped_byte_goes_unnoticed(trace, suffix, compress):
         assert (verified.returncode, verified.stdout.split()[0]) == (1, "damaged")
 
 
+def test_the_specification_is_enough_to_read_batches(trace, clock):
+    def program():
+        with ss.stage("outer", step=-3, scheme="é" * 100):
+            clock.stage("send", 2, "upload", bytes=300)
+            early, late = ss.stage("early").__enter__(), ss.stage("late").__enter__()
+            early.end()
+            clock.tick(1)
+            late.end()
+            ss.add_time("kernel", 5e-9)
+
+    assert format_reader.read_batches(only_file(trace(program, level="time"), ".events")) == [
+        ("outer", None, {"step": -3, "scheme": "é" * 100}, 0, 3_000_000, None),
+        ("outer/send", "outer", {}, 0, 2_000_000, [2, 300, 0, 0]),
+        ("outer/early", "outer", {}, 2_000_000, 2_000_000, None),
+        ("outer/early/late", "outer/early", {}, 2_000_000, 3_000_000, None),
+        ("outer/kernel", "outer", {}, 3_000_000, 3_000_000, [0, 0, 0, 0, 5]),
+    ]
+
+
+def test_any_bytes_in_a_batch_are_read_or_refused(trace):
+    path = trace([("a", {}, {}), ("b", {}, {})], level="time")
+    events = only_file(path, ".events")
+    whole = events.read_bytes()
+    generator = np.random.default_rng(0)
+    statuses = set()
+    for _ in range(150):
+        records = bytes(generator.choice([0, 0, 1, 4, 5, 2, 14, 22, 129], 6).tolist())
+        frames = (
+            format_reader.frame(kind, bytes([0, 6]) + records if kind == 12 else payload)
+            for kind, payload in format_reader.frames(whole)
+        )
+        events.write_bytes(whole[:16] + b"".join(frames))
+        statuses.add(command("profile", path).returncode)
+    assert statuses == {0, 2}
+
+
 def make_newer(path):
     with only_file(path, ".events").open("r+b") as events:
         events.seek(8)

@@ -166,6 +166,7 @@ def test_unbalanced_marks_give_a_warning(trace, clock, level):
         "open": (1, 5, 3),
         "open/work": (1, 2, 2),
     }
+    assert profile["total_s"] == 0.026
     assert [warning[:30] for warning in profile["warnings"]] == [
         "open#0 never ended: it counts ",
         "outer/inner#0 ended after the ",
@@ -232,6 +233,53 @@ def test_a_single_call_or_a_slow_tail_fails_too(timed, slower):
     done = command("profile", timed(solve=slower), "--vs", before, "--max-slowdown", "10")
     assert done.returncode == 1
     assert "fail  1 stage slower by more than 10%" in done.stdout
+
+
+@pytest.mark.parametrize(
+    "after",
+    [
+        {"solve": [2 * ms for ms in (1, 1, 30, 2, 60)]},
+        {"solve": [500, 1, 30, 2, 60]},
+        {"solve": [1, 1, 30, 2, 60] * 2},
+        {"solve": [1, 1, 30, 2, 60], "new": [50]},
+    ],
+)
+def test_a_slower_run_fails_though_no_stage_is_beyond_its_spread(timed, after):
+    before = timed(solve=[1, 1, 30, 2, 60])
+    done = command("profile", timed(**after), "--vs", before, "--max-slowdown", "10")
+    assert done.returncode == 1
+    assert "the run as a whole is slower" in done.stdout
+
+
+def test_a_stage_of_no_weight_fails_nothing(timed):
+    before, after = (timed(solve=[100] * 5, tiny=[ms] * 5) for ms in (0.001, 0.002))
+    assert command("profile", after, "--vs", before, "--max-slowdown", "10").returncode == 0
+
+
+def test_a_warm_up_is_left_out_with_all_inside_it(trace, clock):
+    def program():
+        with ss.stage("main"):
+            for ms in (100, 1, 1):
+                with ss.stage("step"):
+                    clock.stage("inner", ms)
+                    clock.stage("inner", ms)
+
+    profile = profile_json(trace(program), "--stage", "step", "--calls", "1:")
+    assert milliseconds(profile) == {"main/step": (2, 4, 0), "main/step/inner": (4, 4, 4)}
+
+
+def test_calls_that_have_ended_outlive_a_kill_at_level_time():
+    script = python("""
+        import time
+        for _ in range(3):
+            with ss.stage("slow"):
+                time.sleep(0.01)
+        os.kill(os.getpid(), 9)
+    """)
+    command("run", "-o", "t", "--level", "time", "--", *script)
+    profile = profile_json("t")
+    assert profile["stages"][0]["calls"] == 3
+    assert "cut short" in profile["warnings"][0]
 
 
 @pytest.mark.parametrize(

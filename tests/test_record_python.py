@@ -82,6 +82,18 @@ def test_unusual_values(trace, value):
         assert np.array_equal(read, value)
 
 
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_a_large_array_is_summarised_on_threads_as_on_one(trace, order):
+    x = np.asarray(np.random.default_rng(0).standard_normal((901, 700)), order=order)
+    x[800, 3] = x[17, 650] = np.nan
+    shared, alone = (
+        ss.open(trace([("s", {}, {"x": x})], level=level)).calls[0].outputs.info("x")
+        for level in ("summary", "full")
+    )
+    assert shared == alone
+    assert (shared.first_nan, shared.nan_count, shared.max) == ((17, 650), 2, np.nanmax(x))
+
+
 def test_when_fields_are_captured(trace):
     array, listed, swapped, packed = np.zeros(2), [0.0], np.zeros(1, ">f4"), np.zeros(3)
 

@@ -50,6 +50,37 @@ def test_bad_data_stops_it_unless_it_is_expected():
     assert ss.nan("t").origins[0].expected
 
 
+MASKED = """
+    def masked(*cells):
+        u = np.ones((8, 8))
+        for cell in cells:
+            u[cell] = np.nan
+        return u
+
+    land, gaps = masked(np.s_[:3, 2:4]), masked(np.s_[6, 3:6])
+    with ss.stage("work") as s:
+        {start}
+"""
+
+
+@pytest.mark.parametrize(
+    ("marks", "status"),
+    [
+        ("s.input('a', land, fill=np.nan); s.output('wind', masked((6, 6)))", 1),
+        ("s.input('a', masked(0, 7), halo=(1, 0)); s.output('a', masked((4, 4)), halo=(1, 0))", 1),
+        ("s.input('a', masked(0, 7), halo=(1, 0)); s.output('leak', masked(0)[:6])", 1),
+        (
+            "s.input('a', land, fill=np.nan); s.input('b', gaps, fill=np.nan); "
+            "s.output('both', land + gaps)",
+            0,
+        ),
+    ],
+)
+def test_a_mask_excuses_only_its_own_cells(marks, status):
+    assert run("--stop-on", "nan", start=marks, source=MASKED).returncode == status
+    assert command("nan", "t").returncode == status
+
+
 def test_a_clean_run_finishes():
     done = run("--stop-on", "nan,inf", start="u[2, 3] = 1")
     assert (done.returncode, done.stdout, done.stderr) == (0, "finished\n", "")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import COMMAND, command, profile_json
+from helpers import COMMAND, command, profile_json, python
 
 import stagescope as ss
 
@@ -72,6 +72,26 @@ def test_a_value_stays_text_in_a_shell_command(model):
     assert Path("runs").read_text().split() == ["$(touch${IFS}x);{n}"] * 2
 
 
+def test_stages_that_run_side_by_side_count_once():
+    script = python(f"""
+        import threading
+        sys.path.append({str(Path(__file__).parent)!r})
+        from clock import Clock
+        clock = Clock()
+        stages = [ss.stage("work") for _ in range(int(sys.argv[1]))]
+        for stage in stages:
+            thread = threading.Thread(target=stage.__enter__)
+            thread.start(), thread.join()
+        clock.tick(20)
+        for stage in stages:
+            stage.end()
+    """)
+    command(
+        "sweep", "n=1,4", "--warmup", 0, "--repeats", 1, "--csv", "out.csv", "--", *script, "{n}"
+    )
+    assert [float(row["median_s"]) for row in rows()] == [0.02, 0.02, 0.02, 0.08]
+
+
 def test_a_failure_keeps_what_was_measured(model):
     done = command("sweep", "n=1,5000", "--csv", "out.csv", "--", model, "{n}", "cpu")
     assert done.returncode == 2
@@ -83,6 +103,7 @@ def test_a_failure_keeps_what_was_measured(model):
     ("arguments", "words"),
     [
         ("n=8,16,...,100 -- true {n}", "whose factor or step"),
+        ("n=1,10,...,500 -- true {n}", "whose factor or step"),
         ("n=a,b -- true {n}", "no number"),
         ("n=1,2 -- true", "does not use 'n'"),
         ("n=1,2", "needs either a program"),

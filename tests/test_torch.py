@@ -49,6 +49,11 @@ def test_it_feeds_diff(traces):
     assert (first.stage, first.field, first.causes) == ("net/0/branch", "weight", ["transposed"])
 
 
+def test_buffers_are_outputs_in_training_and_transformed_calls_are_left_out(traces):
+    assert len(ss.open(traces / "buffers").calls) == 2
+    assert "running_var" in [origin.field for origin in ss.nan(traces / "buffers").origins]
+
+
 def test_operators(traces):
     assert [call.stage for call in ss.open(traces / "operators").calls] == ["Root", "Root/sqrt"]
     (origin,) = ss.nan(traces / "operators").origins

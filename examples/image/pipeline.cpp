@@ -60,8 +60,9 @@ int main(int argc, char** argv) {
   Image source(static_cast<size_t>(side));
   Image first = source;
   Image second = source;
-  for (size_t i = 0; i < source.pixels.size(); ++i)
+  for (size_t i = 0; i < source.pixels.size(); ++i) {
     source.pixels[i] = image::TestPattern(i, source.side);
+  }
   for (long frame = 0; frame < frames; ++frame) {
     const stagescope::Stage stage("frame", {{"step", frame}});
     Apply("add", image::Add{0.25F}, source, first, threads);

@@ -161,6 +161,12 @@ int32_t KindCode(const std::optional<std::string>& kind) {
   return static_cast<int32_t>(found - kKinds.begin());
 }
 
+// Operations are often written as 2e9.
+uint64_t Amount(double amount) {
+  if (amount >= 0 && amount < 0x1p64) return static_cast<uint64_t>(amount);
+  throw nb::value_error("bytes and operations are 0 or more");
+}
+
 // Sets the source line of `stage`, whose texts `keep` then holds. `frame` may be null.
 void Locate(PyFrameObject* frame, stagescope_stage& stage, std::vector<nb::object>& keep) {
   if (frame == nullptr) return;
@@ -197,8 +203,8 @@ class Stage {
     call_ = stagescope_begin(&stage);
   }
 
-  void Declare(const std::optional<std::string>& kind, uint64_t bytes, uint64_t operations) const {
-    stagescope_declare(call_, KindCode(kind), bytes, operations);
+  void Declare(const std::optional<std::string>& kind, double bytes, double operations) const {
+    stagescope_declare(call_, KindCode(kind), Amount(bytes), Amount(operations));
   }
 
   void Exit(bool failed) {
@@ -275,7 +281,7 @@ class Stage {
 };
 
 void AddTime(const nb::str& name, double seconds, const std::optional<std::string>& kind,
-             uint64_t bytes, uint64_t operations) {
+             double bytes, double operations) {
   const int32_t code = KindCode(kind);
   if (!std::isfinite(seconds) || seconds < 0) throw nb::value_error("a time is 0 or more seconds");
   if (stagescope_is_recording() == 0) return;
@@ -283,7 +289,7 @@ void AddTime(const nb::str& name, double seconds, const std::optional<std::strin
   stagescope_stage stage{.struct_size = sizeof(stagescope_stage),
                          .name = Utf8(name, "a stage's name")};
   Locate(PyEval_GetFrame(), stage, keep);
-  stagescope_add_time(&stage, seconds, code, bytes, operations);
+  stagescope_add_time(&stage, seconds, code, Amount(bytes), Amount(operations));
 }
 
 nb::list ReadTimes(bool reset) {

@@ -138,7 +138,8 @@ def _derived(value: Any) -> Any:
     if type(value) is np.ndarray:
         return value.view(TrackedArray)
     if isinstance(value, np.inexact) and _is_field(value):
-        return _scalar_class(type(value))(value)
+        base: Any = type(value)
+        return _scalar_class(base)(value)
     if isinstance(value, tuple | list):
         items = [_derived(item) for item in value]
         return value._make(items) if hasattr(value, "_make") else type(value)(items)

@@ -10,9 +10,15 @@
 namespace stagescope {
 
 CallTimes::CallTimes(const Trace& trace) : trace_(trace) {
-  if (trace.calls.empty() || trace.processes.front().origin.library_version.empty()) {
-    throw Error(Quoted(trace.path) + (trace.calls.empty() ? " holds no calls" : " keeps no times") +
-                ". Record the program with `stagescope run --level time`");
+  if (trace.calls.empty()) {
+    const Process& process = trace.processes.front();
+    throw Error(Quoted(trace.path) + " holds no calls: " +
+                (process.whole()
+                     ? "the program entered no stage that the filters and set_profiling keep"
+                     : process.cut_reason));
+  }
+  if (trace.processes.front().origin.library_version.empty()) {
+    throw Error(Quoted(trace.path) + " keeps no times. Record the program with `stagescope run`");
   }
   for (const Process& process : trace.processes) process_ends_.push_back(process.closed_ns);
   for (const Call& call : trace.calls) {
@@ -65,8 +71,9 @@ void CallTimes::MeasureWallTimes() {
 // A call's own count covers its thread. Where workers record too, it waits for the one that is
 // delayed the most.
 void CallTimes::LeaveOutRecorder() {
-  if (std::ranges::none_of(trace_.work, [](const Work& work) { return work.recorder_ns > 0; }))
+  if (std::ranges::none_of(trace_.work, [](const Work& work) { return work.recorder_ns > 0; })) {
     return;
+  }
   recorder_.resize(trace_.calls.size());
   // By parent, then by thread: the delays that its own count does not hold.
   std::map<CallId, std::map<uint32_t, int64_t>> further;

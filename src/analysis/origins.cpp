@@ -110,8 +110,9 @@ OriginSearch FindOrigins(const LineageGraph& graph, const std::string& expect) {
   const auto [taints, births] = TraceTaints(graph, ExpectationsOf(trace, expect));
   const std::vector<Fate> fates = FatesOf(taints);
   std::vector<bool> spreads(births.size());
-  for (const Taint& taint : taints.taints)
+  for (const Taint& taint : taints.taints) {
     spreads[taint.birth] = spreads[taint.birth] || !taint.steady;
+  }
   for (const Birth& birth : births) {
     if (birth.cause != kNone) spreads[birth.cause] = true;
   }

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <set>
 #include <unordered_map>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -53,8 +54,9 @@ struct Tally {
     if (work.bytes > 0) ns_with_bytes += ns;
     if (work.operations > 0) ns_with_operations += ns;
     latest = Seconds(ns);
-    if (!firsts.try_emplace(times.trace().calls[call].process, latest).second)
+    if (!firsts.try_emplace(times.trace().calls[call].process, latest).second) {
       later.push_back(latest);
+    }
   }
 
   StageProfile Finish() {
@@ -103,6 +105,7 @@ class GroupBuilder {
       }
     }
     entry.inclusive_ns += times_.InclusiveNs(call);
+    Cover(call);
     rows_[entry.row].Add(times_, call, entry.is_recursive);
     by_kind_[static_cast<size_t>(kind)] += times_.ExclusiveNs(call);
   }
@@ -112,7 +115,9 @@ class GroupBuilder {
     for (const auto& [stage, entry] : stages_) {
       if (Around(trace_.stages[stage], paths_).empty()) total_ns += entry.inclusive_ns;
     }
-    group.total = Seconds(total_ns);
+    // Unbalanced marks let a stage outlast the outermost one.
+    group.total = Seconds(std::max(total_ns, elapsed_ns_));
+    group.elapsed = Seconds(elapsed_ns_);
     std::ranges::transform(by_kind_, group.by_kind.begin(), Seconds);
     if (flat_) {
       for (Tally& row : rows_) group.stages.push_back(row.Finish());
@@ -130,10 +135,25 @@ class GroupBuilder {
     uint64_t inclusive_ns = 0;
   };
 
+  // Counts the part of the call that no earlier one of its rank has covered.
+  void Cover(CallId call) {
+    const Origin& origin = trace_.ProcessOf(call).origin;
+    if (std::exchange(rank_, origin.rank) != origin.rank) covered_until_ = 0;
+    const uint64_t begin = origin.started_clock_ns + trace_.calls[call].begin_ns;
+    const uint64_t end = origin.started_clock_ns + times_.EndNs(call);
+    if (trace_.WorkOf(call).added_ns) {
+      if (Around(trace_.PathOf(call), paths_).empty()) elapsed_ns_ += times_.InclusiveNs(call);
+    } else if (end > covered_until_) {
+      elapsed_ns_ += std::min(end - std::max(begin, covered_until_), times_.InclusiveNs(call));
+      covered_until_ = end;
+    }
+  }
+
   void FinishTree(ProfileGroup& group) {
     std::map<std::string_view, std::vector<size_t>> children;
-    for (size_t row = rows_.size(); row-- > 0;)
+    for (size_t row = rows_.size(); row-- > 0;) {
       children[Around(rows_[row].stage, paths_)].push_back(row);
+    }
     std::vector<std::pair<size_t, size_t>> waiting;
     for (const size_t row : children[""]) waiting.emplace_back(row, 0);
     while (!waiting.empty()) {
@@ -149,6 +169,9 @@ class GroupBuilder {
   const CallTimes& times_;
   const Trace& trace_;
   bool flat_;
+  uint32_t rank_ = 0;
+  uint64_t covered_until_ = 0;
+  uint64_t elapsed_ns_ = 0;
   std::unordered_map<uint32_t, Known> stages_;
   std::set<std::string_view> paths_;
   std::map<std::string_view, size_t> rows_by_key_;
@@ -173,12 +196,14 @@ std::vector<std::string> Warnings(const CallTimes& times) {
       "never ended: it counts until its parent or its process did, and holds the stages that "
       "its thread entered later",
       [](CallId, const Call& call) { return call.status == CallStatus::kOpen; });
-  warn_of("ended after the stage around it, so it may take more time than that",
-          [&](CallId id, const Call& call) {
-            return call.parent != kNone && call.status != CallStatus::kOpen &&
-                   call.thread == trace.calls[call.parent].thread &&
-                   times.EndNs(id) > times.EndNs(call.parent);
-          });
+  warn_of(
+      "ended after the stage around it. If the two are tasks that share a thread, name the parent "
+      "of each",
+      [&](CallId id, const Call& call) {
+        return call.parent != kNone && call.status != CallStatus::kOpen &&
+               call.thread == trace.calls[call.parent].thread &&
+               times.EndNs(id) > times.EndNs(call.parent);
+      });
   warn_of("took less than the times that were added inside it, so its exclusive time is 0",
           [&](CallId id, const Call&) { return times.IsOverdrawn(id); });
   std::set<std::string> of_processes;
@@ -204,16 +229,27 @@ double ProfileGroup::TransferShare() const {
          KindShare(StageKind::kExchange);
 }
 
+std::vector<bool> KeptCalls(const Trace& trace, const Filter& filter) {
+  std::vector<bool> stages;
+  stages.reserve(trace.stages.size());
+  for (const std::string& path : trace.stages) stages.push_back(filter.KeepsStage(path));
+  std::vector<bool> kept(trace.calls.size());
+  for (CallId id = 0; id < trace.calls.size(); ++id) {
+    const Call& call = trace.calls[id];
+    const bool is_inside = call.parent != kNone && stages[trace.calls[call.parent].stage];
+    kept[id] = stages[call.stage] && filter.KeepsRank(trace.RankOf(id)) &&
+               (is_inside ? kept[call.parent] : filter.KeepsNumber(call.number));
+  }
+  return kept;
+}
+
 Profile BuildProfile(const CallTimes& times, const ProfileOptions& options) {
   const Trace& trace = times.trace();
   const Filter& filter = options.filter;
   if (const auto misses = filter.Misses(trace.stages, {}); !misses.empty()) {
     throw Error(misses.front().message);
   }
-  std::vector<bool> kept;
-  kept.reserve(trace.stages.size());
-  for (const std::string& path : trace.stages) kept.push_back(filter.KeepsStage(path));
-
+  const std::vector<bool> kept = KeptCalls(trace, filter);
   const bool by_thread = options.grouping == Grouping::kThread;
   std::map<std::array<uint32_t, 3>, GroupBuilder> builders;
   std::vector<StageKind> kinds(trace.calls.size());
@@ -221,10 +257,7 @@ Profile BuildProfile(const CallTimes& times, const ProfileOptions& options) {
     const Call& call = trace.calls[id];
     kinds[id] = trace.WorkOf(id).kind;
     if (kinds[id] == StageKind::kNone && call.parent != kNone) kinds[id] = kinds[call.parent];
-    if (!kept[call.stage] || !filter.KeepsRank(trace.RankOf(id)) ||
-        !filter.KeepsNumber(call.number)) {
-      continue;
-    }
+    if (!kept[id]) continue;
     const std::array key = {options.grouping == Grouping::kWhole ? 0 : trace.RankOf(id),
                             by_thread ? call.process : 0, by_thread ? call.thread : 0};
     builders.try_emplace(key, times, options.flat).first->second.Add(id, kinds[id]);

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <cmath>
 #include <optional>
 #include <string>
 #include <vector>
@@ -37,6 +39,7 @@ struct ProfileGroup {
   std::optional<uint32_t> thread;
   std::vector<StageProfile> stages;  // A tree in preorder, or flat by exclusive time.
   double total = 0;                  // Of the outermost stages.
+  double elapsed = 0;                // In which any stage was running; summed over ranks.
   double recorder = 0;
   // Exclusive times. A call without a kind has that of the call around it.
   std::array<double, kStageKindNames.size()> by_kind{};
@@ -60,6 +63,13 @@ struct Profile {
   std::vector<ProfileGroup> groups;
   std::vector<std::string> warnings;
 };
+
+// A range of calls picks among the outermost stages that the filter keeps, with all inside them.
+std::vector<bool> KeptCalls(const Trace& trace, const Filter& filter);
+// Two runs of one program differ by 2%, however many calls agree within each.
+inline bool DifferNotably(double first, double second) {
+  return std::abs(first - second) > 0.02 * std::max(first, second);
+}
 
 // Throws Error if the filter leaves no call.
 Profile BuildProfile(const CallTimes& times, const ProfileOptions& options);

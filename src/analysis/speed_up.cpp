@@ -12,21 +12,16 @@ namespace {
 
 using Verdict = StageChange::Verdict;
 
-// Two runs of one program differ by this much, however many calls agree within each.
-constexpr double kSmallestDifference = 0.02;
-// With no spread to go by, a stage fails only if it loses this much of the whole run.
-constexpr double kSmallestLoss = 0.01;
-
-bool Differ(double first, double second) {
-  return std::abs(first - second) > kSmallestDifference * std::max(first, second);
-}
+// The share of the whole run that a stage must lose to fail, with and without a spread to go by.
+constexpr double kSmallestLoss = 0.001;
+constexpr double kSmallestUntestedLoss = 0.01;
 
 // Welch's test at 95%.
 bool MeansDiffer(const Statistics& first, const Statistics& second) {
   const auto count = [](const Statistics& sample) { return static_cast<double>(sample.count); };
   const double a = first.variance / count(first);
   const double b = second.variance / count(second);
-  if (!Differ(first.mean, second.mean)) return false;
+  if (!DifferNotably(first.mean, second.mean)) return false;
   if (a + b == 0) return true;
   const double freedom =
       (a + b) * (a + b) / ((a * a / (count(first) - 1)) + (b * b / (count(second) - 1)));
@@ -36,7 +31,7 @@ bool MeansDiffer(const Statistics& first, const Statistics& second) {
 
 // One interrupted call can hide a difference of the means, and not this one.
 bool MiddlesDiffer(const Statistics& first, const Statistics& second) {
-  return std::min(first.count, second.count) >= 4 && Differ(first.median, second.median) &&
+  return std::min(first.count, second.count) >= 4 && DifferNotably(first.median, second.median) &&
          (first.upper_quartile < second.lower_quartile ||
           second.upper_quartile < first.lower_quartile);
 }
@@ -64,8 +59,13 @@ bool ProfileComparison::is_incomplete() const {
                            std::ranges::all_of(other->trace->processes, &Process::whole));
 }
 
+bool ProfileComparison::whole_run_fails() const {
+  return max_slowdown &&
+         profile->groups.front().elapsed > (1 + *max_slowdown) * other->groups.front().elapsed;
+}
+
 bool ProfileComparison::fails() const {
-  return is_incomplete() || std::ranges::any_of(changes, &StageChange::fails);
+  return is_incomplete() || whole_run_fails() || std::ranges::any_of(changes, &StageChange::fails);
 }
 
 ProfileComparison CompareProfiles(const Profile& profile, const Profile& other,
@@ -81,9 +81,11 @@ ProfileComparison CompareProfiles(const Profile& profile, const Profile& other,
       continue;
     }
     StageChange& change = comparison.changes.emplace_back(Compare(stage, *partner.mapped()));
-    const bool is_loss = change.verdict == Verdict::kSlower ||
-                         (change.verdict == Verdict::kNoSpread &&
-                          change.seconds - change.other_seconds >= kSmallestLoss * before.total);
+    const double loss =
+        (change.seconds - change.other_seconds) * static_cast<double>(stage.later.count);
+    const bool is_loss =
+        (change.verdict == Verdict::kSlower && loss >= kSmallestLoss * before.total) ||
+        (change.verdict == Verdict::kNoSpread && loss >= kSmallestUntestedLoss * before.total);
     change.fails =
         is_loss && max_slowdown && change.seconds > (1 + *max_slowdown) * change.other_seconds;
   }

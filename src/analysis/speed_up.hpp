@@ -40,6 +40,8 @@ struct ProfileComparison {
 
   // Whether a limit was set, and a trace that is cut short keeps it from being checked.
   [[nodiscard]] bool is_incomplete() const;
+  // It catches what no stage shows: more calls, new stages, slower first calls, uneven calls.
+  [[nodiscard]] bool whole_run_fails() const;
   [[nodiscard]] bool fails() const;
 };
 

@@ -74,8 +74,9 @@ bool Survival::UsesUp(CaptureId capture, const TaintedSource& source, bool is_ta
                         trace_.captures[taint.ended_by].call == details.call;
   if (taint.is_state || returned) return false;
   if (is_tainted) return true;
-  if (!computed)
+  if (!computed) {
     return same_size && (details.side == Side::kInput || graph_.Has(details.call, Side::kInput));
+  }
   // A diagnostic, such as a maximum, is far smaller than what it reads and does not take its place.
   return 4 * field.cells() >= read.cells() ||
          (field.shape.size() > 1 &&

@@ -15,7 +15,7 @@ namespace {
 constexpr size_t kMostValues = 1000;
 
 bool Close(double first, double second) {
-  return std::abs(first - second) <= 1e-9 * std::max(std::abs(first), std::abs(second));
+  return std::abs(first - second) <= 1e-9 * std::abs(second);
 }
 
 // The values between `given` and `last`, if `next` leads through the one exactly to the other.
@@ -42,8 +42,9 @@ bool Expand(std::vector<std::string>& values, std::string_view last_text) {
   const double latest = given.back();
   const double previous = given[given.size() - 2];
   auto between = Continue(given, *last, [&](double value) { return value * latest / previous; });
-  if (!between)
+  if (!between) {
     between = Continue(given, *last, [&](double value) { return value + latest - previous; });
+  }
   if (!between) return false;
   for (const double value : *between) {
     std::array<char, 32> text{};
@@ -83,7 +84,7 @@ Parameter Parameter::Parse(std::string_view text) {
 }
 
 void SweepPoint::Add(const ProfileGroup& run) {
-  totals_.push_back(run.total);
+  totals_.push_back(run.elapsed);
   transfer_shares_.push_back(run.TransferShare());
   for (const StageProfile& stage : run.stages) {
     auto known = std::ranges::find(stages_, stage.stage, &Stage::path);
@@ -126,7 +127,8 @@ bool Sweep::IsWithinSpread(size_t size, size_t first, size_t second) const {
   if (points[size][first].empty() || points[size][second].empty()) return true;
   const Statistics one = points[size][first].seconds();
   const Statistics other = points[size][second].seconds();
-  return one.lower_quartile <= other.upper_quartile && other.lower_quartile <= one.upper_quartile;
+  return !DifferNotably(one.median, other.median) ||
+         (one.lower_quartile <= other.upper_quartile && other.lower_quartile <= one.upper_quartile);
 }
 
 std::vector<Crossover> Sweep::Crossovers() const {
@@ -143,12 +145,14 @@ std::vector<Crossover> Sweep::Crossovers() const {
         if (IsWithinSpread(size, first, second)) continue;
         const std::optional<size_t> after = std::exchange(clear, size);
         if (!after || (lead(*after) > 0) == (lead(size) > 0)) continue;
-        const double share = lead(*after) / (lead(*after) - lead(size));
-        const double low = sizes[*after];
+        size_t high = *after + 1;
+        while ((lead(high) > 0) != (lead(size) > 0)) ++high;
+        const double share = lead(high - 1) / (lead(high - 1) - lead(high));
+        const double low = sizes[high - 1];
         crossovers.push_back({lead(size) > 0 ? second : first, lead(size) > 0 ? first : second,
                               *after, size,
-                              low > 0 ? low * std::pow(sizes[size] / low, share)
-                                      : std::lerp(low, sizes[size], share)});
+                              low > 0 ? low * std::pow(sizes[high] / low, share)
+                                      : std::lerp(low, sizes[high], share)});
       }
     }
   }

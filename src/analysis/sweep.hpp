@@ -62,7 +62,7 @@ struct Sweep {
   // Against the first variant.
   [[nodiscard]] std::optional<double> SpeedUp(size_t size, size_t variant) const;
   [[nodiscard]] bool HasTransfers(size_t variant) const;
-  // Whether the middle halves of the two variants' runs overlap.
+  // Whether the middle halves of the two variants' runs overlap, or their medians all but agree.
   [[nodiscard]] bool IsWithinSpread(size_t size, size_t first, size_t second) const;
   [[nodiscard]] std::vector<Crossover> Crossovers() const;
 };

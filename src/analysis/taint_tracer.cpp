@@ -141,7 +141,8 @@ class Tracer {
   template <class Wanted>
   [[nodiscard]] TaintId Recent(CaptureId capture, Wanted wanted) const {
     const uint32_t rank = trace_.RankOf(trace_.captures[capture].call);
-    for (size_t id = taints_.size(); id-- > 0 && id + kRecentTaints >= taints_.size();) {
+    const size_t oldest = taints_.size() - std::min(taints_.size(), kRecentTaints);
+    for (size_t id = taints_.size(); id-- > oldest;) {
       if (trace_.RankOf(trace_.captures[taints_[id].capture].call) != rank) break;
       if (wanted(taints_[id])) return static_cast<TaintId>(id);
     }

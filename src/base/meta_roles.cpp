@@ -22,8 +22,9 @@ bool CountsTime(std::string_view key) {
 uint64_t PartOf(std::span<const MetaItem> meta) {
   uint64_t part = 0;
   for (const MetaItem& item : meta) {
-    if (!CountsTime(item.key))
+    if (!CountsTime(item.key)) {
       part ^= std::hash<std::string>()(item.key + "=" + MetaText(item.value));
+    }
   }
   return part;
 }

@@ -26,8 +26,9 @@ struct Arguments {
 };
 
 Grouping ParseGrouping(const std::string& text) {
-  if (text != "rank" && text != "thread")
+  if (text != "rank" && text != "thread") {
     throw Error("--by is " + Quoted(text) + "; it takes rank or thread");
+  }
   return text == "rank" ? Grouping::kRank : Grouping::kThread;
 }
 

@@ -165,6 +165,7 @@ class Sweeper {
     Launch launch{variant.CommandLine(values), scratch_.path() + "/trace", given_.options,
                   scratch_.path() + "/log"};
     launch.options.insert({{"level", "time"}, {"overwrite", "1"}});
+    launch.options.erase("calls");
     const Recording recording = RecordProgram(launch);
     if (recording.program_status != 0 || !recording.succeeded) {
       Words words;
@@ -176,10 +177,16 @@ class Sweeper {
                               LastLines(launch.log)));
     }
     const Trace trace = OpenTrace(launch.trace);
-    Profile profile = BuildProfile(CallTimes(trace), {.grouping = Grouping::kRank});
+    const Filter filter({.calls = FilterTextOf(given_.options).calls});
+    if (std::ranges::count(KeptCalls(trace, filter), true) == 0) {
+      throw Error(
+          "--calls matches no call of the outermost stages. Pick one that repeats with --stage");
+    }
+    Profile profile =
+        BuildProfile(CallTimes(trace), {.grouping = Grouping::kRank, .filter = filter});
     warnings_.insert(profile.warnings.begin(), profile.warnings.end());
     // A parallel job takes as long as its slowest rank.
-    return std::move(*std::ranges::max_element(profile.groups, {}, &ProfileGroup::total));
+    return std::move(*std::ranges::max_element(profile.groups, {}, &ProfileGroup::elapsed));
   }
 
   void Report() const {
@@ -189,8 +196,9 @@ class Sweeper {
     if (!given_.csv.empty()) WriteFile(given_.csv, SweepCsv(sweep_));
     if (!given_.svg.empty()) WriteFile(given_.svg, SweepSvg(sweep_));
     for (const std::string& path : {given_.csv, given_.svg}) {
-      if (given_.ctest && !path.empty())
+      if (given_.ctest && !path.empty()) {
         Print(CtestFile(std::filesystem::path(path).filename().native(), path));
+      }
     }
   }
 
@@ -227,8 +235,9 @@ Action DefineSweep(Command& command) {
   given->program = command.after_dashes();
   return [given] {
     if (given->repeats == 0) throw Error("--repeats is 0; it takes 1 or more");
-    if (given->parameters.empty())
+    if (given->parameters.empty()) {
       throw Error("sweep needs a parameter, such as size=8,16,...,4096");
+    }
     std::vector<Parameter> parameters;
     parameters.reserve(given->parameters.size());
     for (const std::string& text : given->parameters) parameters.push_back(Parameter::Parse(text));

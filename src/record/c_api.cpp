@@ -110,8 +110,9 @@ void stagescope_fail(stagescope_call call) {
 }
 
 void stagescope_declare(stagescope_call call, int32_t kind, uint64_t bytes, uint64_t operations) {
-  if (call != 0)
+  if (call != 0) {
     AsGuest([&](Recorder& recorder) { recorder.Declare(call, kind, bytes, operations); });
+  }
 }
 
 void stagescope_add_time(const stagescope_stage* stage, double seconds, int32_t kind,

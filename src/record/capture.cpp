@@ -27,8 +27,9 @@ Summary SummarizeOnThreads(const FieldMark& field) {
       chunks[i] = summary.Scan(field.data + (i * kChunkBytes), length(i));
     }
   });
-  for (size_t i = 0; i < chunks.size(); ++i)
+  for (size_t i = 0; i < chunks.size(); ++i) {
     summary.Add(field.data + (i * kChunkBytes), length(i), chunks[i]);
+  }
   return summary.Finish();
 }
 

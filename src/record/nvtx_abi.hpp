@@ -46,13 +46,13 @@ enum Core : unsigned {
 // Positions in the table of kDomains.
 enum Domains : unsigned {
   kDomainStartEx = 2,
-  kDomainEnd,
-  kDomainPushEx,
-  kDomainPop,
+  kDomainEnd = 3,
+  kDomainPushEx = 4,
+  kDomainPop = 5,
   kRegisterStringA = 10,
-  kRegisterStringW,
-  kDomainCreateA,
-  kDomainCreateW,
+  kRegisterStringW = 11,
+  kDomainCreateA = 12,
+  kDomainCreateW = 13,
 };
 
 struct Attributes {

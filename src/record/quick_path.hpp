@@ -33,27 +33,26 @@ template <Form kForm>
 [[gnu::always_inline]] inline stagescope_call QuickBegin(const stagescope_stage* stage) {
   constexpr bool kBare = kForm == Form::kBare;
   ThreadState* thread = QuickThread<kForm>();
-  if (thread == nullptr || stage == nullptr || stage->struct_size != sizeof *stage) [[unlikely]]
-    return 0;
+  if (thread == nullptr || stage == nullptr || stage->struct_size != sizeof *stage) return 0;
   if (kBare ? (stage->flags | stage->parent | stage->meta_count) != 0
-            : stage->flags != 0 || stage->name == nullptr) [[unlikely]]
+            : stage->flags != 0 || stage->name == nullptr) {
     return 0;
+  }
   const OpenCall* parent = thread->Innermost();
   if (!kBare && stage->parent != 0) {
     parent = CallSlots::Find(stage->parent);
     if (parent == nullptr) return 0;
   }
-  if (parent != nullptr && (parent->session != thread->session || parent->depth + 1 >= kMaxNesting))
-      [[unlikely]]
+  if (parent != nullptr &&
+      (parent->session != thread->session || parent->depth + 1 >= kMaxNesting)) {
     return 0;
+  }
   const StageEntry* around = parent == nullptr ? nullptr : parent->stage;
   const Spot* spot =
       kBare ? thread->spots.FindLiteral(around, *stage) : thread->spots.Find(around, *stage);
-  if (spot == nullptr || !thread->has_room()) [[unlikely]]
-    return 0;
+  if (spot == nullptr || !thread->has_room()) return 0;
   const uint64_t parent_id = parent == nullptr ? 0 : parent->recorded_id;
-  if (kBare && (!spot->recorded || !thread->log->IsInnermost(parent_id))) [[unlikely]]
-    return 0;
+  if (kBare && (!spot->recorded || !thread->log->IsInnermost(parent_id))) return 0;
   OpenCall& call = thread->Prepare(*spot, parent, parent_id);
   if constexpr (kBare) {
     thread->log->BeginInnermost(call, spot->entry_definition, QuickNow<kForm>());
@@ -77,16 +76,19 @@ template <Form kForm>
 [[gnu::always_inline]] inline bool QuickEnd(stagescope_call handle) {
   ThreadState* thread = QuickThread<kForm>();
   OpenCall* call = QuickCall(thread, handle);
-  if (call == nullptr || call->recorder_ns_before != thread->recorder_ns) [[unlikely]]
+  if (call == nullptr || call->recorder_ns_before != thread->recorder_ns) return false;
+  if (kForm == Form::kBare &&
+      (!call->is_plain || call->id == 0 || !thread->log->IsInnermost(call->id))) {
     return false;
+  }
+  const uint64_t now = QuickNow<kForm>();
+  if (thread->log->IsDue(now) && (kForm == Form::kBare || call->id != 0)) return false;
   if constexpr (kForm == Form::kBare) {
-    if (!call->is_plain || call->id == 0 || !thread->log->IsInnermost(call->id)) [[unlikely]]
-      return false;
-    thread->log->EndInnermost(*call, QuickNow<kForm>());
+    thread->log->EndInnermost(*call, now);
   } else {
     if (!call->is_plain && call->timing.totals != nullptr) return false;
     const Work* work = call->is_plain ? nullptr : &call->work;
-    if (call->id != 0) thread->log->End(*call, CallStatus::kEnded, work, QuickNow<kForm>());
+    if (call->id != 0) thread->log->End(*call, CallStatus::kEnded, work, now);
   }
   call->handle.store(0, std::memory_order_relaxed);
   thread->Release(*call);

@@ -49,8 +49,9 @@ void RecentArrays::WriteTo(TraceWriter& writer) {
   const auto write = [&](const std::vector<Array>& arrays) {
     for (const Array& array : arrays) {
       ValuesEvent values;
-      for (const auto& chunk : array)
+      for (const auto& chunk : array) {
         values.chunks.push_back(writer.Store(chunk->hash, chunk->bytes));
+      }
       std::string frame;
       AppendFrame(frame, values);
       writer.Append(frame);

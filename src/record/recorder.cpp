@@ -54,8 +54,9 @@ void Recorder::RecordFromEnvironment(const std::string& trace) {
 void Recorder::Start(const std::string& trace, Options options) {
   SessionPlan plan = MakePlan(trace, std::move(options));
   const std::scoped_lock lock(mutex_);
-  if (started_ != nullptr)
+  if (started_ != nullptr) {
     throw Error("a recording is under way already; finish it before starting another");
+  }
   const bool shared = plan.job.id && plan.job.rank_count > 1;
   plan.name.run =
       RunTag(shared ? plan.job.id.value_or("") + ":" + std::to_string(starts_[plan.directory]++)

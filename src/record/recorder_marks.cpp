@@ -35,8 +35,9 @@ class OwnTime {
 
 uint64_t AddedNanoseconds(double seconds, const char* name) {
   constexpr double kMostSeconds = 1e9;
-  if (seconds >= 0 && seconds <= kMostSeconds)
+  if (seconds >= 0 && seconds <= kMostSeconds) {
     return static_cast<uint64_t>(std::llround(seconds * 1e9));
+  }
   throw Misuse("the time " + Quoted(name) + " was not added: it is " + ShortestText(seconds) +
                ", and must be from 0 to 1e9 seconds");
 }

@@ -33,8 +33,9 @@ void Session::OpenLocked() {
   if (plan_.settings.level == Level::kOff || !plan_.settings.filter.KeepsRank(origin.rank)) return;
   writer_ = std::make_unique<TraceWriter>(plan_.directory, plan_.name, origin, plan_.settings);
   plan_.name = writer_->name();
-  if (plan_.settings.keep_last > 0)
+  if (plan_.settings.keep_last > 0) {
     recent_ = std::make_unique<RecentArrays>(plan_.settings.keep_last);
+  }
   if (plan_.settings.stop_on != decltype(plan_.settings.stop_on){}) {
     watch_ = std::make_unique<SpecialWatch>(plan_.settings);
   }
@@ -145,6 +146,7 @@ void Session::End(OpenCall& call, CallStatus status, std::string frames, ThreadS
   if (thread.log) {
     thread.log->MakeRoom(*writer_);
     thread.log->End(call, status, call.work == Work{} ? nullptr : &call.work, now);
+    thread.log->FlushIfDue(*writer_, now);
   } else {
     AppendFrame(frames, EndEvent{call.id, status, SinceStart(now), call.work});
     writer_->Append(frames);
@@ -206,8 +208,9 @@ std::vector<Note> Session::UnmatchedOptions(Ending ending) {
   }
   if (const std::string& calls = settings.filter.text().calls; !calls.empty() && !has_calls_) {
     uint64_t most = 0;
-    for (const auto& [path, entry] : stages_)
+    for (const auto& [path, entry] : stages_) {
       most = std::max(most, entry.kept ? entry.calls.load() : 0);
+    }
     notes.push_back({Note::Kind::kUnmatched, "--calls",
                      "--calls " + Quoted(calls) + " matched no call; no stage ran more than " +
                          std::to_string(most) + " times"});

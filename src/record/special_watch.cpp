@@ -97,7 +97,7 @@ std::optional<SpecialWatch::Sighting> SpecialWatch::LookAt(const std::string& pa
   const Scope scope = ScopeOf(path, field, event.summary, family);
   std::optional<Sighting> sighting;
   if (count > allowed->second && scope != Scope::kAllCells && !IsHandedOn(now, event) &&
-      !(is_first && scope == Scope::kFirstCells)) {
+      (!is_first || scope != Scope::kFirstCells)) {
     // Padding that an output owes to an input's has leaked.
     const bool has_sources = event.side == Side::kOutput &&
                              std::ranges::count(call.inputs, family, &Accepted::family) > 0;
@@ -117,7 +117,8 @@ std::optional<SpecialWatch::Sighting> SpecialWatch::LookAt(const std::string& pa
                              "run; --expect silences this"};
     }
   }
-  allowed->second = std::max(allowed->second, count);
+  // A halo makes no allowance for the interior.
+  if (count != HaloCells(field)) allowed->second = std::max(allowed->second, count);
   latest_.insert_or_assign({field.name, family}, now);
   if (event.side == Side::kInput) call.inputs.push_back(now);
   return sighting;

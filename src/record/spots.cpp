@@ -13,8 +13,9 @@ constexpr size_t kMostEntries = 16384;
 
 uint64_t KeyOf(const StageEntry* parent, const stagescope_stage& mark) {
   uint64_t key = reinterpret_cast<uintptr_t>(parent) + (static_cast<uint64_t>(mark.line) << 24U);
-  for (const char* c = mark.name; *c != '\0'; ++c)
+  for (const char* c = mark.name; *c != '\0'; ++c) {
     key = (key * 33) + static_cast<unsigned char>(*c);
+  }
   return key * 0x9E3779B97F4A7C15U;
 }
 

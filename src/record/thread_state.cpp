@@ -46,8 +46,9 @@ void ThreadState::ForgetOtherThreads() {
 void ThreadState::Leave() noexcept {
   Session* left = std::exchange(session, nullptr);
   quick_epoch = epoch = 0;
-  if (const auto old = std::exchange(log, nullptr))
+  if (const auto old = std::exchange(log, nullptr)) {
     left->Shielded(nullptr, [&] { left->Leave(old); });
+  }
 }
 
 void ThreadState::Join(Session& joined) {

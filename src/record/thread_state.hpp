@@ -35,8 +35,7 @@ class ThreadState {
   OpenCall* Innermost() {
     for (; top_ != open_.data(); --top_) {
       const auto [call, handle] = top_[-1];
-      if (call->handle.load(std::memory_order_relaxed) == handle) [[likely]]
-        return call;
+      if (call->handle.load(std::memory_order_relaxed) == handle) return call;
     }
     return nullptr;
   }

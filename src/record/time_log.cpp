@@ -81,6 +81,13 @@ void TimeLog::Flush(TraceWriter& writer) {
   FlushLocked(writer);
 }
 
+void TimeLog::FlushIfDue(TraceWriter& writer, uint64_t now) {
+  constexpr uint64_t kLongestWaitNs = 5'000'000;
+  if (!IsDue(now)) return;
+  due_ns_ = now + kLongestWaitNs;
+  Flush(writer);
+}
+
 void TimeLog::MakeRoom(TraceWriter& writer) {
   if (has_room()) return;
   const std::scoped_lock lock(mutex_);

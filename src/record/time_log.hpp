@@ -24,11 +24,16 @@ class TimeLog {
 
   [[nodiscard]] bool has_room() const { return end_.load(std::memory_order_relaxed) < full_; }
 
+  // A process may be killed, or leave through _exit, so calls that have ended do not wait long.
+  [[nodiscard]] bool IsDue(uint64_t now) const { return now >= due_ns_; }
+  void FlushIfDue(TraceWriter& writer, uint64_t now);
+
   // Both need room. Begin sets the ids of `call`. It returns false, and adds nothing, if a meta
   // value is a mistake.
   bool Begin(OpenCall& call, uint32_t entry, std::span<const stagescope_meta> meta, uint64_t now) {
     uint8_t* out = end_.load(std::memory_order_relaxed);
-    if (!meta.empty() && (out = PutMeta(out, meta)) == nullptr) return false;
+    if (!meta.empty()) out = PutMeta(out, meta);
+    if (out == nullptr) return false;
     if (call.recorded_id != top_) out = Put(Put(out, Attribute::kParent), call.recorded_id);
     if (call.number != kUnnumbered) out = Put(Put(out, Attribute::kNumber), call.number);
     PutBegin(out, call, entry, now);
@@ -95,6 +100,7 @@ class TimeLog {
   std::atomic<uint8_t*> end_;
   const uint8_t* full_;
   uint64_t time_ns_;
+  uint64_t due_ns_ = 0;
   uint64_t last_id_;
   uint64_t top_ = 0;  // Of the stack that a reader of the records keeps.
 

@@ -57,8 +57,9 @@ std::string SourcesText(const Trace& trace, const std::vector<Link>& links) {
         "{}{}{}", introduced ? "" : kIntroductions[static_cast<size_t>(relation)],
         FieldText(trace, from), trace.captures[from].side == Side::kInput ? " (input)" : ""));
   }
-  if (links.size() > sources.size())
+  if (links.size() > sources.size()) {
     sources.push_back(Grouped(links.size() - sources.size()) + " more");
+  }
   return "<- " + Join(sources, ", ");
 }
 

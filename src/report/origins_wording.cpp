@@ -66,8 +66,9 @@ std::string InputOriginText(const LineageGraph& graph, const Birth& birth) {
   std::vector<Link> sources;
   graph.SourcesOf(birth.capture, sources);
   const CallId owner = graph.OwnerOf(trace.captures[birth.capture].call);
-  if (sources.empty())
+  if (sources.empty()) {
     return "no recorded call wrote it: it came with the data, or from unmarked code";
+  }
   if (sources.front().relation == Relation::kPresumed) {
     return "no recorded call wrote it: it came with the data, or from the code of " +
            CallText(trace, owner);

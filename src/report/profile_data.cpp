@@ -64,19 +64,23 @@ std::string ProfileJson(const Profile& profile, const ProfileComparison* compari
   Json stages = Json::array();
   ProfileGroup all;
   for (const ProfileGroup& group : profile.groups) {
-    for (const StageProfile& stage : group.stages)
+    for (const StageProfile& stage : group.stages) {
       stages.push_back(StageJson(profile, group, stage));
+    }
     all.total += group.total;
     all.recorder += group.recorder;
     std::ranges::transform(all.by_kind, group.by_kind, all.by_kind.begin(), std::plus());
   }
   Json kinds = Json::object();
-  for (size_t kind = 1; kind < all.by_kind.size(); ++kind)
+  for (size_t kind = 1; kind < all.by_kind.size(); ++kind) {
     kinds[kStageKindNames[kind]] = all.by_kind[kind];
+  }
   Json json = {{"schema", kSchema},         {"stages", std::move(stages)},
                {"total_s", all.total},      {"recorder_s", all.recorder},
                {"kinds", std::move(kinds)}, {"warnings", profile.warnings}};
-  if (comparison != nullptr) json["changes"] = ChangesJson(*comparison);
+  if (comparison == nullptr) return Dump(json);
+  json["changes"] = ChangesJson(*comparison);
+  json["fails"] = comparison->fails();
   return Dump(json);
 }
 

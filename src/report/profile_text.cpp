@@ -56,12 +56,14 @@ std::string KindsText(const ProfileGroup& group) {
   Words shares;
   for (size_t code = 1; code < group.by_kind.size(); ++code) {
     const auto kind = static_cast<StageKind>(code);
-    if (group.by_kind[code] > 0)
+    if (group.by_kind[code] > 0) {
       shares.push_back(fmt::format("{} {}", KindName(kind), Percent(group.KindShare(kind))));
+    }
   }
   if (shares.empty()) return {};
-  if (group.by_kind[0] > 0)
+  if (group.KindShare(StageKind::kNone) >= 0.0005) {
     shares.push_back("no kind " + Percent(group.KindShare(StageKind::kNone)));
+  }
   return "by kind: " + Join(shares, ", ") + "\n";
 }
 
@@ -88,8 +90,9 @@ std::string Conclusion(const ProfileComparison& comparison, const Style& style) 
   const auto failures =
       static_cast<uint64_t>(std::ranges::count(comparison.changes, true, &StageChange::fails));
   if (failures > 0) return style.Bad("fail") + "  " + Counted(failures, "stage") + " " + limit;
+  if (comparison.whole_run_fails()) return style.Bad("fail") + "  the run as a whole is " + limit;
   if (comparison.is_incomplete()) return style.Bad("fail") + "  a trace is cut short\n";
-  return style.Good("pass") + "  no stage is clearly " + limit;
+  return style.Good("pass") + "  neither the run nor a stage is clearly " + limit;
 }
 
 }  // namespace
@@ -122,8 +125,9 @@ std::string ProfileText(const Profile& profile, const Style& style) {
     std::string head =
         fmt::format("{}  {} in stages{}", style.Bold(name), TimeText(group.total),
                     processes > 1 ? fmt::format(", summed over {} processes", processes) : "");
-    if (group.recorder > 0)
+    if (group.recorder > 0) {
       head += fmt::format(", without {} in the recorder", TimeText(group.recorder));
+    }
     parts.push_back(head + "\n" + StagesText(profile, group, style) + KindsText(group));
   }
   return Join(parts, "\n") + WarningsText(profile, "", style);
@@ -146,8 +150,8 @@ std::string ComparisonText(const ProfileComparison& comparison, const Style& sty
   }
   return fmt::format(
              "{}  {} in stages, against {} in {}. Times are of one call, after the first.\n",
-             style.Bold(Printable(profile.trace->path)), TimeText(profile.groups.front().total),
-             TimeText(other.groups.front().total), Printable(other.trace->path)) +
+             style.Bold(Printable(profile.trace->path)), TimeText(profile.groups.front().elapsed),
+             TimeText(other.groups.front().elapsed), Printable(other.trace->path)) +
          table.Text() + WarningsText(profile, "", style) +
          WarningsText(other, "in the other trace, ", style) + Conclusion(comparison, style);
 }

@@ -42,8 +42,9 @@ std::vector<double> LogTicks(double low, double high) {
        ticks.size() < 2 || ticks.back() < high; ++decade) {
     for (const double leading : {1, 2, 5}) {
       const double tick = leading * std::pow(10.0, decade);
-      if ((leading != 1 && high > 300 * low) || (ticks.size() > 1 && ticks.back() >= high))
+      if ((leading != 1 && high > 300 * low) || (ticks.size() > 1 && ticks.back() >= high)) {
         continue;
+      }
       if (tick <= low) ticks.clear();
       ticks.push_back(tick);
     }
@@ -87,8 +88,9 @@ class Plot {
     }
     DrawSizes(y);
     if (panel.marks_crossovers) DrawCrossovers(y);
-    for (size_t variant = 0; variant < sweep_.variants.size(); ++variant)
+    for (size_t variant = 0; variant < sweep_.variants.size(); ++variant) {
       DrawSeries(panel, y, variant);
+    }
     height_ +=
         std::max(kPanelHeight, kTitleHeight + (20 * static_cast<double>(sweep_.variants.size())));
   }

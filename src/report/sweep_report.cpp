@@ -12,8 +12,9 @@ using Words = std::vector<std::string>;
 
 std::string CrossoversText(const Sweep& sweep) {
   const auto crossovers = sweep.Crossovers();
-  if (crossovers.empty() && sweep.variants.size() > 1)
+  if (crossovers.empty() && sweep.variants.size() > 1) {
     return "No variant clearly overtakes another at these sizes.\n";
+  }
   std::string text;
   const Parameter& along = sweep.parameter;
   for (const Crossover& crossover : crossovers) {
@@ -32,8 +33,9 @@ std::string SweepText(const Sweep& sweep, const Style& style) {
   Table table("r");
   std::vector<Words> rows(sweep.sizes.size() + 1);
   rows[0] = {sweep.parameter.name};
-  for (size_t size = 0; size < sweep.sizes.size(); ++size)
+  for (size_t size = 0; size < sweep.sizes.size(); ++size) {
     rows[size + 1] = {sweep.parameter.values[size]};
+  }
   bool any_within_spread = false;
   for (size_t variant = 0; variant < sweep.variants.size(); ++variant) {
     const bool has_transfers = sweep.HasTransfers(variant);

@@ -33,8 +33,9 @@ class TimelineWriter {
       WriteName("process_name", process, 0,
                 fmt::format("rank {} process {}", details.origin.rank, details.ordinal));
     }
+    const std::vector<bool> kept = KeptCalls(trace_, filter);
     for (CallId id = 0; id < trace_.calls.size(); ++id) {
-      if (trace_.KeptBy(filter, id)) WriteCall(id);
+      if (kept[id]) WriteCall(id);
     }
     out_ << "\n]}\n";
   }

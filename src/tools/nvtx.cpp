@@ -1,4 +1,5 @@
 // An NVTX tool: the ranges of a program that loads it become stages.
+#include <bit>
 #include <mutex>
 #include <set>
 
@@ -21,7 +22,7 @@ const std::string* Keep(const char* text) {
 std::string Utf8(const wchar_t* wide) {
   std::string text;
   for (; wide != nullptr && *wide != 0; ++wide) {
-    const auto code = static_cast<uint32_t>(*wide);
+    const auto code = std::bit_cast<uint32_t>(*wide);
     const int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
     text += static_cast<char>((more == 0 ? 0 : 0xFF80U >> more) | (code >> (6 * more)));
     for (int i = more; i-- > 0;) text += static_cast<char>(0x80U | ((code >> (6 * i)) & 0x3FU));

@@ -14,8 +14,9 @@ namespace stagescope {
 inline stagescope_call BeginRange(const char* name, uint64_t flags = 0) {
   std::string shortened;
   if (name == nullptr || *name == '\0') name = "unnamed";
-  if (strnlen(name, kMaxNameBytes + 1) > kMaxNameBytes)
+  if (strnlen(name, kMaxNameBytes + 1) > kMaxNameBytes) {
     name = shortened.assign(name, kMaxNameBytes).c_str();
+  }
   const stagescope_stage stage{.struct_size = sizeof(stagescope_stage),
                                .name = name,
                                .file = "",

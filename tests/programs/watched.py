@@ -65,6 +65,11 @@ train("rounded", copy.deepcopy(model).bfloat16(), x.bfloat16())
 model[0].branch.weight.data = model[0].branch.weight.data.T.contiguous()
 train("transposed", model, x)
 
+model = nn.Sequential(nn.BatchNorm1d(2))
+with ss.record("buffers"), ss.torch.watch(model):
+    model(torch.tensor([[3e30, 1.0], [-3e30, 2.0]]))
+    torch.func.vmap(torch.func.grad(lambda x: model.eval()(x[None]).sum()))(torch.ones(3, 2))
+
 model = Root()
 with ss.record("operators"), ss.torch.watch(model, operators=True):
     model(torch.tensor([4.0, -1.0]))
