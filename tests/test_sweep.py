@@ -85,6 +85,7 @@ def test_stages_that_run_side_by_side_count_once():
         clock.tick(20)
         for stage in stages:
             stage.end()
+        clock.remove()
     """)
     command(
         "sweep", "n=1,4", "--warmup", 0, "--repeats", 1, "--csv", "out.csv", "--", *script, "{n}"

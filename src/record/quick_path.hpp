@@ -87,7 +87,7 @@ template <Form kForm>
     thread->log->EndInnermost(*call, now);
   } else {
     if (!call->is_plain && call->timing.totals != nullptr) return false;
-    const Work* work = call->is_plain ? nullptr : &call->work;
+    const Work* work = call->is_plain || call->work == Work{} ? nullptr : &call->work;
     if (call->id != 0) thread->log->End(*call, CallStatus::kEnded, work, now);
   }
   call->handle.store(0, std::memory_order_relaxed);
