@@ -4,7 +4,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 # Two modules, so that a program that only records never loads the analysis.
-nanobind_add_module(_record NOMINSIZE NB_SUPPRESS_WARNINGS bindings/record.cpp)
+nanobind_add_module(_record NOMINSIZE NB_SUPPRESS_WARNINGS bindings/record.cpp bindings/profiling.cpp)
 target_link_libraries(_record PRIVATE stagescope)
 nanobind_add_module(_read NB_SUPPRESS_WARNINGS bindings/read.cpp)
 target_link_libraries(_read PRIVATE stagescope_report stagescope_formats)

@@ -6,17 +6,15 @@
 #include <nanobind/stl/vector.h>
 #include <stagescope/stagescope.h>
 
-#include <algorithm>
-#include <array>
 #include <bit>
-#include <cmath>
 #include <optional>
 #include <string>
 #include <tuple>
 #include <utility>
 #include <vector>
 
-namespace nb = nanobind;
+#include "marks.hpp"
+
 using namespace nb::literals;
 
 namespace {
@@ -25,20 +23,6 @@ using Array = nb::ndarray<nb::ro, nb::device::cpu>;
 
 nb::object Helper(const char* name) {
   return nb::module_::import_("stagescope._arrays").attr(name);
-}
-
-// Valid while `text` lives.
-const char* Utf8(nb::handle text, const char* what) {
-  if (!nb::isinstance<nb::str>(text)) {
-    throw nb::type_error((std::string(what) + " must be a str").c_str());
-  }
-  Py_ssize_t size = 0;
-  const char* chars = PyUnicode_AsUTF8AndSize(text.ptr(), &size);
-  if (chars == nullptr) throw nb::python_error();
-  if (std::char_traits<char>::length(chars) != static_cast<size_t>(size)) {
-    throw nb::value_error((std::string(what) + " must not hold a null character").c_str());
-  }
-  return chars;
 }
 
 // 0 if the recorder has no such type.
@@ -150,34 +134,6 @@ stagescope_meta ReadMeta(nb::handle key, nb::object value, std::vector<nb::objec
   return meta;
 }
 
-constexpr std::array kKinds = {"", "compute", "upload", "download", "exchange", "wait", "io"};
-
-int32_t KindCode(const std::optional<std::string>& kind) {
-  if (!kind) return STAGESCOPE_NO_KIND;
-  const auto* found = std::find(kKinds.begin() + 1, kKinds.end(), *kind);
-  if (found == kKinds.end()) {
-    throw nb::value_error("a kind is compute, upload, download, exchange, wait or io");
-  }
-  return static_cast<int32_t>(found - kKinds.begin());
-}
-
-// Operations are often written as 2e9.
-uint64_t Amount(double amount) {
-  if (amount >= 0 && amount < 0x1p64) return static_cast<uint64_t>(amount);
-  throw nb::value_error("bytes and operations are 0 or more");
-}
-
-// Sets the source line of `stage`, whose texts `keep` then holds. `frame` may be null.
-void Locate(PyFrameObject* frame, stagescope_stage& stage, std::vector<nb::object>& keep) {
-  if (frame == nullptr) return;
-  const nb::object code = nb::steal(reinterpret_cast<PyObject*>(PyFrame_GetCode(frame)));
-  const nb::object file = code.attr("co_filename");
-  stage.file =
-      PyBytes_AsString(keep.emplace_back(nb::steal(PyUnicode_EncodeFSDefault(file.ptr()))).ptr());
-  stage.function = Utf8(keep.emplace_back(code.attr("co_name")), "a function's name");
-  stage.line = PyFrame_GetLineNumber(frame);
-}
-
 class Stage {
  public:
   Stage(nb::str name, const Stage* parent, nb::kwargs meta)
@@ -280,36 +236,6 @@ class Stage {
   std::vector<Field> copied_outputs_;  // Such as lists: they are converted again at the end.
 };
 
-void AddTime(const nb::str& name, double seconds, const std::optional<std::string>& kind,
-             double bytes, double operations) {
-  const int32_t code = KindCode(kind);
-  if (!std::isfinite(seconds) || seconds < 0) throw nb::value_error("a time is 0 or more seconds");
-  if (stagescope_is_recording() == 0) return;
-  std::vector<nb::object> keep;
-  stagescope_stage stage{.struct_size = sizeof(stagescope_stage),
-                         .name = Utf8(name, "a stage's name")};
-  Locate(PyEval_GetFrame(), stage, keep);
-  stagescope_add_time(&stage, seconds, code, Amount(bytes), Amount(operations));
-}
-
-nb::list ReadTimes(bool reset) {
-  std::vector<stagescope_times> all;
-  stagescope_read_times([](const stagescope_times* times,
-                           void* list) { static_cast<decltype(all)*>(list)->push_back(*times); },
-                        &all, reset ? 1 : 0);
-  nb::list rows;
-  for (const stagescope_times& times : all) {
-    const nb::object path = nb::steal(PyUnicode_DecodeFSDefault(times.stage));
-    const nb::object kind = times.kind == STAGESCOPE_NO_KIND
-                                ? nb::none()
-                                : nb::cast(kKinds.at(static_cast<size_t>(times.kind)));
-    rows.append(nb::make_tuple(path, kind, times.calls, times.inclusive_s, times.exclusive_s,
-                               times.min_s, times.max_s, times.first_s, times.latest_s, times.bytes,
-                               times.operations));
-  }
-  return rows;
-}
-
 void FlushPython() {
   // Another thread may hold the interpreter while it waits for this one.
   if (Py_IsInitialized() == 0 || PyGILState_GetThisThreadState() == nullptr) return;
@@ -387,12 +313,7 @@ NB_MODULE(_record, module) {
     list.push_back(nullptr);
     return Message(stagescope_start(trace.c_str(), list.data()));
   });
-  module.def("add_time", AddTime, "name"_a, "seconds"_a, "kind"_a = nb::none(), nb::kw_only(),
-             "bytes"_a = 0, "operations"_a = 0,
-             "Adds a time that was measured elsewhere, as a call inside the innermost stage.");
-  module.def("set_profiling",
-             [](const std::string& stages) { stagescope_set_profiling(stages.c_str()); });
-  module.def("read_times", ReadTimes);
+  BindProfiling(module);
   module.def("finish", [] { return Message(stagescope_finish()); });
   module.def(
       "is_recording", [] { return stagescope_is_recording() != 0; },
