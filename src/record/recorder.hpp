@@ -52,7 +52,7 @@ class Recorder {
   // Null, after reporting the misuse, if the call is not open.
   OpenCall* Find(stagescope_call handle, const char* misuse);
   const OpenCall* ParentOf(const stagescope_stage& stage, ThreadState& thread);
-  const Spot& SpotOf(const StageMark& mark, const OpenCall* parent, ThreadState& thread);
+  Spot& SpotOf(const StageMark& mark, const OpenCall* parent, ThreadState& thread);
   void Finish(OpenCall& call, CallStatus status, ThreadState& thread);
 
   void BeforeFork();

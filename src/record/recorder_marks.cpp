@@ -78,9 +78,9 @@ const OpenCall* Recorder::ParentOf(const stagescope_stage& stage, ThreadState& t
   return parent;
 }
 
-const Spot& Recorder::SpotOf(const StageMark& mark, const OpenCall* parent, ThreadState& thread) {
+Spot& Recorder::SpotOf(const StageMark& mark, const OpenCall* parent, ThreadState& thread) {
   const StageEntry* around = parent == nullptr ? nullptr : parent->stage;
-  if (const Spot* known = thread.spots.Find(around, mark.given)) return *known;
+  if (Spot* known = thread.spots.Find(around, mark.given)) return *known;
   const std::string path = (around == nullptr ? "" : around->path + "/") + mark.given.name;
   Session& session = *thread.session;
   Spot spot = session.Resolve(session.StageAt(path), mark.site(), profiler_.IsSelected(path));
@@ -104,7 +104,7 @@ stagescope_call Recorder::Begin(const stagescope_stage* stage, std::optional<dou
     }
     StageMark mark = ReadStageMark(stage);
     const OpenCall* parent = ParentOf(mark.given, thread);
-    const Spot& spot = SpotOf(mark, parent, thread);
+    Spot& spot = SpotOf(mark, parent, thread);
     thread.MakeRoom();
     OpenCall& call = thread.Prepare(
         spot, parent, parent != nullptr && parent->session == session ? parent->recorded_id : 0);

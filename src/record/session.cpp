@@ -72,25 +72,29 @@ StageEntry& Session::StageAt(const std::string& path) {
   return entry->second;
 }
 
-Spot Session::Resolve(StageEntry& stage, Site site, bool is_selected) {
+Spot Session::Resolve(StageEntry& stage, Site site, bool is_selected) const {
   // What the program selects for profiling must hide no field from a comparison.
   const bool only_times = plan_.settings.level == Level::kTime;
-  Spot spot{.stage = &stage,
-            .recorded = stage.kept && (is_selected || !only_times),
-            .site = std::move(site)};
-  if (!spot.recorded) return spot;
+  return {.stage = &stage,
+          .recorded = stage.kept && (is_selected || !only_times),
+          .site = std::move(site)};
+}
+
+// Not before a call needs it, so that a trace names no stage that --calls has left out.
+void Session::Define(Spot& spot) {
+  StageEntry& stage = *spot.stage;
   const std::scoped_lock lock(mutex_);
   if (!stage.definition) stage.definition = writer_->Define(StageName{stage.path});
   spot.stage_definition = *stage.definition;
   spot.site_definition = writer_->Define(spot.site);
-  if (only_times) {
+  if (plan_.settings.level == Level::kTime) {
     spot.entry_definition =
         writer_->Define(EntryPoint{spot.stage_definition, spot.site_definition});
   }
-  return spot;
+  spot.is_defined = has_calls_ = true;
 }
 
-void Session::Begin(OpenCall& call, const Spot& spot, const OpenCall* parent, StageMark& mark,
+void Session::Begin(OpenCall& call, Spot& spot, const OpenCall* parent, StageMark& mark,
                     ThreadState& thread, uint64_t now) {
   if (counts_calls()) {
     call.number = spot.stage->calls++;
@@ -98,7 +102,7 @@ void Session::Begin(OpenCall& call, const Spot& spot, const OpenCall* parent, St
     if (!plan_.settings.filter.KeepsNumber(call.number)) return;
   }
   if (!spot.recorded || abandoned_) return;
-  if (!has_calls_) has_calls_ = true;
+  if (!spot.is_defined) Define(spot);
   if (forked_from_ != nullptr) ++open_calls_;
   if (thread.log) {
     thread.log->MakeRoom(*writer_);

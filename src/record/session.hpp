@@ -57,9 +57,9 @@ class Session {
   void Leave(const std::shared_ptr<TimeLog>& log);
 
   StageEntry& StageAt(const std::string& path);
-  Spot Resolve(StageEntry& stage, Site site, bool is_selected);
+  [[nodiscard]] Spot Resolve(StageEntry& stage, Site site, bool is_selected) const;
   // `now` is when the program entered the stage.
-  void Begin(OpenCall& call, const Spot& spot, const OpenCall* parent, StageMark& mark,
+  void Begin(OpenCall& call, Spot& spot, const OpenCall* parent, StageMark& mark,
              ThreadState& thread, uint64_t now);
   void Capture(OpenCall& call, int32_t role, const stagescope_field* field, ThreadState& thread);
   // Captures the outputs that are waiting. It returns the event of the last, for End to write.
@@ -98,6 +98,7 @@ class Session {
            !settings.filter.text().calls.empty();
   }
   void OpenLocked();
+  void Define(Spot& spot);
   void MatchStopSelector(OpenCall& call, const OpenCall* parent, std::span<const MetaItem> meta);
   void AppendCapture(const OpenCall& call, Side side, const FieldMark& field, Buffer& scratch,
                      std::string& frames);
@@ -122,12 +123,12 @@ class Session {
   std::atomic<bool> closed_ = false;
   std::atomic<bool> abandoned_ = false;
   std::atomic<uint64_t> last_id_ = 0;
-  std::atomic<bool> has_calls_ = false;
   std::atomic<int64_t> open_calls_ = 0;  // Counted only in a forked child.
   std::atomic<int64_t> waiting_outputs_ = 0;
 
   std::mutex mutex_;
   bool opened_ = false;
+  bool has_calls_ = false;
   uint32_t forks_ = 0;
   uint32_t threads_ = 0;
   std::unordered_map<std::string, StageEntry> stages_;

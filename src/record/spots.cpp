@@ -48,10 +48,10 @@ bool SpotCache::Entry::HasSite(const stagescope_stage& mark) const {
          spot.site.function == (mark.function == nullptr ? "" : mark.function);
 }
 
-const Spot* SpotCache::FindByText(const StageEntry* parent, const stagescope_stage& mark) {
+Spot* SpotCache::FindByText(const StageEntry* parent, const stagescope_stage& mark) {
   const uint64_t key = KeyOf(parent, mark);
   for (uint64_t at = key >> 48U; slots_[at & mask_] != nullptr; ++at) {
-    const Entry& entry = *slots_[at & mask_];
+    Entry& entry = *slots_[at & mask_];
     if (entry.key != key || entry.parent != parent || entry.line != mark.line ||
         std::strcmp(entry.name.c_str(), mark.name) != 0 || !entry.HasSite(mark)) {
       continue;
@@ -64,13 +64,13 @@ const Spot* SpotCache::FindByText(const StageEntry* parent, const stagescope_sta
   return nullptr;
 }
 
-void SpotCache::Place(const Entry* entry) {
+void SpotCache::Place(Entry* entry) {
   uint64_t at = entry->key >> 48U;
   while (slots_[at & mask_] != nullptr) ++at;
   slots_[at & mask_] = entry;
 }
 
-const Spot& SpotCache::Add(const StageEntry* parent, const stagescope_stage& mark, Spot spot) {
+Spot& SpotCache::Add(const StageEntry* parent, const stagescope_stage& mark, Spot spot) {
   if (entries_.size() == kMostEntries) Clear();
   if (4 * entries_.size() >= slots_.size()) {
     slots_.assign(2 * slots_.size(), nullptr);

@@ -16,6 +16,7 @@ namespace stagescope {
 struct Spot {
   StageEntry* stage = nullptr;
   bool recorded = false;
+  bool is_defined = false;  // Its first call that is recorded sees to that.
   uint32_t stage_definition = 0;
   uint32_t site_definition = 0;
   uint32_t entry_definition = 0;
@@ -27,18 +28,18 @@ struct Spot {
 class SpotCache {
  public:
   // `mark.name` is not null.
-  [[nodiscard]] const Spot* Find(const StageEntry* parent, const stagescope_stage& mark) {
-    const Spot* spot = FindLiteral(parent, mark);
+  [[nodiscard]] Spot* Find(const StageEntry* parent, const stagescope_stage& mark) {
+    Spot* spot = FindLiteral(parent, mark);
     return spot != nullptr ? spot : FindByText(parent, mark);
   }
   // Only a mark of literals that Find has seen.
-  [[nodiscard]] const Spot* FindLiteral(const StageEntry* parent, const stagescope_stage& mark) {
+  [[nodiscard]] Spot* FindLiteral(const StageEntry* parent, const stagescope_stage& mark) {
     const Literal& literal = LiteralFor(parent, mark);
     const bool is_known = literal.name == mark.name && literal.parent == parent &&
                           literal.line == mark.line && literal.file == mark.file;
     return __builtin_expect(is_known, 1) ? literal.spot : nullptr;
   }
-  const Spot& Add(const StageEntry* parent, const stagescope_stage& mark, Spot spot);
+  Spot& Add(const StageEntry* parent, const stagescope_stage& mark, Spot spot);
   void Clear();
 
  private:
@@ -58,7 +59,7 @@ class SpotCache {
     const char* file = nullptr;
     int64_t line = 0;
     const StageEntry* parent = nullptr;
-    const Spot* spot = nullptr;
+    Spot* spot = nullptr;
   };
 
   Literal& LiteralFor(const StageEntry* parent, const stagescope_stage& mark) {
@@ -66,12 +67,12 @@ class SpotCache {
         reinterpret_cast<uintptr_t>(parent) + reinterpret_cast<uintptr_t>(mark.name);
     return literals_[(key * 0x9E3779B97F4A7C15U) >> 56U];
   }
-  const Spot* FindByText(const StageEntry* parent, const stagescope_stage& mark);
-  void Place(const Entry* entry);
+  Spot* FindByText(const StageEntry* parent, const stagescope_stage& mark);
+  void Place(Entry* entry);
 
   static constexpr size_t kFewestSlots = 64;
   std::vector<std::unique_ptr<Entry>> entries_;
-  std::vector<const Entry*> slots_ = std::vector<const Entry*>(kFewestSlots);
+  std::vector<Entry*> slots_ = std::vector<Entry*>(kFewestSlots);
   size_t mask_ = kFewestSlots - 1;
   std::array<Literal, 256> literals_{};
 };
