@@ -52,7 +52,8 @@ template <Form kForm>
       kBare ? thread->spots.FindLiteral(around, *stage) : thread->spots.Find(around, *stage);
   if (spot == nullptr || !thread->has_room()) return 0;
   const uint64_t parent_id = parent == nullptr ? 0 : parent->recorded_id;
-  if (kBare && (!spot->recorded || !thread->log->IsInnermost(parent_id))) return 0;
+  if (!spot->is_defined && (kBare || spot->recorded)) return 0;
+  if (kBare && !thread->log->IsInnermost(parent_id)) return 0;
   OpenCall& call = thread->Prepare(*spot, parent, parent_id);
   if constexpr (kBare) {
     thread->log->BeginInnermost(call, spot->entry_definition, QuickNow<kForm>());
