@@ -462,6 +462,7 @@ def test_a_mistaken_expectation_is_refused(trace, entry, words):
 
 def test_a_pass_says_what_it_could_not_see(trace):
     report = ss.nan(trace([("a", {}, {"x": noise(3), "y": np.array([NAN])})], field="x"))
+    assert str(report).startswith("partly seen")
     assert "recorded with filters" in str(report)
 
 

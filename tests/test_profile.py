@@ -297,6 +297,11 @@ def test_bad_options(timed, options, words):
     assert words in done.stderr
 
 
+def test_a_pass_names_the_stages_that_did_not_run(timed):
+    done = command("profile", timed(a=[1]), "--vs", timed(a=[1], b=[1]), "--max-slowdown", "5")
+    assert "1 stage of the other trace did not run here" in done.stdout
+
+
 def test_nothing_in_common_is_no_pass(timed):
     done = command("profile", timed(a=[1]), "--vs", timed(b=[1]), "--max-slowdown", "5")
     assert done.returncode == 2

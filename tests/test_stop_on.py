@@ -81,6 +81,11 @@ def test_a_mask_excuses_only_its_own_cells(marks, status):
     assert command("nan", "t").returncode == status
 
 
+def test_it_says_when_it_had_nothing_to_check():
+    done = run("--stop-on", "nan", source="with ss.stage('count') as s: s.output('n', 3)")
+    assert "--stop-on checked nothing" in done.stderr
+
+
 def test_a_clean_run_finishes():
     done = run("--stop-on", "nan,inf", start="u[2, 3] = 1")
     assert (done.returncode, done.stdout, done.stderr) == (0, "finished\n", "")

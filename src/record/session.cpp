@@ -219,6 +219,10 @@ std::vector<Note> Session::UnmatchedOptions(Ending ending) {
                      "--calls " + Quoted(calls) + " matched no call; no stage ran more than " +
                          std::to_string(most) + " times"});
   }
+  if (watch_ && !watch_->has_looked()) {
+    notes.push_back({Note::Kind::kUnmatched, "--stop-on",
+                     "--stop-on checked nothing: no floating-point field was recorded"});
+  }
   if (settings.stop_after && ending != Ending::kStopped) {
     notes.push_back(
         {Note::Kind::kUnmatched, "--stop-after",

@@ -29,6 +29,7 @@ std::optional<SpecialWatch::Sighting> SpecialWatch::Look(const std::string& path
                                                          const CaptureEvent& event) {
   if (!IsFloating(field.type)) return std::nullopt;
   const std::scoped_lock lock(mutex_);
+  has_looked_ = true;
   std::optional<Sighting> sighting;
   for (const Family family : {kNanFamily, kInfFamily}) {
     if (!settings_.stop_on[family] || wants_stop_) continue;

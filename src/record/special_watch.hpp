@@ -29,6 +29,7 @@ class SpecialWatch {
                                const CaptureEvent& event);
   void End(uint64_t call);
   [[nodiscard]] bool wants_stop() const { return wants_stop_; }
+  [[nodiscard]] bool has_looked() const { return has_looked_; }
 
  private:
   // Special cells that have been let pass.
@@ -54,6 +55,7 @@ class SpecialWatch {
 
   const RecordSettings& settings_;
   std::atomic<bool> wants_stop_ = false;
+  std::atomic<bool> has_looked_ = false;
   std::mutex mutex_;
   std::map<Key, uint64_t> allowed_;                            // The most cells of each field.
   std::map<std::pair<std::string, Family>, Accepted> latest_;  // By name.

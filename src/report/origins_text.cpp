@@ -59,9 +59,11 @@ class Writer {
   }
 
   void WritePass(bool nothing_found) {
-    text_ += fmt::format("{}  {} in {}\n", style_.Good("clean"),
-                         nothing_found ? "no NaN or Inf" : "no unexpected NaN or Inf survives",
-                         Counted(search_.examined, "floating-point field"));
+    text_ +=
+        fmt::format("{}  {} in {}\n",
+                    search_.notes.empty() ? style_.Good("clean") : style_.Doubtful("partly seen"),
+                    nothing_found ? "no NaN or Inf" : "no unexpected NaN or Inf survives",
+                    Counted(search_.examined, "floating-point field"));
   }
 
   [[nodiscard]] std::string Subject(const Birth& birth) const {

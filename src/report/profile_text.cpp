@@ -92,7 +92,13 @@ std::string Conclusion(const ProfileComparison& comparison, const Style& style) 
   if (failures > 0) return style.Bad("fail") + "  " + Counted(failures, "stage") + " " + limit;
   if (comparison.whole_run_fails()) return style.Bad("fail") + "  the run as a whole is " + limit;
   if (comparison.is_incomplete()) return style.Bad("fail") + "  a trace is cut short\n";
-  return style.Good("pass") + "  neither the run nor a stage is clearly " + limit;
+  const auto absent = static_cast<uint64_t>(
+      std::ranges::count(comparison.changes, Verdict::kOnlyThere, &StageChange::verdict));
+  const std::string unseen =
+      absent == 0 ? ""
+                  : style.Doubtful("warning: ") + Counted(absent, "stage") +
+                        " of the other trace did not run here, and so could not be compared\n";
+  return unseen + style.Good("pass") + "  neither the run nor a stage is clearly " + limit;
 }
 
 }  // namespace
