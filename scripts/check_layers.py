@@ -11,16 +11,17 @@ BELOW = {
     "base": [],
     "kernels": ["base"],
     "trace": ["kernels"],
-    "record": ["trace"],
+    "device": ["trace"],
+    "record": ["device"],
     "tools": ["record"],
     "formats": ["trace"],
     "analysis": ["trace"],
     "report": ["analysis"],
     "live": ["report", "record"],
-    "cli": ["report", "formats"],
+    "cli": ["report", "formats", "device"],
 }
 # The recorder lives in other people's processes, and so does everything under it.
-GUEST_MAY_NOT_INCLUDE = re.compile(r"<(fmt/|nlohmann/|CLI/|toml|iostream|mpi|hdf5|cuda)")
+GUEST_MAY_NOT_INCLUDE = re.compile(r"<(fmt/|nlohmann/|CLI/|toml|iostream|mpi|hdf5|cuda|CL/)")
 
 
 def reachable(layer: str) -> set[str]:
@@ -29,14 +30,15 @@ def reachable(layer: str) -> set[str]:
 
 def violations(root: Path) -> list[str]:
     found = []
-    for path in sorted([*root.glob("src/*/*.[ch]pp"), *root.glob("include/*/*")]):
+    for path in sorted([*root.glob("src/*/*.[ch]pp"), *root.glob("include/**/*.h*")]):
         layer = path.parent.name
-        is_public = path.parent.parent.name == "include"
+        is_public = path.is_relative_to(root / "include")
         if not is_public and layer not in BELOW:
             found.append(f"{path}: add the layer '{layer}' to scripts/check_layers.py")
             continue
         allowed = set() if is_public else reachable(layer)
-        is_guest = is_public or layer in reachable("tools")
+        # Two headers are compiled into programs that use CUDA or OpenCL themselves.
+        is_guest = (is_public and path.stem not in ("cuda", "opencl")) or layer in reachable("tools")
         for number, line in enumerate(path.read_text().splitlines(), 1):
             if not line.startswith("#include"):
                 continue

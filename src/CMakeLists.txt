@@ -10,6 +10,7 @@ endfunction()
 add_layer(base Threads::Threads)
 add_layer(kernels stagescope_base)
 add_layer(trace stagescope_kernels PkgConfig::xxhash PkgConfig::zstd)
+add_layer(device stagescope_trace ${CMAKE_DL_LIBS})
 add_layer(formats stagescope_trace)
 add_layer(analysis stagescope_trace)
 add_layer(report stagescope_analysis fmt::fmt)
@@ -36,13 +37,27 @@ target_include_directories(stagescope PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_
                                              $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_options(stagescope PRIVATE ${STAGESCOPE_WARNINGS})
 target_compile_definitions(stagescope PRIVATE STAGESCOPE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(stagescope PRIVATE stagescope_trace ${CMAKE_DL_LIBS})
+target_link_libraries(stagescope PRIVATE stagescope_device)
 # Its own hidden copy of the C++ library keeps it quick to load from C and Fortran, and independent
 # of whichever copy the program has loaded. It is never unloaded, since threads keep its handlers.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/record/exports.map)
 target_link_options(stagescope PRIVATE -static-libstdc++ LINKER:--version-script=${exports}
                     LINKER:--gc-sections LINKER:--as-needed LINKER:-z,nodelete)
 set_target_properties(stagescope PROPERTIES SOVERSION 1 LINK_DEPENDS ${exports})
+
+# Loaded by the recorder from its directory. Other GPUs compile the PTX when they load it.
+if(STAGESCOPE_NVCC)
+  set(kernels ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/stagescope_summary.fatbin)
+  set(code -gencode=arch=compute_75,code=compute_75)
+  foreach(architecture IN LISTS STAGESCOPE_CUDA_ARCHITECTURES)
+    list(APPEND code -gencode=arch=compute_${architecture},code=sm_${architecture})
+  endforeach()
+  add_custom_command(OUTPUT ${kernels} DEPENDS device/summary_kernel.cu device/summary_kernel.hpp
+    COMMAND ${STAGESCOPE_NVCC} -std=c++17 -O3 -fatbin ${code}
+            ${CMAKE_CURRENT_SOURCE_DIR}/device/summary_kernel.cu -o ${kernels})
+  add_custom_target(stagescope_kernels_for_cuda ALL DEPENDS ${kernels})
+  install(FILES ${kernels} TYPE LIB)
+endif()
 
 # Loaded by the recorder for --against, from the directory that they share.
 file(GLOB live_sources CONFIGURE_DEPENDS live/*.cpp)
@@ -71,4 +86,5 @@ file(RELATIVE_PATH include_dir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL
 target_compile_options(stagescope_command PRIVATE ${STAGESCOPE_WARNINGS})
 target_compile_definitions(stagescope_command PRIVATE STAGESCOPE_VERSION="${PROJECT_VERSION}"
   STAGESCOPE_LIBRARY_DIR="${library_dir}" STAGESCOPE_INCLUDE_DIR="${include_dir}")
-target_link_libraries(stagescope_command PRIVATE stagescope_report stagescope_formats CLI11::CLI11)
+target_link_libraries(stagescope_command PRIVATE stagescope_report stagescope_formats stagescope_device
+                      CLI11::CLI11 nlohmann_json::nlohmann_json)

@@ -119,6 +119,7 @@ def read_records(p, thread, entries, calls):
             meta.update([p.meta()])
         elif kind == 2 and n == 5:
             given[n] = [p.uint() for _ in range(4)] + p.list(p.uint)
+            assert p.uint() == 0, "these tests use no device"
         elif kind == 2:
             given[n] = n == 4 or p.uint()
         elif kind == 0:

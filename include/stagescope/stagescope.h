@@ -85,6 +85,14 @@ typedef struct stagescope_stage {
   uint64_t flags;         /* Any of stagescope_stage_flags. */
 } stagescope_stage;
 
+enum stagescope_api { STAGESCOPE_NO_API = 0, STAGESCOPE_CUDA_API, STAGESCOPE_OPENCL_API };
+
+/* A cudaStream_t, where 0 is the legacy default stream; or a cl_command_queue. */
+typedef struct stagescope_stream {
+  int32_t api; /* A stagescope_api. */
+  void* handle;
+} stagescope_stream;
+
 enum stagescope_field_flags {
   STAGESCOPE_COLUMN_MAJOR = 1, /* Without strides, the first index is the fastest. */
   STAGESCOPE_READ_ONLY = 2     /* The recorder may never write to this array. */
@@ -94,7 +102,7 @@ enum stagescope_field_flags {
 typedef struct stagescope_field {
   size_t struct_size;
   const char* name;
-  const void* data; /* The cell whose indices are all 0. Null only if the field is empty. */
+  const void* data; /* The cell whose indices are all 0, on the host or a CUDA device. */
   int32_t type;     /* A stagescope_type. */
   int32_t dimensions;
   const int64_t* shape;
@@ -104,6 +112,9 @@ typedef struct stagescope_field {
   const int64_t* halo; /* Two entries for each dimension: the lower and the upper width. */
   const void* fill;    /* One value of the field's type. */
   uint64_t flags;      /* Any of stagescope_field_flags. */
+  void* buffer; /* A cl_mem, in place of `data`, */
+  uint64_t buffer_offset; /* and the bytes in it before that cell. */
+  stagescope_stream stream; /* The array's producer, if it may not be the stream of the call. */
 } stagescope_field;
 
 enum stagescope_role {
@@ -146,6 +157,14 @@ STAGESCOPE_API void stagescope_declare(stagescope_call call, int32_t kind, uint6
 /* Adds a call whose time was measured elsewhere. It comes out of its parent's exclusive time. */
 STAGESCOPE_API void stagescope_add_time(const stagescope_stage* stage, double seconds, int32_t kind,
                                         uint64_t bytes, uint64_t operations);
+
+/* Puts an open call on a stream, which must outlive it. From here on the device times the call, and
+ * its fields are read when the stream has reached them. */
+STAGESCOPE_API void stagescope_on_stream(stagescope_call call, stagescope_stream stream);
+/* Keeps a named value with an open call, for reports of failures and for `show`. */
+STAGESCOPE_API void stagescope_set_state(stagescope_call call, const char* name, const char* text);
+/* Prints this thread's open stages with their state, and the last launches, on standard error. */
+STAGESCOPE_API void stagescope_print_state(void);
 
 /* The calls of one path that have ended. The four times of a single call are inclusive. */
 typedef struct stagescope_times {

@@ -7,6 +7,7 @@
 #define STAGESCOPE_STAGESCOPE_HPP
 
 #include <stagescope/stagescope.h>
+#include <stagescope/detail/value.hpp>
 
 #include <array>
 #include <complex>
@@ -129,6 +130,12 @@ struct Watch {
   Watch* next;
 };
 
+// The base of an array that is known by a handle; see opencl::Buffer.
+struct Handle {
+  void* buffer = nullptr;
+  uint64_t byte_offset = 0;
+};
+
 template <class T>
 struct IsVector : std::false_type {};
 template <class T, class Allocator>
@@ -166,11 +173,6 @@ struct Site {
   const char* function;
   int line;
 };
-
-template <class T, class = void>
-struct IsContainer : std::false_type {};
-template <class T>
-struct IsContainer<T, std::void_t<decltype(std::data(std::declval<T&>()))>> : std::true_type {};
 
 }  // namespace detail
 
@@ -224,7 +226,7 @@ class Layout {
 // One call of a stage, from construction to destruction or end(). If an exception unwinds it, the
 // call is marked failed and its outputs are not read. Any thread may add fields.
 //
-// A field is a pointer with row-major extents; or a contiguous container, which without extents is
+// A field is a host or CUDA pointer with row-major extents; or a contiguous container, which without extents is
 // one-dimensional; or a single number.
 class Stage {
  public:
@@ -279,6 +281,15 @@ class Stage {
     if (call_ != 0) stagescope_declare(call_, kind, bytes, operations);
   }
 
+  // A flag, size, text, vector such as dim3, or container of numbers: for reports of failures, and
+  // for `show`. It is not compared.
+  template <class T>
+  void state(detail::Text name, const T& value) const {
+    if (call_ == 0) return;
+    const stagescope_value_ described = detail::Describe(value);
+    stagescope_set_value_(call_, name.text, &described);
+  }
+
   // Ends the stage before its scope does.
   void end() {
     ended_ = true;
@@ -292,7 +303,7 @@ class Stage {
   template <class Data>
   static constexpr void RequireLasting() {
     using Plain = std::remove_reference_t<Data>;
-    static_assert(std::is_lvalue_reference_v<Data> || std::is_pointer_v<Plain>,
+    static_assert(std::is_lvalue_reference_v<Data> || std::is_pointer_v<Plain> || std::is_base_of_v<detail::Handle, Plain>,
                   "a temporary is gone when the stage ends: use output_now, or pass a pointer");
   }
 
@@ -346,6 +357,12 @@ class Stage {
       } else {
         stagescope_misuse_(call_, name.text, "a pointer needs extents; {} is a single cell");
       }
+    } else if constexpr (std::is_base_of_v<detail::Handle, Data>) {
+      if (shape.stated) {
+        AddCells(role, name, static_cast<typename Data::Cell*>(nullptr), shape, layout, SIZE_MAX, data);
+      } else {
+        stagescope_misuse_(call_, name.text, "a buffer needs extents; {} is a single cell");
+      }
     } else if constexpr (std::is_array_v<Data>) {
       using Cell = std::remove_all_extents_t<Data>;
       AddCells(
@@ -387,7 +404,7 @@ class Stage {
 
   template <class T>
   void AddCells(int32_t role, detail::Text name, T* data, const detail::Extents& shape,
-                const Layout& layout, size_t available) const {
+                const Layout& layout, size_t available, detail::Handle handle = {}) const {
     using Cell = std::remove_cv_t<T>;
     const char* fault = Fault(shape, layout, available);
     Cell fill{};
@@ -426,7 +443,7 @@ class Stage {
                                     halo.data(),
                                     layout.fill_kind_ == Layout::Fill::kNone ? nullptr : &fill,
                                     (layout.column_major_ ? uint64_t{STAGESCOPE_COLUMN_MAJOR} : 0) |
-                                        (std::is_const_v<T> ? uint64_t{STAGESCOPE_READ_ONLY} : 0)};
+                                        (std::is_const_v<T> ? uint64_t{STAGESCOPE_READ_ONLY} : 0), handle.buffer, handle.byte_offset, {}};
     stagescope_capture(call_, role, &field);
   }
 
@@ -443,6 +460,7 @@ class Stage {
 #define STAGESCOPE_OUTPUT(stage, ...) STAGESCOPE_MARK_((stage).output, __VA_ARGS__, )
 #define STAGESCOPE_INOUT(stage, ...) STAGESCOPE_MARK_((stage).inout, __VA_ARGS__, )
 #define STAGESCOPE_OUTPUT_NOW(stage, ...) STAGESCOPE_MARK_((stage).output_now, __VA_ARGS__, )
+#define STAGESCOPE_STATE(stage, variable) (stage).state(#variable, variable)
 #define STAGESCOPE_MARK_(method, variable, ...) \
   method(#variable, variable, ::stagescope::detail::Unstated({__VA_ARGS__}))
 

@@ -49,11 +49,36 @@ int32_t TypeCode(nb::dlpack::dtype type) {
   }
 }
 
+void* Pointer(nb::handle number) {
+  return reinterpret_cast<void*>(nb::cast<uintptr_t>(number));  // NOLINT(performance-no-int-to-ptr)
+}
+
 // An array whose memory the recorder can read as it is.
 struct View {
   Array array;
+  nb::object on_device;  // In place of `array`. Either keeps the memory alive.
+  const void* data = nullptr;
+  std::vector<int64_t> shape;
+  std::vector<int64_t> byte_strides;
+  stagescope_stream stream{};
   int32_t type = 0;
   bool writable = false;
+
+  // Not through DLPack, whose exporters make streams wait for each other, and so break a capture.
+  static std::optional<View> OnDevice(nb::handle name, nb::handle object) {
+    if (!nb::hasattr(object.type(), "__cuda_array_interface__") && (nb::hasattr(object, "__array_interface__") || !nb::hasattr(object, "__cuda_array_interface__"))) {
+      return std::nullopt;
+    }
+    const nb::object found = nb::module_::import_("stagescope._cuda").attr("describe")(name, object);
+    if (found.is_none()) return std::nullopt;
+    return View{.on_device = found,
+                .data = Pointer(found.attr("address")),
+                .shape = nb::cast<std::vector<int64_t>>(found.attr("shape")),
+                .byte_strides = nb::cast<std::vector<int64_t>>(found.attr("byte_strides")),
+                .stream = {STAGESCOPE_CUDA_API, Pointer(found.attr("stream"))},
+                .type = nb::cast<int32_t>(found.attr("type_code")),
+                .writable = nb::cast<bool>(found.attr("writable"))};
+  }
 
   static std::optional<View> Of(nb::handle object, bool is_bfloat16 = false) {
     View view;
@@ -63,6 +88,11 @@ struct View {
     if (!view.writable && !nb::try_cast(object, view.array, false)) return std::nullopt;
     view.type = is_bfloat16 ? STAGESCOPE_BFLOAT16 : TypeCode(view.array.dtype());
     if (view.type == 0) return std::nullopt;
+    view.data = view.array.data();
+    for (size_t axis = 0; axis < view.array.ndim(); ++axis) {
+      view.shape.push_back(view.array.shape_ptr()[axis]);
+      view.byte_strides.push_back(view.array.stride(axis) * static_cast<int64_t>(view.array.itemsize()));
+    }
     return view;
   }
 };
@@ -81,25 +111,17 @@ struct Field {
 };
 
 void Capture(stagescope_call call, int32_t role, const Field& given, const View& view) {
-  const Array& array = view.array;
-  std::vector<int64_t> strides(array.ndim());
-  for (size_t axis = 0; axis < array.ndim(); ++axis) {
-    strides[axis] = array.stride(axis) * static_cast<int64_t>(array.itemsize());
-  }
   stagescope_field field{.struct_size = sizeof(stagescope_field),
                          .name = Utf8(given.name, "a field's name"),
-                         .data = array.data(),
-                         .type = view.type,
-                         .dimensions = static_cast<int32_t>(array.ndim()),
-                         .shape = array.shape_ptr(),
-                         .byte_strides = strides.data(),
-                         .flags = view.writable ? 0 : uint64_t{STAGESCOPE_READ_ONLY}};
+.data = view.data, .type = view.type, .dimensions = static_cast<int32_t>(view.shape.size()),
+.shape = view.shape.data(), .byte_strides = view.byte_strides.empty() ? nullptr : view.byte_strides.data(),
+.flags = view.writable ? 0 : uint64_t{STAGESCOPE_READ_ONLY}, .stream = view.stream};
   std::vector<int64_t> halo;
   std::vector<int64_t> lower_bounds;
   std::vector<const char*> axes;
   nb::object options;
   if (given.has_options()) {
-    options = Helper("normalize_options")(given.name, view.type, array.ndim(), given.halo,
+    options = Helper("normalize_options")(given.name, view.type, view.shape.size(), given.halo,
                                           given.fill, given.lower_bounds, given.axes);
     halo = nb::cast<std::vector<int64_t>>(options[0]);
     lower_bounds = nb::cast<std::vector<int64_t>>(options[2]);
@@ -163,6 +185,22 @@ class Stage {
     stagescope_declare(call_, KindCode(kind), Amount(bytes), Amount(operations));
   }
 
+  void On(nb::object stream) {
+    if (state_ == State::kNew) throw std::runtime_error("a stage takes a stream only inside its `with` block");
+    if (call_ == 0) return;
+    void* handle = Pointer(nb::module_::import_("stagescope._cuda").attr("stream_handle")(stream));
+    stream_ = std::move(stream);
+    const nb::gil_scoped_release release;
+    stagescope_on_stream(call_, {STAGESCOPE_CUDA_API, handle});
+  }
+
+  void SetState(const nb::kwargs& state) const {
+    if (call_ == 0) return;
+    for (const auto& [name, value] : state) {
+      stagescope_set_state(call_, Utf8(name, "a name"), Utf8(nb::str(value), "state"));
+    }
+  }
+
   void Exit(bool failed) {
     if (state_ != State::kOpen) return;
     End(failed);
@@ -194,9 +232,10 @@ class Stage {
     // A masked array would pass without its mask, and a lazily conjugated tensor as its conjugate.
     const bool hides_state =
         nb::hasattr(field.array, "_mask") || nb::hasattr(field.array, "is_conj");
-    std::optional<View> view = hides_state ? std::nullopt : View::Of(field.array);
+    std::optional<View> view = View::OnDevice(field.name, field.array);
+    bool shares_memory = !view || nb::cast<bool>(view->on_device.attr("shares_memory"));
+    if (!view && !hides_state) view = View::Of(field.array);
     Field usable = field;
-    bool shares_memory = true;
     if (!view) {
       const nb::object adapted = Helper("adapt")(field.name, field.array, field.fill);
       view = View::Of(adapted[0], nb::cast<bool>(adapted[1]));
@@ -232,6 +271,7 @@ class Stage {
   stagescope_call parent_;
   stagescope_call call_ = 0;
   State state_ = State::kNew;
+  nb::object stream_;  // It must outlive the call.
   std::vector<View> views_;
   std::vector<Field> copied_outputs_;  // Such as lists: they are converted again at the end.
 };
@@ -275,6 +315,9 @@ NB_MODULE(_record, module) {
       .def("declare", &Stage::Declare, "kind"_a = nb::none(), nb::kw_only(), "bytes"_a = 0,
            "operations"_a = 0,
            "For the profile: the stage's kind, and bytes or operations to add to those it handles.")
+      .def("on", &Stage::On, "stream"_a,
+           "Puts the stage on a CUDA stream: the device then times it, and its fields wait only for that stream.")
+      .def("state", &Stage::SetState, "Keeps named values with the call, for reports of failures and for `show`.")
       .def("end", [](Stage& self) { self.End(false); }, "Ends the stage before its block does.");
   for (const auto& [method, role, help] :
        {std::tuple{"input", STAGESCOPE_AS_INPUT, "An input, captured now."},

@@ -8,18 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 # By the recorder's type codes, from 1.
-_TYPE_NAMES = (
+TYPE_NAMES = (
     *("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
     *("float16", "bfloat16", "float32", "float64", "complex64", "complex128"),
 )
-_DLPACK_CPU = 1
+_DLPACK_HOST = (1, 3)  # Plain and pinned.
 
 
 def adapt(name: str, value: Any, fill: Any) -> tuple[Any, bool, bool, Any]:
     """For a value that is not a plain array: one that is, whether its 16-bit cells are bfloat16,
     whether it shares the value's memory, and its fill value."""
     if hasattr(value, "__dlpack_device__") and not isinstance(value, np.ndarray):
-        if value.__dlpack_device__()[0] != _DLPACK_CPU:
+        if value.__dlpack_device__()[0] not in _DLPACK_HOST:
             raise TypeError(f"field {name!r} is on a device; copy it to the CPU first")
         if hasattr(value, "detach"):
             plain = value.detach().resolve_conj().resolve_neg()
@@ -29,10 +29,10 @@ def adapt(name: str, value: Any, fill: Any) -> tuple[Any, bool, bool, Any]:
         fill = np.asarray(value.fill_value if fill is None else fill).astype(value.dtype)
         return adapt(name, value.filled(fill).copy(), fill)[0], False, False, fill
     array = np.asarray(value)
-    if array.dtype.name not in _TYPE_NAMES:
+    if array.dtype.name not in TYPE_NAMES:
         raise TypeError(
             f"field {name!r} is a {type(value).__name__} of type {array.dtype}, which cannot be "
-            f"recorded; convert it to one of {', '.join(_TYPE_NAMES)}"
+            f"recorded; convert it to one of {', '.join(TYPE_NAMES)}"
         )
     if not array.dtype.isnative or any(stride % array.itemsize for stride in array.strides):
         array = array.astype(array.dtype.newbyteorder("="), order="K")
@@ -44,9 +44,13 @@ def adapt(name: str, value: Any, fill: Any) -> tuple[Any, bool, bool, Any]:
 
 def typed(name: str, value: Any) -> tuple[int, Any]:
     """The recorder's type code for any value, and an array of it that C++ can read."""
+    if getattr(value, "is_cuda", False):
+        value = value.cpu()
+    elif hasattr(value, "__cuda_array_interface__") and hasattr(value, "get"):
+        value = value.get()
     array, is_bfloat16, _, _ = adapt(name, value, None)
     type_name = "bfloat16" if is_bfloat16 else str(array.dtype).removeprefix("torch.")
-    return _TYPE_NAMES.index(type_name) + 1, array
+    return TYPE_NAMES.index(type_name) + 1, array
 
 
 def meta_value(value: Any) -> Any:
@@ -83,7 +87,7 @@ def normalize_options(
         lower, upper = entry if np.iterable(entry) else (entry, entry)
         widths += [operator.index(lower), operator.index(upper)]
     bounds = [operator.index(bound) for bound in per_axis("lower_bounds", lower_bounds)]
-    cell = None if fill is None else _cell_bytes(name, fill, _TYPE_NAMES[type_code - 1])
+    cell = None if fill is None else _cell_bytes(name, fill, TYPE_NAMES[type_code - 1])
     return widths, cell, bounds, per_axis("axes", axes)
 
 

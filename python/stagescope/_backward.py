@@ -14,8 +14,9 @@ from typing import Any
 import torch
 
 from stagescope import _unmarked
+from stagescope._cuda import is_on_cuda
 from stagescope._record import Stage, is_recording
-from stagescope._tensors import Named, mark
+from stagescope._tensors import Named, follow_stream, mark
 
 _KEY = "stagescope"
 
@@ -53,6 +54,7 @@ class Backward:
         self._parent = parent
         self._stage: Stage | None = None
         self._gradients: dict[str, Any] = {}
+        self._on_device: Named = []
         self._exits = 0
         self._waiting = 0
         self._saved = [(name, x.detach(), x._version) for name, x in inputs if not x.is_inference()]
@@ -66,6 +68,10 @@ class Backward:
         entries, self._entries = self._entries, {}
         nodes = []
         for name, tensor in _graded(outputs):
+            if is_on_cuda(tensor):
+                # On autograd's thread for the device, the pass would be outside the open stages.
+                torch.autograd.set_multithreading_enabled(False)
+                self._on_device = [(name, tensor.new_empty(0))]
             node = tensor.grad_fn
             if node is None or (node, tensor.output_nr) in entries:
                 continue
@@ -97,6 +103,7 @@ class Backward:
         if self._stage is None:
             around = self._parent.begin() if self._parent else current_pass.begin()
             self._stage = _unmarked.begin(self._name, around)
+            follow_stream(self._stage, self._on_device)
             self._waiting = self._exits
             current_pass.begun.append(self)
             # What the gradients are computed from, unless it has been overwritten since.

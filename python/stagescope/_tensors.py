@@ -6,6 +6,8 @@ from typing import Any
 
 import torch
 
+from stagescope._cuda import is_on_cuda
+
 Named = list[tuple[str, Any]]
 
 _DEEPEST = 8
@@ -39,7 +41,15 @@ def readable(tensor: Any) -> Any | None:
         values = values.to_dense()
     if values.is_floating_point() and values.element_size() == 1:
         values = values.float()
-    return values.cpu()
+    return values if is_on_cuda(values) else values.cpu()
+
+
+def follow_stream(call: Any, tensors: Iterable[tuple[str, Any]]) -> None:
+    """Puts a call on the stream to which work on these tensors goes, if they are on a device."""
+    for _, tensor in tensors:
+        if is_on_cuda(tensor):
+            call.on(torch.cuda.current_stream(tensor.device))
+            return
 
 
 def mark(add: Any, tensors: Iterable[tuple[str, Any]]) -> None:

@@ -15,7 +15,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from stagescope import _unmarked
 from stagescope._backward import Backward, current_pass
 from stagescope._record import Stage, is_recording
-from stagescope._tensors import Named, mark, tensors_in
+from stagescope._tensors import Named, follow_stream, mark, tensors_in
 
 __all__ = ["Watch", "watch"]
 
@@ -39,7 +39,9 @@ class _Operators(TorchDispatchMode):  # type: ignore[misc]
         ):
             given.pop("self", None)
         with _unmarked.operation(name) as call:
-            mark(call.input, (item for key in given for item in tensors_in(key, given[key])))
+            inputs = [item for key in given for item in tensors_in(key, given[key])]
+            follow_stream(call, inputs)
+            mark(call.input, inputs)
             result = operator(*args, **kwargs)
             mark(call.output, tensors_in("result", result))
         return result
@@ -103,6 +105,7 @@ class Watch:
         stage = _unmarked.begin(name or self._name)
         call = _Forward(module, qualified_name, stage, backward, sys.exc_info()[1])
         self._thread.open.append(call)
+        follow_stream(stage, inputs)
         mark(stage.input, inputs)
         if self._operators and around is None:
             call.operators = _Operators()

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "analysis/intervals.hpp"
 #include "base/error.hpp"
 #include "base/reserve.hpp"
 #include "base/text.hpp"
@@ -27,6 +28,7 @@ CallTimes::CallTimes(const Trace& trace) : trace_(trace) {
   }
   MeasureWallTimes();
   LeaveOutRecorder();
+  TakeDeviceTimes();
   for (CallId id = 0; id < trace.calls.size(); ++id) {
     const auto& added = trace.WorkOf(id).added_ns;
     if (!added) continue;
@@ -65,6 +67,33 @@ void CallTimes::MeasureWallTimes() {
     if (until <= from) continue;
     times_[call.parent].exclusive -= static_cast<int64_t>(until - from);
     covered_until[call.parent] = until;
+  }
+}
+
+void CallTimes::TakeDeviceTimes() {
+  if (trace_.device_times.empty()) return;
+  std::map<CallId, Intervals> inside;
+  for (const DeviceTime& time : trace_.device_times) {
+    const auto ns = static_cast<int64_t>(time.duration_ns - time.recorder_ns);
+    times_[time.call] = {ns, ns};
+    for (CallId at = trace_.calls[time.call].parent; at != kNone; at = trace_.calls[at].parent) {
+      inside[at].Add(time.begin_ns, time.begin_ns + time.duration_ns);
+    }
+  }
+  for (auto& [call, work] : inside) {
+    const DeviceTime* time = trace_.DeviceTimeOf(call);
+    const uint64_t begin = time != nullptr ? time->begin_ns : trace_.calls[call].begin_ns;
+    const uint64_t end = time != nullptr ? begin + time->duration_ns : EndNs(call);
+    work.Add(begin, end);
+    times_[call].inclusive += static_cast<int64_t>(work.Covered() - (end - begin));
+    if (time != nullptr) times_[call].exclusive = times_[call].inclusive;
+  }
+  for (CallId id = 0; id < trace_.calls.size(); ++id) {
+    const CallId parent = trace_.calls[id].parent;
+    if (parent == kNone) continue;
+    if (trace_.DeviceTimeOf(parent) != nullptr) {
+      times_[parent].exclusive = std::max<int64_t>(times_[parent].exclusive - times_[id].inclusive, 0);
+    }
   }
 }
 

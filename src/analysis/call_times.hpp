@@ -7,7 +7,8 @@
 
 namespace stagescope {
 
-// The time of each call of a trace, without the recorder's own.
+// The time of each call of a trace, without the recorder's own. That of a call on a stream is the
+// device's, and a call around it lasts for that work too, even if it has returned before.
 class CallTimes {
  public:
   // Throws Error if the format keeps no times.
@@ -35,6 +36,7 @@ class CallTimes {
   static uint64_t Clamped(int64_t ns) { return ns < 0 ? 0 : static_cast<uint64_t>(ns); }
   void MeasureWallTimes();
   void LeaveOutRecorder();
+  void TakeDeviceTimes();
 
   const Trace& trace_;
   std::vector<uint64_t> process_ends_;

@@ -32,7 +32,7 @@ std::string WhyNothingPaired(const DiffResult& result) {
     const Process& process = trace->processes.front();
     std::string text = Quoted(trace->path) + " holds no fields";
     if (!process.whole()) return text + "; it is cut short: " + process.cut_reason;
-    if (!process.notes.empty()) return text + ": " + Printable(process.notes.front().message);
+    if (!process.notes.empty()) return text + ": " + Printable(process.notes.front().Headline());
     if (process.origin.level == Level::kTime) {
       return text + ": record it with --level full, not time";
     }

@@ -14,6 +14,7 @@ struct Gap {
   enum class Kind : uint8_t {
     kCutShort,
     kMisuse,
+    kFailure,  // Of a device or an assertion, or fields that a device could not give.
     kDoubt,  // Something else that stands in the way, which the detail says in full.
     kUnjudgedField,
     kMissingCall,

@@ -33,6 +33,7 @@ struct Tally {
   uint64_t inclusive_ns = 0;
   uint64_t exclusive_ns = 0;
   uint64_t recorder_ns = 0;
+  std::optional<uint64_t> enqueue_ns;
   uint64_t bytes = 0;
   uint64_t operations = 0;
   uint64_t ns_with_bytes = 0;
@@ -47,6 +48,7 @@ struct Tally {
     if (!is_recursive) inclusive_ns += ns;
     exclusive_ns += times.ExclusiveNs(call);
     recorder_ns += times.RecorderNs(call);
+    if (const DeviceTime* time = times.trace().DeviceTimeOf(call)) enqueue_ns = enqueue_ns.value_or(0) + time->enqueue_ns;
     if (work.kind != StageKind::kNone) kind = work.kind;
     is_added = is_added || work.added_ns;
     bytes += work.bytes;
@@ -74,6 +76,7 @@ struct Tally {
             .inclusive = Seconds(inclusive_ns),
             .exclusive = Seconds(exclusive_ns),
             .recorder = Seconds(recorder_ns),
+            .enqueue = enqueue_ns ? std::optional(Seconds(*enqueue_ns)) : std::nullopt,
             .first = Statistics::Of(first).mean,
             .latest = latest,
             .later = Statistics::Of(later.empty() ? first : later),
@@ -107,10 +110,19 @@ class GroupBuilder {
     entry.inclusive_ns += times_.InclusiveNs(call);
     Cover(call);
     rows_[entry.row].Add(times_, call, entry.is_recursive);
+    const DeviceTime* time = trace_.DeviceTimeOf(call);
+    if (time != nullptr) device_.Add(*time, kind, times_.ExclusiveNs(call));
+    if (time != nullptr && kind == StageKind::kNone) kind = StageKind::kCompute;
     by_kind_[static_cast<size_t>(kind)] += times_.ExclusiveNs(call);
   }
 
   void Finish(ProfileGroup& group) {
+    if (!device_.empty()) {
+      group.device = device_.Finish();
+      elapsed_ns_ = 0;
+      for (auto& [rank, busy] : busy_) elapsed_ns_ += busy.Covered();
+      elapsed_ns_ -= std::min(elapsed_ns_, recorder_ns_);
+    }
     uint64_t total_ns = 0;
     for (const auto& [stage, entry] : stages_) {
       if (Around(trace_.stages[stage], paths_).empty()) total_ns += entry.inclusive_ns;
@@ -141,6 +153,14 @@ class GroupBuilder {
     if (std::exchange(rank_, origin.rank) != origin.rank) covered_until_ = 0;
     const uint64_t begin = origin.started_clock_ns + trace_.calls[call].begin_ns;
     const uint64_t end = origin.started_clock_ns + times_.EndNs(call);
+    if (!trace_.device_times.empty()) {
+      busy_[origin.rank].Add(begin, end);
+      recorder_ns_ += times_.RecorderNs(call);
+    }
+    if (const DeviceTime* time = trace_.DeviceTimeOf(call)) {
+      const uint64_t started = origin.started_clock_ns + time->begin_ns;
+      busy_[origin.rank].Add(started, started + time->duration_ns);
+    }
     if (trace_.WorkOf(call).added_ns) {
       if (Around(trace_.PathOf(call), paths_).empty()) elapsed_ns_ += times_.InclusiveNs(call);
     } else if (end > covered_until_) {
@@ -172,6 +192,10 @@ class GroupBuilder {
   uint32_t rank_ = 0;
   uint64_t covered_until_ = 0;
   uint64_t elapsed_ns_ = 0;
+  // Work on streams comes in no order, so with any of it `elapsed_ns_` is taken from these.
+  std::map<uint32_t, Intervals> busy_;  // By rank.
+  uint64_t recorder_ns_ = 0;
+  DeviceProfileBuilder device_{trace_};
   std::unordered_map<uint32_t, Known> stages_;
   std::set<std::string_view> paths_;
   std::map<std::string_view, size_t> rows_by_key_;
@@ -181,7 +205,7 @@ class GroupBuilder {
 
 std::vector<std::string> Warnings(const CallTimes& times) {
   const Trace& trace = times.trace();
-  std::vector<std::string> warnings;
+  std::vector<std::string> warnings = DeviceWarnings(trace);
   const auto warn_of = [&](const char* fault, auto has_it) {
     CallId first = kNone;
     uint64_t count = 0;
@@ -210,7 +234,7 @@ std::vector<std::string> Warnings(const CallTimes& times) {
   for (const Process& process : trace.processes) {
     if (!process.whole()) of_processes.insert("the trace is cut short: " + process.cut_reason);
     for (const Note& note : process.notes) {
-      if (note.kind == Note::Kind::kMisuse) of_processes.insert(Printable(note.message));
+      if (note.kind == Note::Kind::kMisuse || note.IsFailure()) of_processes.insert(Printable(note.Headline()));
     }
   }
   warnings.insert(warnings.end(), of_processes.begin(), of_processes.end());

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "analysis/call_times.hpp"
+#include "analysis/device_profile.hpp"
 #include "base/statistics.hpp"
 
 namespace stagescope {
@@ -23,6 +24,7 @@ struct StageProfile {
   double inclusive = 0;
   double exclusive = 0;
   double recorder = 0;
+  std::optional<double> enqueue;  // The host's time in the calls that a device has timed.
   double first = 0;  // With several processes, the mean of their first calls.
   double latest = 0;
   Statistics later;  // Of the calls after the first, if there are any.
@@ -43,6 +45,8 @@ struct ProfileGroup {
   double recorder = 0;
   // Exclusive times. A call without a kind has that of the call around it.
   std::array<double, kStageKindNames.size()> by_kind{};
+
+  std::optional<DeviceProfile> device;
 
   [[nodiscard]] double ShareOf(double seconds) const { return total > 0 ? seconds / total : 0; }
   [[nodiscard]] double KindShare(StageKind kind) const;

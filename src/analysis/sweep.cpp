@@ -85,12 +85,20 @@ Parameter Parameter::Parse(std::string_view text) {
 
 void SweepPoint::Add(const ProfileGroup& run) {
   totals_.push_back(run.elapsed);
-  transfer_shares_.push_back(run.TransferShare());
+  transfer_shares_.push_back(run.device ? run.device->TransferShare() : run.TransferShare());
+  if (run.device) devices_.push_back(*run.device);
   for (const StageProfile& stage : run.stages) {
     auto known = std::ranges::find(stages_, stage.stage, &Stage::path);
     if (known == stages_.end()) known = stages_.insert(known, {stage.stage, stage.kind});
     known->seconds.push_back(stage.inclusive);
   }
+}
+
+double SweepPoint::DeviceSeconds(StageKind kind) const {
+  std::vector<double> seconds;
+  seconds.reserve(devices_.size());
+  for (const DeviceProfile& run : devices_) seconds.push_back(run.by_kind[static_cast<size_t>(kind)].seconds);
+  return seconds.empty() ? 0 : Of(seconds).median;
 }
 
 Sweep::Sweep(Parameter along, std::vector<std::string> names)
@@ -121,6 +129,10 @@ bool Sweep::HasTransfers(size_t variant) const {
   return std::ranges::any_of(points, [&](const auto& row) {
     return !row[variant].empty() && row[variant].transfer_share() > 0;
   });
+}
+
+bool Sweep::HasDeviceTime(size_t variant, StageKind kind) const {
+  return std::ranges::any_of(points, [&](const auto& row) { return row[variant].DeviceSeconds(kind) > 0; });
 }
 
 bool Sweep::IsWithinSpread(size_t size, size_t first, size_t second) const {

@@ -32,12 +32,15 @@ class SweepPoint {
   // The members below need a run.
   [[nodiscard]] Statistics seconds() const { return Of(totals_); }
   [[nodiscard]] double transfer_share() const { return Of(transfer_shares_).median; }
+  // On the device; 0 if it timed none of that kind.
+  [[nodiscard]] double DeviceSeconds(StageKind kind) const;
   [[nodiscard]] const std::vector<Stage>& stages() const { return stages_; }
   static Statistics Of(std::vector<double> values) { return Statistics::Of(values); }
 
  private:
   std::vector<double> totals_;
   std::vector<double> transfer_shares_;
+  std::vector<DeviceProfile> devices_;
   std::vector<Stage> stages_;
 };
 
@@ -62,6 +65,7 @@ struct Sweep {
   // Against the first variant.
   [[nodiscard]] std::optional<double> SpeedUp(size_t size, size_t variant) const;
   [[nodiscard]] bool HasTransfers(size_t variant) const;
+  [[nodiscard]] bool HasDeviceTime(size_t variant, StageKind kind) const;
   // Whether the middle halves of the two variants' runs overlap, or their medians all but agree.
   [[nodiscard]] bool IsWithinSpread(size_t size, size_t first, size_t second) const;
   [[nodiscard]] std::vector<Crossover> Crossovers() const;

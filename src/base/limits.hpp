@@ -10,6 +10,7 @@ inline constexpr size_t kMaxDimensions = 16;
 inline constexpr size_t kMaxNameBytes = 4096;
 inline constexpr size_t kMaxNesting = 256;
 inline constexpr size_t kMaxMetaValues = 64;
+inline constexpr size_t kMaxStateValues = 256;
 inline constexpr uint64_t kMaxFieldBytes = uint64_t{1} << 40;
 
 }  // namespace stagescope

@@ -63,6 +63,15 @@ std::string Printable(std::string_view text) {
   return out;
 }
 
+std::string PrintableLines(std::string_view text, std::string_view indent) {
+  std::string lines;
+  for (size_t end = text.find('\n'); end != std::string_view::npos; end = text.find('\n')) {
+    lines += Printable(text.substr(0, end)) + "\n" + std::string(indent);
+    text.remove_prefix(end + 1);
+  }
+  return lines + Printable(text);
+}
+
 std::string Quoted(std::string_view text) { return "'" + Printable(text) + "'"; }
 
 std::string ShellWord(std::string_view text) {

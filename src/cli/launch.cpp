@@ -143,7 +143,13 @@ Recording ReviewTrace(const Launch& launch, const RecordSettings& settings, cons
     });
   };
   Recording recording{.has_calls = !trace.stages.empty(),
-                      .has_findings = any_note(Note::Kind::kLiveFinding)};
+                      .has_findings = any_note(Note::Kind::kLiveFinding) || any_note(Note::Kind::kFailure)};
+  for (const Process& process : trace.processes) {
+    for (const Note& note : process.notes) {
+      if (note.kind == Note::Kind::kInFlight) Warn(PrintableLines(note.message));
+    }
+  }
+  const bool has_only_checks = settings.check_device && !trace.processes.empty();
   const auto cut = std::ranges::find(trace.processes, Ending::kCutShort, &Process::ending);
   const bool capped = std::ranges::count(trace.processes, Ending::kSizeCap, &Process::ending) > 0;
   if (cut != trace.processes.end()) {
@@ -153,7 +159,7 @@ Recording ReviewTrace(const Launch& launch, const RecordSettings& settings, cons
     Warn(Quoted(launch.trace) + " is incomplete, because of the mistakes in the marks");
   } else if (capped && !settings.against.empty()) {
     Warn("the comparison ended when " + Quoted(launch.trace) + " reached --max-size");
-  } else if (!recording.has_calls) {
+  } else if (!recording.has_calls && !has_only_checks && !recording.has_findings) {
     std::string why =
         "the program began no stage. Is it marked, and linked to the recorder? Stages "
         "inside stagescope.record or stagescope_start go to their own trace";

@@ -132,7 +132,8 @@ int Main(int argc, char** argv) {
                                      {"sweep", &DefineSweep},
                                      {"show", &DefineShow},
                                      {"verify", &DefineVerify},
-                                     {"config", &DefineConfig}}) {
+                                     {"devices", &DefineDevices},
+{"config", &DefineConfig}}) {
     Command command(*app.add_subcommand(name), after_dashes);
     actions[name] = define(command);
     names.emplace_back(name);

@@ -42,8 +42,8 @@ Action DefineRun(Command& command) {
       "  stagescope run -o cpu.trace -- ./model --steps 10\n"
       "  stagescope run -o part.trace --stop-after 'diffusion/flux#7' -- python model.py\n\n"
       "Each option is also a variable: STAGESCOPE_TRACE, STAGESCOPE_STOP_AFTER and so on.\n"
-      "Exit status: 0 success; 1 a finding under --against or --stop-on; 2 recording failed or\n"
-      "recorded nothing; otherwise the status of a program that failed.");
+      "Exit status: 0 success; 1 a finding under --against or --stop-on, or a failed check; 2\n"
+      "recording failed or recorded nothing; otherwise the status of a program that failed.");
   command.Option("-o,--trace", "TRACE", "The directory to record into",
                  [launch](const std::string& path) { launch->trace = path; });
   for (const OptionSpec& spec : kRecordOptions) command.RecordOption(spec, launch->options);

@@ -1,39 +1,16 @@
 #include <stagescope/stagescope.h>
 
-#include <cerrno>
 #include <cstdlib>
 #include <string>
 #include <string_view>
 
-#include "base/float_environment.hpp"
+#include "record/guest.hpp"
 #include "record/quick_path.hpp"
 
 int stagescope_recording_ = 0;
 
 namespace stagescope {
 namespace {
-
-// Runs `work` on the recorder and leaves no mark on the caller. Returns the message of an
-// exception.
-template <class Work>
-const char* AsGuest(Work work) noexcept {
-  const int saved_errno = errno;
-  const char* failure = nullptr;
-  try {
-    const DefaultFloatEnvironment environment;
-    try {
-      work(Recorder::Instance());
-    } catch (const std::exception& error) {
-      thread_local std::string message;
-      message = error.what();
-      failure = message.c_str();
-    }
-  } catch (...) {
-    failure = "out of memory";
-  }
-  errno = saved_errno;
-  return failure;
-}
 
 // Out of line, so that the bare form saves no registers for them.
 [[gnu::noinline]] stagescope_call BeginInFull(const stagescope_stage* stage) {
@@ -64,11 +41,13 @@ std::atomic<bool> ever_recorded = false;
 __attribute__((constructor)) void OnLoad() {
   const char* trace = std::getenv("STAGESCOPE_TRACE");
   if (trace == nullptr || *trace == '\0') {
-    const char* forward = std::getenv("STAGESCOPE_TO_NVTX");
-    if (forward == nullptr) return;
-    const char* failure = AsGuest([&](Recorder& recorder) {
-      if (RecordSettings::Parse({{"to-nvtx", forward}}).to_nvtx) recorder.ForwardToNvtx();
-    });
+    Options options;
+    for (const char* name : {"to-nvtx", "check-device", "on-failure"}) {
+      if (const char* value = std::getenv(VariableName(name).c_str())) options.emplace(name, value);
+    }
+    std::erase_if(options, [](const auto& option) { return option.second.empty(); });
+    if (options.empty()) return;
+    const char* failure = AsGuest([&](Recorder& recorder) { recorder.FollowWithoutTrace(options); });
     if (failure != nullptr) Say(failure);
     return;
   }
@@ -113,6 +92,10 @@ void stagescope_declare(stagescope_call call, int32_t kind, uint64_t bytes, uint
   if (call != 0) {
     AsGuest([&](Recorder& recorder) { recorder.Declare(call, kind, bytes, operations); });
   }
+}
+
+void stagescope_on_stream(stagescope_call call, stagescope_stream stream) {
+  if (call != 0) AsGuest([&](Recorder& recorder) { recorder.OnStream(call, stream); });
 }
 
 void stagescope_add_time(const stagescope_stage* stage, double seconds, int32_t kind,

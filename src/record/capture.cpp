@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "base/parallel.hpp"
+#include "device/host_copy.hpp"
 
 namespace stagescope {
 namespace {
@@ -58,6 +59,30 @@ Summary CaptureArray(const FieldMark& field, const ChunkSink& keep, Buffer& scra
     const std::byte* chunk = in_place ? field.data + offset : copy;
     const Hash hash = summary.Add(chunk, length);
     if (keep) keep(hash, {chunk, length});
+  }
+  return summary.Finish();
+}
+
+Summary CaptureDeviceArray(const FieldMark& field, Stream stream, const ChunkSink& keep, Buffer& scratch) {
+  constexpr uint64_t kPieceBytes = 64 * kChunkBytes;
+  const FieldInfo& info = field.info;
+  const DeviceArray& array = field.device.value();
+  Backend& backend = *BackendFor(array.api);
+  if (const auto summary = keep ? std::nullopt : backend.Summarize(array, info)) return *summary;
+  if (!IsDense(info.shape, info.strides, info.order, static_cast<int64_t>(SizeOf(info.type)))) {
+    const HostCopy copy(array, stream, info);
+    return CaptureArray({info, copy.data()}, keep, scratch);
+  }
+  SummaryBuilder summary(info);
+  for (uint64_t start = 0; start < info.bytes(); start += kPieceBytes) {
+    const uint64_t bytes = std::min(kPieceBytes, info.bytes() - start);
+    std::byte* piece = scratch.Reserve(bytes);
+    backend.Copy(array, stream, {static_cast<int64_t>(start), bytes}, piece, Direction::kToHost);
+    for (uint64_t offset = 0; offset < bytes; offset += kChunkBytes) {
+      const size_t length = std::min<uint64_t>(kChunkBytes, bytes - offset);
+      const Hash hash = summary.Add(piece + offset, length);
+      if (keep) keep(hash, {piece + offset, length});
+    }
   }
   return summary.Finish();
 }

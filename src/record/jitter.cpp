@@ -56,11 +56,11 @@ void Jitter::Nudge(const FieldMark& field, uint64_t call, const Hash& hash, bool
     for (const Nudged& earlier : recent_) {
       if (earlier.call < call) continue;
       if (earlier.hash == hash) return;
-      const bool is_part = IsDenseField(info) && earlier.begin >= data &&
-                           earlier.begin + earlier.bytes <= data + info.bytes();
-      if (is_part && HashOfDense(earlier.begin, earlier.bytes) == earlier.hash) {
-        done.emplace_back(earlier.begin, earlier.begin + earlier.bytes);
-      }
+      const bool is_part = IsDenseField(info) && earlier.address >= field.address &&
+                           earlier.address + earlier.bytes <= field.address + info.bytes();
+      if (!is_part) continue;
+      const std::byte* part = data + (earlier.address - field.address);
+      if (HashOfDense(part, earlier.bytes) == earlier.hash) done.emplace_back(part, part + earlier.bytes);
     }
   }
   std::ranges::sort(done);
@@ -78,7 +78,7 @@ void Jitter::Remember(const FieldMark& field, uint64_t call, const Hash& hash) {
   const std::scoped_lock lock(mutex_);
   if (recent_.size() == kMostRemembered) recent_.pop_front();
   recent_.push_back(
-      {call, hash, IsDenseField(field.info) ? field.data : nullptr, field.info.bytes()});
+      {call, hash, IsDenseField(field.info) ? field.address : 0, field.info.bytes()});
 }
 
 }  // namespace stagescope

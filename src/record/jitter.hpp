@@ -23,7 +23,7 @@ class Jitter {
   struct Nudged {
     uint64_t call;
     Hash hash;
-    const std::byte* begin;  // Null unless the array is dense.
+    uint64_t address;  // 0 unless the array is dense.
     size_t bytes;
   };
 

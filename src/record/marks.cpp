@@ -6,6 +6,7 @@
 
 #include "base/limits.hpp"
 #include "base/text.hpp"
+#include "device/host_copy.hpp"
 
 namespace stagescope {
 namespace {
@@ -54,7 +55,43 @@ std::span<const Item> ListOf(const Item* items, size_t count) {
   return items == nullptr ? std::span<const Item>() : std::span(items, count);
 }
 
+void Locate(const stagescope_field& given, FieldMark& mark) {
+  mark.producer = ReadStream(given.stream);
+  mark.address = reinterpret_cast<uintptr_t>(given.data);
+  if (mark.info.cells() == 0) return;
+  if (given.buffer == nullptr && given.data == nullptr) RefuseField(given.name, "its data is a null pointer");
+  mark.device = given.buffer != nullptr ? LocateOpenClBuffer(given.buffer, given.buffer_offset)
+                                        : LocateCudaPointer(given.data);
+  if (!mark.device) {
+    if (mark.producer.api == Api::kCuda) RefuseField(given.name, "CUDA does not know its address");
+    return;
+  }
+  mark.address = mark.device->address;
+  // Pinned memory may be registered piece by piece.
+  if (!mark.device->is_on_host && !FitsAllocation(*mark.device, mark.info)) {
+    RefuseField(given.name, "its shape " + IndexText(mark.info.shape) +
+                                " reaches outside its allocation, which has " +
+                                std::to_string(mark.device->bytes_after) + " bytes from its first cell on");
+  }
+}
+
 }  // namespace
+
+Stream ReadStream(stagescope_stream stream) {
+  if (stream.api < STAGESCOPE_NO_API || stream.api > STAGESCOPE_OPENCL_API) {
+    throw Misuse(std::to_string(stream.api) + " is not a stagescope_api");
+  }
+  Stream read{static_cast<Api>(stream.api), stream.handle};
+  if (read.api == Api::kOpenCl && read.handle == nullptr) throw Misuse("its queue is a null pointer");
+  if (read.api == Api::kCuda && read.handle == nullptr) read.handle = reinterpret_cast<void*>(1);
+  return read;
+}
+
+std::string ReadStateName(const char* name) {
+  const std::string_view text = Bounded(name);
+  if (!text.empty() && text.size() <= kMaxNameBytes) return std::string(text);
+  throw Misuse("state was not kept: its name is empty, or over the limit of " + std::to_string(kMaxNameBytes) + " bytes");
+}
 
 bool FieldMark::IsWritable() const {
   for (size_t axis = 0; axis < info.shape.size(); ++axis) {
@@ -139,9 +176,6 @@ FieldMark ReadFieldMark(const stagescope_field* field) {
   }
   if (given.fill != nullptr) info.fill = Value::Load(*type, given.fill);
   if (const auto fault = info.Fault()) RefuseField(given.name, *fault);
-  if (mark.data == nullptr && info.cells() > 0) {
-    RefuseField(given.name, "its data is a null pointer");
-  }
 
   if (info.strides.empty()) {
     const bool column_major = (given.flags & STAGESCOPE_COLUMN_MAJOR) != 0;
@@ -149,6 +183,7 @@ FieldMark ReadFieldMark(const stagescope_field* field) {
                                 static_cast<int64_t>(SizeOf(*type)));
   }
   info.order = NaturalOrder(info.shape, info.strides);
+  Locate(given, mark);
   return mark;
 }
 

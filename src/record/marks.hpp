@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/error.hpp"
+#include "device/backend.hpp"
 #include "trace/events.hpp"
 
 // Checks and copies what a program hands to the C interface.
@@ -28,13 +29,19 @@ struct FieldMark {
   FieldInfo info;
   const std::byte* data = nullptr;
   bool read_only = false;
+  uint64_t address = 0;  // For lineage. It stays when `data` is pointed to a copy.
+  std::optional<DeviceArray> device;
+  Stream producer;
 
   // A broadcast array has many cells in one place.
   [[nodiscard]] bool IsWritable() const;
 };
 
-// Both throw Misuse.
+// These throw Misuse.
+Stream ReadStream(stagescope_stream stream);
+std::string ReadStateName(const char* name);
 StageMark ReadStageMark(const stagescope_stage* stage);
+// It also throws DeviceError.
 FieldMark ReadFieldMark(const stagescope_field* field);
 
 [[noreturn]] void RefuseField(const char* name, const std::string& fault);

@@ -1,8 +1,11 @@
 #include "record/open_call.hpp"
 
+#include <algorithm>
 #include <utility>
 
+#include "base/limits.hpp"
 #include "base/selector.hpp"
+#include "base/text.hpp"
 
 namespace stagescope {
 
@@ -12,6 +15,21 @@ void OpenCall::LeavePlainness() {
   conditions_met = 0;
   is_last = false;
   timing = {};
+  device = {};
+  state.clear();
+}
+
+void OpenCall::SetState(const std::string& name, const std::string& text) {
+  const std::scoped_lock lock(mutex);
+  LeavePlainness();
+  const auto known = std::ranges::find(state, name, [](const auto& item) { return item.first; });
+  if (known != state.end()) {
+    known->second = text;
+  } else if (state.size() < kMaxStateValues) {
+    state.emplace_back(name, text);
+  } else {
+    throw Misuse("state " + Quoted(name) + " was not kept: a call is limited to " + std::to_string(kMaxStateValues) + " names");
+  }
 }
 
 std::string OpenCall::Name() const {

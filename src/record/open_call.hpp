@@ -16,6 +16,7 @@ namespace stagescope {
 
 class Session;
 class ThreadState;
+struct Lane;
 struct Totals;
 
 // One path in one session.
@@ -59,11 +60,22 @@ struct OpenCall {
     int64_t inside_ns = 0;
   } timing;
 
+  struct OnDevice {
+    Stream stream;
+    Lane* lane = nullptr;  // Null unless it is being timed.
+    uint64_t program_ns_at_entry = 0;
+    bool began_captured = false;
+    bool uses_other_streams = false;
+  } device;
+
   std::mutex mutex;
   std::vector<FieldMark> outputs;
+  std::vector<std::pair<std::string, std::string>> state;
 
   // Readies the members that a plain call leaves as they were.
   void LeavePlainness();
+  // Throws Misuse.
+  void SetState(const std::string& name, const std::string& text);
   // "'path#7'"
   [[nodiscard]] std::string Name() const;
 };

@@ -87,7 +87,7 @@ template <Form kForm>
   if constexpr (kForm == Form::kBare) {
     thread->log->EndInnermost(*call, now);
   } else {
-    if (!call->is_plain && call->timing.totals != nullptr) return false;
+    if (!call->is_plain && (call->timing.totals != nullptr || call->device.stream)) return false;
     const Work* work = call->is_plain || call->work == Work{} ? nullptr : &call->work;
     if (call->id != 0) thread->log->End(*call, CallStatus::kEnded, work, now);
   }

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "record/checker.hpp"
 #include "record/stop.hpp"
 
 namespace stagescope {
@@ -39,6 +40,7 @@ Recorder::Recorder() {
 
 void Recorder::RecordFromEnvironment(const std::string& trace) {
   SessionPlan plan = MakePlan(trace, OptionsFromEnvironment());
+  if (plan.settings.on_failure) Checker::Instance().ForceAction(*plan.settings.on_failure);
   if (plan.settings.level == Level::kOff) return;
   const std::string run_id = plan.job.id.value_or(NewRunId());
   // The programs that this one starts then join its trace, instead of replacing it.
@@ -91,10 +93,22 @@ void Recorder::CloseAll(Ending ending) {
   }
 }
 
-void Recorder::ForwardToNvtx() {
+void Recorder::FollowWithoutTrace(Options options) {
+  options["level"] = "time";
+  RecordSettings settings = RecordSettings::Parse(std::move(options));
+  if (settings.on_failure) Checker::Instance().ForceAction(*settings.on_failure);
   const std::scoped_lock lock(mutex_);
-  traceless_ = new Session({.settings = {.level = Level::kTime, .to_nvtx = true}});
+  traceless_ = new Session({.settings = std::move(settings)});
   PublishState();
+}
+
+void Recorder::CollectDeviceTimes() {
+  std::unique_lock lock(mutex_);
+  const std::array sessions = {started_, launched_};
+  lock.unlock();
+  for (Session* session : sessions) {
+    if (session != nullptr) session->Shielded(nullptr, [&] { session->CollectDeviceTimes(true); });
+  }
 }
 
 void Recorder::ProfilingChanged() {
@@ -107,7 +121,7 @@ void Recorder::PublishState() {
   Session* current = launched_;
   if (started_ != nullptr) current = started_is_off_ ? nullptr : started_;
   if (current == nullptr && traceless_ != nullptr &&
-      (profiler_.active() || traceless_->forwards())) {
+      (profiler_.active() || traceless_->forwards() || traceless_->settings().check_device)) {
     current = traceless_;
   }
   current_ = current;

@@ -25,8 +25,12 @@ class Recorder {
   std::string Finish();
   void CloseAtExit();
 
-  // Without a trace: for STAGESCOPE_TO_NVTX.
-  void ForwardToNvtx();
+  // For the variables that work without STAGESCOPE_TRACE. Throws Error.
+  void FollowWithoutTrace(Options options);
+  // Null while marks do nothing.
+  [[nodiscard]] Session* current() const { return current_; }
+  // At exit, while the devices' runtimes are still there to be asked.
+  void CollectDeviceTimes();
   // Call it after the profiler's selection or observers have changed.
   void ProfilingChanged();
   Profiler& profiler() { return profiler_; }
@@ -39,6 +43,8 @@ class Recorder {
   stagescope_call Begin(const stagescope_stage* stage, std::optional<double> added = {});
   void Capture(stagescope_call handle, int32_t role, const stagescope_field* field);
   void Declare(stagescope_call handle, int32_t kind, uint64_t bytes, uint64_t operations);
+  void OnStream(stagescope_call handle, stagescope_stream stream);
+  void SetState(stagescope_call handle, const char* name, const std::string& text);
   void End(stagescope_call handle, CallStatus status);
   void RefuseMark(stagescope_call handle, const char* field, const char* fault);
 

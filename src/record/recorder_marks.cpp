@@ -4,6 +4,7 @@
 
 #include "base/limits.hpp"
 #include "base/text.hpp"
+#include "record/checker.hpp"
 #include "record/nvtx_forward.hpp"
 #include "record/recorder.hpp"
 
@@ -12,10 +13,11 @@ namespace {
 
 static_assert(STAGESCOPE_IO == static_cast<int>(StageKind::kIo));
 
-// Counts a scope as the recorder's own time, which the stages around it then leave out.
+// Counts a scope as the recorder's own time, which the stages around it then leave out. Waiting for
+// a device is not: the program's work is running.
 class OwnTime {
  public:
-  explicit OwnTime(ThreadState& thread) : thread_(thread), before_(thread.recorder_ns) {}
+  explicit OwnTime(ThreadState& thread) : thread_(thread), before_(thread.recorder_ns), waited_before_(thread.waited_ns) {}
   ~OwnTime() { CountUntilNow(); }
   OwnTime(const OwnTime&) = delete;
   OwnTime& operator=(const OwnTime&) = delete;
@@ -23,13 +25,14 @@ class OwnTime {
   [[nodiscard]] uint64_t start() const { return start_; }
   uint64_t CountUntilNow() {
     const uint64_t now = std::max(Clock::NowNs(), start_);
-    thread_.recorder_ns = before_ + (now - start_);
+    thread_.recorder_ns = before_ + (now - start_) - std::min(now - start_, thread_.waited_ns - waited_before_);
     return now;
   }
 
  private:
   ThreadState& thread_;
   uint64_t before_;
+  uint64_t waited_before_;
   uint64_t start_ = Clock::NowNs();
 };
 
@@ -149,6 +152,27 @@ void Recorder::Declare(stagescope_call handle, int32_t kind, uint64_t bytes, uin
   });
 }
 
+void Recorder::OnStream(stagescope_call handle, stagescope_stream stream) {
+  OpenCall* call = Find(handle, "was given a stream after it had ended");
+  if (call == nullptr || call->session->closed()) return;
+  call->session->Shielded(call, [&] {
+    ThreadState& thread = ThreadState::Get();
+    const OwnTime own(thread);
+    call->session->OnStream(*call, ReadStream(stream), thread, own.start());
+  });
+}
+
+void Recorder::SetState(stagescope_call handle, const char* name, const std::string& text) {
+  OpenCall* call = Find(handle, "was given state after it had ended");
+  if (call == nullptr || call->session->closed()) return;
+  call->session->Shielded(call, [&] {
+    const OwnTime own(ThreadState::Get());
+    const std::string key = ReadStateName(name);
+    call->SetState(key, text);
+    if (call->id != 0) call->session->Keep(RemarkEvent{call->id, RemarkEvent::Kind::kState, key, text});
+  });
+}
+
 void Recorder::RefuseMark(stagescope_call handle, const char* field, const char* fault) {
   const OpenCall* call = Find(handle, "was given a field after it had ended");
   if (call == nullptr || call->session->closed()) return;
@@ -161,6 +185,7 @@ void Recorder::Finish(OpenCall& call, CallStatus status, ThreadState& thread) {
   std::string frames;
   if (!session.closed()) {
     thread.Join(session);
+    if (call.device.stream) session.LeaveStream(call, thread, own.start());
     frames = session.CaptureOutputs(call, status, thread);
   }
   const uint64_t now = own.CountUntilNow();
@@ -179,6 +204,7 @@ void Recorder::End(stagescope_call handle, CallStatus status) {
   call->LeavePlainness();
   session.Shielded(call, [&] { Finish(*call, status, thread); });
   call->outputs.clear();
+  if (call->device.began_captured) --Checker::Instance().open_captures;
   // A call that failed is about to raise an error, which a clean stop would hide.
   const bool is_last = call->is_last && status != CallStatus::kFailed;
   thread.Release(*call);

@@ -11,6 +11,7 @@ namespace stagescope {
 namespace {
 
 constexpr size_t kMostMisuseReports = 10;
+constexpr uint64_t kMostFailures = 100;
 
 }  // namespace
 
@@ -33,6 +34,7 @@ void Session::OpenLocked() {
   if (plan_.settings.level == Level::kOff || !plan_.settings.filter.KeepsRank(origin.rank)) return;
   writer_ = std::make_unique<TraceWriter>(plan_.directory, plan_.name, origin, plan_.settings);
   plan_.name = writer_->name();
+  timer_ = std::make_unique<DeviceTimer>(*writer_);
   if (plan_.settings.keep_last > 0) {
     recent_ = std::make_unique<RecentArrays>(plan_.settings.keep_last);
   }
@@ -192,6 +194,22 @@ void Session::ReportMisuse(const std::string& message) {
   MarkIfIdle();
 }
 
+void Session::KeepFailure(const Note& note) {
+  if (failures_++ >= kMostFailures) return;
+  Keep(note);
+  std::unique_lock lock(mutex_);
+  if (failure_.empty()) failure_ = note.Headline();
+  lock.unlock();
+  if (!writer_ || closed_) return;
+  FlushAll();
+  (void)timer_->Collect(true);
+}
+
+bool Session::IsNews(const std::string& subject) {
+  const std::scoped_lock lock(mutex_);
+  return reported_.insert(subject).second;
+}
+
 void Session::Abandon(const std::exception& cause) {
   if (abandoned_.exchange(true)) return;
   const std::string message = std::string(cause.what()) + ". Recording stops here";
@@ -223,6 +241,10 @@ std::vector<Note> Session::UnmatchedOptions(Ending ending) {
     notes.push_back({Note::Kind::kUnmatched, "--stop-on",
                      "--stop-on checked nothing: no floating-point field was recorded"});
   }
+  if (settings.check_device && !has_checked_) {
+    notes.push_back({Note::Kind::kUnmatched, "--check-device",
+                     "--check-device checked nothing: no launch went through a wrapper, and no stage was on a stream"});
+  }
   if (settings.stop_after && ending != Ending::kStopped) {
     notes.push_back(
         {Note::Kind::kUnmatched, "--stop-after",
@@ -234,6 +256,7 @@ std::vector<Note> Session::UnmatchedOptions(Ending ending) {
 }
 
 void Session::Close(Ending ending) {
+  CollectDeviceTimes(true);
   if (closed_.exchange(true) || abandoned_) return;
   if (const std::scoped_lock lock(mutex_); !writer_) return;
   FlushAll();

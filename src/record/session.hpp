@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "record/clock.hpp"
+#include "record/device_timer.hpp"
 #include "record/jitter.hpp"
 #include "record/live_link.hpp"
 #include "record/marks.hpp"
@@ -66,6 +67,24 @@ class Session {
   std::string CaptureOutputs(OpenCall& call, CallStatus status, ThreadState& thread);
   void End(OpenCall& call, CallStatus status, std::string frames, ThreadState& thread,
            uint64_t now);
+  // `now` is when the program asked for it.
+  void OnStream(OpenCall& call, Stream stream, ThreadState& thread, uint64_t now);
+  void LeaveStream(OpenCall& call, ThreadState& thread, uint64_t now);
+  // Takes the device times that are ready, or with `waits` all of them.
+  void CollectDeviceTimes(bool waits);
+  // Writes a Note or a RemarkEvent.
+  template <class Event>
+  void Keep(const Event& event) {
+    Open();
+    if (!writer_ || abandoned_ || closed_) return;
+    std::string frame;
+    AppendFrame(frame, event);
+    writer_->Append(frame);
+    MarkIfIdle();
+  }
+  // Writes at once all that led up to it, since the program may be about to end.
+  void KeepFailure(const Note& note);
+  void CountCheck() { has_checked_ = true; }
   void ReportMisuse(const std::string& message);
   // Says once that recording has stopped, and why.
   void Abandon(const std::exception& cause);
@@ -75,6 +94,7 @@ class Session {
   [[nodiscard]] bool has_plain_calls() const {
     return !counts_calls() && forked_from_ == nullptr && !abandoned_ && !forwards();
   }
+  [[nodiscard]] const RecordSettings& settings() const { return plan_.settings; }
   [[nodiscard]] bool forwards() const { return plan_.settings.to_nvtx; }
   [[nodiscard]] bool closed() const { return closed_; }
   // Empty unless there is a finding to stop at.
@@ -94,14 +114,22 @@ class Session {
   // Otherwise the reader numbers them, and threads share no counter.
   [[nodiscard]] bool counts_calls() const {
     const RecordSettings& settings = plan_.settings;
-    return settings.level != Level::kTime || settings.stop_after ||
+    return settings.level != Level::kTime || settings.stop_after || settings.check_device ||
            !settings.filter.text().calls.empty();
   }
   void OpenLocked();
   void Define(Spot& spot);
   void MatchStopSelector(OpenCall& call, const OpenCall* parent, std::span<const MetaItem> meta);
-  void AppendCapture(const OpenCall& call, Side side, const FieldMark& field, Buffer& scratch,
+  void AppendCapture(const OpenCall& call, Side side, const FieldMark& field, ThreadState& thread,
                      std::string& frames);
+  CaptureEvent ReadField(const OpenCall& call, Side side, const FieldMark& field, Buffer& scratch);
+  // The same where a device has a part in it. None if the field cannot be had.
+  std::optional<CaptureEvent> ReadWithDevice(const OpenCall& call, Side side, const FieldMark& field, ThreadState& thread);
+  bool AwaitField(const OpenCall& call, const FieldMark& field, ThreadState& thread);
+  // For an error that the recorder ran into at a field. Throws Misuse if it is the mark's fault.
+  static void BlameField(const OpenCall& call, const char* name, const DeviceError& error);
+  // Whether this is the first time.
+  bool IsNews(const std::string& subject);
   void WatchSpecials(const OpenCall& call, const FieldInfo& field, const CaptureEvent& event);
   void Intervene(const OpenCall& call, const FieldMark& field, Buffer& scratch,
                  CaptureEvent& event);
@@ -119,9 +147,12 @@ class Session {
   std::unique_ptr<Jitter> jitter_;
   std::unique_ptr<RecentArrays> recent_;
   std::unique_ptr<SpecialWatch> watch_;
+  std::unique_ptr<DeviceTimer> timer_;
   uint64_t started_ns_ = 0;
   std::atomic<bool> closed_ = false;
   std::atomic<bool> abandoned_ = false;
+  std::atomic<bool> has_checked_ = false;
+  std::atomic<uint64_t> failures_ = 0;
   std::atomic<uint64_t> last_id_ = 0;
   std::atomic<int64_t> open_calls_ = 0;  // Counted only in a forked child.
   std::atomic<int64_t> waiting_outputs_ = 0;
@@ -135,7 +166,7 @@ class Session {
   std::set<std::string> field_names_;  // Kept only under --field.
   std::string stop_candidate_;         // The latest call of the stage that --stop-after names.
   std::vector<std::shared_ptr<TimeLog>> logs_;
-  std::set<std::string> unwritable_;
+  std::set<std::string> reported_;
   size_t misuses_ = 0;
   std::string failure_;
 };

@@ -10,7 +10,13 @@ namespace stagescope {
 void Session::Capture(OpenCall& call, int32_t role, const stagescope_field* field,
                       ThreadState& thread) {
   if (call.id == 0 || abandoned_ || plan_.settings.level < Level::kSummary) return;
-  FieldMark mark = ReadFieldMark(field);
+  FieldMark mark;
+  try {
+    mark = ReadFieldMark(field);
+  } catch (const DeviceError& error) {
+    BlameField(call, field->name, error);
+    return;
+  }
   if (role < STAGESCOPE_AS_INPUT || role > STAGESCOPE_AS_OUTPUT) {
     RefuseField(mark.info.name.c_str(), std::to_string(role) + " is not a stagescope_role");
   }
@@ -21,8 +27,9 @@ void Session::Capture(OpenCall& call, int32_t role, const stagescope_field* fiel
   }
   std::string frame;
   if (role != STAGESCOPE_AT_END) {
+    const DeviceTimer::Pause pause(*timer_, thread, call);
     AppendCapture(call, role == STAGESCOPE_AS_OUTPUT ? Side::kOutput : Side::kInput, mark,
-                  thread.scratch, frame);
+                  thread, frame);
   }
   // Under the call's lock, so that no capture can follow the call's end in the file.
   const std::scoped_lock lock(call.mutex);
@@ -35,10 +42,21 @@ void Session::Capture(OpenCall& call, int32_t role, const stagescope_field* fiel
 }
 
 void Session::AppendCapture(const OpenCall& call, Side side, const FieldMark& field,
-                            Buffer& scratch, std::string& frames) {
-  CaptureEvent event{.call = call.id, .side = side, .time_ns = Now()};
+                            ThreadState& thread, std::string& frames) {
+  if (!field.device && (call.is_plain || !call.device.stream)) {
+    AppendFrame(frames, ReadField(call, side, field, thread.scratch));
+    return;
+  }
+  try {
+    if (const auto event = ReadWithDevice(call, side, field, thread)) AppendFrame(frames, *event);
+  } catch (const DeviceError& error) {
+    BlameField(call, field.info.name.c_str(), error);
+  }
+}
+
+CaptureEvent Session::ReadField(const OpenCall& call, Side side, const FieldMark& field, Buffer& scratch) {
+  CaptureEvent event{.call = call.id, .side = side, .time_ns = Now(), .address = field.address};
   event.field = writer_->Define(field.info);
-  event.address = reinterpret_cast<uintptr_t>(field.data);
   RecentArrays::Array recent;
   ChunkSink keep;
   if (plan_.settings.level == Level::kFull) {
@@ -48,12 +66,12 @@ void Session::AppendCapture(const OpenCall& call, Side side, const FieldMark& fi
   } else if (recent_) {
     keep = [&](const Hash& hash, auto bytes) { recent.push_back(recent_->Copy(hash, bytes)); };
   }
-  event.summary = CaptureArray(field, keep, scratch);
+  event.summary = field.device ? CaptureDeviceArray(field, field.producer, keep, scratch) : CaptureArray(field, keep, scratch);
   if (recent_) recent_->Add(call.id, std::move(recent));
   if (watch_) WatchSpecials(call, field.info, event);
   if (live_ || jitter_) Intervene(call, field, scratch, event);
   event.duration_ns = Now() - event.time_ns;
-  AppendFrame(frames, event);
+  return event;
 }
 
 void Session::WatchSpecials(const OpenCall& call, const FieldInfo& field,
@@ -64,9 +82,7 @@ void Session::WatchSpecials(const OpenCall& call, const FieldInfo& field,
                               " of " + call.Name() + " " + sighting->message;
   Say(message);
   if (!sighting->stops) return;
-  std::string frame;
-  AppendFrame(frame, Note{Note::Kind::kLiveFinding, "--stop-on", message});
-  writer_->Append(frame);
+  Keep(Note{Note::Kind::kLiveFinding, "--stop-on", message});
 }
 
 std::string Session::ReasonToStop() const {
@@ -97,16 +113,14 @@ void Session::Intervene(const OpenCall& call, const FieldMark& field, Buffer& sc
 void Session::ReportUnwritable(const OpenCall& call, const FieldMark& field) {
   const std::string subject =
       "output " + Quoted(field.info.name) + " of " + Quoted(call.stage->path);
-  if (const std::scoped_lock lock(mutex_); !unwritable_.insert(subject).second) return;
+  if (!IsNews(subject)) return;
   const Note note{
       Note::Kind::kUnwritable, subject,
       subject + " cannot be written, so it was not " +
           (plan_.settings.isolate ? "isolated" : "nudged") +
           ": it is constant, broadcast or a copy. Mark the buffer that the program goes on with"};
   Say(note.message);
-  std::string frame;
-  AppendFrame(frame, note);
-  writer_->Append(frame);
+  Keep(note);
 }
 
 std::string Session::CaptureOutputs(OpenCall& call, CallStatus status, ThreadState& thread) {
@@ -116,11 +130,13 @@ std::string Session::CaptureOutputs(OpenCall& call, CallStatus status, ThreadSta
   const std::vector<FieldMark> outputs = std::exchange(call.outputs, {});
   lock.unlock();
   waiting_outputs_ -= static_cast<int64_t>(outputs.size());
+  if (outputs.empty() || status == CallStatus::kFailed) return frame;
+  const DeviceTimer::Pause pause(*timer_, thread, call);
   for (const FieldMark& output : outputs) {
-    if (status == CallStatus::kFailed || abandoned_) break;
+    if (abandoned_) break;
     // The last output goes out with the end of the call, which saves a write.
     writer_->Append(std::exchange(frame, {}));
-    AppendCapture(call, Side::kOutput, output, thread.scratch, frame);
+    Shielded(&call, [&] { AppendCapture(call, Side::kOutput, output, thread, frame); });
   }
   return frame;
 }

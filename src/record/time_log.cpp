@@ -62,7 +62,8 @@ uint8_t* TimeLog::PutMeta(uint8_t* out, std::span<const stagescope_meta> meta) {
 uint8_t* TimeLog::PutWork(uint8_t* out, const Work& work) {
   out = Put(Put(out, Attribute::kWork), static_cast<uint64_t>(work.kind));
   out = Put(Put(Put(out, work.bytes), work.operations), work.recorder_ns);
-  return work.added_ns ? Put(Put(out, 1), *work.added_ns) : Put(out, 0);
+  out = work.added_ns ? Put(Put(out, 1), *work.added_ns) : Put(out, 0);
+  return Put(out, static_cast<uint64_t>(work.device));
 }
 
 void TimeLog::FlushLocked(TraceWriter& writer) {

@@ -28,6 +28,7 @@ Json StageJson(const Profile& profile, const ProfileGroup& group, const StagePro
       {"inclusive_s", stage.inclusive},
       {"exclusive_s", stage.exclusive},
       {"recorder_s", stage.recorder},
+      {"enqueue_s", OrNull(stage.enqueue)},
       {"share", group.ShareOf(profile.flat ? stage.exclusive : stage.inclusive)},
       {"first_s", stage.first},
       {"min_s", stage.later.min},
@@ -39,6 +40,17 @@ Json StageJson(const Profile& profile, const ProfileGroup& group, const StagePro
       {"operations", stage.operations},
       {"bytes_per_s", OrNull(stage.bytes_per_second)},
       {"operations_per_s", OrNull(stage.operations_per_second)}};
+}
+
+Json DeviceJson(const ProfileGroup& group, const DeviceProfile& device) {
+  Json kinds = Json::object();
+  for (size_t kind = 1; kind < device.by_kind.size(); ++kind) {
+    const auto [seconds, rate] = device.by_kind[kind];
+    kinds[kStageKindNames[kind]] = {{"time_s", seconds}, {"bytes_per_s", rate > 0 ? Json(rate) : Json()}};
+  }
+  return {{"rank", OrNull(group.rank)}, {"thread", OrNull(group.thread)}, {"streams", device.streams},
+          {"kinds", std::move(kinds)}, {"transfer_share", device.TransferShare()}, {"startup_s", device.startup},
+          {"work_s", device.work}, {"busy_s", device.busy}, {"overlap_s", device.overlap()}};
 }
 
 Json ChangesJson(const ProfileComparison& comparison) {
@@ -62,11 +74,13 @@ Json ChangesJson(const ProfileComparison& comparison) {
 
 std::string ProfileJson(const Profile& profile, const ProfileComparison* comparison) {
   Json stages = Json::array();
+  Json devices = Json::array();
   ProfileGroup all;
   for (const ProfileGroup& group : profile.groups) {
     for (const StageProfile& stage : group.stages) {
       stages.push_back(StageJson(profile, group, stage));
     }
+    if (group.device) devices.push_back(DeviceJson(group, *group.device));
     all.total += group.total;
     all.recorder += group.recorder;
     std::ranges::transform(all.by_kind, group.by_kind, all.by_kind.begin(), std::plus());
@@ -77,7 +91,7 @@ std::string ProfileJson(const Profile& profile, const ProfileComparison* compari
   }
   Json json = {{"schema", kSchema},         {"stages", std::move(stages)},
                {"total_s", all.total},      {"recorder_s", all.recorder},
-               {"kinds", std::move(kinds)}, {"warnings", profile.warnings}};
+               {"kinds", std::move(kinds)}, {"device", std::move(devices)}, {"warnings", profile.warnings}};
   if (comparison == nullptr) return Dump(json);
   json["changes"] = ChangesJson(*comparison);
   json["fails"] = comparison->fails();

@@ -103,6 +103,31 @@ std::string Specials(const FieldInfo& field, const Summary& summary) {
   return Join(specials, "; ");
 }
 
+// The first failure in full, since the others may only follow from it.
+std::string FailuresText(const Trace& trace, const Style& style) {
+  std::string text;
+  for (const Process& process : trace.processes) {
+    const std::string rank = trace.processes.size() > 1 ? fmt::format("rank {}: ", process.origin.rank) : "";
+    for (const Note& note : process.notes) {
+      if (!note.IsFailure()) continue;
+      text += style.Bad("failure") + "  " + rank + PrintableLines(text.empty() ? note.message : note.Headline()) + "\n";
+    }
+  }
+  return text.empty() ? text : "\n" + text;
+}
+
+// Of one call, or with kNone the first that were printed anywhere.
+void AddRemarks(const Trace& trace, CallId call, Table& table) {
+  uint64_t count = 0;
+  for (const Remark& remark : trace.remarks) {
+    const bool is_print = remark.kind == RemarkEvent::Kind::kPrint;
+    if (call == kNone ? !is_print || count++ >= kMostListed : remark.call != call) continue;
+    const std::string inside = call == kNone && remark.call != kNone ? ", in " + trace.SelectorOf(remark.call).Text() : "";
+    table.Add({is_print ? "printed" : "state", Printable(remark.subject) + inside + (is_print ? ": " : " = ") + Printable(remark.text)});
+  }
+  if (count > kMostListed) table.Add({"", fmt::format("and {} more; each call shows its own", Grouped(count - kMostListed))});
+}
+
 }  // namespace
 
 std::string OverviewText(const Trace& trace, const Style& style) {
@@ -126,9 +151,11 @@ std::string OverviewText(const Trace& trace, const Style& style) {
       if (note.kind == Note::Kind::kMisuse) {
         table.Add({style.Doubtful("mistake"), prefix + Printable(note.message)});
       }
+      if (note.kind == Note::Kind::kUnseen) table.Add({style.Doubtful("not seen"), prefix + Printable(note.message)});
     }
   }
   if (processes.size() > 1) table.Add({"processes", Abridged(processes, ", ")});
+  AddRemarks(trace, kNone, table);
 
   std::vector<std::pair<CallId, uint64_t>> stages;  // The first call, and how many there are.
   std::map<uint32_t, size_t> positions;
@@ -144,7 +171,7 @@ std::string OverviewText(const Trace& trace, const Style& style) {
               style.Dim(SiteText(trace, first))});
   }
   return style.Bold(Printable(trace.path)) + "  " + trace.format + "\n" + table.Text("  ") +
-         (stages.empty() ? "" : "\n" + list.Text());
+         (stages.empty() ? "" : "\n" + list.Text()) + FailuresText(trace, style);
 }
 
 std::string CallTreeText(const Trace& trace, const Filter& filter, size_t most,
@@ -199,6 +226,12 @@ std::string CallDetailText(const Trace& trace, CallId call, const Style& style) 
                                      trace.ProcessOf(call).ordinal, details.thread)});
     about.Add({"time", Duration(details)});
   }
+  if (const DeviceTime* time = trace.DeviceTimeOf(call)) {
+    const StreamName& stream = trace.streams[time->stream];
+    about.Add({"device time", fmt::format("{} on {} of {}", TimeText(static_cast<double>(time->duration_ns - time->recorder_ns) / 1e9),
+                                          Printable(stream.name), Printable(stream.device))});
+  }
+  AddRemarks(trace, call, about);
   if (details.parent != kNone) about.Add({"inside", trace.SelectorOf(details.parent).Text()});
 
   Table fields("lllrrl");

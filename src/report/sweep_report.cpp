@@ -27,6 +27,17 @@ std::string CrossoversText(const Sweep& sweep) {
   return text;
 }
 
+void AddDeviceColumns(const Sweep& sweep, size_t variant, std::vector<Words>& rows) {
+  for (const StageKind kind : {StageKind::kUpload, StageKind::kCompute, StageKind::kDownload}) {
+    if (!sweep.HasDeviceTime(variant, kind)) continue;
+    rows[0].emplace_back(kind == StageKind::kCompute ? "kernel" : KindName(kind));
+    for (size_t size = 0; size < sweep.sizes.size(); ++size) {
+      const double seconds = sweep.points[size][variant].DeviceSeconds(kind);
+      rows[size + 1].push_back(seconds > 0 ? TimeText(seconds) : "");
+    }
+  }
+}
+
 }  // namespace
 
 std::string SweepText(const Sweep& sweep, const Style& style) {
@@ -60,6 +71,7 @@ std::string SweepText(const Sweep& sweep, const Style& style) {
       }
       rows[size + 1].insert(rows[size + 1].end(), cells.begin(), cells.end());
     }
+    AddDeviceColumns(sweep, variant, rows);
   }
   for (Words& row : rows) table.Add(std::move(row));
   return table.Text() + (any_within_spread ? "~ marks a difference within the spread.\n" : "") +

@@ -37,10 +37,22 @@ class TimelineWriter {
     for (CallId id = 0; id < trace_.calls.size(); ++id) {
       if (kept[id]) WriteCall(id);
     }
+    std::vector<DeviceTime> on_streams = trace_.device_times;
+    std::ranges::stable_sort(on_streams, {}, &DeviceTime::begin_ns);
+    for (const DeviceTime& time : on_streams) {
+      if (kept[time.call]) WriteSpan(time.call, {Row::kStream, time.stream}, time.begin_ns, time.duration_ns);
+    }
     out_ << "\n]}\n";
   }
 
  private:
+  struct Row {
+    enum Kind : uint8_t { kThread, kAdded, kStream };
+    Kind kind;
+    uint32_t number;
+
+    auto operator<=>(const Row&) const = default;
+  };
   // The spans of one track must nest, so those that overlap otherwise go to further tracks.
   struct Track {
     uint32_t id;
@@ -60,20 +72,23 @@ class TimelineWriter {
                         {"args", {{"name", name}}}}));
   }
 
-  uint32_t TrackFor(const Call& call, bool is_added, uint64_t end) {
-    std::vector<Track>& tracks = tracks_[{call.process, call.thread, is_added}];
+  [[nodiscard]] std::string NameOf(Row row) const {
+    if (row.kind == Row::kStream) return trace_.streams[row.number].device + ", " + trace_.streams[row.number].name;
+    return fmt::format("thread {}{}", row.number, row.kind == Row::kAdded ? ", added times" : "");
+  }
+
+  uint32_t TrackFor(uint32_t process, Row row, uint64_t begin, uint64_t end) {
+    std::vector<Track>& tracks = tracks_[{process, row}];
     for (Track& track : tracks) {
       std::vector<uint64_t>& open = track.open_until;
-      while (!open.empty() && open.back() <= call.begin_ns) open.pop_back();
-      if (!open.empty() && (is_added || open.back() < end)) continue;
+      while (!open.empty() && open.back() <= begin) open.pop_back();
+      if (!open.empty() && (row.kind == Row::kAdded || open.back() < end)) continue;
       open.push_back(end);
       return track.id;
     }
     // Above every pid, since a viewer takes the track whose id is its pid for the main thread.
     const uint32_t id = static_cast<uint32_t>(trace_.processes.size()) + ++track_count_;
-    WriteName("thread_name", call.process, id,
-              fmt::format("thread {}{}{}", call.thread, is_added ? ", added times" : "",
-                          tracks.empty() ? "" : ", overlapping"));
+    WriteName("thread_name", process, id, NameOf(row) + (tracks.empty() ? "" : ", overlapping"));
     tracks.push_back({id, {end}});
     return id;
   }
@@ -81,13 +96,20 @@ class TimelineWriter {
   void WriteCall(CallId id) {
     const Call& call = trace_.calls[id];
     const Work& work = trace_.WorkOf(id);
-    const uint64_t duration = work.added_ns.value_or(times_.EndNs(id) - call.begin_ns);
-    const uint32_t track = TrackFor(call, work.added_ns.has_value(), call.begin_ns + duration);
+    WriteSpan(id, {work.added_ns ? Row::kAdded : Row::kThread, call.thread}, call.begin_ns,
+              work.added_ns.value_or(times_.EndNs(id) - call.begin_ns));
+  }
+
+  void WriteSpan(CallId id, Row row, uint64_t begin, uint64_t duration) {
+    const Call& call = trace_.calls[id];
+    const Work& work = trace_.WorkOf(id);
+    const uint32_t track = TrackFor(call.process, row, begin, begin + duration);
     Json args = MetaJson(trace_.MetaOf(id));
     args.emplace("call", CallSelector{.path = trace_.PathOf(id), .number = call.number}.Text());
     if (work.bytes > 0) args.emplace("bytes", work.bytes);
     if (work.operations > 0) args.emplace("operations", work.operations);
-    if (work.recorder_ns > 0) args.emplace("recorder_ns", work.recorder_ns);
+    const uint64_t recorder_ns = row.kind == Row::kStream ? trace_.DeviceTimeOf(id)->recorder_ns : work.recorder_ns;
+    if (recorder_ns > 0) args.emplace("recorder_ns", recorder_ns);
     if (call.status != CallStatus::kEnded) {
       args.emplace("status", call.status == CallStatus::kOpen ? "never ended" : "failed");
     }
@@ -96,7 +118,7 @@ class TimelineWriter {
     WriteEvent(fmt::format(
         R"({{"ph":"X","name":{},"cat":"{}","pid":{},"tid":{},"ts":{},"dur":{},"args":{}}})",
         names_[call.stage], work.kind == StageKind::kNone ? "stage" : KindName(work.kind),
-        call.process + 1, track, Microseconds(offset + call.begin_ns), Microseconds(duration),
+        call.process + 1, track, Microseconds(offset + begin), Microseconds(duration),
         Compact(args)));
   }
 
@@ -105,7 +127,7 @@ class TimelineWriter {
   std::ostream& out_;
   std::vector<std::string> names_;
   int64_t earliest_ns_ = INT64_MAX;
-  std::map<std::tuple<uint32_t, uint32_t, bool>, std::vector<Track>> tracks_;
+  std::map<std::pair<uint32_t, Row>, std::vector<Track>> tracks_;
   uint32_t track_count_ = 0;
   bool is_first_ = true;
 };

@@ -256,6 +256,8 @@ std::string ExplainGap(const DiffResult& diff, const Gap& gap) {
                          call, gap.detail, more);
     case Gap::Kind::kMisuse:
       return fmt::format("{} has a mistake in its marks: {}{}", own, Printable(gap.detail), more);
+    case Gap::Kind::kFailure:
+      return fmt::format("in {}, {}{}", own, Printable(gap.detail), more);
     case Gap::Kind::kDoubt:
       return gap.detail;
     case Gap::Kind::kUnjudgedField:

@@ -46,6 +46,10 @@ void Rearrange(Trace& trace, const std::vector<CallId>& order) {
   }
   trace.calls = std::move(sorted);
   for (Capture& capture : trace.captures) capture.call = position[capture.call];
+  for (DeviceTime& time : trace.device_times) time.call = position[time.call];
+  for (Remark& remark : trace.remarks) {
+    if (remark.call != kNone) remark.call = position[remark.call];
+  }
 }
 
 }  // namespace
@@ -142,6 +146,7 @@ void OrderCalls(Trace& trace) {
   if (!std::ranges::is_sorted(trace.captures, {}, captured)) {
     std::ranges::stable_sort(trace.captures, {}, captured);
   }
+  std::ranges::sort(trace.device_times, {}, &DeviceTime::call);
   std::vector<std::vector<uint64_t>> counts(trace.processes.size());
   for (Call& call : trace.calls) {
     if (call.number != kUnnumbered) continue;

@@ -156,6 +156,7 @@ void TransferWork(auto& wire, auto& work) {
   wire.Unsigned(work.operations);
   wire.Unsigned(work.recorder_ns);
   wire.Optional(work.added_ns, [&](auto& ns) { wire.Unsigned(ns); });
+  wire.Unsigned(work.device, Last(DeviceUse::kLaunches));
 }
 
 EventType Transfer(auto& wire, Is<EntryPoint> auto& entry) {
@@ -176,6 +177,33 @@ EventType Transfer(auto& wire, Is<EndEvent> auto& end) {
   wire.Unsigned(end.time_ns);
   TransferWork(wire, end.work);
   return EventType::kEnd;
+}
+
+EventType Transfer(auto& wire, Is<StreamName> auto& stream) {
+  wire.Unsigned(stream.clock);
+  wire.Unsigned(stream.id);
+  wire.Text(stream.device);
+  wire.Text(stream.name);
+  return EventType::kStream;
+}
+
+EventType Transfer(auto& wire, Is<DeviceTimeEvent> auto& time) {
+  constexpr uint64_t kLongest = uint64_t{1} << 60U;
+  wire.Unsigned(time.call);
+  wire.Unsigned(time.stream);
+  wire.Signed(time.begin_ns);
+  wire.Unsigned(time.duration_ns, kLongest);
+  wire.Unsigned(time.recorder_ns, time.duration_ns);
+  wire.Unsigned(time.enqueue_ns, kLongest);
+  return EventType::kDeviceTime;
+}
+
+EventType Transfer(auto& wire, Is<RemarkEvent> auto& remark) {
+  wire.Unsigned(remark.call);
+  wire.Unsigned(remark.kind);
+  wire.Text(remark.subject);
+  wire.Text(remark.text);
+  return EventType::kRemark;
 }
 
 EventType Transfer(auto& wire, Is<Note> auto& note) {
@@ -244,5 +272,8 @@ STAGESCOPE_EVENT(CloseEvent);
 STAGESCOPE_EVENT(ValuesEvent);
 STAGESCOPE_EVENT(EntryPoint);
 STAGESCOPE_EVENT(BatchEvent);
+STAGESCOPE_EVENT(StreamName);
+STAGESCOPE_EVENT(DeviceTimeEvent);
+STAGESCOPE_EVENT(RemarkEvent);
 
 }  // namespace stagescope

@@ -33,6 +33,9 @@ enum class EventType : uint8_t {
   kValues,
   kEntry,
   kBatch,
+  kStream,
+  kDeviceTime,
+  kRemark,
 };
 
 // In the options of a trace that was copied from a format which pads shapes with 1s.
@@ -121,12 +124,49 @@ struct BatchEvent {
   std::string_view records;
 };
 
+struct StreamName {
+  uint32_t clock = 0;  // The streams of a process that have the same one are timed alike.
+  uint64_t id = 0;
+  std::string device;
+  std::string name;
+};
+
+// When a stream passed the beginning and the end of a call.
+struct DeviceTimeEvent {
+  uint64_t call = 0;
+  uint32_t stream = 0;
+  int64_t begin_ns = 0;  // On the stream's clock.
+  uint64_t duration_ns = 0;
+  uint64_t recorder_ns = 0;  // In which the stream stood still for a capture.
+  uint64_t enqueue_ns = 0;   // The host's time in the call, without the recorder's.
+};
+
+struct RemarkEvent {
+  enum class Kind : uint8_t { kState, kPrint };
+
+  uint64_t call = 0;  // 0 outside any.
+  Kind kind = Kind::kState;
+  std::string subject;  // The name of the state, or where it was printed.
+  std::string text;
+};
+
 struct Note {
-  enum class Kind : uint8_t { kMisuse = 0, kUnmatched = 1, kLiveFinding = 2, kUnwritable = 3 };
+  enum class Kind : uint8_t {
+    kMisuse,
+    kUnmatched,
+    kLiveFinding,
+    kUnwritable,
+    kFailure,   // Of a check, a launch or an assertion.
+    kInFlight,  // The failure that it will have been, if the file ends before the next such note.
+    kUnseen,    // Fields of a stage were left out, since its work had not run.
+  };
 
   Kind kind = Kind::kMisuse;
-  std::string subject;  // The option that matched nothing, or the field that is not writable.
+  std::string subject;  // An option, a field, a stage, or what a failure is blamed on.
   std::string message;
+
+  [[nodiscard]] bool IsFailure() const { return kind == Kind::kFailure || kind == Kind::kInFlight; }
+  [[nodiscard]] std::string Headline() const { return message.substr(0, message.find('\n')); }
 };
 
 enum class Ending : uint8_t {

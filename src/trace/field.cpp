@@ -90,6 +90,16 @@ Hash SummaryBuilder::Add(const std::byte* data, size_t size, const Scanned& scan
   return hashes_.back();
 }
 
+void SummaryBuilder::AddWhole(std::span<const Hash> hashes, const CellCensus& census,
+                              const std::array<uint64_t, kSpecialKinds>& first) {
+  hashes_.insert(hashes_.end(), hashes.begin(), hashes.end());
+  for (size_t kind = 0; kind < kSpecialKinds; ++kind) {
+    if (census.special[kind] > 0) first_[kind] = std::min(first[kind], first_[kind].value_or(first[kind]));
+  }
+  census_.Merge(census);
+  cells_seen_ += hashes.size() * kChunkBytes / SizeOf(field_.type);
+}
+
 // Along a stored line the row-major position only grows, so a line is searched just as far as it
 // could beat the best cell so far.
 void SummaryBuilder::LocateFirst(Special kind, const std::byte* data, uint64_t cells) {

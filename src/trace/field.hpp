@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -104,6 +105,9 @@ class SummaryBuilder {
   // Both return the chunk's hash.
   Hash Add(const std::byte* data, size_t size, const Scanned& scanned);
   Hash Add(const std::byte* data, size_t size) { return Add(data, size, Scan(data, size)); }
+  // For whole chunks that a device has scanned. `first` is read where the census has such cells.
+  void AddWhole(std::span<const Hash> hashes, const CellCensus& census,
+                const std::array<uint64_t, kSpecialKinds>& first);
   Summary Finish();
 
  private:

@@ -1,5 +1,6 @@
 #include "trace/hash.hpp"
 
+#define XXH_STATIC_LINKING_ONLY  // For the secret.
 #ifdef STAGESCOPE_XXH_DISPATCH
 #include <xxh_x86dispatch.h>
 #else
@@ -22,6 +23,12 @@ std::string Hash::Hex() const {
 Hash HashBytes(const void* data, size_t size) {
   const XXH128_hash_t hash = XXH3_128bits(data, size);
   return {hash.low64, hash.high64};
+}
+
+std::array<std::byte, 192> HashSecret() {
+  std::array<std::byte, 192> secret{};
+  XXH3_generateSecret_fromSeed(secret.data(), 0);
+  return secret;
 }
 
 uint32_t Checksum(const void* data, size_t size, uint64_t seed) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <compare>
 #include <cstddef>
 #include <cstdint>
@@ -22,6 +23,8 @@ struct HashHasher {
 
 // XXH3-128.
 Hash HashBytes(const void* data, size_t size);
+// The bytes that XXH3 mixes in, for a device that computes it.
+std::array<std::byte, 192> HashSecret();
 // The low half of XXH3-64.
 uint32_t Checksum(const void* data, size_t size, uint64_t seed);
 

@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "trace/call_table.hpp"
 #include "trace/chunk_store.hpp"
+#include "trace/device_events.hpp"
 #include "trace/directory.hpp"
 #include "trace/event_stream.hpp"
 
@@ -53,6 +54,8 @@ class ProcessReader {
       if (!Take(*frame)) break;
     }
     calls_.Finish();
+    device_events_.Finish(calls_);
+    if (!close && !in_flight_.message.empty()) process_.notes.push_back(in_flight_);
     AttachLateValues();
     if (data_missing_ || data_cut_ || (close && close->data_bytes > data_size_)) {
       process_.cut_reason =
@@ -85,7 +88,7 @@ class ProcessReader {
   // False if nothing after this frame can be used.
   bool Take(const EventStream::Frame& frame) {
     if (frame.Is(EventType::kHeader)) TakeHeader(frame);
-    if (frame.Is(EventType::kNote)) stream_.Decode(frame, process_.notes.emplace_back());
+    if (frame.Is(EventType::kNote)) TakeNote(frame);
     if (frame.Is(EventType::kStage)) {
       Define<StageName>(frame, definitions_.stages, stages_,
                         [&](StageName& stage) { trace_.stages.push_back(std::move(stage.path)); });
@@ -104,12 +107,23 @@ class ProcessReader {
     if (frame.Is(EventType::kEntry)) stream_.Decode(frame, entries_.emplace_back());
     try {
       TakeCalls(frame);
+      device_events_.Take(frame);
       if (frame.Is(EventType::kCapture)) TakeCapture(frame);
     } catch (const DamageError& error) {
       stream_.Damaged(std::string("an event is malformed: ") + error.what());
     }
     if (frame.Is(EventType::kValues)) TakeValues(frame);
     return !data_cut_;
+  }
+
+  void TakeNote(const EventStream::Frame& frame) {
+    Note note;
+    stream_.Decode(frame, note);
+    if (note.kind == Note::Kind::kInFlight) {
+      in_flight_ = std::move(note);
+    } else {
+      process_.notes.push_back(std::move(note));
+    }
   }
 
   void TakeHeader(const EventStream::Frame& frame) {
@@ -245,6 +259,8 @@ class ProcessReader {
   std::vector<EntryPoint> entries_;
   std::unordered_map<uint32_t, BatchDecoder> decoders_;
   CallTable calls_{trace_};
+  DeviceEvents device_events_{trace_};
+  Note in_flight_;
   size_t first_capture_ = trace_.captures.size();
   // The first of their chunks, and how many there are.
   std::unordered_map<Hash, std::pair<size_t, size_t>, HashHasher> late_values_;

@@ -87,6 +87,16 @@ void ParseSpecials(Options& options, RecordSettings& settings) {
   }
 }
 
+void ParseChecks(Options& options, RecordSettings& settings) {
+  settings.check_device = ParseSwitch(options, "check-device");
+  if (!settings.check_device) options.erase("check-device");
+  if (!options.contains("on-failure")) return;
+  constexpr std::array<std::string_view, 3> kActions = {"abort", "throw", "continue"};
+  const auto* found = std::ranges::find(kActions, Lowercase(Trimmed(options["on-failure"])));
+  if (found == kActions.end()) Refuse(options, "on-failure", "abort, throw or continue");
+  settings.on_failure = static_cast<FailureAction>(found - kActions.begin());
+}
+
 }  // namespace
 
 const OptionSpec& RecordOptionNamed(std::string_view name) {
@@ -142,6 +152,7 @@ RecordSettings RecordSettings::Parse(Options options) {
   if (options.contains("stop-after")) {
     settings.stop_after = CallSelector::Parse(options["stop-after"]);
   }
+  ParseChecks(options, settings);
   ParseSpecials(options, settings);
   ParseInterventions(options, settings);
   settings.options = std::move(options);

@@ -17,6 +17,9 @@ enum class Level : uint8_t { kOff, kTime, kSummary, kFull };
 
 std::string_view LevelName(Level level);
 
+// In the order of stagescope::OnFailure.
+enum class FailureAction : uint8_t { kAbort, kThrow, kContinue };
+
 // The options of a recording as text, by the names of the flags of `run`. The same table makes the
 // flags, the variables and the options of stagescope_start, and a trace's header keeps it.
 using Options = std::map<std::string, std::string, std::less<>>;
@@ -42,6 +45,8 @@ inline constexpr std::array kRecordOptions = {
     OptionSpec{"expect", "FIELD", true,
                "NaN or Inf that is there on purpose: [STAGE:]FIELD[=KIND]"},
     OptionSpec{"keep-last", "N", false, "Keep summaries, and the arrays of only the last N calls"},
+    OptionSpec{"check-device", "", false, "Wait around each launch, to blame the one that fails"},
+    OptionSpec{"on-failure", "ACTION", false, "After a failed check: abort, throw or continue"},
     OptionSpec{"nvtx", "", false, "Record the program's NVTX ranges as stages"},
     OptionSpec{"kokkos", "", false, "Record its Kokkos regions, kernels and copies as stages"},
     OptionSpec{"to-nvtx", "", false,
@@ -70,6 +75,8 @@ struct RecordSettings {
   std::array<bool, kFamilies> stop_on{};
   Expectations expectations;
   uint64_t keep_last = 0;
+  bool check_device = false;
+  std::optional<FailureAction> on_failure;
   bool nvtx = false;
   bool kokkos = false;
   bool to_nvtx = false;

@@ -42,6 +42,11 @@ void Trace::Finish() {
   });
 }
 
+const DeviceTime* Trace::DeviceTimeOf(CallId call) const {
+  const auto found = std::ranges::lower_bound(device_times, call, {}, &DeviceTime::call);
+  return found != device_times.end() && found->call == call ? &*found : nullptr;
+}
+
 bool Trace::KeptBy(const Filter& filter, CallId call) const {
   return filter.KeepsRank(RankOf(call)) &&
          (!filter.DropsCalls() ||

@@ -66,6 +66,23 @@ struct Capture {
   uint64_t locator = 0;  // For the ArrayStore.
 };
 
+// A call on a stream. Its time is on the clock of its process's calls.
+struct DeviceTime {
+  CallId call = 0;
+  uint32_t stream = 0;
+  uint64_t begin_ns = 0;
+  uint64_t duration_ns = 0;
+  uint64_t recorder_ns = 0;
+  uint64_t enqueue_ns = 0;
+};
+
+struct Remark {
+  CallId call = kNone;
+  RemarkEvent::Kind kind = RemarkEvent::Kind::kState;
+  std::string subject;
+  std::string text;
+};
+
 // The dense bytes of one array. Thread-safe.
 class ArrayReader {
  public:
@@ -103,6 +120,9 @@ struct Trace {
   std::vector<Work> work = {Work{}};
   std::vector<Call> calls;        // By rank, then in order of entry.
   std::vector<Capture> captures;  // By rank, then in order of capture.
+  std::vector<StreamName> streams;
+  std::vector<DeviceTime> device_times;  // By call.
+  std::vector<Remark> remarks;
   std::shared_ptr<const ArrayStore> store;
 
   // Of a mapped reference: whether a stage of the run, or a field of it, is to be left out.
@@ -118,6 +138,8 @@ struct Trace {
     return processes[calls[call].process];
   }
   [[nodiscard]] const Work& WorkOf(CallId call) const { return work[calls[call].work]; }
+  // Null unless the call was timed on a stream.
+  [[nodiscard]] const DeviceTime* DeviceTimeOf(CallId call) const;
   [[nodiscard]] uint32_t RankOf(CallId call) const { return ProcessOf(call).origin.rank; }
   [[nodiscard]] std::span<const MetaItem> MetaOf(CallId call) const {
     return std::span(meta).subspan(calls[call].first_meta, calls[call].meta_count);

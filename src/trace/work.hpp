@@ -14,6 +14,14 @@ inline constexpr std::array kStageKindNames = {"",         "compute", "upload", 
 
 inline const char* KindName(StageKind kind) { return kStageKindNames[static_cast<size_t>(kind)]; }
 
+// What a call has to do with a device. The numbers are those of the trace format.
+enum class DeviceUse : uint8_t {
+  kNone,
+  kOnStream,
+  kCaptured,  // Its stream was recording a graph, so its work did not run.
+  kLaunches,  // It launched a kernel, and is on no stream.
+};
+
 // What a profile needs of a call besides the times of its entry and exit.
 struct Work {
   StageKind kind = StageKind::kNone;
@@ -21,6 +29,7 @@ struct Work {
   uint64_t operations = 0;
   uint64_t recorder_ns = 0;          // The recorder's own time within the call, on its thread.
   std::optional<uint64_t> added_ns;  // The call stands for this time, measured elsewhere.
+  DeviceUse device = DeviceUse::kNone;
 
   bool operator==(const Work&) const = default;
 };

@@ -44,7 +44,7 @@ class TraceWriter {
   TraceWriter(const std::string& directory, ProcessName name, const Origin& origin,
               const RecordSettings& settings);
 
-  // The number of a StageName, Site, EntryPoint or FieldInfo. A new one is written with the next
+  // The number of a StageName, Site, EntryPoint, StreamName or FieldInfo. A new one is written with the next
   // Append.
   template <class Definition>
   uint32_t Define(const Definition& definition) {
@@ -80,7 +80,7 @@ class TraceWriter {
   uint64_t data_bytes_ = 0;
   std::string unwritten_definitions_;
   std::unordered_map<std::string, uint32_t> definitions_;
-  std::array<uint32_t, static_cast<size_t>(EventType::kEntry) + 1> defined_{};
+  std::array<uint32_t, static_cast<size_t>(EventType::kStream) + 1> defined_{};
   ChunkIndex chunks_;
 };
 

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <dlfcn.h>
+
+namespace stagescope {
+
+// A function of a library that is loaded at run time. It is null if the library lacks it.
+template <class... Parameters>
+struct Import {
+  Import(void* library, const char* name)
+      : function(reinterpret_cast<int (*)(Parameters...)>(dlsym(library, name))) {}
+
+  int operator()(Parameters... arguments) const { return function(arguments...); }
+  explicit operator bool() const { return function != nullptr; }
+
+  int (*function)(Parameters...);
+};
+
+}  // namespace stagescope

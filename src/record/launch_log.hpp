@@ -1,0 +1,59 @@
+#pragma once
+
+#include <array>
+#include <mutex>
+#include <optional>
+#include <stagescope/checks.hpp>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "device/backend.hpp"
+
+namespace stagescope {
+
+// The lines of a report under its headline: a label, and a text.
+using ReportRows = std::vector<std::pair<const char*, std::string>>;
+
+std::string RowsText(const ReportRows& rows);
+// "blur.cu:42 in main"
+std::string PlaceText(const stagescope_place_& place);
+// "blur at blur.cu:42 in main"
+std::string LaunchName(const stagescope_launch_& launch);
+// Its sizes, stream and arguments.
+void AddLaunchRows(const stagescope_launch_& launch, ReportRows& rows);
+// None if the device cannot be asked.
+std::optional<LaunchLimits> LimitsFor(const stagescope_launch_& launch);
+void AddLimitRows(const LaunchLimits& limits, const stagescope_launch_& launch, ReportRows& rows);
+// A sentence for each limit that the launch is past.
+std::vector<std::string> LimitsPassed(const stagescope_launch_& launch, const LaunchLimits& limits);
+
+// The last launches, kept on the host since a failed device tells nothing. Thread-safe.
+class LaunchLog {
+ public:
+  // It allocates only while its texts grow.
+  void Add(const stagescope_launch_& launch);
+  // The latest first.
+  void AddRows(ReportRows& rows);
+  // The latest in full, with its device's limits.
+  void AddLatestRows(ReportRows& rows);
+  // Empty if there has been none.
+  std::string LatestOfThisThread();
+
+ private:
+  struct Entry {
+    stagescope_launch_ launch{};  // It points into the members below.
+    const void* thread = nullptr;
+    std::array<std::string, 4> texts;
+    std::vector<stagescope_value_> arguments;
+    std::vector<std::byte> bytes;
+  };
+
+  [[nodiscard]] const Entry& Back(uint64_t age) const { return entries_[(count_ - 1 - age) % entries_.size()]; }
+
+  std::mutex mutex_;
+  std::array<Entry, 8> entries_;
+  uint64_t count_ = 0;
+};
+
+}  // namespace stagescope
