@@ -18,8 +18,4 @@ check_c_source_compiles("
   int main(void) { return (int)XXH3_128bits_dispatch(0, 0).low64; }" STAGESCOPE_XXH_DISPATCH)
 cmake_pop_check_state()
 
-# Optional, and only for the kernels that summarise arrays on a GPU, and for the examples.
-file(GLOB nvcc_of_extras ${PROJECT_SOURCE_DIR}/.extras/cuda/nvidia/cu*/bin)
-find_program(STAGESCOPE_NVCC nvcc HINTS ${nvcc_of_extras} PATHS ENV CUDA_HOME /usr/local/cuda
-             PATH_SUFFIXES bin)
-set(STAGESCOPE_CUDA_ARCHITECTURES "80;90" CACHE STRING "GPUs that get machine code, not only PTX")
+include(${CMAKE_CURRENT_LIST_DIR}/Devices.cmake)

@@ -45,15 +45,11 @@ target_link_options(stagescope PRIVATE -static-libstdc++ LINKER:--version-script
                     LINKER:--gc-sections LINKER:--as-needed LINKER:-z,nodelete)
 set_target_properties(stagescope PROPERTIES SOVERSION 1 LINK_DEPENDS ${exports})
 
-# Loaded by the recorder from its directory. Other GPUs compile the PTX when they load it.
+# Loaded by the recorder from its directory.
 if(STAGESCOPE_NVCC)
   set(kernels ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/stagescope_summary.fatbin)
-  set(code -gencode=arch=compute_75,code=compute_75)
-  foreach(architecture IN LISTS STAGESCOPE_CUDA_ARCHITECTURES)
-    list(APPEND code -gencode=arch=compute_${architecture},code=sm_${architecture})
-  endforeach()
   add_custom_command(OUTPUT ${kernels} DEPENDS device/summary_kernel.cu device/summary_kernel.hpp
-    COMMAND ${STAGESCOPE_NVCC} -std=c++17 -O3 -fatbin ${code}
+    COMMAND ${STAGESCOPE_NVCC} -std=c++17 -O3 -fatbin ${STAGESCOPE_CUDA_CODE}
             ${CMAKE_CURRENT_SOURCE_DIR}/device/summary_kernel.cu -o ${kernels})
   add_custom_target(stagescope_kernels_for_cuda ALL DEPENDS ${kernels})
   install(FILES ${kernels} TYPE LIB)

@@ -3,9 +3,15 @@
 
 #include <cstddef>
 
+#ifdef __CUDACC__
+#define ON_ANY_DEVICE __host__ __device__
+#else
+#define ON_ANY_DEVICE
+#endif
+
 namespace image {
 
-struct Pixel {
+struct alignas(16) Pixel {
   float red;
   float green;
   float blue;
@@ -23,28 +29,28 @@ inline Pixel TestPattern(size_t position, size_t side) {
 
 struct Add {
   float value;
-  Pixel operator()(Pixel p) const {
+  ON_ANY_DEVICE Pixel operator()(Pixel p) const {
     return {p.red + value, p.green + value, p.blue + value, p.alpha};
   }
 };
 
 struct Subtract {
   float value;
-  Pixel operator()(Pixel p) const {
+  ON_ANY_DEVICE Pixel operator()(Pixel p) const {
     return {p.red - value, p.green - value, p.blue - value, p.alpha};
   }
 };
 
 struct Multiply {
   float value;
-  Pixel operator()(Pixel p) const {
+  ON_ANY_DEVICE Pixel operator()(Pixel p) const {
     return {p.red * value, p.green * value, p.blue * value, p.alpha};
   }
 };
 
 // The luma of Rec. 601.
 struct Monochrome {
-  Pixel operator()(Pixel p) const {
+  ON_ANY_DEVICE Pixel operator()(Pixel p) const {
     const float luma = (0.299F * p.red) + (0.587F * p.green) + (0.114F * p.blue);
     return {luma, luma, luma, p.alpha};
   }

@@ -3,6 +3,21 @@
 #include <algorithm>
 
 namespace stagescope {
+namespace {
+
+// A transfer without fields has nothing to compare, and a program on the host has no such stage.
+std::vector<bool> BareTransfers(const Trace& trace) {
+  std::vector<bool> bare(trace.calls.size());
+  for (CallId id = 0; id < trace.calls.size(); ++id) {
+    const StageKind kind = trace.WorkOf(id).kind;
+    bare[id] = kind == StageKind::kUpload || kind == StageKind::kDownload;
+    if (trace.calls[id].parent != kNone) bare[trace.calls[id].parent] = false;
+  }
+  for (const Capture& capture : trace.captures) bare[capture.call] = false;
+  return bare;
+}
+
+}  // namespace
 
 void GapList::Add(Gap gap) {
   const Trace& trace = gap.in_reference ? reference_ : run_;
@@ -56,13 +71,15 @@ void GapList::AddUnpairedCalls(const CallPairing& pairing, bool common_only) {
   for (const bool in_reference : {false, true}) {
     const Trace& trace = in_reference ? reference_ : run_;
     const CallPairing::Calls& calls = in_reference ? pairing.reference : pairing.run;
+    const std::vector<bool> is_bare_transfer = BareTransfers(trace);
     CallId position = 0;
     for (CallId id = 0; id < trace.calls.size(); ++id) {
       const Fate fate = calls.fate[id];
       if (!in_reference) position = id;
       if (in_reference && fate == Fate::kPaired) position = calls.partner[id] + 1;
       const CallId parent = trace.calls[id].parent;
-      if ((parent != kNone && calls.fate[parent] == fate) || trace.WorkOf(id).added_ns) continue;
+      if (parent != kNone && calls.fate[parent] == fate) continue;
+      if (trace.WorkOf(id).added_ns || is_bare_transfer[id]) continue;
       Gap gap{.in_reference = in_reference, .call = id, .position = position};
       const bool ambiguous = fate == Fate::kAmbiguous && !(in_reference && run_is_ambiguous);
       gap.kind = ambiguous ? Gap::Kind::kAmbiguousCall : Gap::Kind::kMissingCall;

@@ -18,11 +18,12 @@ int Configure(const Arguments& given) {
   std::vector<std::string> words;
   if (given.cflags) words.push_back("-I" + Beside(STAGESCOPE_INCLUDE_DIR));
   if (given.libs) {
-    // Kept even when these flags come before the sources that need the library.
-    words.insert(words.end(),
-                 {"-L" + library, "-Wl,-rpath," + library, "-Wl,--push-state,--no-as-needed",
-                  "-lstagescope", "-Wl,--pop-state"});
-  }
+    words.push_back("-L" + library);
+    // Kept even when these flags come before the sources that need the library. nvcc has no -Wl.
+    const auto for_linker = [](const std::string& flag) { return "-Xlinker " + flag; };
+    words.insert(words.end(), {for_linker("-rpath=" + library), for_linker("--push-state"),
+                               for_linker("--no-as-needed"), "-lstagescope", for_linker("--pop-state")});
+}
   if (given.cmake_dir) words.push_back(library + "/cmake/Stagescope");
   if (words.empty()) throw Error("config needs --cflags, --libs or --cmake-dir");
   Print(Join(words, " ") + "\n");

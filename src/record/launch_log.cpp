@@ -14,16 +14,16 @@ namespace stagescope {
 namespace {
 
 // What each API calls them.
-struct Terms {
+struct Words {
   const char* grid;
   const char* block;
   const char* threads;
   const char* shared;
 };
 
-Terms TermsOf(Api api) {
-  return api == Api::kCuda ? Terms{"grid", "block", "threads", "shared memory"}
-                           : Terms{"global size", "local size", "work-items", "local memory"};
+Words WordsOf(Api api) {
+  return api == Api::kCuda ? Words{"grid", "block", "threads", "shared memory"}
+                           : Words{"global size", "local size", "work-items", "local memory"};
 }
 
 Api ApiOf(const stagescope_launch_& launch) { return static_cast<Api>(launch.stream.api); }
@@ -41,8 +41,8 @@ bool HasBlock(const stagescope_launch_& launch) {
 }
 
 std::string ShapeText(const stagescope_launch_& launch) {
-  const Terms terms = TermsOf(ApiOf(launch));
-  return std::string(terms.grid) + " " + SizesText(launch.grid, Dimensions(launch)) + ", " + terms.block + " " +
+  const Words words = WordsOf(ApiOf(launch));
+  return std::string(words.grid) + " " + SizesText(launch.grid, Dimensions(launch)) + ", " + words.block + " " +
          (HasBlock(launch) ? SizesText(launch.block, Dimensions(launch)) : "left open");
 }
 
@@ -67,12 +67,12 @@ std::string Over(const std::string& what, uint64_t limit, const char* whose = "t
 }
 
 void AddAxisFaults(const stagescope_launch_& launch, const LaunchLimits& limits, size_t axis, std::vector<std::string>& faults) {
-  const Terms terms = TermsOf(ApiOf(launch));
+  const Words words = WordsOf(ApiOf(launch));
   const auto part = [axis](const char* name, const uint64_t* sizes) {
     return std::string(name) + " " + "xyz"[axis] + " = " + std::to_string(sizes[axis]);
   };
-  const std::string grid = part(terms.grid, launch.grid);
-  const std::string block = part(terms.block, launch.block);
+  const std::string grid = part(words.grid, launch.grid);
+  const std::string block = part(words.block, launch.block);
   if (launch.grid[axis] == 0) faults.push_back(grid + ", and must be at least 1");
   if (limits.grid[axis] > 0 && launch.grid[axis] > limits.grid[axis]) faults.push_back(Over(grid, limits.grid[axis]));
   if (!HasBlock(launch)) return;
@@ -107,7 +107,7 @@ void AddLaunchRows(const stagescope_launch_& launch, ReportRows& rows) {
   const Backend* backend = BackendFor(stream.api);
   rows.emplace_back("launch", LaunchName(launch));
   rows.emplace_back("with", ShapeText(launch) + ", " + std::to_string(launch.shared_bytes) + " bytes of " +
-                                TermsOf(stream.api).shared + (backend == nullptr ? "" : ", on " + backend->NameOf(stream)));
+                                WordsOf(stream.api).shared + (backend == nullptr ? "" : ", on " + backend->NameOf(stream)));
   if (launch.argument_count == 0) return;
   rows.emplace_back("arguments", NamedValues(SplitArguments(launch.place.text), {launch.arguments, launch.argument_count}));
 }
@@ -123,13 +123,13 @@ std::optional<LaunchLimits> LimitsFor(const stagescope_launch_& launch) {
 }
 
 void AddLimitRows(const LaunchLimits& limits, const stagescope_launch_& launch, ReportRows& rows) {
-  const Terms terms = TermsOf(ApiOf(launch));
-  const auto bytes = [&](uint64_t count) { return std::to_string(count) + " bytes of " + terms.shared; };
+  const Words words = WordsOf(ApiOf(launch));
+  const auto bytes = [&](uint64_t count) { return std::to_string(count) + " bytes of " + words.shared; };
   rows.emplace_back("device", limits.device);
-  rows.emplace_back("it allows", (limits.grid[0] > 0 ? "grid " + SizesText(limits.grid.data(), 3) + ", " : "") + terms.block + " " +
-                        SizesText(limits.block.data(), 3) + ", " + std::to_string(limits.threads) + " " + terms.threads + ", " + bytes(limits.shared_bytes));
+  rows.emplace_back("it allows", (limits.grid[0] > 0 ? "grid " + SizesText(limits.grid.data(), 3) + ", " : "") + words.block + " " +
+                        SizesText(limits.block.data(), 3) + ", " + std::to_string(limits.threads) + " " + words.threads + ", " + bytes(limits.shared_bytes));
   if (launch.max_threads == 0) return;
-  rows.emplace_back("the kernel", "allows " + std::to_string(launch.max_threads) + " " + terms.threads + ", and has " +
+  rows.emplace_back("the kernel", "allows " + std::to_string(launch.max_threads) + " " + words.threads + ", and has " +
                         (launch.registers > 0 ? std::to_string(launch.registers) + " registers and " : "") +
                         bytes(launch.static_shared_bytes) + " of its own");
 }
@@ -139,20 +139,20 @@ std::vector<std::string> LimitsPassed(const stagescope_launch_& launch, const La
     return {"argument " + std::to_string(launch.bad_argument) + " was refused; it has " +
             std::to_string(launch.arguments[launch.bad_argument - 1].count * launch.arguments[launch.bad_argument - 1].item_size) + " bytes"};
   }
-  const Terms terms = TermsOf(ApiOf(launch));
+  const Words words = WordsOf(ApiOf(launch));
   std::vector<std::string> faults;
   uint64_t threads = 1;
   for (size_t axis = 0; axis < Dimensions(launch); ++axis) {
     AddAxisFaults(launch, limits, axis, faults);
     threads *= launch.block[axis];
   }
-  const std::string block = std::string("a ") + terms.block + " of " + std::to_string(threads) + " " + terms.threads;
+  const std::string block = std::string("a ") + words.block + " of " + std::to_string(threads) + " " + words.threads;
   if (threads > limits.threads) {
     faults.push_back(Over(block, limits.threads));
   } else if (launch.max_threads > 0 && threads > launch.max_threads) {
     faults.push_back(Over(block, launch.max_threads, "this kernel's"));
   }
-  const auto shared = [&](uint64_t bytes) { return std::string(terms.shared) + " of " + std::to_string(bytes) + " bytes"; };
+  const auto shared = [&](uint64_t bytes) { return std::string(words.shared) + " of " + std::to_string(bytes) + " bytes"; };
   if (launch.shared_bytes + launch.static_shared_bytes > limits.shared_bytes) {
     faults.push_back(Over(shared(launch.shared_bytes + launch.static_shared_bytes), limits.shared_bytes));
   } else if (launch.registers > 0 && launch.shared_bytes > launch.max_dynamic_shared_bytes) {
