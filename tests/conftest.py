@@ -1,6 +1,7 @@
 import itertools
 import os
 
+import devices
 import hypothesis
 import pytest
 from clock import Clock
@@ -64,6 +65,20 @@ def build(tmp_path_factory):
         return built[name, flags]
 
     return compiled
+
+
+@pytest.fixture(scope="session")
+def prepared():
+    return {}
+
+
+@pytest.fixture(params=["opencl", "fake-cuda", devices.CUDA])
+def device(request, prepared, build, tmp_path_factory):
+    """tests/programs/device/scenarios.cpp, built for each back end."""
+    name = request.param
+    if name not in prepared:
+        prepared[name] = devices.prepare(name, build, tmp_path_factory.mktemp("device"))
+    return prepared[name]
 
 
 @pytest.fixture

@@ -51,7 +51,7 @@ def compile_program(name, flags, output):
     needed = command("config", "--cflags", "--libs").stdout.split()
     source = ROOT / "tests" / "programs" / name
     strict = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
-    subprocess.run([*compiler, *strict, *flags, source, "-o", output, *needed, "-lm"], check=True)
+    subprocess.run([*compiler, *strict, source, *flags, "-o", output, *needed, "-lm"], check=True)
     return output
 
 

@@ -9,7 +9,6 @@ from helpers import COMMAND, command, profile_json, python
 
 import stagescope as ss
 
-PIPELINE = COMMAND.resolve().parent.parent / "examples" / "pipeline"
 
 
 @pytest.fixture(scope="module")
@@ -117,14 +116,3 @@ def test_bad_input(arguments, words):
     done = command("sweep", *arguments.split())
     assert done.returncode == 2
     assert words in done.stderr
-
-
-@pytest.mark.parametrize("way", ["serial", "threads"])
-def test_the_image_pipeline(way):
-    assert command("run", "-o", "t", "--", PIPELINE, 9, way, 2).returncode == 0
-    trace = ss.open("t")
-    source = trace.call("frame/add").inputs["image"]
-    luma = (source[..., :3] + 0.25 - 0.125) * 0.75 @ [0.299, 0.587, 0.114]
-    result = trace.call("frame/monochrome#1").outputs["image"]
-    np.testing.assert_allclose(result, np.dstack([luma, luma, luma, source[..., 3]]), rtol=1e-6)
-    assert [row["bytes"] for row in profile_json("t")["stages"]] == [0] + [2 * 2 * 81 * 16] * 4

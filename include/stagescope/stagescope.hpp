@@ -412,6 +412,8 @@ class Stage {
       fill = static_cast<Cell>(layout.fill_kind_ == Layout::Fill::kInteger
                                    ? layout.integer_fill_
                                    : static_cast<int64_t>(layout.real_fill_));
+    } else if constexpr (TypeOf<Cell>::value == STAGESCOPE_COMPLEX64 && std::is_constructible_v<Cell, float>) {
+      fill = static_cast<Cell>(static_cast<float>(layout.real_fill_));
     } else if constexpr (std::is_constructible_v<Cell, double>) {
       fill = static_cast<Cell>(layout.real_fill_);
     } else if (layout.fill_kind_ != Layout::Fill::kNone) {

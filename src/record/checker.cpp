@@ -241,7 +241,7 @@ stagescope_outcome_ Checker::BeforeLaunch(stagescope_launch_& launch, int earlie
     const std::string latest = launches_.LatestOfThisThread();
     outcome = Fail({.blame = "earlier",
                     .headline = StatusName(launch, earlier_status) + ": an earlier call or launch has failed, and was not checked",
-                    .rows = {{"it came after", latest.empty() ? "any launch of this thread that was checked" : "the launch of " + latest},
+                    .rows = {{"it came after", latest.empty() ? "the start of this thread" : "the launch of " + latest},
                              {"noticed at", where}}});
     if (outcome.to_throw != nullptr) return outcome;
   }

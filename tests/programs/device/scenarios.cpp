@@ -11,6 +11,11 @@
 #include "on_cuda.hpp"
 #endif
 
+// NOLINTBEGIN: as the libraries' headers declare them.
+typedef enum cufftResult_t { CUFFT_SUCCESS, CUFFT_INVALID_PLAN } cufftResult;
+typedef enum { CUBLAS_STATUS_SUCCESS, CUBLAS_STATUS_INVALID_VALUE = 7 } cublasStatus_t;
+// NOLINTEND
+
 namespace {
 
 constexpr int kCount = 256;
@@ -198,11 +203,6 @@ void Reset(Scenario& s) {
 }
 
 void LibraryStatuses(Scenario& /*s*/) {
-  // As the libraries' headers declare them.
-  // NOLINTBEGIN
-  typedef enum cufftResult_t { CUFFT_SUCCESS, CUFFT_INVALID_PLAN } cufftResult;
-  typedef enum { CUBLAS_STATUS_SUCCESS, CUBLAS_STATUS_INVALID_VALUE = 7 } cublasStatus_t;
-  // NOLINTEND
   const cufftResult transform = CUFFT_INVALID_PLAN;
   const cublasStatus_t product = CUBLAS_STATUS_INVALID_VALUE;
   STAGESCOPE_CUDA(transform);
