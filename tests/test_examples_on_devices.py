@@ -46,8 +46,9 @@ def test_a_sweep_has_upload_kernel_and_download(way):
     axes = ("side=8,64", f"way=serial,{way}", "--repeats", 1, "--csv", "out.csv")
     done = command("sweep", *axes, "--", PIPELINE, "{side}", "{way}", 3)
     assert done.stdout.split("\n")[0].split()[-3:] == ["upload", "kernel", "download"]
-    last = list(csv.DictReader(Path("out.csv").read_text().splitlines()))[-1]
-    assert all(float(last[f"{part}_s"]) > 0 for part in ("upload", "kernel", "download"))
+    rows = csv.DictReader(Path("out.csv").read_text().splitlines())
+    kinds = {row["kind"] for row in rows if row["variant"] == way and float(row["median_s"]) > 0}
+    assert kinds == {"", "upload", "compute", "download"}
 
 
 @ways("cpu")

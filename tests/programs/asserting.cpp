@@ -19,5 +19,6 @@ int main(int /*argc*/, char** argv) {
   stage.state("residual", 0.1);
   STAGESCOPE_PRINT("so far", std::min(count, 3L), name, std::array<int, 2>{1, 2});
   for (long i = 0; i < count; ++i) STAGESCOPE_ASSERT(i % 2 == 0, i, block);
+  stage.output("count", count);
   std::puts("ended");
 }

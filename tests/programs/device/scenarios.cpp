@@ -103,6 +103,7 @@ void Chain(Scenario& s) {
 
 void TooLarge(Scenario& s) {
   Stage stage(s.queue, "large");
+  stage.input("x", s.x.From(), {kCount});
   stage.output("x", s.x.From(1), {kCount * 1024 * 64});
 }
 
@@ -143,8 +144,7 @@ void Throws(Scenario& s) {
   } catch (const stagescope::Failure& failure) {
     std::printf("caught %s\n", failure.what());
   }
-  LAUNCH(add, 64, s.queue, s.x, 1);
-  Finish(s.queue);
+  EndsAtOnce(s);
 }
 
 void OnDemand(Scenario& s) {
