@@ -41,13 +41,15 @@ class OpenClDevice {
   void Upload(cl_mem to, const void* from, size_t bytes) const {
     stagescope::opencl::Stage stage(queue_, "upload");
     stage.declare(STAGESCOPE_UPLOAD, bytes);
-    STAGESCOPE_OPENCL(clEnqueueWriteBuffer(queue_, to, CL_TRUE, 0, bytes, from, 0, nullptr, nullptr));
+    STAGESCOPE_OPENCL(
+        clEnqueueWriteBuffer(queue_, to, CL_TRUE, 0, bytes, from, 0, nullptr, nullptr));
   }
 
   void Download(void* to, cl_mem from, size_t bytes) const {
     stagescope::opencl::Stage stage(queue_, "download");
     stage.declare(STAGESCOPE_DOWNLOAD, bytes);
-    STAGESCOPE_OPENCL(clEnqueueReadBuffer(queue_, from, CL_TRUE, 0, bytes, to, 0, nullptr, nullptr));
+    STAGESCOPE_OPENCL(
+        clEnqueueReadBuffer(queue_, from, CL_TRUE, 0, bytes, to, 0, nullptr, nullptr));
   }
 
  private:

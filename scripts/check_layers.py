@@ -38,7 +38,9 @@ def violations(root: Path) -> list[str]:
             continue
         allowed = set() if is_public else reachable(layer)
         # Two headers are compiled into programs that use CUDA or OpenCL themselves.
-        is_guest = (is_public and path.stem not in ("cuda", "opencl")) or layer in reachable("tools")
+        is_guest = (is_public and path.stem not in ("cuda", "opencl")) or layer in reachable(
+            "tools"
+        )
         for number, line in enumerate(path.read_text().splitlines(), 1):
             if not line.startswith("#include"):
                 continue

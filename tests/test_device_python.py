@@ -22,7 +22,9 @@ def run(package, source, *options, trace="t", env=None, status=0):
     return done
 
 
-@pytest.mark.parametrize("allocator", ["backend:native", "expandable_segments:True", "backend:cudaMallocAsync"])
+@pytest.mark.parametrize(
+    "allocator", ["backend:native", "expandable_segments:True", "backend:cudaMallocAsync"]
+)
 def test_a_tensor_is_read_after_the_work_of_its_stream(allocator):
     source = """
         x = torch.zeros(3000, 5000, device="cuda", dtype=torch.bfloat16)
@@ -74,7 +76,9 @@ def test_a_watched_model_on_the_gpu_equals_that_on_the_cpu():
         """
     for place in ("cpu", "cuda"):
         run("torch", source, trace=place, env={"ON": place})
-    assert diff_json("cpu", "cuda")["verdict"] == "equivalent", command("diff", "cpu", "cuda").stdout
+    assert diff_json("cpu", "cuda")["verdict"] == "equivalent", command(
+        "diff", "cpu", "cuda"
+    ).stdout
     timed = {row["stage"] for row in profile_json("cuda")["stages"] if row["enqueue_s"]}
     assert {"step/net/0", "step/backward/net/0"} <= timed
 

@@ -15,7 +15,9 @@ def test_every_type_and_layout(driver, record_property):
         assert require("cuda")["summaries"] == "on the device"
     script = SCENARIOS.with_name("summaries.py")
     environment = {} if driver == "cuda" else {"LD_LIBRARY_PATH": str(FAKE)}
-    done = command("run", "-o", "t", "--level", "summary", "--", sys.executable, script, env=environment)
+    done = command(
+        "run", "-o", "t", "--level", "summary", "--", sys.executable, script, env=environment
+    )
     assert done.returncode == 0, done.stderr
     calls = ss.open("t").calls
     # As text, since a NaN as the fill is not equal to itself.

@@ -61,7 +61,9 @@ def test_each_partial_transform_is_numpys(way):
     transformed = [[2], [2, 1], [2, 1, 0], [2, 1, 0], [2, 1], [2], []]
     for call, volume, axes in zip(calls, [source] * 3 + [blurred] * 4, transformed, strict=True):
         expected = np.fft.fftn(volume, axes=axes) if axes else volume
-        np.testing.assert_allclose(call.outputs["volume"], expected, atol=2e-6 * abs(expected).max())
+        np.testing.assert_allclose(
+            call.outputs["volume"], expected, atol=2e-6 * abs(expected).max()
+        )
     command("run", "-o", "numpy", "--", sys.executable, ROOT / "examples" / "fft" / "reference.py")
     assert diff_json("numpy", "t")["verdict"] == "equivalent"
 

@@ -5,10 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import COMMAND, command, profile_json, python
-
-import stagescope as ss
-
+from helpers import command, python
 
 
 @pytest.fixture(scope="module")

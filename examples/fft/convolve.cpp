@@ -21,7 +21,8 @@ Volume TestPattern() {
   Volume volume;
   volume.reserve(kCells);
   for (long i = 0; i < kCells; ++i) {
-    volume.emplace_back(static_cast<float>((i * i % 257) - 128) / 128, static_cast<float>((i * i * i % 251) - 125) / 128);
+    volume.emplace_back(static_cast<float>((i * i % 257) - 128) / 128,
+                        static_cast<float>((i * i * i % 251) - 125) / 128);
   }
   return volume;
 }
@@ -80,5 +81,6 @@ int main(int argc, char** argv) {
   }
   fft::Volume volume = fft::TestPattern();
   way->second(volume, fft::Response());
-  std::printf("the last cell is %.4f%+.4fi\n", static_cast<double>(volume.back().real()), static_cast<double>(volume.back().imag()));
+  std::printf("the last cell is %.4f%+.4fi\n", static_cast<double>(volume.back().real()),
+              static_cast<double>(volume.back().imag()));
 }

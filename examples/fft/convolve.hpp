@@ -24,9 +24,9 @@ struct Pass {
 };
 
 inline constexpr std::array<Pass, 3> kForward = {
-    {{"forward_x", kNx, 1, -1}, {"forward_y", kNy, kNx, -1}, {"forward_z", kNz, kNy * kNx, -1}}};
+    {{"forward_x", kNx, 1, -1}, {"forward_y", kNy, kNx, -1}, {"forward_z", kNz, kNy* kNx, -1}}};
 inline constexpr std::array<Pass, 3> kInverse = {
-    {{"inverse_z", kNz, kNy * kNx, 1}, {"inverse_y", kNy, kNx, 1}, {"inverse_x", kNx, 1, 1}}};
+    {{"inverse_z", kNz, kNy* kNx, 1}, {"inverse_y", kNy, kNx, 1}, {"inverse_x", kNx, 1, 1}}};
 
 // `response` is the filter's spectrum.
 void ConvolveWithOpenCl(Volume& volume, const Volume& response);

@@ -11,11 +11,13 @@ namespace fft {
 #ifdef __CUDACC__
 __host__ __device__
 #endif
-inline void TransformLine(float* volume, Pass pass, int line) {
+    inline void
+    TransformLine(float* volume, Pass pass, int line) {
   constexpr float kPi = 3.14159265358979F;
   const int n = pass.length;
   const auto cell = [&](int i) {
-    return volume + (2L * ((line / pass.stride * pass.stride * n) + (line % pass.stride) + (i * pass.stride)));
+    return volume + (2L * ((line / pass.stride * pass.stride * n) + (line % pass.stride) +
+                           (i * pass.stride)));
   };
   for (int i = 0; i < n; ++i) {
     int reversed = 0;

@@ -30,7 +30,8 @@ void ConvolveWithCuda(Volume& volume, const Volume& response) {
   const auto transform = [&](const Pass& pass) {
     stagescope::cuda::Stage stage(device.Stream(), pass.name);
     stage.inout("volume", cells, {kNz, kNy, kNx});
-    STAGESCOPE_CUDA_LAUNCH(transform_lines, kCells / pass.length / kBlock, kBlock, 0, device.Stream(), cells, pass);
+    STAGESCOPE_CUDA_LAUNCH(transform_lines, kCells / pass.length / kBlock, kBlock, 0,
+                           device.Stream(), cells, pass);
   };
   for (const Pass& pass : kForward) transform(pass);
   {

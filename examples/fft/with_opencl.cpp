@@ -54,7 +54,8 @@ void ConvolveWithOpenCl(Volume& volume, const Volume& response) {
   const auto transform = [&](const Pass& pass) {
     stagescope::opencl::Stage stage(device.Queue(), pass.name);
     stage.inout("volume", Cells(cells), {kNz, kNy, kNx});
-    STAGESCOPE_OPENCL_LAUNCH(transform_lines, {kCells / pass.length}, {64}, device.Queue(), cells, pass.length, pass.stride, pass.sign);
+    STAGESCOPE_OPENCL_LAUNCH(transform_lines, {kCells / pass.length}, {64}, device.Queue(), cells,
+                             pass.length, pass.stride, pass.sign);
   };
   for (const Pass& pass : kForward) transform(pass);
   {

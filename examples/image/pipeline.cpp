@@ -47,7 +47,9 @@ void RunOnThreads(const Image& source, Image& result, long frames, size_t thread
   }
 }
 
-void RunSerially(const Image& source, Image& result, long frames) { RunOnThreads(source, result, frames, 1); }
+void RunSerially(const Image& source, Image& result, long frames) {
+  RunOnThreads(source, result, frames, 1);
+}
 
 void RunWithThreads(const Image& source, Image& result, long frames) {
   RunOnThreads(source, result, frames, std::max(std::thread::hardware_concurrency(), 2U));

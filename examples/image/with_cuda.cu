@@ -24,7 +24,8 @@ void RunWithCuda(const Image& source, Image& result, long frames) {
     stage.declare(STAGESCOPE_COMPUTE, 2 * source.bytes());
     stage.input("image", &from->red, {side, side, 4});
     stage.output("image", &to->red, {side, side, 4});
-    STAGESCOPE_CUDA_LAUNCH(filter_pixels<decltype(filter)>, (count + 255) / 256, 256, 0, device.Stream(), filter, from, to, count);
+    STAGESCOPE_CUDA_LAUNCH(filter_pixels<decltype(filter)>, (count + 255) / 256, 256, 0,
+                           device.Stream(), filter, from, to, count);
   };
   for (long frame = 0; frame < frames; ++frame) {
     const stagescope::cuda::Stage stage(device.Stream(), "frame", {{"step", frame}});

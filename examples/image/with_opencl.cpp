@@ -30,8 +30,10 @@ void RunWithOpenCl(const Image& source, Image& result, long frames) {
   const size_t side = source.side;
   cl_mem from = device.Allocate(source.bytes());
   cl_mem to = device.Allocate(source.bytes());
-  std::array<Filter, 4> filters = {
-      {{"add", kAdd.value}, {"subtract", kSubtract.value}, {"multiply", kMultiply.value}, {"monochrome", 0}}};
+  std::array<Filter, 4> filters = {{{"add", kAdd.value},
+                                    {"subtract", kSubtract.value},
+                                    {"multiply", kMultiply.value},
+                                    {"monochrome", 0}}};
   for (Filter& filter : filters) filter.kernel = device.Kernel(filter.name);
 
   for (long frame = 0; frame < frames; ++frame) {
@@ -42,7 +44,8 @@ void RunWithOpenCl(const Image& source, Image& result, long frames) {
       stage.declare(STAGESCOPE_COMPUTE, 2 * source.bytes());
       stage.input("image", Buffer<float>(from), {side, side, 4});
       stage.output("image", Buffer<float>(to), {side, side, 4});
-      STAGESCOPE_OPENCL_LAUNCH(filter.kernel, {side * side}, {}, device.Queue(), from, to, filter.value);
+      STAGESCOPE_OPENCL_LAUNCH(filter.kernel, {side * side}, {}, device.Queue(), from, to,
+                               filter.value);
       std::swap(from, to);
     }
     device.Download(result.pixels.data(), from, result.bytes());

@@ -47,13 +47,20 @@ struct stagescope_outcome_ {
 };
 
 STAGESCOPE_API void stagescope_set_on_failure_(int32_t action);
-STAGESCOPE_API void stagescope_print_(const stagescope_place_* place, const stagescope_value_* values, size_t count);
-STAGESCOPE_API stagescope_outcome_ stagescope_assertion_failed_(const stagescope_place_* place, const stagescope_value_* values, size_t count);
+STAGESCOPE_API void stagescope_print_(const stagescope_place_* place,
+                                      const stagescope_value_* values, size_t count);
+STAGESCOPE_API stagescope_outcome_ stagescope_assertion_failed_(const stagescope_place_* place,
+                                                                const stagescope_value_* values,
+                                                                size_t count);
 // `type` is null for the statuses of the API itself, and `name` is null if the caller knows none.
-STAGESCOPE_API stagescope_outcome_ stagescope_check_(const stagescope_place_* place, int32_t api, int32_t status, const char* type, const char* name);
+STAGESCOPE_API stagescope_outcome_ stagescope_check_(const stagescope_place_* place, int32_t api,
+                                                     int32_t status, const char* type,
+                                                     const char* name);
 // Unless the first gives something to throw, the second must follow on the same thread.
-STAGESCOPE_API stagescope_outcome_ stagescope_before_launch_(stagescope_launch_* launch, int32_t earlier_status);
-STAGESCOPE_API stagescope_outcome_ stagescope_after_launch_(const stagescope_launch_* launch, int32_t status);
+STAGESCOPE_API stagescope_outcome_ stagescope_before_launch_(stagescope_launch_* launch,
+                                                             int32_t earlier_status);
+STAGESCOPE_API stagescope_outcome_ stagescope_after_launch_(const stagescope_launch_* launch,
+                                                            int32_t status);
 }
 
 namespace stagescope {
@@ -67,7 +74,9 @@ class Failure : public std::runtime_error {
 };
 
 // For the whole process; by default it aborts. `run --on-failure` overrides it.
-inline void set_on_failure(OnFailure action) { stagescope_set_on_failure_(static_cast<int32_t>(action)); }
+inline void set_on_failure(OnFailure action) {
+  stagescope_set_on_failure_(static_cast<int32_t>(action));
+}
 
 // Prints this thread's open stages with their state, and the last launches.
 inline void print_state() { stagescope_print_state(); }
@@ -100,9 +109,11 @@ bool Assert(const stagescope_place_& place, const Condition& condition, const Va
 }  // namespace stagescope
 
 // STAGESCOPE_ASSERT(condition, values...) is true if the condition is. NDEBUG does not remove it.
-#define STAGESCOPE_ASSERT(...) ::stagescope::detail::Assert(STAGESCOPE_PLACE_(#__VA_ARGS__), __VA_ARGS__)
+#define STAGESCOPE_ASSERT(...) \
+  ::stagescope::detail::Assert(STAGESCOPE_PLACE_(#__VA_ARGS__), __VA_ARGS__)
 // STAGESCOPE_PRINT(values...) prints each with its expression, after the file, line and stage.
-#define STAGESCOPE_PRINT(...) ::stagescope::detail::Print(STAGESCOPE_PLACE_(#__VA_ARGS__), __VA_ARGS__)
+#define STAGESCOPE_PRINT(...) \
+  ::stagescope::detail::Print(STAGESCOPE_PLACE_(#__VA_ARGS__), __VA_ARGS__)
 
 #define STAGESCOPE_PLACE_(text) \
   stagescope_place_ { text, __FILE__, static_cast<const char*>(__func__), __LINE__ }

@@ -11,7 +11,7 @@
 
 #include <stagescope/checks.hpp>
 
-struct __half;          // NOLINT(bugprone-reserved-identifier)
+struct __half;         // NOLINT(bugprone-reserved-identifier)
 struct __nv_bfloat16;  // NOLINT(bugprone-reserved-identifier)
 
 namespace stagescope {
@@ -38,13 +38,15 @@ constexpr uintptr_t kDefaultStream = 1;
 #endif
 
 inline stagescope_stream Named(cudaStream_t stream) {
-  return {STAGESCOPE_CUDA_API, stream != nullptr ? stream : reinterpret_cast<void*>(kDefaultStream)};
+  return {STAGESCOPE_CUDA_API,
+          stream != nullptr ? stream : reinterpret_cast<void*>(kDefaultStream)};
 }
 
 // A stage whose work is on a stream, which must outlive it.
 class Stage : public stagescope::Stage {
  public:
-  Stage(cudaStream_t stream, detail::Text name, MetaList meta = {}, detail::Site site = detail::Site())
+  Stage(cudaStream_t stream, detail::Text name, MetaList meta = {},
+        detail::Site site = detail::Site())
       : stagescope::Stage(name, meta, site) {
     if (handle() != 0) stagescope_on_stream(handle(), Named(stream));
   }
@@ -67,7 +69,8 @@ namespace checked {
 
 template <class Status>
 static bool Check(const stagescope_place_& place, Status status) {
-  static_assert(std::is_enum_v<Status>, "it checks a status: of the runtime, the driver or a library");
+  static_assert(std::is_enum_v<Status>,
+                "it checks a status: of the runtime, the driver or a library");
   const auto code = static_cast<int32_t>(status);
   if (code == 0 && stagescope_is_recording() == 0) return true;
   constexpr bool kIsRuntime = std::is_same_v<Status, cudaError_t>;
@@ -98,9 +101,11 @@ struct Exactly {
 };
 
 template <class... Parameters>
-static bool Launch(const stagescope_place_& place, void (*kernel)(Parameters...), dim3 grid, dim3 block,
-                   size_t shared_bytes, cudaStream_t stream, typename Exactly<Parameters>::Type... arguments) {
-  const std::array<stagescope_value_, sizeof...(Parameters)> values = {detail::DescribeBytes(arguments)...};
+static bool Launch(const stagescope_place_& place, void (*kernel)(Parameters...), dim3 grid,
+                   dim3 block, size_t shared_bytes, cudaStream_t stream,
+                   typename Exactly<Parameters>::Type... arguments) {
+  const std::array<stagescope_value_, sizeof...(Parameters)> values = {
+      detail::DescribeBytes(arguments)...};
   std::array<void*, sizeof...(Parameters)> addresses = {static_cast<void*>(&arguments)...};
   stagescope_launch_ launch{};
   launch.struct_size = sizeof launch;
@@ -117,7 +122,8 @@ static bool Launch(const stagescope_place_& place, void (*kernel)(Parameters...)
   detail::Passed(stagescope_before_launch_(&launch, cudaGetLastError()));
   const auto* function = reinterpret_cast<const void*>(kernel);
   if (launch.is_checked != 0) DescribeKernel(function, launch);
-  const cudaError_t status = cudaLaunchKernel(function, grid, block, addresses.data(), shared_bytes, stream);
+  const cudaError_t status =
+      cudaLaunchKernel(function, grid, block, addresses.data(), shared_bytes, stream);
   if (status != cudaSuccess) DescribeKernel(function, launch);
   return detail::Passed(stagescope_after_launch_(&launch, status));
 }
@@ -126,10 +132,13 @@ static bool Launch(const stagescope_place_& place, void (*kernel)(Parameters...)
 }  // namespace cuda
 }  // namespace stagescope
 
-// STAGESCOPE_CUDA(call) checks a status of the runtime, the driver, cuFFT, cuBLAS or a like library.
-// It is true on success.
-#define STAGESCOPE_CUDA(...) ::stagescope::cuda::checked::Check(STAGESCOPE_PLACE_(#__VA_ARGS__), (__VA_ARGS__))
-// STAGESCOPE_CUDA_LAUNCH(kernel, grid, block, shared bytes, stream, arguments...) is true on success.
-#define STAGESCOPE_CUDA_LAUNCH(...) ::stagescope::cuda::checked::Launch(STAGESCOPE_PLACE_(#__VA_ARGS__), __VA_ARGS__)
+// STAGESCOPE_CUDA(call) checks a status of the runtime, the driver, cuFFT, cuBLAS or a like
+// library. It is true on success.
+#define STAGESCOPE_CUDA(...) \
+  ::stagescope::cuda::checked::Check(STAGESCOPE_PLACE_(#__VA_ARGS__), (__VA_ARGS__))
+// STAGESCOPE_CUDA_LAUNCH(kernel, grid, block, shared bytes, stream, arguments...) is true on
+// success.
+#define STAGESCOPE_CUDA_LAUNCH(...) \
+  ::stagescope::cuda::checked::Launch(STAGESCOPE_PLACE_(#__VA_ARGS__), __VA_ARGS__)
 
 #endif  // STAGESCOPE_CUDA_HPP

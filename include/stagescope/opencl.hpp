@@ -30,12 +30,13 @@ struct Local {
 // A stage whose work is on a queue, which must outlive it.
 class Stage : public stagescope::Stage {
  public:
-  Stage(cl_command_queue queue, detail::Text name, MetaList meta = {}, detail::Site site = detail::Site())
+  Stage(cl_command_queue queue, detail::Text name, MetaList meta = {},
+        detail::Site site = detail::Site())
       : stagescope::Stage(name, meta, site) {
     if (handle() != 0) stagescope_on_stream(handle(), {STAGESCOPE_OPENCL_API, queue});
   }
-  Stage(const stagescope::Stage& parent, cl_command_queue queue, detail::Text name, MetaList meta = {},
-        detail::Site site = detail::Site())
+  Stage(const stagescope::Stage& parent, cl_command_queue queue, detail::Text name,
+        MetaList meta = {}, detail::Site site = detail::Site())
       : stagescope::Stage(parent, name, meta, site) {
     if (handle() != 0) stagescope_on_stream(handle(), {STAGESCOPE_OPENCL_API, queue});
   }
@@ -62,24 +63,30 @@ inline void DescribeKernel(cl_kernel kernel, cl_command_queue queue, stagescope_
   cl_device_id device = nullptr;
   size_t threads = 0;
   cl_ulong local_bytes = 0;
-  clGetCommandQueueInfo(queue, CL_QUEUE_DEVICE, sizeof(cl_device_id), static_cast<void*>(&device), nullptr);
-  clGetKernelWorkGroupInfo(kernel, device, CL_KERNEL_WORK_GROUP_SIZE, sizeof threads, &threads, nullptr);
-  clGetKernelWorkGroupInfo(kernel, device, CL_KERNEL_LOCAL_MEM_SIZE, sizeof local_bytes, &local_bytes, nullptr);
+  clGetCommandQueueInfo(queue, CL_QUEUE_DEVICE, sizeof(cl_device_id), static_cast<void*>(&device),
+                        nullptr);
+  clGetKernelWorkGroupInfo(kernel, device, CL_KERNEL_WORK_GROUP_SIZE, sizeof threads, &threads,
+                           nullptr);
+  clGetKernelWorkGroupInfo(kernel, device, CL_KERNEL_LOCAL_MEM_SIZE, sizeof local_bytes,
+                           &local_bytes, nullptr);
   launch.max_threads = threads;
   // It counts the arguments too.
-  launch.static_shared_bytes = local_bytes > launch.shared_bytes ? local_bytes - launch.shared_bytes : 0;
+  launch.static_shared_bytes =
+      local_bytes > launch.shared_bytes ? local_bytes - launch.shared_bytes : 0;
 }
 
 template <class... Arguments>
 bool Launch(const stagescope_place_& place, cl_kernel kernel, const detail::Extents& global,
             const detail::Extents& local, cl_command_queue queue, const Arguments&... arguments) {
-  const std::array<stagescope_value_, sizeof...(Arguments)> values = {DescribeArgument(arguments)...};
+  const std::array<stagescope_value_, sizeof...(Arguments)> values = {
+      DescribeArgument(arguments)...};
   std::array<char, 256> name{};
   stagescope_launch_ launch{};
   launch.struct_size = sizeof launch;
   launch.place = place;
   launch.stream = {STAGESCOPE_OPENCL_API, queue};
-  if (clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, name.size(), name.data(), nullptr) == CL_SUCCESS) {
+  if (clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, name.size(), name.data(), nullptr) ==
+      CL_SUCCESS) {
     launch.kernel = name.data();
   }
   launch.dimensions = global.count;
@@ -87,7 +94,8 @@ bool Launch(const stagescope_place_& place, cl_kernel kernel, const detail::Exte
   std::array<size_t, 3> local_size{};
   for (size_t axis = 0; axis < global.count && axis < 3; ++axis) {
     launch.grid[axis] = global_size[axis] = static_cast<size_t>(global.items[axis]);
-    launch.block[axis] = local_size[axis] = axis < local.count ? static_cast<size_t>(local.items[axis]) : 0;
+    launch.block[axis] = local_size[axis] =
+        axis < local.count ? static_cast<size_t>(local.items[axis]) : 0;
   }
   launch.arguments = values.data();
   launch.argument_count = values.size();
@@ -102,8 +110,9 @@ bool Launch(const stagescope_place_& place, cl_kernel kernel, const detail::Exte
   }
   detail::Passed(stagescope_before_launch_(&launch, CL_SUCCESS));
   if (status == CL_SUCCESS) {
-    status = clEnqueueNDRangeKernel(queue, kernel, static_cast<cl_uint>(global.count), nullptr, global_size.data(),
-                                    local.count == 0 ? nullptr : local_size.data(), 0, nullptr, nullptr);
+    status = clEnqueueNDRangeKernel(
+        queue, kernel, static_cast<cl_uint>(global.count), nullptr, global_size.data(),
+        local.count == 0 ? nullptr : local_size.data(), 0, nullptr, nullptr);
   }
   if (status != CL_SUCCESS || launch.is_checked != 0) DescribeKernel(kernel, queue, launch);
   return detail::Passed(stagescope_after_launch_(&launch, status));
@@ -113,9 +122,11 @@ bool Launch(const stagescope_place_& place, cl_kernel kernel, const detail::Exte
 }  // namespace stagescope::opencl
 
 // STAGESCOPE_OPENCL(call) checks a status. It is true on success.
-#define STAGESCOPE_OPENCL(...) ::stagescope::opencl::checked::Check(STAGESCOPE_PLACE_(#__VA_ARGS__), (__VA_ARGS__))
+#define STAGESCOPE_OPENCL(...) \
+  ::stagescope::opencl::checked::Check(STAGESCOPE_PLACE_(#__VA_ARGS__), (__VA_ARGS__))
 // STAGESCOPE_OPENCL_LAUNCH(kernel, {global size}, {local size}, queue, arguments...) sets the
 // arguments and enqueues the kernel. The local size may be {}. It is true on success.
-#define STAGESCOPE_OPENCL_LAUNCH(...) ::stagescope::opencl::checked::Launch(STAGESCOPE_PLACE_(#__VA_ARGS__), __VA_ARGS__)
+#define STAGESCOPE_OPENCL_LAUNCH(...) \
+  ::stagescope::opencl::checked::Launch(STAGESCOPE_PLACE_(#__VA_ARGS__), __VA_ARGS__)
 
 #endif  // STAGESCOPE_OPENCL_HPP

@@ -109,11 +109,11 @@ typedef struct stagescope_field {
   const int64_t* byte_strides; /* May be negative or zero. Null for a dense array. */
   const char* const* axes;
   const int64_t* lower_bounds;
-  const int64_t* halo; /* Two entries for each dimension: the lower and the upper width. */
-  const void* fill;    /* One value of the field's type. */
-  uint64_t flags;      /* Any of stagescope_field_flags. */
-  void* buffer; /* A cl_mem, in place of `data`, */
-  uint64_t buffer_offset; /* and the bytes in it before that cell. */
+  const int64_t* halo;      /* Two entries for each dimension: the lower and the upper width. */
+  const void* fill;         /* One value of the field's type. */
+  uint64_t flags;           /* Any of stagescope_field_flags. */
+  void* buffer;             /* A cl_mem, in place of `data`, */
+  uint64_t buffer_offset;   /* and the bytes in it before that cell. */
   stagescope_stream stream; /* The array's producer, if it may not be the stream of the call. */
 } stagescope_field;
 

@@ -226,8 +226,8 @@ class Layout {
 // One call of a stage, from construction to destruction or end(). If an exception unwinds it, the
 // call is marked failed and its outputs are not read. Any thread may add fields.
 //
-// A field is a host or CUDA pointer with row-major extents; or a contiguous container, which without extents is
-// one-dimensional; or a single number.
+// A field is a host or CUDA pointer with row-major extents; or a contiguous container, which
+// without extents is one-dimensional; or a single number.
 class Stage {
  public:
   using MetaList = std::initializer_list<detail::Meta>;
@@ -303,7 +303,8 @@ class Stage {
   template <class Data>
   static constexpr void RequireLasting() {
     using Plain = std::remove_reference_t<Data>;
-    static_assert(std::is_lvalue_reference_v<Data> || std::is_pointer_v<Plain> || std::is_base_of_v<detail::Handle, Plain>,
+    static_assert(std::is_lvalue_reference_v<Data> || std::is_pointer_v<Plain> ||
+                      std::is_base_of_v<detail::Handle, Plain>,
                   "a temporary is gone when the stage ends: use output_now, or pass a pointer");
   }
 
@@ -359,7 +360,8 @@ class Stage {
       }
     } else if constexpr (std::is_base_of_v<detail::Handle, Data>) {
       if (shape.stated) {
-        AddCells(role, name, static_cast<typename Data::Cell*>(nullptr), shape, layout, SIZE_MAX, data);
+        AddCells(role, name, static_cast<typename Data::Cell*>(nullptr), shape, layout, SIZE_MAX,
+                 data);
       } else {
         stagescope_misuse_(call_, name.text, "a buffer needs extents; {} is a single cell");
       }
@@ -412,7 +414,8 @@ class Stage {
       fill = static_cast<Cell>(layout.fill_kind_ == Layout::Fill::kInteger
                                    ? layout.integer_fill_
                                    : static_cast<int64_t>(layout.real_fill_));
-    } else if constexpr (TypeOf<Cell>::value == STAGESCOPE_COMPLEX64 && std::is_constructible_v<Cell, float>) {
+    } else if constexpr (TypeOf<Cell>::value == STAGESCOPE_COMPLEX64 &&
+                         std::is_constructible_v<Cell, float>) {
       fill = static_cast<Cell>(static_cast<float>(layout.real_fill_));
     } else if constexpr (std::is_constructible_v<Cell, double>) {
       fill = static_cast<Cell>(layout.real_fill_);
@@ -445,7 +448,10 @@ class Stage {
                                     halo.data(),
                                     layout.fill_kind_ == Layout::Fill::kNone ? nullptr : &fill,
                                     (layout.column_major_ ? uint64_t{STAGESCOPE_COLUMN_MAJOR} : 0) |
-                                        (std::is_const_v<T> ? uint64_t{STAGESCOPE_READ_ONLY} : 0), handle.buffer, handle.byte_offset, {}};
+                                        (std::is_const_v<T> ? uint64_t{STAGESCOPE_READ_ONLY} : 0),
+                                    handle.buffer,
+                                    handle.byte_offset,
+                                    {}};
     stagescope_capture(call_, role, &field);
   }
 

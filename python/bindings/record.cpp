@@ -66,10 +66,13 @@ struct View {
 
   // Not through DLPack, whose exporters make streams wait for each other, and so break a capture.
   static std::optional<View> OnDevice(nb::handle name, nb::handle object) {
-    if (!nb::hasattr(object.type(), "__cuda_array_interface__") && (nb::hasattr(object, "__array_interface__") || !nb::hasattr(object, "__cuda_array_interface__"))) {
+    if (!nb::hasattr(object.type(), "__cuda_array_interface__") &&
+        (nb::hasattr(object, "__array_interface__") ||
+         !nb::hasattr(object, "__cuda_array_interface__"))) {
       return std::nullopt;
     }
-    const nb::object found = nb::module_::import_("stagescope._cuda").attr("describe")(name, object);
+    const nb::object found =
+        nb::module_::import_("stagescope._cuda").attr("describe")(name, object);
     if (found.is_none()) return std::nullopt;
     return View{.on_device = found,
                 .data = Pointer(found.attr("address")),
@@ -91,7 +94,8 @@ struct View {
     view.data = view.array.data();
     for (size_t axis = 0; axis < view.array.ndim(); ++axis) {
       view.shape.push_back(view.array.shape_ptr()[axis]);
-      view.byte_strides.push_back(view.array.stride(axis) * static_cast<int64_t>(view.array.itemsize()));
+      view.byte_strides.push_back(view.array.stride(axis) *
+                                  static_cast<int64_t>(view.array.itemsize()));
     }
     return view;
   }
@@ -111,11 +115,16 @@ struct Field {
 };
 
 void Capture(stagescope_call call, int32_t role, const Field& given, const View& view) {
-  stagescope_field field{.struct_size = sizeof(stagescope_field),
-                         .name = Utf8(given.name, "a field's name"),
-.data = view.data, .type = view.type, .dimensions = static_cast<int32_t>(view.shape.size()),
-.shape = view.shape.data(), .byte_strides = view.byte_strides.empty() ? nullptr : view.byte_strides.data(),
-.flags = view.writable ? 0 : uint64_t{STAGESCOPE_READ_ONLY}, .stream = view.stream};
+  stagescope_field field{
+      .struct_size = sizeof(stagescope_field),
+      .name = Utf8(given.name, "a field's name"),
+      .data = view.data,
+      .type = view.type,
+      .dimensions = static_cast<int32_t>(view.shape.size()),
+      .shape = view.shape.data(),
+      .byte_strides = view.byte_strides.empty() ? nullptr : view.byte_strides.data(),
+      .flags = view.writable ? 0 : uint64_t{STAGESCOPE_READ_ONLY},
+      .stream = view.stream};
   std::vector<int64_t> halo;
   std::vector<int64_t> lower_bounds;
   std::vector<const char*> axes;
@@ -186,7 +195,8 @@ class Stage {
   }
 
   void On(nb::object stream) {
-    if (state_ == State::kNew) throw std::runtime_error("a stage takes a stream only inside its `with` block");
+    if (state_ == State::kNew)
+      throw std::runtime_error("a stage takes a stream only inside its `with` block");
     if (call_ == 0) return;
     void* handle = Pointer(nb::module_::import_("stagescope._cuda").attr("stream_handle")(stream));
     stream_ = std::move(stream);
@@ -316,8 +326,10 @@ NB_MODULE(_record, module) {
            "operations"_a = 0,
            "For the profile: the stage's kind, and bytes or operations to add to those it handles.")
       .def("on", &Stage::On, "stream"_a,
-           "Puts the stage on a CUDA stream: the device then times it, and its fields wait only for that stream.")
-      .def("state", &Stage::SetState, "Keeps named values with the call, for reports of failures and for `show`.")
+           "Puts the stage on a CUDA stream: the device then times it, and its fields wait only "
+           "for that stream.")
+      .def("state", &Stage::SetState,
+           "Keeps named values with the call, for reports of failures and for `show`.")
       .def("end", [](Stage& self) { self.End(false); }, "Ends the stage before its block does.");
   for (const auto& [method, role, help] :
        {std::tuple{"input", STAGESCOPE_AS_INPUT, "An input, captured now."},

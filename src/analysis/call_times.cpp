@@ -92,7 +92,8 @@ void CallTimes::TakeDeviceTimes() {
     const CallId parent = trace_.calls[id].parent;
     if (parent == kNone) continue;
     if (trace_.DeviceTimeOf(parent) != nullptr) {
-      times_[parent].exclusive = std::max<int64_t>(times_[parent].exclusive - times_[id].inclusive, 0);
+      times_[parent].exclusive =
+          std::max<int64_t>(times_[parent].exclusive - times_[id].inclusive, 0);
     }
   }
 }

@@ -19,10 +19,12 @@ double DeviceProfile::TransferShare() const {
 
 void DeviceProfileBuilder::Add(const DeviceTime& time, StageKind kind, uint64_t exclusive_ns) {
   const Call& call = trace_.calls[time.call];
-  stages_[{call.process, call.stage}].push_back({static_cast<double>(exclusive_ns) / 1e9, trace_.WorkOf(time.call).bytes,
-                                                 kind == StageKind::kNone ? StageKind::kCompute : kind});
+  stages_[{call.process, call.stage}].push_back(
+      {static_cast<double>(exclusive_ns) / 1e9, trace_.WorkOf(time.call).bytes,
+       kind == StageKind::kNone ? StageKind::kCompute : kind});
   streams_[time.stream].Add(time.begin_ns, time.begin_ns + time.duration_ns);
-  devices_[{call.process, trace_.streams[time.stream].clock}].Add(time.begin_ns, time.begin_ns + time.duration_ns);
+  devices_[{call.process, trace_.streams[time.stream].clock}].Add(time.begin_ns,
+                                                                  time.begin_ns + time.duration_ns);
 }
 
 DeviceProfile DeviceProfileBuilder::Finish() {
@@ -45,7 +47,8 @@ DeviceProfile DeviceProfileBuilder::Finish() {
     }
   }
   for (size_t kind = 0; kind < moved.size(); ++kind) {
-    if (moved[kind].second > 0) profile.by_kind[kind].bytes_per_second = moved[kind].first / moved[kind].second;
+    if (moved[kind].second > 0)
+      profile.by_kind[kind].bytes_per_second = moved[kind].first / moved[kind].second;
   }
   for (auto& [stream, work] : streams_) profile.work += static_cast<double>(work.Covered()) / 1e9;
   for (auto& [device, work] : devices_) profile.busy += static_cast<double>(work.Covered()) / 1e9;
@@ -54,27 +57,35 @@ DeviceProfile DeviceProfileBuilder::Finish() {
 
 std::vector<std::string> DeviceWarnings(const Trace& trace) {
   std::vector<std::string> warnings;
-  if (std::ranges::all_of(trace.work, [](const Work& work) { return work.device == DeviceUse::kNone; })) {
+  if (std::ranges::all_of(trace.work,
+                          [](const Work& work) { return work.device == DeviceUse::kNone; })) {
     return warnings;
   }
   std::map<DeviceUse, std::pair<CallId, uint64_t>> untimed;  // The first, and how many.
   for (CallId id = 0; id < trace.calls.size(); ++id) {
     const DeviceUse use = trace.WorkOf(id).device;
-    if (use != DeviceUse::kNone && trace.DeviceTimeOf(id) == nullptr) ++untimed.try_emplace(use, id, 0).first->second.second;
+    if (use != DeviceUse::kNone && trace.DeviceTimeOf(id) == nullptr)
+      ++untimed.try_emplace(use, id, 0).first->second.second;
   }
   for (const auto& [use, calls] : untimed) {
     constexpr std::array kWhy = {
         "",
-        " has no device time, and shows the host's: its queue does not profile, it began before the device was set up, or the device failed or was reset",
-        " was captured into a graph: not timed on the device and not checked. Put a stage around the graph's launch",
-        " launches kernels and is on no stream, so unless it waits for them it shows only the time to enqueue them"};
-    warnings.push_back(trace.SelectorOf(calls.first).Text() + kWhy[static_cast<size_t>(use)] +
-                       (calls.second > 1 ? " (and " + std::to_string(calls.second - 1) + " more alike)" : ""));
+        " has no device time, and shows the host's: its queue does not profile, it began before "
+        "the device was set up, or the device failed or was reset",
+        " was captured into a graph: not timed on the device and not checked. Put a stage around "
+        "the graph's launch",
+        " launches kernels and is on no stream, so unless it waits for them it shows only the time "
+        "to enqueue them"};
+    warnings.push_back(
+        trace.SelectorOf(calls.first).Text() + kWhy[static_cast<size_t>(use)] +
+        (calls.second > 1 ? " (and " + std::to_string(calls.second - 1) + " more alike)" : ""));
   }
   if (trace.RecordedWith("check-device")) {
-    warnings.emplace_back("--check-device waited around each launch, so the times are too long and nothing overlaps");
+    warnings.emplace_back(
+        "--check-device waited around each launch, so the times are too long and nothing overlaps");
   } else if (trace.processes.front().origin.level != Level::kTime && !trace.captures.empty()) {
-    warnings.emplace_back("reading fields waited for the streams, so they overlap less than under --level time");
+    warnings.emplace_back(
+        "reading fields waited for the streams, so they overlap less than under --level time");
   }
   return warnings;
 }

@@ -57,7 +57,9 @@ void GapList::AddRecordingFaults(const CallPairing& pairing) {
       if (!trace.processes[process].whole()) AddCutShort(in_reference, process, pairing);
       for (const Note& note : trace.processes[process].notes) {
         if (note.IsFailure() || note.kind == Note::Kind::kUnseen) {
-          Add({.kind = Gap::Kind::kFailure, .in_reference = in_reference, .detail = note.Headline()});
+          Add({.kind = Gap::Kind::kFailure,
+               .in_reference = in_reference,
+               .detail = note.Headline()});
         }
         if (note.kind != Note::Kind::kMisuse) continue;
         Add({.kind = Gap::Kind::kMisuse, .in_reference = in_reference, .detail = note.message});

@@ -15,7 +15,7 @@ struct Gap {
     kCutShort,
     kMisuse,
     kFailure,  // Of a device or an assertion, or fields that a device could not give.
-    kDoubt,  // Something else that stands in the way, which the detail says in full.
+    kDoubt,    // Something else that stands in the way, which the detail says in full.
     kUnjudgedField,
     kMissingCall,
     kMissingField,

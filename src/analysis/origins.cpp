@@ -66,9 +66,10 @@ std::vector<std::string> BlindSpots(const Trace& trace) {
     }
     ranks.insert(process.origin.rank);
     for (const Note& note : process.notes) {
-      if (note.kind == Note::Kind::kMisuse || note.kind == Note::Kind::kUnseen || note.IsFailure()) {
- notes.insert(Printable(note.Headline()));
-}
+      if (note.kind == Note::Kind::kMisuse || note.kind == Note::Kind::kUnseen ||
+          note.IsFailure()) {
+        notes.insert(Printable(note.Headline()));
+      }
     }
   }
   if (ranks.size() < rank_count) {

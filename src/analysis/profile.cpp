@@ -48,7 +48,8 @@ struct Tally {
     if (!is_recursive) inclusive_ns += ns;
     exclusive_ns += times.ExclusiveNs(call);
     recorder_ns += times.RecorderNs(call);
-    if (const DeviceTime* time = times.trace().DeviceTimeOf(call)) enqueue_ns = enqueue_ns.value_or(0) + time->enqueue_ns;
+    if (const DeviceTime* time = times.trace().DeviceTimeOf(call))
+      enqueue_ns = enqueue_ns.value_or(0) + time->enqueue_ns;
     if (work.kind != StageKind::kNone) kind = work.kind;
     is_added = is_added || work.added_ns;
     bytes += work.bytes;
@@ -234,7 +235,8 @@ std::vector<std::string> Warnings(const CallTimes& times) {
   for (const Process& process : trace.processes) {
     if (!process.whole()) of_processes.insert("the trace is cut short: " + process.cut_reason);
     for (const Note& note : process.notes) {
-      if (note.kind == Note::Kind::kMisuse || note.IsFailure()) of_processes.insert(Printable(note.Headline()));
+      if (note.kind == Note::Kind::kMisuse || note.IsFailure())
+        of_processes.insert(Printable(note.Headline()));
     }
   }
   warnings.insert(warnings.end(), of_processes.begin(), of_processes.end());

@@ -25,7 +25,7 @@ struct StageProfile {
   double exclusive = 0;
   double recorder = 0;
   std::optional<double> enqueue;  // The host's time in the calls that a device has timed.
-  double first = 0;  // With several processes, the mean of their first calls.
+  double first = 0;               // With several processes, the mean of their first calls.
   double latest = 0;
   Statistics later;  // Of the calls after the first, if there are any.
   uint64_t bytes = 0;

@@ -97,7 +97,8 @@ void SweepPoint::Add(const ProfileGroup& run) {
 double SweepPoint::DeviceSeconds(StageKind kind) const {
   std::vector<double> seconds;
   seconds.reserve(devices_.size());
-  for (const DeviceProfile& run : devices_) seconds.push_back(run.by_kind[static_cast<size_t>(kind)].seconds);
+  for (const DeviceProfile& run : devices_)
+    seconds.push_back(run.by_kind[static_cast<size_t>(kind)].seconds);
   return seconds.empty() ? 0 : Of(seconds).median;
 }
 
@@ -132,7 +133,8 @@ bool Sweep::HasTransfers(size_t variant) const {
 }
 
 bool Sweep::HasDeviceTime(size_t variant, StageKind kind) const {
-  return std::ranges::any_of(points, [&](const auto& row) { return row[variant].DeviceSeconds(kind) > 0; });
+  return std::ranges::any_of(points,
+                             [&](const auto& row) { return row[variant].DeviceSeconds(kind) > 0; });
 }
 
 bool Sweep::IsWithinSpread(size_t size, size_t first, size_t second) const {

@@ -21,9 +21,10 @@ int Configure(const Arguments& given) {
     words.push_back("-L" + library);
     // Kept even when these flags come before the sources that need the library. nvcc has no -Wl.
     const auto for_linker = [](const std::string& flag) { return "-Xlinker " + flag; };
-    words.insert(words.end(), {for_linker("-rpath=" + library), for_linker("--push-state"),
-                               for_linker("--no-as-needed"), "-lstagescope", for_linker("--pop-state")});
-}
+    words.insert(words.end(),
+                 {for_linker("-rpath=" + library), for_linker("--push-state"),
+                  for_linker("--no-as-needed"), "-lstagescope", for_linker("--pop-state")});
+  }
   if (given.cmake_dir) words.push_back(library + "/cmake/Stagescope");
   if (words.empty()) throw Error("config needs --cflags, --libs or --cmake-dir");
   Print(Join(words, " ") + "\n");

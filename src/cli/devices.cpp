@@ -23,15 +23,20 @@ std::vector<Property> AllProperties(const DeviceListing::Device& device, Api api
   all.push_back({"max_block", {limits.block.begin(), limits.block.end()}});
   if (api == Api::kCuda) all.push_back({"max_grid", {limits.grid.begin(), limits.grid.end()}});
   all.push_back({"max_shared_bytes", {limits.shared_bytes}});
-  const bool has_kernels = access((Beside(STAGESCOPE_LIBRARY_DIR) + "/" + kSummaryKernels).c_str(), R_OK) == 0;
-  if (api == Api::kCuda) all.push_back({"summaries", {}, has_kernels ? "on the device" : "on the host, since the build had no nvcc"});
+  const bool has_kernels =
+      access((Beside(STAGESCOPE_LIBRARY_DIR) + "/" + kSummaryKernels).c_str(), R_OK) == 0;
+  if (api == Api::kCuda)
+    all.push_back({"summaries",
+                   {},
+                   has_kernels ? "on the device" : "on the host, since the build had no nvcc"});
   return all;
 }
 
 std::vector<std::string> RowOf(const Property& property) {
   std::string label = property.key;
   std::string text = property.numbers.empty() ? Printable(property.text) : "";
-  for (const uint64_t number : property.numbers) text += (text.empty() ? "" : " x ") + Grouped(number);
+  for (const uint64_t number : property.numbers)
+    text += (text.empty() ? "" : " x ") + Grouped(number);
   if (const size_t unit = label.find("_bytes"); unit != std::string::npos) {
     text = ByteSize(property.numbers.front());
     if (label.ends_with("_per_s")) text += "/s at most";
@@ -45,7 +50,8 @@ std::vector<std::string> RowOf(const Property& property) {
 DeviceListing ListingOf(Api api) {
   Backend* backend = BackendFor(api);
   if (backend == nullptr) {
-    return {.why_none = api == Api::kCuda ? "no driver is installed (libcuda.so.1)" : "no library is installed (libOpenCL.so.1)"};
+    return {.why_none = api == Api::kCuda ? "no driver is installed (libcuda.so.1)"
+                                          : "no library is installed (libOpenCL.so.1)"};
   }
   try {
     return backend->List();
@@ -61,7 +67,8 @@ int ListDevices(bool as_json) {
   for (const auto& [api, name] : {std::pair{Api::kCuda, "CUDA"}, {Api::kOpenCl, "OpenCL"}}) {
     const DeviceListing listing = ListingOf(api);
     if (listing.devices.empty()) {
-      const std::string note = fmt::format("no {} device{}{}", name, listing.why_none.empty() ? "" : ": ", listing.why_none);
+      const std::string note = fmt::format("no {} device{}{}", name,
+                                           listing.why_none.empty() ? "" : ": ", listing.why_none);
       json["notes"].push_back(note);
       parts.push_back(note + "\n");
     }
@@ -71,11 +78,13 @@ int ListDevices(bool as_json) {
       Table table("ll");
       for (const Property& property : AllProperties(device, api)) {
         table.Add(RowOf(property));
-        entry[property.key] = property.numbers.empty() ? Json(property.text) : Json(property.numbers);
+        entry[property.key] =
+            property.numbers.empty() ? Json(property.text) : Json(property.numbers);
         if (property.numbers.size() == 1) entry[property.key] = property.numbers.front();
       }
       json["devices"].push_back(std::move(entry));
-      parts.push_back(style.Bold(fmt::format("{} {}", name, number)) + "  " + Printable(device.limits.device) + "\n" + table.Text("  "));
+      parts.push_back(style.Bold(fmt::format("{} {}", name, number)) + "  " +
+                      Printable(device.limits.device) + "\n" + table.Text("  "));
     }
   }
   Print(as_json ? Dump(json) : Join(parts, "\n"));
@@ -86,7 +95,8 @@ int ListDevices(bool as_json) {
 
 Action DefineDevices(Command& command) {
   const auto json = std::make_shared<bool>();
-  command.Describe("List the CUDA and OpenCL devices, with their limits", "  stagescope devices --json");
+  command.Describe("List the CUDA and OpenCL devices, with their limits",
+                   "  stagescope devices --json");
   command.Switch("--json", *json, "Print one JSON object");
   return [json] { return ListDevices(*json); };
 }

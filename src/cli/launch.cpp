@@ -142,8 +142,9 @@ Recording ReviewTrace(const Launch& launch, const RecordSettings& settings, cons
       return std::ranges::count(process.notes, kind, &Note::kind) > 0;
     });
   };
-  Recording recording{.has_calls = !trace.stages.empty(),
-                      .has_findings = any_note(Note::Kind::kLiveFinding) || any_note(Note::Kind::kFailure)};
+  Recording recording{
+      .has_calls = !trace.stages.empty(),
+      .has_findings = any_note(Note::Kind::kLiveFinding) || any_note(Note::Kind::kFailure)};
   for (const Process& process : trace.processes) {
     for (const Note& note : process.notes) {
       if (note.kind == Note::Kind::kInFlight) Warn(PrintableLines(note.message));

@@ -133,7 +133,7 @@ int Main(int argc, char** argv) {
                                      {"show", &DefineShow},
                                      {"verify", &DefineVerify},
                                      {"devices", &DefineDevices},
-{"config", &DefineConfig}}) {
+                                     {"config", &DefineConfig}}) {
     Command command(*app.add_subcommand(name), after_dashes);
     actions[name] = define(command);
     names.emplace_back(name);

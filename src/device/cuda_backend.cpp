@@ -110,7 +110,7 @@ class Cuda final : public Backend {
       Require(driver_.copy_2d(&copy, own));
     } else {
       Require(to_host ? driver_.download(host, device, rows.width, own)
-                              : driver_.upload(device, host, rows.width, own));
+                      : driver_.upload(device, host, rows.width, own));
     }
     Require(driver_.synchronize_stream(own));
   }
@@ -231,7 +231,12 @@ std::optional<DeviceArray> LocateCudaPointer(const void* pointer) {
   // Memory from a pool, or mapped by hand, belongs to a device and to no context.
   if (context == nullptr) context = cuda::PrimaryContext(*driver, std::max(device, 0));
   if (context == nullptr) context = cuda::ContextOf(*driver, cuda::LegacyStream());
-  return DeviceArray{Api::kCuda, context, address, address, address - start, start + size - address,
+  return DeviceArray{Api::kCuda,
+                     context,
+                     address,
+                     address,
+                     address - start,
+                     start + size - address,
                      memory_type == cuda::kHostMemory};
 }
 

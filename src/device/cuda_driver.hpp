@@ -74,7 +74,8 @@ struct Driver {
   Import<void*, void*> record_event{library, "cuEventRecord"};
   Import<void*> query_event{library, "cuEventQuery"};
   Import<float*, void*, void*> elapsed_ms{library, "cuEventElapsedTime"};
-  Import<unsigned, const int*, void**, uint64_t> pointer_attributes{library, "cuPointerGetAttributes"};
+  Import<unsigned, const int*, void**, uint64_t> pointer_attributes{library,
+                                                                    "cuPointerGetAttributes"};
   Import<size_t*, size_t*> memory_info{library, "cuMemGetInfo_v2"};
   Import<uint64_t*, size_t> allocate{library, "cuMemAlloc_v2"};
   Import<void**, size_t, unsigned> allocate_pinned{library, "cuMemHostAlloc"};
@@ -84,7 +85,8 @@ struct Driver {
   Import<const Copy2d*, void*> copy_2d{library, "cuMemcpy2DAsync_v2"};
   Import<void**, const char*> load_module{library, "cuModuleLoad"};
   Import<void**, void*, const char*> module_function{library, "cuModuleGetFunction"};
-  Import<void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*, void**, void**>
+  Import<void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*, void**,
+         void**>
       launch{library, "cuLaunchKernel"};
 };
 

@@ -92,15 +92,16 @@ bool Summarizer::Prepare(bool gathers) {
     module_ = nullptr;
   }
   return module_ != nullptr && (results_ != 0 || driver_.allocate(&results_, kResultBytes) == 0) &&
-         (pinned_ != nullptr || driver_.allocate_pinned(&pinned_, kChunkBytes + kResultBytes, 0) == 0) &&
+         (pinned_ != nullptr ||
+          driver_.allocate_pinned(&pinned_, kChunkBytes + kResultBytes, 0) == 0) &&
          (!gathers || gathered_ != 0 || driver_.allocate(&gathered_, kGatheredBytes) == 0);
 }
 
 void Summarizer::Launch(const std::string& kernel, uint64_t blocks, void* job, void* stream) {
   void*& function = kernels_[kernel];
   if (function == nullptr) Require(driver_.module_function(&function, module_, kernel.c_str()));
-  Require(driver_.launch(function, static_cast<unsigned>(blocks), 1, 1, kKernelThreads, 1, 1,
-                                 0, stream, &job, nullptr));
+  Require(driver_.launch(function, static_cast<unsigned>(blocks), 1, 1, kKernelThreads, 1, 1, 0,
+                         stream, &job, nullptr));
 }
 
 void Summarizer::Gather(uint64_t address, const FieldInfo& field, uint64_t offset, uint64_t bytes,
@@ -115,7 +116,8 @@ void Summarizer::Gather(uint64_t address, const FieldInfo& field, uint64_t offse
   Launch("stagescope_gather", (job.cells + kKernelThreads - 1) / kKernelThreads, &job, stream);
 }
 
-std::optional<Summary> Summarizer::Summarize(uint64_t address, const FieldInfo& field, void* stream) {
+std::optional<Summary> Summarizer::Summarize(uint64_t address, const FieldInfo& field,
+                                             void* stream) {
   const size_t size = SizeOf(field.type);
   const auto part_size = static_cast<int64_t>(SizeOf(ComponentType(field.type)));
   const auto is_aligned = [part_size](int64_t bytes) { return bytes % part_size == 0; };
@@ -124,8 +126,8 @@ std::optional<Summary> Summarizer::Summarize(uint64_t address, const FieldInfo& 
       !std::ranges::all_of(field.strides, is_aligned)) {
     return std::nullopt;
   }
-  const bool gathers =
-      address % 16 != 0 || !IsDense(field.shape, field.strides, field.order, static_cast<int64_t>(size));
+  const bool gathers = address % 16 != 0 || !IsDense(field.shape, field.strides, field.order,
+                                                     static_cast<int64_t>(size));
   const std::scoped_lock lock(mutex_);
   if (!Prepare(gathers)) return std::nullopt;
 

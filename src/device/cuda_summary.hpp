@@ -22,15 +22,16 @@ class Summarizer {
  private:
   bool Prepare(bool gathers);
   void Launch(const std::string& kernel, uint64_t blocks, void* job, void* stream);
-  void Gather(uint64_t address, const FieldInfo& field, uint64_t offset, uint64_t bytes, void* stream);
+  void Gather(uint64_t address, const FieldInfo& field, uint64_t offset, uint64_t bytes,
+              void* stream);
 
   const Driver& driver_;
   std::mutex mutex_;
   bool tried_module_ = false;
   void* module_ = nullptr;
   std::map<std::string, void*> kernels_;
-  uint64_t results_ = 0;   // Totals, and then a hash for each chunk.
-  uint64_t gathered_ = 0;  // For an array that is not dense and aligned.
+  uint64_t results_ = 0;    // Totals, and then a hash for each chunk.
+  uint64_t gathered_ = 0;   // For an array that is not dense and aligned.
   void* pinned_ = nullptr;  // The field's last part, and then a copy of the results.
 };
 

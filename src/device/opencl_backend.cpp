@@ -12,8 +12,8 @@ namespace {
 struct OpenClLibrary {
   using Query = Import<void*, unsigned, size_t, void*, size_t*>;
   using Transfer = Import<void*, void*, unsigned, size_t, size_t, void*, unsigned, void*, void*>;
-  using RectTransfer = Import<void*, void*, unsigned, const size_t*, const size_t*, const size_t*, size_t,
-                          size_t, size_t, size_t, void*, unsigned, void*, void*>;
+  using RectTransfer = Import<void*, void*, unsigned, const size_t*, const size_t*, const size_t*,
+                              size_t, size_t, size_t, size_t, void*, unsigned, void*, void*>;
 
   void* library;
   Import<unsigned, void**, unsigned*> platforms{library, "clGetPlatformIDs"};
@@ -114,7 +114,8 @@ class OpenCl final : public Backend {
     for (void* platform : platforms) {
       constexpr uint64_t kAllTypes = 0xFFFFFFFF;
       std::array<void*, 256> devices{};
-      if (platform != nullptr) cl_.devices(platform, kAllTypes, devices.size(), devices.data(), nullptr);
+      if (platform != nullptr)
+        cl_.devices(platform, kAllTypes, devices.size(), devices.data(), nullptr);
       for (void* device : devices) {
         if (device != nullptr) listing.devices.push_back(Describe(platform, device));
       }
@@ -146,7 +147,8 @@ class OpenCl final : public Backend {
     if ((properties & kOutOfOrder) != 0) return {.why_untimed = "its queue runs out of order"};
     void* device = DeviceOf(stream);
     const std::scoped_lock lock(mutex_);
-    return {&clocks_.try_emplace(device, cl_).first->second, reinterpret_cast<uint64_t>(stream.handle)};
+    return {&clocks_.try_emplace(device, cl_).first->second,
+            reinterpret_cast<uint64_t>(stream.handle)};
   }
 
   void Copy(const DeviceArray& array, Stream stream, const Rows& rows, std::byte* host,
@@ -154,15 +156,16 @@ class OpenCl final : public Backend {
     const size_t offset = array.position + static_cast<uint64_t>(rows.offset);
     const bool to_host = direction == Direction::kToHost;
     if (rows.count == 1) {
-      Require((to_host ? cl_.read : cl_.write)(stream.handle, array.owner, 1, offset, rows.width, host,
-                                               0, nullptr, nullptr));
+      Require((to_host ? cl_.read : cl_.write)(stream.handle, array.owner, 1, offset, rows.width,
+                                               host, 0, nullptr, nullptr));
       return;
     }
     const std::array<size_t, 3> in_buffer = {offset, 0, 0};
     const std::array<size_t, 3> in_host{};
     const std::array<size_t, 3> region = {rows.width, rows.count, 1};
-    Require((to_host ? cl_.read_rows : cl_.write_rows)(stream.handle, array.owner, 1, in_buffer.data(),
-        in_host.data(), region.data(), rows.pitch, 0, rows.pitch, 0, host, 0, nullptr, nullptr));
+    Require((to_host ? cl_.read_rows : cl_.write_rows)(
+        stream.handle, array.owner, 1, in_buffer.data(), in_host.data(), region.data(), rows.pitch,
+        0, rows.pitch, 0, host, 0, nullptr, nullptr));
   }
 
   // A buffer has no address, so each is given a range of its own above those of any process.
@@ -173,8 +176,9 @@ class OpenCl final : public Backend {
     const std::scoped_lock lock(mutex_);
     const uint64_t range =
         ranges_.try_emplace(parent != nullptr ? parent : buffer, ranges_.size()).first->second;
-    return {Api::kOpenCl, buffer, offset, (uint64_t{1} << 61U) + (range << 40U) + in_parent, offset,
-            size - std::min(size, offset)};
+    return {Api::kOpenCl, buffer,
+            offset,       (uint64_t{1} << 61U) + (range << 40U) + in_parent,
+            offset,       size - std::min(size, offset)};
   }
 
  private:

@@ -16,8 +16,9 @@ constexpr unsigned kBlocksAtOnce = 4;
 constexpr unsigned kVectorsAtOnce = kBlocksAtOnce * kVectorsInBlock / kWarp;
 constexpr Word kPrime32 = 0x9E3779B1U;
 constexpr Word kPrime64[] = {0x9E3779B185EBCA87U, 0xC2B2AE3D27D4EB4FU};
-__constant__ Word kStart[8] = {0xC2B2AE3DU,         kPrime64[0], kPrime64[1],         0x165667B19E3779F9U,
-                               0x85EBCA77C2B2AE63U, 0x85EBCA77U, 0x27D4EB2F165667C5U, kPrime32};
+__constant__ Word kStart[8] = {
+    0xC2B2AE3DU,         kPrime64[0], kPrime64[1],         0x165667B19E3779F9U,
+    0x85EBCA77C2B2AE63U, 0x85EBCA77U, 0x27D4EB2F165667C5U, kPrime32};
 
 __device__ Word Joined(unsigned low, unsigned high) { return (Word{high} << 32) | low; }
 
@@ -204,8 +205,10 @@ __device__ void SummarizeChunk(const SummaryJob& job) {
     if (census.AddPlain(vectors, job)) continue;
 #pragma unroll 1
     for (unsigned i = 0; i < kVectorsAtOnce * kCellsInVector; ++i) {
-      const Word cell = ((start + (i / kCellsInVector * kWarp)) * kCellsInVector) + (i % kCellsInVector);
-      census.AddCell(reinterpret_cast<const Bits*>(all) + (cell * kParts), job.first_cell + cell, job);
+      const Word cell =
+          ((start + (i / kCellsInVector * kWarp)) * kCellsInVector) + (i % kCellsInVector);
+      census.AddCell(reinterpret_cast<const Bits*>(all) + (cell * kParts), job.first_cell + cell,
+                     job);
     }
   }
   __syncthreads();
@@ -223,7 +226,8 @@ __device__ void SummarizeChunk(const SummaryJob& job) {
 
 template <class Part>
 __device__ void GatherCell(const GatherJob& job, Word cell) {
-  const auto* from = reinterpret_cast<const Part*>(job.from + OffsetOf(job.first_cell + cell, job.axes));
+  const auto* from =
+      reinterpret_cast<const Part*>(job.from + OffsetOf(job.first_cell + cell, job.axes));
   for (unsigned part = 0; part < job.parts; ++part) {
     reinterpret_cast<Part*>(job.to)[(cell * job.parts) + part] = from[part];
   }

@@ -47,7 +47,8 @@ __attribute__((constructor)) void OnLoad() {
     }
     std::erase_if(options, [](const auto& option) { return option.second.empty(); });
     if (options.empty()) return;
-    const char* failure = AsGuest([&](Recorder& recorder) { recorder.FollowWithoutTrace(options); });
+    const char* failure =
+        AsGuest([&](Recorder& recorder) { recorder.FollowWithoutTrace(options); });
     if (failure != nullptr) Say(failure);
     return;
   }

@@ -63,7 +63,8 @@ Summary CaptureArray(const FieldMark& field, const ChunkSink& keep, Buffer& scra
   return summary.Finish();
 }
 
-Summary CaptureDeviceArray(const FieldMark& field, Stream stream, const ChunkSink& keep, Buffer& scratch) {
+Summary CaptureDeviceArray(const FieldMark& field, Stream stream, const ChunkSink& keep,
+                           Buffer& scratch) {
   constexpr uint64_t kPieceBytes = 64 * kChunkBytes;
   const FieldInfo& info = field.info;
   const DeviceArray& array = field.device.value();

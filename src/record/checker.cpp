@@ -23,7 +23,8 @@ bool ChecksDevice() {
 
 template <class Work>
 void WithSession(Work work) {
-  if (Session* session = Recorder::Instance().current()) session->Shielded(nullptr, [&] { work(*session); });
+  if (Session* session = Recorder::Instance().current())
+    session->Shielded(nullptr, [&] { work(*session); });
 }
 
 // For a device whose faults kill the process: it is the report if nothing follows it in the trace.
@@ -44,29 +45,35 @@ void AddStageRows(ReportRows& rows) {
     });
   }
   if (*label == '\0') return;
-  rows.emplace_back(label, stagescope_is_recording() != 0 ? "none" : "not known, since the run is not recorded");
+  rows.emplace_back(
+      label, stagescope_is_recording() != 0 ? "none" : "not known, since the run is not recorded");
 }
 
 std::string StatusName(const stagescope_launch_& launch, int status) {
-  return launch.name_of_status != nullptr ? launch.name_of_status(status) : OpenClStatusName(status);
+  return launch.name_of_status != nullptr ? launch.name_of_status(status)
+                                          : OpenClStatusName(status);
 }
 
 // `signature` is a template's __PRETTY_FUNCTION__, which ends in "Status = TYPE]" or the like.
 std::string LibraryStatus(std::string_view signature, int status) {
-  signature.remove_prefix(std::min(signature.find("Status = ") + std::string_view("Status = ").size(), signature.size()));
+  signature.remove_prefix(std::min(
+      signature.find("Status = ") + std::string_view("Status = ").size(), signature.size()));
   const std::string_view type = signature.substr(0, signature.find_first_of(";]"));
   if (type == "cudaError_enum" || type == "CUresult") return CudaDriverStatusName(status);
   return LibraryStatusName(type, status);
 }
 
-Stream StreamOf(const stagescope_launch_& launch) { return {static_cast<Api>(launch.stream.api), launch.stream.handle}; }
+Stream StreamOf(const stagescope_launch_& launch) {
+  return {static_cast<Api>(launch.stream.api), launch.stream.handle};
+}
 
 // The launch beside what its device allows, and with `was_refused` what it is past.
 ReportRows RowsOfLaunch(const stagescope_launch_& launch, bool was_refused) {
   ReportRows rows;
   const auto limits = LimitsFor(launch);
   if (limits && was_refused) {
-    for (const std::string& fault : LimitsPassed(launch, *limits)) rows.emplace_back(rows.empty() ? "cause" : "", fault);
+    for (const std::string& fault : LimitsPassed(launch, *limits))
+      rows.emplace_back(rows.empty() ? "cause" : "", fault);
   }
   AddLaunchRows(launch, rows);
   if (limits) AddLimitRows(*limits, launch, rows);
@@ -122,7 +129,8 @@ std::string Checker::Publish(const Report& report) {
     std::ranges::copy_if(report.rows, std::back_inserter(rows), [](const auto& row) {
       return std::string_view(row.first) == "noticed at";
     });
-    text = Text({.headline = report.headline.substr(0, report.headline.find(':')) + ": the device has failed already, as reported above",
+    text = Text({.headline = report.headline.substr(0, report.headline.find(':')) +
+                             ": the device has failed already, as reported above",
                  .rows = rows,
                  .lists_launches = false});
   } else {
@@ -131,7 +139,8 @@ std::string Checker::Publish(const Report& report) {
   const unsigned earlier = reports_++;
   if (earlier == kMostReports) Say("further failures are not listed");
   if (earlier < kMostReports) Say(text);
-  WithSession([&](Session& session) { session.KeepFailure({Note::Kind::kFailure, report.blame, text}); });
+  WithSession(
+      [&](Session& session) { session.KeepFailure({Note::Kind::kFailure, report.blame, text}); });
   return text;
 }
 
@@ -139,7 +148,9 @@ stagescope_outcome_ Checker::Fail(const Report& report) {
   thread_local std::string text;
   text = Publish(report);
   const Session* session = Recorder::Instance().current();
-  const auto forced = session != nullptr && session->settings().on_failure ? session->settings().on_failure : forced_action_.load();
+  const auto forced = session != nullptr && session->settings().on_failure
+                          ? session->settings().on_failure
+                          : forced_action_.load();
   const FailureAction action = forced.value_or(action_);
   if (action == FailureAction::kAbort) {
     if (reports_ > kMostReports) Say(text);
@@ -152,7 +163,9 @@ stagescope_outcome_ Checker::Fail(const Report& report) {
 Checker::Report Checker::OfEarlierFault(const std::string& status, const std::string& where) {
   if (!ChecksDevice()) {
     return {.blame = "earlier",
-            .headline = status + ": earlier work on the device has failed. It may be any of the last launches, or work that went through no wrapper",
+            .headline = status +
+                        ": earlier work on the device has failed. It may be any of the last "
+                        "launches, or work that went through no wrapper",
             .rows = {{"noticed at", where}},
             .is_fault = true,
             .next = "run it under `stagescope run --check-device`, which tells which"};
@@ -160,16 +173,20 @@ Checker::Report Checker::OfEarlierFault(const std::string& status, const std::st
   const std::scoped_lock lock(turn_);
   return {.blame = "earlier",
           .headline = status + ": earlier work that was not checked has failed",
-          .rows = {{"it came after", clean_at_.empty() ? "the start of the program" : clean_at_}, {"noticed at", where}},
+          .rows = {{"it came after", clean_at_.empty() ? "the start of the program" : clean_at_},
+                   {"noticed at", where}},
           .is_fault = true};
 }
 
-std::optional<DeviceError> Checker::Settle(Stream stream, const std::string& where, int own_captures) {
+std::optional<DeviceError> Checker::Settle(Stream stream, const std::string& where,
+                                           int own_captures) {
   Backend& backend = *BackendFor(stream.api);
   WithSession([](Session& session) { session.CountCheck(); });
-  SetInFlight("earlier", Text({.headline = "the program died while earlier work that was not checked was running",
-                               .rows = OfEarlierFault("", where).rows,
-                               .lists_launches = false}));
+  SetInFlight(
+      "earlier",
+      Text({.headline = "the program died while earlier work that was not checked was running",
+            .rows = OfEarlierFault("", where).rows,
+            .lists_launches = false}));
   std::optional<DeviceError> fault;
   try {
     const WaitingTime waiting(ThreadState::Get());
@@ -199,7 +216,8 @@ void Checker::Noticed(const DeviceError& fault, const std::string& where) {
   if (!has_fault_) Publish(OfEarlierFault(fault.what(), where));
 }
 
-stagescope_outcome_ Checker::Check(const stagescope_place_& place, Api api, int status, const char* type, const char* name) {
+stagescope_outcome_ Checker::Check(const stagescope_place_& place, Api api, int status,
+                                   const char* type, const char* name) {
   if (status == 0) {
     // The program may be about to reset the device, and the markers with it.
     WithSession([](Session& session) { session.CollectDeviceTimes(false); });
@@ -212,13 +230,15 @@ stagescope_outcome_ Checker::Check(const stagescope_place_& place, Api api, int 
   const std::string call = std::string(place.text) + " at " + PlaceText(place);
   if (is_cudas_own && IsSticky(status)) return Fail(OfEarlierFault(status_name, call));
   try {
-    if (Backend* backend = BackendFor(api); backend != nullptr && !is_cudas_own) backend->RequireSound();
+    if (Backend* backend = BackendFor(api); backend != nullptr && !is_cudas_own)
+      backend->RequireSound();
   } catch (const DeviceError& error) {
     if (error.is_fault) return Fail(OfEarlierFault(status_name + " after " + error.what(), call));
   }
   const bool no_gpu = is_cudas_own && MeansNoGpu(status);
   return Fail({.blame = no_gpu ? "no-device" : "call",
-               .headline = status_name + (no_gpu ? ": there is no GPU that this program can use" : ": a call has failed"),
+               .headline = status_name + (no_gpu ? ": there is no GPU that this program can use"
+                                                 : ": a call has failed"),
                .rows = {{"call", place.text}, {"at", PlaceText(place)}},
                .next = no_gpu ? "stagescope devices" : ""});
 }
@@ -227,7 +247,8 @@ stagescope_outcome_ Checker::BeforeLaunch(stagescope_launch_& launch, int earlie
   const Stream stream = StreamOf(launch);
   if (ThreadState* thread = ThreadState::IfMade()) NoteUseOf(stream, *thread);
   // With no GPU, the launch itself will say so.
-  if (MeansNoGpu(earlier_status) || earlier_status == kCudaNotReady || earlier_status == kCudaUnloading) {
+  if (MeansNoGpu(earlier_status) || earlier_status == kCudaNotReady ||
+      earlier_status == kCudaUnloading) {
     earlier_status = 0;
   }
   Backend* backend = ChecksDevice() ? BackendFor(stream.api) : nullptr;
@@ -240,8 +261,10 @@ stagescope_outcome_ Checker::BeforeLaunch(stagescope_launch_& launch, int earlie
   if (earlier_status != 0 && !IsSticky(earlier_status)) {
     const std::string latest = launches_.LatestOfThisThread();
     outcome = Fail({.blame = "earlier",
-                    .headline = StatusName(launch, earlier_status) + ": an earlier call or launch has failed, and was not checked",
-                    .rows = {{"it came after", latest.empty() ? "the start of this thread" : "the launch of " + latest},
+                    .headline = StatusName(launch, earlier_status) +
+                                ": an earlier call or launch has failed, and was not checked",
+                    .rows = {{"it came after", latest.empty() ? "the start of this thread"
+                                                              : "the launch of " + latest},
                              {"noticed at", where}}});
     if (outcome.to_throw != nullptr) return outcome;
   }
@@ -249,9 +272,11 @@ stagescope_outcome_ Checker::BeforeLaunch(stagescope_launch_& launch, int earlie
   if (checks && fault == 0) {
     lock.lock();
     if (const auto error = Settle(stream, where)) fault = error->status;
-    SetInFlight("kernel", fault != 0 ? "" : Text({.headline = "the program died while this kernel was running",
-                                                  .rows = RowsOfLaunch(launch, false),
-                                                  .lists_launches = false}));
+    SetInFlight("kernel", fault != 0
+                              ? ""
+                              : Text({.headline = "the program died while this kernel was running",
+                                      .rows = RowsOfLaunch(launch, false),
+                                      .lists_launches = false}));
   }
   if (fault != 0) return Fail(OfEarlierFault(StatusName(launch, fault), where));
   launch.is_checked = checks ? 1 : 0;
@@ -269,17 +294,21 @@ stagescope_outcome_ Checker::AfterLaunch(const stagescope_launch_& launch, int s
   if (launch.is_checked != 0) lock = std::unique_lock(turn_, std::adopt_lock);
   std::optional<Report> report;
   if (stream.api == Api::kCuda && IsSticky(status)) {
-    report = OfEarlierFault(StatusName(launch, status), "the launch of " + LaunchName(launch) + ", which is not to blame");
+    report = OfEarlierFault(StatusName(launch, status),
+                            "the launch of " + LaunchName(launch) + ", which is not to blame");
   } else if (stream.api == Api::kCuda && MeansNoGpu(status)) {
-    report = {.blame = "no-device",
-              .headline = StatusName(launch, status) + ": there is no GPU that this program can use",
-              .rows = {{"launch", LaunchName(launch)}},
-              .next = "stagescope devices"};
+    report = {
+        .blame = "no-device",
+        .headline = StatusName(launch, status) + ": there is no GPU that this program can use",
+        .rows = {{"launch", LaunchName(launch)}},
+        .next = "stagescope devices"};
   } else if (status != 0) {
     ReportRows rows = RowsOfLaunch(launch, true);
     const bool has_cause = std::string_view(rows.front().first) == "cause";
     report = {.blame = "configuration",
-              .headline = StatusName(launch, status) + (has_cause ? ": this launch has a bad configuration" : ": this launch was refused, though it is within the limits"),
+              .headline = StatusName(launch, status) +
+                          (has_cause ? ": this launch has a bad configuration"
+                                     : ": this launch was refused, though it is within the limits"),
               .rows = std::move(rows)};
   } else {
     try {
@@ -287,10 +316,14 @@ stagescope_outcome_ Checker::AfterLaunch(const stagescope_launch_& launch, int s
       BackendFor(stream.api)->Wait(stream);
       clean_at_ = "the launch of " + LaunchName(launch);
     } catch (const DeviceError& error) {
-      report = {.blame = "kernel",
-                .headline = StatusName(launch, error.status) + (waited_for_all_ ? ": this kernel failed as it ran" : ": this kernel failed as it ran, or else work on another stream did"),
-                .rows = RowsOfLaunch(launch, false),
-                .is_fault = true};
+      report = {
+          .blame = "kernel",
+          .headline = StatusName(launch, error.status) +
+                      (waited_for_all_
+                           ? ": this kernel failed as it ran"
+                           : ": this kernel failed as it ran, or else work on another stream did"),
+          .rows = RowsOfLaunch(launch, false),
+          .is_fault = true};
     }
   }
   if (lock) SetInFlight("", "");
@@ -299,7 +332,8 @@ stagescope_outcome_ Checker::AfterLaunch(const stagescope_launch_& launch, int s
   return outcome;
 }
 
-stagescope_outcome_ Checker::AssertionFailed(const stagescope_place_& place, std::span<const stagescope_value_> values) {
+stagescope_outcome_ Checker::AssertionFailed(const stagescope_place_& place,
+                                             std::span<const stagescope_value_> values) {
   const auto expressions = SplitArguments(place.text);
   ReportRows rows = {{"at", PlaceText(place)}};
   if (!values.empty()) rows.emplace_back("with", NamedValues(expressions, values));
@@ -314,7 +348,8 @@ void Checker::Print(const stagescope_place_& place, std::span<const stagescope_v
   RemarkEvent remark{0, kind, PlaceText(place), NamedValues(SplitArguments(place.text), values)};
   ThreadState* thread = ThreadState::IfMade();
   const OpenCall* call = thread == nullptr ? nullptr : thread->Innermost();
-  Say(Printable(remark.subject) + (call == nullptr ? "" : ", in " + call->Name()) + ": " + Printable(remark.text));
+  Say(Printable(remark.subject) + (call == nullptr ? "" : ", in " + call->Name()) + ": " +
+      Printable(remark.text));
   WithSession([&](Session& session) {
     if (call != nullptr && call->session == &session) remark.call = call->recorded_id;
     session.Keep(remark);

@@ -23,10 +23,12 @@ class Checker {
   void ForceAction(FailureAction action) { forced_action_ = action; }
 
   // As the functions of checks.hpp.
-  stagescope_outcome_ Check(const stagescope_place_& place, Api api, int status, const char* type, const char* name);
+  stagescope_outcome_ Check(const stagescope_place_& place, Api api, int status, const char* type,
+                            const char* name);
   stagescope_outcome_ BeforeLaunch(stagescope_launch_& launch, int earlier_status);
   stagescope_outcome_ AfterLaunch(const stagescope_launch_& launch, int status);
-  stagescope_outcome_ AssertionFailed(const stagescope_place_& place, std::span<const stagescope_value_> values);
+  stagescope_outcome_ AssertionFailed(const stagescope_place_& place,
+                                      std::span<const stagescope_value_> values);
   static void Print(const stagescope_place_& place, std::span<const stagescope_value_> values);
   void PrintState();
 

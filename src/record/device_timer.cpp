@@ -18,11 +18,13 @@ DeviceTimer::Pause::Pause(DeviceTimer& timer, const ThreadState& thread, const O
   const auto pause = [&](const OpenCall& open) {
     const Stream stream = StreamOf(open, thread);
     Lane* lane = stream && open.session == call.session ? open.device.lane : nullptr;
-    if (lane == nullptr || paused_.contains(lane) || BackendFor(stream.api)->IsCapturing(stream)) return;
+    if (lane == nullptr || paused_.contains(lane) || BackendFor(stream.api)->IsCapturing(stream))
+      return;
     try {
       timer.Mark(*lane, stream, Lane::Point::kPause);
       paused_.emplace(lane, stream);
-    } catch (const DeviceError&) {  // NOLINT(bugprone-empty-catch): the call's end will meet it too.
+    } catch (
+        const DeviceError&) {  // NOLINT(bugprone-empty-catch): the call's end will meet it too.
     }
   };
   thread.ForEachOpen(pause);
@@ -43,14 +45,16 @@ Lane& DeviceTimer::LaneOf(Stream stream, const Track& track) {
   Backend& backend = *BackendFor(stream.api);
   const auto clock = static_cast<size_t>(std::ranges::find(clocks_, track.clock) - clocks_.begin());
   if (clock == clocks_.size()) clocks_.push_back(track.clock);
-  lane.definition = writer_.Define(StreamName{static_cast<uint32_t>(clock), track.id,
-                                              backend.LimitsOf(stream).device, backend.NameOf(stream)});
+  lane.definition =
+      writer_.Define(StreamName{static_cast<uint32_t>(clock), track.id,
+                                backend.LimitsOf(stream).device, backend.NameOf(stream)});
   lane.clock = track.clock;
   is_used_ = true;
   return lane;
 }
 
-void DeviceTimer::Mark(Lane& lane, Stream stream, Lane::Point point, uint64_t call, uint64_t enqueue_ns) {
+void DeviceTimer::Mark(Lane& lane, Stream stream, Lane::Point point, uint64_t call,
+                       uint64_t enqueue_ns) {
   // Under the lock, so that the list is in the stream's order.
   const std::scoped_lock lock(mutex_);
   lane.waiting.push_back({lane.clock->Mark(stream), point, call, enqueue_ns});
@@ -58,17 +62,19 @@ void DeviceTimer::Mark(Lane& lane, Stream stream, Lane::Point point, uint64_t ca
 }
 
 void DeviceTimer::Take(Lane& lane, const Lane::Waiting& marker, int64_t ns) {
-  if (const auto since = std::exchange(lane.paused_since_ns, std::nullopt)) lane.paused_ns += ns - *since;
+  if (const auto since = std::exchange(lane.paused_since_ns, std::nullopt))
+    lane.paused_ns += ns - *since;
   if (marker.point == Lane::Point::kPause) lane.paused_since_ns = ns;
   if (marker.point == Lane::Point::kBegin) lane.begun[marker.call] = {ns, lane.paused_ns};
   if (marker.point != Lane::Point::kEnd) return;
   const auto begun = lane.begun.extract(marker.call);
   if (!begun) return;
   const int64_t duration = std::max<int64_t>(ns - begun.mapped().ns, 0);
-  const int64_t paused = std::clamp<int64_t>(lane.paused_ns - begun.mapped().paused_before_ns, 0, duration);
+  const int64_t paused =
+      std::clamp<int64_t>(lane.paused_ns - begun.mapped().paused_before_ns, 0, duration);
   AppendFrame(frames_, DeviceTimeEvent{marker.call, lane.definition, begun.mapped().ns,
-                                       static_cast<uint64_t>(duration), static_cast<uint64_t>(paused),
-                                       marker.enqueue_ns});
+                                       static_cast<uint64_t>(duration),
+                                       static_cast<uint64_t>(paused), marker.enqueue_ns});
 }
 
 std::optional<DeviceError> DeviceTimer::Collect(bool flushes) {

@@ -59,7 +59,8 @@ class DeviceTimer {
 
   // These throw DeviceError.
   Lane& LaneOf(Stream stream, const Track& track);
-  void Mark(Lane& lane, Stream stream, Lane::Point point, uint64_t call = 0, uint64_t enqueue_ns = 0);
+  void Mark(Lane& lane, Stream stream, Lane::Point point, uint64_t call = 0,
+            uint64_t enqueue_ns = 0);
 
   // Reads the markers that have been passed, and never waits. It returns a fault that it ran into.
   [[nodiscard]] std::optional<DeviceError> Collect(bool flushes);

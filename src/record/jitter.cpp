@@ -60,7 +60,8 @@ void Jitter::Nudge(const FieldMark& field, uint64_t call, const Hash& hash, bool
                            earlier.address + earlier.bytes <= field.address + info.bytes();
       if (!is_part) continue;
       const std::byte* part = data + (earlier.address - field.address);
-      if (HashOfDense(part, earlier.bytes) == earlier.hash) done.emplace_back(part, part + earlier.bytes);
+      if (HashOfDense(part, earlier.bytes) == earlier.hash)
+        done.emplace_back(part, part + earlier.bytes);
     }
   }
   std::ranges::sort(done);
@@ -77,8 +78,7 @@ void Jitter::Nudge(const FieldMark& field, uint64_t call, const Hash& hash, bool
 void Jitter::Remember(const FieldMark& field, uint64_t call, const Hash& hash) {
   const std::scoped_lock lock(mutex_);
   if (recent_.size() == kMostRemembered) recent_.pop_front();
-  recent_.push_back(
-      {call, hash, IsDenseField(field.info) ? field.address : 0, field.info.bytes()});
+  recent_.push_back({call, hash, IsDenseField(field.info) ? field.address : 0, field.info.bytes()});
 }
 
 }  // namespace stagescope

@@ -28,7 +28,9 @@ Words WordsOf(Api api) {
 
 Api ApiOf(const stagescope_launch_& launch) { return static_cast<Api>(launch.stream.api); }
 
-size_t Dimensions(const stagescope_launch_& launch) { return std::min<size_t>(launch.dimensions, 3); }
+size_t Dimensions(const stagescope_launch_& launch) {
+  return std::min<size_t>(launch.dimensions, 3);
+}
 
 std::string SizesText(const uint64_t* sizes, size_t count) {
   std::vector<std::string> numbers;
@@ -42,14 +44,16 @@ bool HasBlock(const stagescope_launch_& launch) {
 
 std::string ShapeText(const stagescope_launch_& launch) {
   const Words words = WordsOf(ApiOf(launch));
-  return std::string(words.grid) + " " + SizesText(launch.grid, Dimensions(launch)) + ", " + words.block + " " +
+  return std::string(words.grid) + " " + SizesText(launch.grid, Dimensions(launch)) + ", " +
+         words.block + " " +
          (HasBlock(launch) ? SizesText(launch.block, Dimensions(launch)) : "left open");
 }
 
 std::string KernelName(const stagescope_launch_& launch) {
   if (launch.kernel == nullptr) return std::string(SplitArguments(launch.place.text).front());
   if (!std::string_view(launch.kernel).starts_with("_Z")) return launch.kernel;
-  const std::unique_ptr<char, decltype(&std::free)> plain(abi::__cxa_demangle(launch.kernel, nullptr, nullptr, nullptr), &std::free);
+  const std::unique_ptr<char, decltype(&std::free)> plain(
+      abi::__cxa_demangle(launch.kernel, nullptr, nullptr, nullptr), &std::free);
   if (!plain) return launch.kernel;
   std::string_view name = plain.get();
   if (name.starts_with("void ")) name.remove_prefix(std::strlen("void "));
@@ -66,7 +70,8 @@ std::string Over(const std::string& what, uint64_t limit, const char* whose = "t
   return what + " is over " + whose + " limit of " + std::to_string(limit);
 }
 
-void AddAxisFaults(const stagescope_launch_& launch, const LaunchLimits& limits, size_t axis, std::vector<std::string>& faults) {
+void AddAxisFaults(const stagescope_launch_& launch, const LaunchLimits& limits, size_t axis,
+                   std::vector<std::string>& faults) {
   const Words words = WordsOf(ApiOf(launch));
   const auto part = [axis](const char* name, const uint64_t* sizes) {
     return std::string(name) + " " + "xyz"[axis] + " = " + std::to_string(sizes[axis]);
@@ -74,7 +79,8 @@ void AddAxisFaults(const stagescope_launch_& launch, const LaunchLimits& limits,
   const std::string grid = part(words.grid, launch.grid);
   const std::string block = part(words.block, launch.block);
   if (launch.grid[axis] == 0) faults.push_back(grid + ", and must be at least 1");
-  if (limits.grid[axis] > 0 && launch.grid[axis] > limits.grid[axis]) faults.push_back(Over(grid, limits.grid[axis]));
+  if (limits.grid[axis] > 0 && launch.grid[axis] > limits.grid[axis])
+    faults.push_back(Over(grid, limits.grid[axis]));
   if (!HasBlock(launch)) return;
   if (launch.block[axis] == 0) {
     faults.push_back(block + ", and must be at least 1");
@@ -91,7 +97,8 @@ std::string RowsText(const ReportRows& rows) {
   constexpr size_t kLabelWidth = 15;
   std::string text;
   for (const auto& [label, row] : rows) {
-    text += "\n  " + std::string(label) + std::string(kLabelWidth - std::strlen(label), ' ') + Printable(row);
+    text += "\n  " + std::string(label) + std::string(kLabelWidth - std::strlen(label), ' ') +
+            Printable(row);
   }
   return text;
 }
@@ -100,16 +107,20 @@ std::string PlaceText(const stagescope_place_& place) {
   return std::string(place.file) + ":" + std::to_string(place.line) + " in " + place.function;
 }
 
-std::string LaunchName(const stagescope_launch_& launch) { return KernelName(launch) + " at " + PlaceText(launch.place); }
+std::string LaunchName(const stagescope_launch_& launch) {
+  return KernelName(launch) + " at " + PlaceText(launch.place);
+}
 
 void AddLaunchRows(const stagescope_launch_& launch, ReportRows& rows) {
   const Stream stream{ApiOf(launch), launch.stream.handle};
   const Backend* backend = BackendFor(stream.api);
   rows.emplace_back("launch", LaunchName(launch));
-  rows.emplace_back("with", ShapeText(launch) + ", " + std::to_string(launch.shared_bytes) + " bytes of " +
-                                WordsOf(stream.api).shared + (backend == nullptr ? "" : ", on " + backend->NameOf(stream)));
+  rows.emplace_back("with", ShapeText(launch) + ", " + std::to_string(launch.shared_bytes) +
+                                " bytes of " + WordsOf(stream.api).shared +
+                                (backend == nullptr ? "" : ", on " + backend->NameOf(stream)));
   if (launch.argument_count == 0) return;
-  rows.emplace_back("arguments", NamedValues(SplitArguments(launch.place.text), {launch.arguments, launch.argument_count}));
+  rows.emplace_back("arguments", NamedValues(SplitArguments(launch.place.text),
+                                             {launch.arguments, launch.argument_count}));
 }
 
 std::optional<LaunchLimits> LimitsFor(const stagescope_launch_& launch) {
@@ -124,20 +135,30 @@ std::optional<LaunchLimits> LimitsFor(const stagescope_launch_& launch) {
 
 void AddLimitRows(const LaunchLimits& limits, const stagescope_launch_& launch, ReportRows& rows) {
   const Words words = WordsOf(ApiOf(launch));
-  const auto bytes = [&](uint64_t count) { return std::to_string(count) + " bytes of " + words.shared; };
+  const auto bytes = [&](uint64_t count) {
+    return std::to_string(count) + " bytes of " + words.shared;
+  };
   rows.emplace_back("device", limits.device);
-  rows.emplace_back("it allows", (limits.grid[0] > 0 ? "grid " + SizesText(limits.grid.data(), 3) + ", " : "") + words.block + " " +
-                        SizesText(limits.block.data(), 3) + ", " + std::to_string(limits.threads) + " " + words.threads + ", " + bytes(limits.shared_bytes));
+  rows.emplace_back("it allows",
+                    (limits.grid[0] > 0 ? "grid " + SizesText(limits.grid.data(), 3) + ", " : "") +
+                        words.block + " " + SizesText(limits.block.data(), 3) + ", " +
+                        std::to_string(limits.threads) + " " + words.threads + ", " +
+                        bytes(limits.shared_bytes));
   if (launch.max_threads == 0) return;
-  rows.emplace_back("the kernel", "allows " + std::to_string(launch.max_threads) + " " + words.threads + ", and has " +
-                        (launch.registers > 0 ? std::to_string(launch.registers) + " registers and " : "") +
-                        bytes(launch.static_shared_bytes) + " of its own");
+  rows.emplace_back(
+      "the kernel",
+      "allows " + std::to_string(launch.max_threads) + " " + words.threads + ", and has " +
+          (launch.registers > 0 ? std::to_string(launch.registers) + " registers and " : "") +
+          bytes(launch.static_shared_bytes) + " of its own");
 }
 
-std::vector<std::string> LimitsPassed(const stagescope_launch_& launch, const LaunchLimits& limits) {
+std::vector<std::string> LimitsPassed(const stagescope_launch_& launch,
+                                      const LaunchLimits& limits) {
   if (launch.bad_argument > 0) {
     return {"argument " + std::to_string(launch.bad_argument) + " was refused; it has " +
-            std::to_string(launch.arguments[launch.bad_argument - 1].count * launch.arguments[launch.bad_argument - 1].item_size) + " bytes"};
+            std::to_string(launch.arguments[launch.bad_argument - 1].count *
+                           launch.arguments[launch.bad_argument - 1].item_size) +
+            " bytes"};
   }
   const Words words = WordsOf(ApiOf(launch));
   std::vector<std::string> faults;
@@ -146,18 +167,23 @@ std::vector<std::string> LimitsPassed(const stagescope_launch_& launch, const La
     AddAxisFaults(launch, limits, axis, faults);
     threads *= launch.block[axis];
   }
-  const std::string block = std::string("a ") + words.block + " of " + std::to_string(threads) + " " + words.threads;
+  const std::string block =
+      std::string("a ") + words.block + " of " + std::to_string(threads) + " " + words.threads;
   if (threads > limits.threads) {
     faults.push_back(Over(block, limits.threads));
   } else if (launch.max_threads > 0 && threads > launch.max_threads) {
     faults.push_back(Over(block, launch.max_threads, "this kernel's"));
   }
-  const auto shared = [&](uint64_t bytes) { return std::string(words.shared) + " of " + std::to_string(bytes) + " bytes"; };
+  const auto shared = [&](uint64_t bytes) {
+    return std::string(words.shared) + " of " + std::to_string(bytes) + " bytes";
+  };
   if (launch.shared_bytes + launch.static_shared_bytes > limits.shared_bytes) {
-    faults.push_back(Over(shared(launch.shared_bytes + launch.static_shared_bytes), limits.shared_bytes));
+    faults.push_back(
+        Over(shared(launch.shared_bytes + launch.static_shared_bytes), limits.shared_bytes));
   } else if (launch.registers > 0 && launch.shared_bytes > launch.max_dynamic_shared_bytes) {
-    faults.push_back(Over(shared(launch.shared_bytes), launch.max_dynamic_shared_bytes, "this kernel's") +
-                     ", which cudaFuncSetAttribute can raise");
+    faults.push_back(
+        Over(shared(launch.shared_bytes), launch.max_dynamic_shared_bytes, "this kernel's") +
+        ", which cudaFuncSetAttribute can raise");
   }
   return faults;
 }
@@ -179,7 +205,8 @@ void LaunchLog::Add(const stagescope_launch_& launch) {
   std::byte* bytes = entry.bytes.data();
   for (stagescope_value_& value : entry.arguments) {
     if (value.data != nullptr) {
-      value.data = std::memcpy(bytes, value.data, std::min<size_t>(value.count * value.item_size, kShownValueBytes));
+      value.data = std::memcpy(bytes, value.data,
+                               std::min<size_t>(value.count * value.item_size, kShownValueBytes));
     }
     bytes += kShownValueBytes;
   }
@@ -192,8 +219,9 @@ void LaunchLog::AddRows(ReportRows& rows) {
     const stagescope_launch_& launch = Back(age).launch;
     const std::string arguments = NamedValues({}, {launch.arguments, launch.argument_count});
     rows.emplace_back(age == 0 ? "last launches" : "",
-                      std::to_string(count_ - age) + ". " + KernelName(launch) + "(" + arguments + ") at " +
-                          launch.place.file + ":" + std::to_string(launch.place.line) + ", " + ShapeText(launch));
+                      std::to_string(count_ - age) + ". " + KernelName(launch) + "(" + arguments +
+                          ") at " + launch.place.file + ":" + std::to_string(launch.place.line) +
+                          ", " + ShapeText(launch));
   }
 }
 

@@ -49,7 +49,9 @@ class LaunchLog {
     std::vector<std::byte> bytes;
   };
 
-  [[nodiscard]] const Entry& Back(uint64_t age) const { return entries_[(count_ - 1 - age) % entries_.size()]; }
+  [[nodiscard]] const Entry& Back(uint64_t age) const {
+    return entries_[(count_ - 1 - age) % entries_.size()];
+  }
 
   std::mutex mutex_;
   std::array<Entry, 8> entries_;

@@ -59,7 +59,8 @@ void Locate(const stagescope_field& given, FieldMark& mark) {
   mark.producer = ReadStream(given.stream);
   mark.address = reinterpret_cast<uintptr_t>(given.data);
   if (mark.info.cells() == 0) return;
-  if (given.buffer == nullptr && given.data == nullptr) RefuseField(given.name, "its data is a null pointer");
+  if (given.buffer == nullptr && given.data == nullptr)
+    RefuseField(given.name, "its data is a null pointer");
   mark.device = given.buffer != nullptr ? LocateOpenClBuffer(given.buffer, given.buffer_offset)
                                         : LocateCudaPointer(given.data);
   if (!mark.device) {
@@ -71,7 +72,8 @@ void Locate(const stagescope_field& given, FieldMark& mark) {
   if (!mark.device->is_on_host && !FitsAllocation(*mark.device, mark.info)) {
     RefuseField(given.name, "its shape " + IndexText(mark.info.shape) +
                                 " reaches outside its allocation, which has " +
-                                std::to_string(mark.device->bytes_after) + " bytes from its first cell on");
+                                std::to_string(mark.device->bytes_after) +
+                                " bytes from its first cell on");
   }
 }
 
@@ -82,7 +84,8 @@ Stream ReadStream(stagescope_stream stream) {
     throw Misuse(std::to_string(stream.api) + " is not a stagescope_api");
   }
   Stream read{static_cast<Api>(stream.api), stream.handle};
-  if (read.api == Api::kOpenCl && read.handle == nullptr) throw Misuse("its queue is a null pointer");
+  if (read.api == Api::kOpenCl && read.handle == nullptr)
+    throw Misuse("its queue is a null pointer");
   if (read.api == Api::kCuda && read.handle == nullptr) read.handle = reinterpret_cast<void*>(1);
   return read;
 }
@@ -90,7 +93,8 @@ Stream ReadStream(stagescope_stream stream) {
 std::string ReadStateName(const char* name) {
   const std::string_view text = Bounded(name);
   if (!text.empty() && text.size() <= kMaxNameBytes) return std::string(text);
-  throw Misuse("state was not kept: its name is empty, or over the limit of " + std::to_string(kMaxNameBytes) + " bytes");
+  throw Misuse("state was not kept: its name is empty, or over the limit of " +
+               std::to_string(kMaxNameBytes) + " bytes");
 }
 
 bool FieldMark::IsWritable() const {

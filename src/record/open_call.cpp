@@ -28,7 +28,8 @@ void OpenCall::SetState(const std::string& name, const std::string& text) {
   } else if (state.size() < kMaxStateValues) {
     state.emplace_back(name, text);
   } else {
-    throw Misuse("state " + Quoted(name) + " was not kept: a call is limited to " + std::to_string(kMaxStateValues) + " names");
+    throw Misuse("state " + Quoted(name) + " was not kept: a call is limited to " +
+                 std::to_string(kMaxStateValues) + " names");
   }
 }
 

@@ -17,7 +17,8 @@ static_assert(STAGESCOPE_IO == static_cast<int>(StageKind::kIo));
 // a device is not: the program's work is running.
 class OwnTime {
  public:
-  explicit OwnTime(ThreadState& thread) : thread_(thread), before_(thread.recorder_ns), waited_before_(thread.waited_ns) {}
+  explicit OwnTime(ThreadState& thread)
+      : thread_(thread), before_(thread.recorder_ns), waited_before_(thread.waited_ns) {}
   ~OwnTime() { CountUntilNow(); }
   OwnTime(const OwnTime&) = delete;
   OwnTime& operator=(const OwnTime&) = delete;
@@ -25,7 +26,8 @@ class OwnTime {
   [[nodiscard]] uint64_t start() const { return start_; }
   uint64_t CountUntilNow() {
     const uint64_t now = std::max(Clock::NowNs(), start_);
-    thread_.recorder_ns = before_ + (now - start_) - std::min(now - start_, thread_.waited_ns - waited_before_);
+    thread_.recorder_ns =
+        before_ + (now - start_) - std::min(now - start_, thread_.waited_ns - waited_before_);
     return now;
   }
 
@@ -169,7 +171,8 @@ void Recorder::SetState(stagescope_call handle, const char* name, const std::str
     const OwnTime own(ThreadState::Get());
     const std::string key = ReadStateName(name);
     call->SetState(key, text);
-    if (call->id != 0) call->session->Keep(RemarkEvent{call->id, RemarkEvent::Kind::kState, key, text});
+    if (call->id != 0)
+      call->session->Keep(RemarkEvent{call->id, RemarkEvent::Kind::kState, key, text});
   });
 }
 

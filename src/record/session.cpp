@@ -243,7 +243,8 @@ std::vector<Note> Session::UnmatchedOptions(Ending ending) {
   }
   if (settings.check_device && !has_checked_) {
     notes.push_back({Note::Kind::kUnmatched, "--check-device",
-                     "--check-device checked nothing: no launch went through a wrapper, and no stage was on a stream"});
+                     "--check-device checked nothing: no launch went through a wrapper, and no "
+                     "stage was on a stream"});
   }
   if (settings.stop_after && ending != Ending::kStopped) {
     notes.push_back(

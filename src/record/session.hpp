@@ -124,7 +124,8 @@ class Session {
                      std::string& frames);
   CaptureEvent ReadField(const OpenCall& call, Side side, const FieldMark& field, Buffer& scratch);
   // The same where a device has a part in it. None if the field cannot be had.
-  std::optional<CaptureEvent> ReadWithDevice(const OpenCall& call, Side side, const FieldMark& field, ThreadState& thread);
+  std::optional<CaptureEvent> ReadWithDevice(const OpenCall& call, Side side,
+                                             const FieldMark& field, ThreadState& thread);
   bool AwaitField(const OpenCall& call, const FieldMark& field, ThreadState& thread);
   // For an error that the recorder ran into at a field. Throws Misuse if it is the mark's fault.
   static void BlameField(const OpenCall& call, const char* name, const DeviceError& error);

@@ -28,8 +28,8 @@ void Session::Capture(OpenCall& call, int32_t role, const stagescope_field* fiel
   std::string frame;
   if (role != STAGESCOPE_AT_END) {
     const DeviceTimer::Pause pause(*timer_, thread, call);
-    AppendCapture(call, role == STAGESCOPE_AS_OUTPUT ? Side::kOutput : Side::kInput, mark,
-                  thread, frame);
+    AppendCapture(call, role == STAGESCOPE_AS_OUTPUT ? Side::kOutput : Side::kInput, mark, thread,
+                  frame);
   }
   // Under the call's lock, so that no capture can follow the call's end in the file.
   const std::scoped_lock lock(call.mutex);
@@ -54,7 +54,8 @@ void Session::AppendCapture(const OpenCall& call, Side side, const FieldMark& fi
   }
 }
 
-CaptureEvent Session::ReadField(const OpenCall& call, Side side, const FieldMark& field, Buffer& scratch) {
+CaptureEvent Session::ReadField(const OpenCall& call, Side side, const FieldMark& field,
+                                Buffer& scratch) {
   CaptureEvent event{.call = call.id, .side = side, .time_ns = Now(), .address = field.address};
   event.field = writer_->Define(field.info);
   RecentArrays::Array recent;
@@ -66,7 +67,8 @@ CaptureEvent Session::ReadField(const OpenCall& call, Side side, const FieldMark
   } else if (recent_) {
     keep = [&](const Hash& hash, auto bytes) { recent.push_back(recent_->Copy(hash, bytes)); };
   }
-  event.summary = field.device ? CaptureDeviceArray(field, field.producer, keep, scratch) : CaptureArray(field, keep, scratch);
+  event.summary = field.device ? CaptureDeviceArray(field, field.producer, keep, scratch)
+                               : CaptureArray(field, keep, scratch);
   if (recent_) recent_->Add(call.id, std::move(recent));
   if (watch_) WatchSpecials(call, field.info, event);
   if (live_ || jitter_) Intervene(call, field, scratch, event);

@@ -90,7 +90,7 @@ class ThreadState {
   Session* session = nullptr;
   std::shared_ptr<TimeLog> log;  // Null unless the session writes a trace at level `time`.
   uint64_t recorder_ns = 0;      // The time that the recorder has taken on this thread.
-  uint64_t waited_ns = 0;  // And the time that it has waited for devices.
+  uint64_t waited_ns = 0;        // And the time that it has waited for devices.
   SpotCache spots;
   uint32_t number = 0;   // In the session.
   size_t forwarded = 0;  // The NVTX ranges that it has pushed and not popped.

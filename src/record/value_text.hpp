@@ -18,6 +18,7 @@ std::string TextOf(const stagescope_value_& value);
 std::vector<std::string_view> SplitArguments(std::string_view text);
 
 // "n = 7, 0.5", for the values that the last of `expressions` gave. A literal stands for itself.
-std::string NamedValues(std::span<const std::string_view> expressions, std::span<const stagescope_value_> values);
+std::string NamedValues(std::span<const std::string_view> expressions,
+                        std::span<const stagescope_value_> values);
 
 }  // namespace stagescope

@@ -46,11 +46,18 @@ Json DeviceJson(const ProfileGroup& group, const DeviceProfile& device) {
   Json kinds = Json::object();
   for (size_t kind = 1; kind < device.by_kind.size(); ++kind) {
     const auto [seconds, rate] = device.by_kind[kind];
-    kinds[kStageKindNames[kind]] = {{"time_s", seconds}, {"bytes_per_s", rate > 0 ? Json(rate) : Json()}};
+    kinds[kStageKindNames[kind]] = {{"time_s", seconds},
+                                    {"bytes_per_s", rate > 0 ? Json(rate) : Json()}};
   }
-  return {{"rank", OrNull(group.rank)}, {"thread", OrNull(group.thread)}, {"streams", device.streams},
-          {"kinds", std::move(kinds)}, {"transfer_share", device.TransferShare()}, {"startup_s", device.startup},
-          {"work_s", device.work}, {"busy_s", device.busy}, {"overlap_s", device.overlap()}};
+  return {{"rank", OrNull(group.rank)},
+          {"thread", OrNull(group.thread)},
+          {"streams", device.streams},
+          {"kinds", std::move(kinds)},
+          {"transfer_share", device.TransferShare()},
+          {"startup_s", device.startup},
+          {"work_s", device.work},
+          {"busy_s", device.busy},
+          {"overlap_s", device.overlap()}};
 }
 
 Json ChangesJson(const ProfileComparison& comparison) {
@@ -89,9 +96,10 @@ std::string ProfileJson(const Profile& profile, const ProfileComparison* compari
   for (size_t kind = 1; kind < all.by_kind.size(); ++kind) {
     kinds[kStageKindNames[kind]] = all.by_kind[kind];
   }
-  Json json = {{"schema", kSchema},         {"stages", std::move(stages)},
-               {"total_s", all.total},      {"recorder_s", all.recorder},
-               {"kinds", std::move(kinds)}, {"device", std::move(devices)}, {"warnings", profile.warnings}};
+  Json json = {{"schema", kSchema},           {"stages", std::move(stages)},
+               {"total_s", all.total},        {"recorder_s", all.recorder},
+               {"kinds", std::move(kinds)},   {"device", std::move(devices)},
+               {"warnings", profile.warnings}};
   if (comparison == nullptr) return Dump(json);
   json["changes"] = ChangesJson(*comparison);
   json["fails"] = comparison->fails();

@@ -36,13 +36,14 @@ std::string Traits(const StageProfile& stage) {
 std::string StagesText(const Profile& profile, const ProfileGroup& group, const Style& style) {
   const bool shows_recorder = profile.trace->processes.front().origin.level != Level::kTime;
   Table table("lrrrrrrrrrrrrl");
-  table.Add({"stage", "calls", group.device ? "enqueue" : "", "inclusive", "exclusive", "share", "first", "min", "median", "p95",
-             "max", "latest", shows_recorder ? "recorder" : ""});
+  table.Add({"stage", "calls", group.device ? "enqueue" : "", "inclusive", "exclusive", "share",
+             "first", "min", "median", "p95", "max", "latest", shows_recorder ? "recorder" : ""});
   for (const StageProfile& stage : group.stages) {
     const auto if_several = [&](double seconds) {
       return stage.calls > 1 ? TimeText(seconds) : "";
     };
-    table.Add({Indented(stage), Grouped(stage.calls), stage.enqueue ? style.Dim(TimeText(*stage.enqueue)) : "", TimeText(stage.inclusive),
+    table.Add({Indented(stage), Grouped(stage.calls),
+               stage.enqueue ? style.Dim(TimeText(*stage.enqueue)) : "", TimeText(stage.inclusive),
                TimeText(stage.exclusive),
                style.Bold(Percent(group.ShareOf(profile.flat ? stage.exclusive : stage.inclusive))),
                if_several(stage.first), if_several(stage.later.min), if_several(stage.later.median),
@@ -69,18 +70,26 @@ std::string KindsText(const ProfileGroup& group) {
 
 std::string DeviceText(const DeviceProfile& device, const Style& style) {
   Table table("lrl");
-  for (const StageKind kind : {StageKind::kUpload, StageKind::kCompute, StageKind::kDownload, StageKind::kExchange, StageKind::kWait, StageKind::kIo}) {
+  for (const StageKind kind : {StageKind::kUpload, StageKind::kCompute, StageKind::kDownload,
+                               StageKind::kExchange, StageKind::kWait, StageKind::kIo}) {
     const auto [seconds, rate] = device.by_kind[static_cast<size_t>(kind)];
     if (seconds == 0) continue;
-    table.Add({kind == StageKind::kCompute ? "kernel" : KindName(kind), TimeText(seconds), rate > 0 ? Rate(rate, "B") : ""});
+    table.Add({kind == StageKind::kCompute ? "kernel" : KindName(kind), TimeText(seconds),
+               rate > 0 ? Rate(rate, "B") : ""});
   }
-  if (device.TransferShare() > 0) table.Add({"transfers", style.Bold(Percent(device.TransferShare())), "of these"});
-  if (device.startup > 0) table.Add({"start-up", TimeText(device.startup), "besides: what first calls took beyond the later ones"});
+  if (device.TransferShare() > 0)
+    table.Add({"transfers", style.Bold(Percent(device.TransferShare())), "of these"});
+  if (device.startup > 0)
+    table.Add({"start-up", TimeText(device.startup),
+               "besides: what first calls took beyond the later ones"});
   if (device.streams > 1) {
     table.Add({"overlap", TimeText(device.overlap()),
-               fmt::format("{} of work on {} ran in {}", TimeText(device.work), Counted(device.streams, "stream"), TimeText(device.busy))});
+               fmt::format("{} of work on {} ran in {}", TimeText(device.work),
+                           Counted(device.streams, "stream"), TimeText(device.busy))});
   }
-  return "\n" + style.Bold("on the device") + "  A stage with an enqueue time shows the time that passed on its stream.\n" + table.Text("  ");
+  return "\n" + style.Bold("on the device") +
+         "  A stage with an enqueue time shows the time that passed on its stream.\n" +
+         table.Text("  ");
 }
 
 std::string WarningsText(const Profile& profile, std::string_view prefix, const Style& style) {
@@ -150,7 +159,8 @@ std::string ProfileText(const Profile& profile, const Style& style) {
     if (group.recorder > 0) {
       head += fmt::format(", without {} in the recorder", TimeText(group.recorder));
     }
-    parts.push_back(head + "\n" + StagesText(profile, group, style) + KindsText(group) + (group.device ? DeviceText(*group.device, style) : ""));
+    parts.push_back(head + "\n" + StagesText(profile, group, style) + KindsText(group) +
+                    (group.device ? DeviceText(*group.device, style) : ""));
   }
   return Join(parts, "\n") + WarningsText(profile, "", style);
 }

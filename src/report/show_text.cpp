@@ -107,10 +107,12 @@ std::string Specials(const FieldInfo& field, const Summary& summary) {
 std::string FailuresText(const Trace& trace, const Style& style) {
   std::string text;
   for (const Process& process : trace.processes) {
-    const std::string rank = trace.processes.size() > 1 ? fmt::format("rank {}: ", process.origin.rank) : "";
+    const std::string rank =
+        trace.processes.size() > 1 ? fmt::format("rank {}: ", process.origin.rank) : "";
     for (const Note& note : process.notes) {
       if (!note.IsFailure()) continue;
-      text += style.Bad("failure") + "  " + rank + PrintableLines(text.empty() ? note.message : note.Headline()) + "\n";
+      text += style.Bad("failure") + "  " + rank +
+              PrintableLines(text.empty() ? note.message : note.Headline()) + "\n";
     }
   }
   return text.empty() ? text : "\n" + text;
@@ -122,10 +124,15 @@ void AddRemarks(const Trace& trace, CallId call, Table& table) {
   for (const Remark& remark : trace.remarks) {
     const bool is_print = remark.kind == RemarkEvent::Kind::kPrint;
     if (call == kNone ? !is_print || count++ >= kMostListed : remark.call != call) continue;
-    const std::string inside = call == kNone && remark.call != kNone ? ", in " + trace.SelectorOf(remark.call).Text() : "";
-    table.Add({is_print ? "printed" : "state", Printable(remark.subject) + inside + (is_print ? ": " : " = ") + Printable(remark.text)});
+    const std::string inside =
+        call == kNone && remark.call != kNone ? ", in " + trace.SelectorOf(remark.call).Text() : "";
+    table.Add(
+        {is_print ? "printed" : "state",
+         Printable(remark.subject) + inside + (is_print ? ": " : " = ") + Printable(remark.text)});
   }
-  if (count > kMostListed) table.Add({"", fmt::format("and {} more; each call shows its own", Grouped(count - kMostListed))});
+  if (count > kMostListed)
+    table.Add(
+        {"", fmt::format("and {} more; each call shows its own", Grouped(count - kMostListed))});
 }
 
 }  // namespace
@@ -151,7 +158,8 @@ std::string OverviewText(const Trace& trace, const Style& style) {
       if (note.kind == Note::Kind::kMisuse) {
         table.Add({style.Doubtful("mistake"), prefix + Printable(note.message)});
       }
-      if (note.kind == Note::Kind::kUnseen) table.Add({style.Doubtful("not seen"), prefix + Printable(note.message)});
+      if (note.kind == Note::Kind::kUnseen)
+        table.Add({style.Doubtful("not seen"), prefix + Printable(note.message)});
     }
   }
   if (processes.size() > 1) table.Add({"processes", Abridged(processes, ", ")});
@@ -228,8 +236,11 @@ std::string CallDetailText(const Trace& trace, CallId call, const Style& style) 
   }
   if (const DeviceTime* time = trace.DeviceTimeOf(call)) {
     const StreamName& stream = trace.streams[time->stream];
-    about.Add({"device time", fmt::format("{} on {} of {}", TimeText(static_cast<double>(time->duration_ns - time->recorder_ns) / 1e9),
-                                          Printable(stream.name), Printable(stream.device))});
+    about.Add(
+        {"device time",
+         fmt::format("{} on {} of {}",
+                     TimeText(static_cast<double>(time->duration_ns - time->recorder_ns) / 1e9),
+                     Printable(stream.name), Printable(stream.device))});
   }
   AddRemarks(trace, call, about);
   if (details.parent != kNone) about.Add({"inside", trace.SelectorOf(details.parent).Text()});

@@ -40,7 +40,8 @@ class TimelineWriter {
     std::vector<DeviceTime> on_streams = trace_.device_times;
     std::ranges::stable_sort(on_streams, {}, &DeviceTime::begin_ns);
     for (const DeviceTime& time : on_streams) {
-      if (kept[time.call]) WriteSpan(time.call, {Row::kStream, time.stream}, time.begin_ns, time.duration_ns);
+      if (kept[time.call])
+        WriteSpan(time.call, {Row::kStream, time.stream}, time.begin_ns, time.duration_ns);
     }
     out_ << "\n]}\n";
   }
@@ -73,7 +74,8 @@ class TimelineWriter {
   }
 
   [[nodiscard]] std::string NameOf(Row row) const {
-    if (row.kind == Row::kStream) return trace_.streams[row.number].device + ", " + trace_.streams[row.number].name;
+    if (row.kind == Row::kStream)
+      return trace_.streams[row.number].device + ", " + trace_.streams[row.number].name;
     return fmt::format("thread {}{}", row.number, row.kind == Row::kAdded ? ", added times" : "");
   }
 
@@ -108,7 +110,8 @@ class TimelineWriter {
     args.emplace("call", CallSelector{.path = trace_.PathOf(id), .number = call.number}.Text());
     if (work.bytes > 0) args.emplace("bytes", work.bytes);
     if (work.operations > 0) args.emplace("operations", work.operations);
-    const uint64_t recorder_ns = row.kind == Row::kStream ? trace_.DeviceTimeOf(id)->recorder_ns : work.recorder_ns;
+    const uint64_t recorder_ns =
+        row.kind == Row::kStream ? trace_.DeviceTimeOf(id)->recorder_ns : work.recorder_ns;
     if (recorder_ns > 0) args.emplace("recorder_ns", recorder_ns);
     if (call.status != CallStatus::kEnded) {
       args.emplace("status", call.status == CallStatus::kOpen ? "never ended" : "failed");

@@ -22,7 +22,8 @@ void DeviceEvents::Finish(const CallTable& calls) {
     trace_.remarks.push_back(
         {calls.Find(remark.call), remark.kind, std::move(remark.subject), std::move(remark.text)});
   }
-  std::erase_if(times_, [&](const DeviceTimeEvent& time) { return calls.Find(time.call) == kNone; });
+  std::erase_if(times_,
+                [&](const DeviceTimeEvent& time) { return calls.Find(time.call) == kNone; });
   // No work starts before it is enqueued, and on an idle stream it starts at once. So the smallest
   // shift that keeps to this sets the device's clock by the host's, with no wait to measure it.
   std::map<uint32_t, WideInteger> shifts;
@@ -30,12 +31,14 @@ void DeviceEvents::Finish(const CallTable& calls) {
     return trace_.streams[first_stream_ + time.stream].clock;
   };
   for (const DeviceTimeEvent& time : times_) {
-    const WideInteger needed = WideInteger{trace_.calls[calls.Find(time.call)].begin_ns} - time.begin_ns;
+    const WideInteger needed =
+        WideInteger{trace_.calls[calls.Find(time.call)].begin_ns} - time.begin_ns;
     WideInteger& shift = shifts.try_emplace(clock_of(time), needed).first->second;
     shift = std::max(shift, needed);
   }
   for (const DeviceTimeEvent& time : times_) {
-    trace_.device_times.push_back({calls.Find(time.call), static_cast<uint32_t>(first_stream_ + time.stream),
+    trace_.device_times.push_back({calls.Find(time.call),
+                                   static_cast<uint32_t>(first_stream_ + time.stream),
                                    static_cast<uint64_t>(time.begin_ns + shifts[clock_of(time)]),
                                    time.duration_ns, time.recorder_ns, time.enqueue_ns});
   }

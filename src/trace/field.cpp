@@ -94,7 +94,8 @@ void SummaryBuilder::AddWhole(std::span<const Hash> hashes, const CellCensus& ce
                               const std::array<uint64_t, kSpecialKinds>& first) {
   hashes_.insert(hashes_.end(), hashes.begin(), hashes.end());
   for (size_t kind = 0; kind < kSpecialKinds; ++kind) {
-    if (census.special[kind] > 0) first_[kind] = std::min(first[kind], first_[kind].value_or(first[kind]));
+    if (census.special[kind] > 0)
+      first_[kind] = std::min(first[kind], first_[kind].value_or(first[kind]));
   }
   census_.Merge(census);
   cells_seen_ += hashes.size() * kChunkBytes / SizeOf(field_.type);

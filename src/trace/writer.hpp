@@ -44,8 +44,8 @@ class TraceWriter {
   TraceWriter(const std::string& directory, ProcessName name, const Origin& origin,
               const RecordSettings& settings);
 
-  // The number of a StageName, Site, EntryPoint, StreamName or FieldInfo. A new one is written with the next
-  // Append.
+  // The number of a StageName, Site, EntryPoint, StreamName or FieldInfo. A new one is written with
+  // the next Append.
   template <class Definition>
   uint32_t Define(const Definition& definition) {
     std::string frame;

@@ -47,7 +47,8 @@ int cuDeviceGetCount(int* count) { return Give(count, 1); }
 int cuDeviceTotalMem_v2(size_t* bytes, int /*device*/) { return Give(bytes, 1 << 30); }
 
 int cuGetErrorName(int status, const char** name) {
-  return Give(name, status == fake::kIllegalAddress ? "CUDA_ERROR_ILLEGAL_ADDRESS" : "CUDA_ERROR_UNKNOWN");
+  return Give(
+      name, status == fake::kIllegalAddress ? "CUDA_ERROR_ILLEGAL_ADDRESS" : "CUDA_ERROR_UNKNOWN");
 }
 
 int cuDeviceGetName(char* name, int size, int /*device*/) {
@@ -61,7 +62,9 @@ int cuDeviceGetAttribute(int* value, int attribute, int /*device*/) {
   return Give(value, known.contains(attribute) ? known.at(attribute) : 1);
 }
 
-int cuDevicePrimaryCtxGetState(int /*device*/, unsigned* /*flags*/, int* is_active) { return Give(is_active, 1); }
+int cuDevicePrimaryCtxGetState(int /*device*/, unsigned* /*flags*/, int* is_active) {
+  return Give(is_active, 1);
+}
 int cuDevicePrimaryCtxRetain(void** context, int /*device*/) { return Give(context, &Gpu()); }
 int cuDevicePrimaryCtxRelease_v2(int /*device*/) { return 0; }
 int cuCtxGetCurrent(void** context) { return Give(context, &Gpu()); }
@@ -74,13 +77,16 @@ int cuThreadExchangeStreamCaptureMode(int* /*mode*/) { return 0; }
 int cuStreamCreate(void** stream, unsigned /*flags*/) { return Give(stream, &Gpu().NewStream()); }
 int cuStreamGetCtx(void* /*stream*/, void** context) { return Give(context, &Gpu()); }
 int cuStreamSynchronize(void* stream) { return Gpu().Wait(stream); }
-int cuStreamIsCapturing(void* stream, int* status) { return Give(status, Gpu().StreamOf(stream).capture.has_value()); }
+int cuStreamIsCapturing(void* stream, int* status) {
+  return Give(status, Gpu().StreamOf(stream).capture.has_value());
+}
 
 int cuEventCreate(Nanoseconds** event, unsigned /*flags*/) { return Give(event, new Nanoseconds); }
 
 int cuEventRecord(Nanoseconds* event, void* stream) {
   *event = 0;
-  return Gpu().Enqueue(stream, [event] { *event = std::chrono::steady_clock::now().time_since_epoch().count(); });
+  return Gpu().Enqueue(
+      stream, [event] { *event = std::chrono::steady_clock::now().time_since_epoch().count(); });
 }
 
 int cuEventQuery(Nanoseconds* event) {
@@ -106,8 +112,12 @@ int cuPointerGetAttributes(unsigned count, const int* attributes, void** results
 
 int cuMemGetInfo_v2(size_t* /*free*/, size_t* /*total*/) { return Gpu().sticky; }
 int cuMemAlloc_v2(void** memory, size_t size) { return Give(memory, Gpu().Allocate(size)); }
-int cuMemcpyDtoHAsync_v2(void* to, const void* from, size_t size, void* stream) { return Gpu().Copy(to, from, size, stream); }
-int cuMemcpyHtoDAsync_v2(void* to, const void* from, size_t size, void* stream) { return Gpu().Copy(to, from, size, stream); }
+int cuMemcpyDtoHAsync_v2(void* to, const void* from, size_t size, void* stream) {
+  return Gpu().Copy(to, from, size, stream);
+}
+int cuMemcpyHtoDAsync_v2(void* to, const void* from, size_t size, void* stream) {
+  return Gpu().Copy(to, from, size, stream);
+}
 
 int cuMemcpy2DAsync_v2(const Copy2d* copy, void* stream) {
   for (size_t row = 0; row < copy->height; ++row) {

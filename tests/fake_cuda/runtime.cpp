@@ -39,10 +39,14 @@ void Run(Kernel kernel, dim3 grid, dim3 block, float* data, int count, float val
 // NOLINTBEGIN(readability-identifier-naming)
 const char* cudaGetErrorName(cudaError_t error) {
   switch (static_cast<int>(error)) {
-    case fake::kInvalidValue: return "cudaErrorInvalidValue";
-    case fake::kInvalidConfiguration: return "cudaErrorInvalidConfiguration";
-    case fake::kIllegalAddress: return "cudaErrorIllegalAddress";
-    default: return "cudaErrorUnknown";
+    case fake::kInvalidValue:
+      return "cudaErrorInvalidValue";
+    case fake::kInvalidConfiguration:
+      return "cudaErrorInvalidConfiguration";
+    case fake::kIllegalAddress:
+      return "cudaErrorIllegalAddress";
+    default:
+      return "cudaErrorUnknown";
   }
 }
 
@@ -55,7 +59,8 @@ cudaError_t cudaMalloc(void** memory, size_t bytes) {
 
 cudaError_t cudaFree(void* memory) { return Noted(Device::Get().Free(memory)); }
 
-cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind /*kind*/, cudaStream_t stream) {
+cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind /*kind*/,
+                            cudaStream_t stream) {
   return Noted(Device::Get().Copy(to, from, bytes, stream));
 }
 
@@ -76,15 +81,16 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* /*
   return Noted(Device::Get().sticky);
 }
 
-cudaError_t cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arguments, size_t shared_bytes, cudaStream_t stream) {
+cudaError_t cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arguments,
+                             size_t shared_bytes, cudaStream_t stream) {
   if (Device::Get().sticky != 0) return Noted(Device::Get().sticky);
   if (grid.x == 0 || block.x * block.y * block.z > 1024) return Noted(fake::kInvalidConfiguration);
   if (shared_bytes > 49152) return Noted(fake::kInvalidValue);
-  return Noted(Device::Get().Enqueue(
-      stream, [=, data = *static_cast<float**>(arguments[0]), count = *static_cast<int*>(arguments[1]),
-               value = *static_cast<float*>(arguments[2])] {
-        Run(reinterpret_cast<Kernel>(const_cast<void*>(kernel)), grid, block, data, count, value);
-      }));
+  return Noted(Device::Get().Enqueue(stream, [=, data = *static_cast<float**>(arguments[0]),
+                                              count = *static_cast<int*>(arguments[1]),
+                                              value = *static_cast<float*>(arguments[2])] {
+    Run(reinterpret_cast<Kernel>(const_cast<void*>(kernel)), grid, block, data, count, value);
+  }));
 }
 
 cudaError_t cudaLaunchHostFunc(cudaStream_t stream, void (*function)(void*), void* argument) {
@@ -98,17 +104,20 @@ cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*
 
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
   fake::Stream& queue = Device::Get().StreamOf(stream);
-  *graph = reinterpret_cast<cudaGraph_t>(new Graph(std::exchange(queue.capture, {}).value_or(Graph())));
+  *graph =
+      reinterpret_cast<cudaGraph_t>(new Graph(std::exchange(queue.capture, {}).value_or(Graph())));
   return Noted(queue.is_capture_broken ? fake::kCaptureInvalidated : 0);
 }
 
-cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* runnable, cudaGraph_t graph, unsigned long long /*flags*/) {
+cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* runnable, cudaGraph_t graph,
+                                          unsigned long long /*flags*/) {
   *runnable = graph;
   return cudaSuccess;
 }
 
 cudaError_t cudaGraphLaunch(cudaGraphExec_t graph, cudaStream_t stream) {
-  for (const fake::Task& task : *reinterpret_cast<Graph*>(graph)) Device::Get().Enqueue(stream, task);
+  for (const fake::Task& task : *reinterpret_cast<Graph*>(graph))
+    Device::Get().Enqueue(stream, task);
   return Noted(Device::Get().sticky);
 }
 // NOLINTEND(readability-identifier-naming)

@@ -43,9 +43,14 @@ struct IsContainer<T, std::void_t<decltype(std::data(std::declval<T&>()))>> : st
 
 // The type of the numbers that fill T: those of dim3, float4, cl_int2 or std::complex, or T itself.
 template <class T>
-auto Items(const T& vector, int /*preferred*/) -> std::enable_if_t<sizeof(vector.s) == sizeof(T), std::decay_t<decltype(vector.s[0])>>;
+auto Items(const T& vector, int /*preferred*/)
+    -> std::enable_if_t<sizeof(vector.s) == sizeof(T), std::decay_t<decltype(vector.s[0])>>;
 template <class T>
-auto Items(const T& vector, long /*next*/) -> std::enable_if_t<std::is_same_v<decltype(vector.x), decltype(vector.y)> && sizeof(T) <= 4 * sizeof(vector.x) && std::is_scalar_v<decltype(vector.x)>, decltype(vector.x)>;
+auto Items(const T& vector, long /*next*/)
+    -> std::enable_if_t<std::is_same_v<decltype(vector.x), decltype(vector.y)> &&
+                            sizeof(T) <= 4 * sizeof(vector.x) &&
+                            std::is_scalar_v<decltype(vector.x)>,
+                        decltype(vector.x)>;
 template <class T>
 auto Items(const T& complex, long /*next*/) -> decltype(complex.imag());
 template <class T>
@@ -62,7 +67,8 @@ constexpr stagescope_value_kind_ KindOf() {
   } else if constexpr (std::is_floating_point_v<T>) {
     return STAGESCOPE_VALUE_REAL_;
   } else {
-    return std::is_pointer_v<T> || std::is_null_pointer_v<T> ? STAGESCOPE_VALUE_POINTER_ : STAGESCOPE_VALUE_BYTES_;
+    return std::is_pointer_v<T> || std::is_null_pointer_v<T> ? STAGESCOPE_VALUE_POINTER_
+                                                             : STAGESCOPE_VALUE_BYTES_;
   }
 }
 
@@ -94,7 +100,8 @@ stagescope_value_ Describe(const T& value) {
   } else if constexpr (IsContainer<const T>::value) {
     if constexpr (std::is_pointer_v<decltype(std::data(value))>) {
       using Item = std::remove_cv_t<std::remove_pointer_t<decltype(std::data(value))>>;
-      return DescribeItems<Item>(std::data(value), static_cast<size_t>(std::size(value)) * sizeof(Item));
+      return DescribeItems<Item>(std::data(value),
+                                 static_cast<size_t>(std::size(value)) * sizeof(Item));
     } else {
       return DescribeBytes(value);
     }

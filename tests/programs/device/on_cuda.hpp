@@ -7,8 +7,9 @@
 #include <thread>
 #include <vector>
 
-#define LAUNCH(kernel, threads, queue, array, value) \
-  STAGESCOPE_CUDA_LAUNCH(kernel, ((array).count + 63) / 64, threads, 0, queue, (array).memory, (array).count, value)
+#define LAUNCH(kernel, threads, queue, array, value)                                           \
+  STAGESCOPE_CUDA_LAUNCH(kernel, ((array).count + 63) / 64, threads, 0, queue, (array).memory, \
+                         (array).count, value)
 #define FAILING_CALL STAGESCOPE_CUDA(cudaFree(&not_on_device))
 
 // NOLINTBEGIN(readability-identifier-naming,misc-definitions-in-headers)
@@ -70,19 +71,22 @@ inline Array NewArray(int count) {
 inline void Finish(Queue queue) { STAGESCOPE_CUDA(cudaStreamSynchronize(queue)); }
 
 inline void Upload(Queue queue, const Array& to, const std::vector<float>& from) {
-  STAGESCOPE_CUDA(cudaMemcpyAsync(to.memory, from.data(), to.count * sizeof(float), cudaMemcpyDefault, queue));
+  STAGESCOPE_CUDA(
+      cudaMemcpyAsync(to.memory, from.data(), to.count * sizeof(float), cudaMemcpyDefault, queue));
   Finish(queue);
 }
 
 inline void Download(Queue queue, std::vector<float>& to, const Array& from) {
-  STAGESCOPE_CUDA(cudaMemcpyAsync(to.data(), from.memory, from.count * sizeof(float), cudaMemcpyDefault, queue));
+  STAGESCOPE_CUDA(cudaMemcpyAsync(to.data(), from.memory, from.count * sizeof(float),
+                                  cudaMemcpyDefault, queue));
   Finish(queue);
 }
 
 inline void AddUnchecked(Queue queue, Array array, unsigned threads) {
   float value = 1;
   std::array<void*, 3> arguments = {static_cast<void*>(&array.memory), &array.count, &value};
-  (void)cudaLaunchKernel(reinterpret_cast<const void*>(add), 1, threads, arguments.data(), 0, queue);
+  (void)cudaLaunchKernel(reinterpret_cast<const void*>(add), 1, threads, arguments.data(), 0,
+                         queue);
 }
 
 // Holds up a queue until it is opened.

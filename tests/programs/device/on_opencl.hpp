@@ -7,9 +7,10 @@
 #include <string>
 #include <vector>
 
-#define LAUNCH(kernel, threads, queue, array, value)                                              \
-  STAGESCOPE_OPENCL_LAUNCH(Gpu().Kernel(#kernel), {((array).count + 63) / 64 * (threads)}, {threads}, queue, \
-                           (array).memory, (array).count, Gpu().Scaled(#kernel, value))
+#define LAUNCH(kernel, threads, queue, array, value)                                       \
+  STAGESCOPE_OPENCL_LAUNCH(Gpu().Kernel(#kernel), {((array).count + 63) / 64 * (threads)}, \
+                           {threads}, queue, (array).memory, (array).count,                \
+                           Gpu().Scaled(#kernel, value))
 #define FAILING_CALL STAGESCOPE_OPENCL(clFinish(nullptr))
 
 inline const char* kernel_source = R"(
@@ -35,7 +36,9 @@ struct Array {
   cl_mem memory = nullptr;
   int count = 0;
 
-  [[nodiscard]] auto From(size_t first = 0) const { return stagescope::opencl::Buffer<float>(memory, first); }
+  [[nodiscard]] auto From(size_t first = 0) const {
+    return stagescope::opencl::Buffer<float>(memory, first);
+  }
 };
 
 struct Device {
@@ -54,18 +57,22 @@ struct Device {
       const auto begin = std::chrono::steady_clock::now();
       Enqueue(queue, "add_slowly", array, 64, kRounds);
       clFinish(queue);
-      const std::chrono::duration<float, std::milli> time = std::chrono::steady_clock::now() - begin;
+      const std::chrono::duration<float, std::milli> time =
+          std::chrono::steady_clock::now() - begin;
       rounds_per_ms = std::max(rounds_per_ms, kRounds / time.count());
     }
   }
 
-  [[nodiscard]] cl_kernel Kernel(const char* name) const { return clCreateKernel(program, name, nullptr); }
+  [[nodiscard]] cl_kernel Kernel(const char* name) const {
+    return clCreateKernel(program, name, nullptr);
+  }
 
   [[nodiscard]] float Scaled(const std::string& kernel, float value) const {
     return kernel == "add_slowly" ? value * rounds_per_ms : value;
   }
 
-  void Enqueue(Queue queue, const char* name, const Array& array, size_t threads, float value) const {
+  void Enqueue(Queue queue, const char* name, const Array& array, size_t threads,
+               float value) const {
     cl_kernel kernel = Kernel(name);
     clSetKernelArg(kernel, 0, sizeof(cl_mem), static_cast<const void*>(&array.memory));
     clSetKernelArg(kernel, 1, sizeof array.count, &array.count);
@@ -86,21 +93,25 @@ inline const Device& Gpu() {
 
 inline Queue NewQueue() {
   const bool is_plain = std::getenv("WITHOUT_PROFILING") != nullptr;
-  return clCreateCommandQueue(Gpu().context, Gpu().id, is_plain ? 0 : CL_QUEUE_PROFILING_ENABLE, nullptr);
+  return clCreateCommandQueue(Gpu().context, Gpu().id, is_plain ? 0 : CL_QUEUE_PROFILING_ENABLE,
+                              nullptr);
 }
 
 inline Array NewArray(int count) {
-  return {clCreateBuffer(Gpu().context, CL_MEM_READ_WRITE, count * sizeof(float), nullptr, nullptr), count};
+  return {clCreateBuffer(Gpu().context, CL_MEM_READ_WRITE, count * sizeof(float), nullptr, nullptr),
+          count};
 }
 
 inline void Finish(Queue queue) { STAGESCOPE_OPENCL(clFinish(queue)); }
 
 inline void Upload(Queue queue, const Array& to, const std::vector<float>& from) {
-  STAGESCOPE_OPENCL(clEnqueueWriteBuffer(queue, to.memory, CL_TRUE, 0, to.count * sizeof(float), from.data(), 0, nullptr, nullptr));
+  STAGESCOPE_OPENCL(clEnqueueWriteBuffer(queue, to.memory, CL_TRUE, 0, to.count * sizeof(float),
+                                         from.data(), 0, nullptr, nullptr));
 }
 
 inline void Download(Queue queue, std::vector<float>& to, const Array& from) {
-  STAGESCOPE_OPENCL(clEnqueueReadBuffer(queue, from.memory, CL_TRUE, 0, from.count * sizeof(float), to.data(), 0, nullptr, nullptr));
+  STAGESCOPE_OPENCL(clEnqueueReadBuffer(queue, from.memory, CL_TRUE, 0, from.count * sizeof(float),
+                                        to.data(), 0, nullptr, nullptr));
 }
 
 // The slow kernel before it keeps a fault from happening before the next launch.

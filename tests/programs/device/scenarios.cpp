@@ -1,4 +1,5 @@
-// Uses of a device, right and wrong, that are the same for each back end: `scenarios NAME [NUMBER]`.
+// Uses of a device, right and wrong, that are the same for each back end: `scenarios NAME
+// [NUMBER]`.
 #include <cstdio>
 #include <cstdlib>
 #include <map>
