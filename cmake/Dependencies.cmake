@@ -19,3 +19,10 @@ check_c_source_compiles("
 cmake_pop_check_state()
 
 include(${CMAKE_CURRENT_LIST_DIR}/Devices.cmake)
+
+if(STAGESCOPE_PYTHON)
+  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+  execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+                  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+  find_package(nanobind CONFIG REQUIRED)
+endif()

@@ -5,6 +5,7 @@ install(TARGETS stagescope EXPORT Stagescope)
 install(TARGETS stagescope_command)
 install(TARGETS stagescope_live stagescope_tools DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(DIRECTORY include/stagescope TYPE INCLUDE)
+install(DIRECTORY gdb/ DESTINATION ${CMAKE_INSTALL_DATADIR}/stagescope PATTERN __pycache__ EXCLUDE)
 
 install(EXPORT Stagescope NAMESPACE Stagescope:: FILE StagescopeConfig.cmake
         DESTINATION ${package_dir})

@@ -23,3 +23,10 @@ endfunction()
 
 stagescope_example(pipeline image)
 stagescope_example(convolve fft)
+
+if(STAGESCOPE_PYTHON)
+  nanobind_add_module(graph_core NOSTRIP NOMINSIZE NB_SUPPRESS_WARNINGS graph/core.cpp)
+  target_link_libraries(graph_core PRIVATE Stagescope::stagescope)
+  target_compile_options(graph_core PRIVATE ${STAGESCOPE_WARNINGS} -g -O0)
+  set_target_properties(graph_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/python)
+endif()

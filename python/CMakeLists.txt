@@ -1,8 +1,3 @@
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
-execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
-                OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
-find_package(nanobind CONFIG REQUIRED)
-
 # Two modules, so that a program that only records never loads the analysis.
 nanobind_add_module(_record NOMINSIZE NB_SUPPRESS_WARNINGS bindings/record.cpp bindings/profiling.cpp)
 target_link_libraries(_record PRIVATE stagescope)

@@ -79,8 +79,10 @@ add_executable(stagescope_command ${command_sources})
 set_target_properties(stagescope_command PROPERTIES OUTPUT_NAME stagescope)
 file(RELATIVE_PATH library_dir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 file(RELATIVE_PATH include_dir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+file(RELATIVE_PATH data_dir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_DATADIR})
 target_compile_options(stagescope_command PRIVATE ${STAGESCOPE_WARNINGS})
 target_compile_definitions(stagescope_command PRIVATE STAGESCOPE_VERSION="${PROJECT_VERSION}"
-  STAGESCOPE_LIBRARY_DIR="${library_dir}" STAGESCOPE_INCLUDE_DIR="${include_dir}")
+  STAGESCOPE_LIBRARY_DIR="${library_dir}" STAGESCOPE_INCLUDE_DIR="${include_dir}"
+  STAGESCOPE_DATA_DIR="${data_dir}")
 target_link_libraries(stagescope_command PRIVATE stagescope_report stagescope_formats stagescope_device
                       CLI11::CLI11 nlohmann_json::nlohmann_json)

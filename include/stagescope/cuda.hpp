@@ -38,8 +38,10 @@ constexpr uintptr_t kDefaultStream = 1;
 #endif
 
 inline stagescope_stream Named(cudaStream_t stream) {
+  // NOLINTBEGIN(performance-no-int-to-ptr): so CUDA names them.
   return {STAGESCOPE_CUDA_API,
           stream != nullptr ? stream : reinterpret_cast<void*>(kDefaultStream)};
+  // NOLINTEND(performance-no-int-to-ptr)
 }
 
 // A stage whose work is on a stream, which must outlive it.

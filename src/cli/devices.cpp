@@ -21,7 +21,9 @@ std::vector<Property> AllProperties(const DeviceListing::Device& device, Api api
   std::vector<Property> all = device.properties;
   all.push_back({"max_threads_per_block", {limits.threads}});
   all.push_back({"max_block", {limits.block.begin(), limits.block.end()}});
-  if (api == Api::kCuda) all.push_back({"max_grid", {limits.grid.begin(), limits.grid.end()}});
+  if (api == Api::kCuda) {
+    all.push_back({"max_grid", {limits.grid.begin(), limits.grid.end()}});
+  }
   all.push_back({"max_shared_bytes", {limits.shared_bytes}});
   const bool has_kernels =
       access((Beside(STAGESCOPE_LIBRARY_DIR) + "/" + kSummaryKernels).c_str(), R_OK) == 0;
@@ -47,25 +49,12 @@ std::vector<std::string> RowOf(const Property& property) {
   return {label, text};
 }
 
-DeviceListing ListingOf(Api api) {
-  Backend* backend = BackendFor(api);
-  if (backend == nullptr) {
-    return {.why_none = api == Api::kCuda ? "no driver is installed (libcuda.so.1)"
-                                          : "no library is installed (libOpenCL.so.1)"};
-  }
-  try {
-    return backend->List();
-  } catch (const DeviceError& error) {
-    return {.why_none = std::string("asking for them gave ") + error.what()};
-  }
-}
-
 int ListDevices(bool as_json) {
   const Style style = Style::For(STDOUT_FILENO);
   Json json = {{"schema", kSchema}, {"devices", Json::array()}, {"notes", Json::array()}};
   std::vector<std::string> parts;
   for (const auto& [api, name] : {std::pair{Api::kCuda, "CUDA"}, {Api::kOpenCl, "OpenCL"}}) {
-    const DeviceListing listing = ListingOf(api);
+    const DeviceListing listing = ListDevicesOf(api);
     if (listing.devices.empty()) {
       const std::string note = fmt::format("no {} device{}{}", name,
                                            listing.why_none.empty() ? "" : ": ", listing.why_none);

@@ -20,6 +20,7 @@
 #include "base/text.hpp"
 #include "cli/installation.hpp"
 #include "cli/prepared_reference.hpp"
+#include "cli/process.hpp"
 #include "cli/terminal.hpp"
 #include "trace/directory.hpp"
 #include "trace/job.hpp"
@@ -40,41 +41,8 @@ void PassOn(int signal, siginfo_t* info, void* /*context*/) {
   if (child > 0 && info->si_code != SI_KERNEL) kill(child, signal);
 }
 
-// Checked before an old trace is replaced, so that a mistyped command loses nothing.
-void RequireProgram(const std::string& program) {
-  const char* path = std::getenv("PATH");
-  std::vector<std::string> candidates = {program};
-  if (program.find('/') == std::string::npos) {
-    candidates.clear();
-    for (const std::string_view directory :
-         SplitUnescaped(path == nullptr ? "/bin:/usr/bin" : path, ':')) {
-      candidates.push_back(std::filesystem::path(directory) / program);
-    }
-  }
-  std::error_code ignored;
-  for (const std::string& candidate : candidates) {
-    if (access(candidate.c_str(), X_OK) == 0 &&
-        std::filesystem::is_regular_file(candidate, ignored)) {
-      return;
-    }
-  }
-  if (program.starts_with('-')) {
-    throw Error("run has no option " + Quoted(program) + ". See --help");
-  }
-  std::string cause = "there is no such program";
-  if (std::filesystem::exists(program, ignored)) {
-    cause = access(program.c_str(), X_OK) == 0 && candidates.front() != program
-                ? "it is not on PATH. Write it as " + ShellWord("./" + program)
-                : "it is not executable. Name its interpreter first, or chmod +x it";
-  }
-  throw Error("cannot run " + Quoted(program) + ": " + cause);
-}
-
-int Execute(std::vector<std::string> program, const std::string& log) {
-  std::vector<char*> arguments;
-  arguments.reserve(program.size() + 1);
-  for (std::string& word : program) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
+int Execute(const std::vector<std::string>& program, const std::string& log) {
+  const std::vector<char*> arguments = ArgumentVector(program);
   std::vector<std::pair<int, struct sigaction>> saved;
   for (const int signal : {SIGINT, SIGQUIT, SIGTERM, SIGHUP}) {
     struct sigaction action{};
@@ -204,7 +172,8 @@ std::string LastLines(const std::string& path) {
 
 Recording RecordProgram(Launch launch) {
   const RecordSettings settings = RecordSettings::Parse(launch.options);
-  RequireProgram(launch.program.front());
+  // Before an old trace is replaced, so that a mistyped command loses nothing.
+  RequireProgram(launch.program.front(), "run");
   OfferAsTool(settings);
   const PreparedReference reference(launch.options, settings, launch.trace);
   const Job job = DetectJob();

@@ -116,7 +116,9 @@ int Main(int argc, char** argv) {
   app.require_subcommand(0, 1);
   // A program's own words never reach CLI11, which would take some of them for its own.
   std::vector<std::string> after_dashes;
-  if (argc > 1 && (std::string_view(argv[1]) == "run" || std::string_view(argv[1]) == "sweep")) {
+  const std::string_view first = argc > 1 ? argv[1] : "";
+  if (first == "_field") return PrintLiveField();
+  if (first == "run" || first == "sweep" || first == "debug") {
     char** dashes = std::find(argv, argv + argc, std::string_view("--"));
     if (dashes != argv + argc) after_dashes.assign(dashes + 1, argv + argc);
     argc = static_cast<int>(dashes - argv);
@@ -128,11 +130,13 @@ int Main(int argc, char** argv) {
                                      {"check", &DefineCheck},
                                      {"nan", &DefineNan},
                                      {"lineage", &DefineLineage},
+                                     {"debug", &DefineDebug},
                                      {"profile", &DefineProfile},
                                      {"sweep", &DefineSweep},
                                      {"show", &DefineShow},
                                      {"verify", &DefineVerify},
                                      {"devices", &DefineDevices},
+                                     {"doctor", &DefineDoctor},
                                      {"config", &DefineConfig}}) {
     Command command(*app.add_subcommand(name), after_dashes);
     actions[name] = define(command);

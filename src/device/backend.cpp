@@ -5,6 +5,19 @@
 
 namespace stagescope {
 
+DeviceListing ListDevicesOf(Api api) {
+  Backend* backend = BackendFor(api);
+  if (backend == nullptr) {
+    return {.why_none = api == Api::kCuda ? "no driver is installed (libcuda.so.1)"
+                                          : "no library is installed (libOpenCL.so.1)"};
+  }
+  try {
+    return backend->List();
+  } catch (const DeviceError& error) {
+    return {.why_none = std::string("asking for them gave ") + error.what()};
+  }
+}
+
 Backend* BackendFor(Api api) {
   if (api == Api::kCuda) return CudaBackend();
   return api == Api::kOpenCl ? OpenClBackend() : nullptr;

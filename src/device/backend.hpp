@@ -134,6 +134,8 @@ inline constexpr const char* kSummaryKernels = "stagescope_summary.fatbin";
 
 // Null if the API's library cannot be loaded.
 Backend* BackendFor(Api api);
+// It says why there are none, and throws nothing.
+DeviceListing ListDevicesOf(Api api);
 Backend* CudaBackend();
 Backend* OpenClBackend();
 

@@ -17,12 +17,18 @@ namespace {
   stagescope_call call = QuickBegin<Form::kGeneral>(stage);
   if (call != 0 || stagescope_is_recording() == 0) return call;
   AsGuest([&](Recorder& recorder) { call = recorder.Begin(stage); });
+  if (Debugger* debugger = Debugger::Get(); debugger != nullptr && call != 0)
+    debugger->AfterBegin(call);
   return call;
 }
 
+void EndAs(CallStatus status, stagescope_call call) {
+  if (Debugger* debugger = Debugger::Get()) debugger->BeforeEnd(call);
+  AsGuest([&](Recorder& recorder) { recorder.End(call, status); });
+}
+
 [[gnu::noinline]] void EndInFull(stagescope_call call) {
-  if (QuickEnd<Form::kGeneral>(call)) return;
-  AsGuest([&](Recorder& recorder) { recorder.End(call, CallStatus::kEnded); });
+  if (!QuickEnd<Form::kGeneral>(call)) EndAs(CallStatus::kEnded, call);
 }
 
 Options ReadOptions(const char* const* list) {
@@ -40,15 +46,18 @@ std::atomic<bool> ever_recorded = false;
 
 __attribute__((constructor)) void OnLoad() {
   const char* trace = std::getenv("STAGESCOPE_TRACE");
-  if (trace == nullptr || *trace == '\0') {
+  const char* debug = std::getenv(Debugger::kVariable);
+  if (trace == nullptr || *trace == '\0' || debug != nullptr) {
     Options options;
     for (const char* name : {"to-nvtx", "check-device", "on-failure"}) {
       if (const char* value = std::getenv(VariableName(name).c_str())) options.emplace(name, value);
     }
     std::erase_if(options, [](const auto& option) { return option.second.empty(); });
-    if (options.empty()) return;
-    const char* failure =
-        AsGuest([&](Recorder& recorder) { recorder.FollowWithoutTrace(options); });
+    if (options.empty() && debug == nullptr) return;
+    const char* failure = AsGuest([&](Recorder& recorder) {
+      if (debug != nullptr) Debugger::Start(debug);
+      recorder.FollowWithoutTrace(options);
+    });
     if (failure != nullptr) Say(failure);
     return;
   }
@@ -59,6 +68,8 @@ __attribute__((constructor)) void OnLoad() {
 
 // Runs after the program's own static destructors, which may still hold stages.
 __attribute__((destructor)) void OnExit() {
+  if (Debugger::Get() != nullptr)
+    AsGuest([](Recorder& /*recorder*/) { Debugger::Get()->AtExit(); });
   if (ever_recorded) AsGuest([](Recorder& recorder) { recorder.CloseAtExit(); });
 }
 
@@ -79,6 +90,7 @@ void stagescope_capture(stagescope_call call, int32_t role, const stagescope_fie
   // The thread's session then keeps no fields.
   if (call == 0 || QuickCall(stagescope::QuickThread<Form::kGeneral>(), call) != nullptr) return;
   AsGuest([&](Recorder& recorder) { recorder.Capture(call, role, field); });
+  if (auto* debugger = stagescope::Debugger::Get()) debugger->AfterMark(call, role, field);
 }
 
 void stagescope_end(stagescope_call call) {
@@ -86,7 +98,7 @@ void stagescope_end(stagescope_call call) {
 }
 
 void stagescope_fail(stagescope_call call) {
-  if (call != 0) AsGuest([&](Recorder& recorder) { recorder.End(call, CallStatus::kFailed); });
+  if (call != 0) stagescope::EndAs(CallStatus::kFailed, call);
 }
 
 void stagescope_declare(stagescope_call call, int32_t kind, uint64_t bytes, uint64_t operations) {

@@ -23,8 +23,8 @@ DeviceTimer::Pause::Pause(DeviceTimer& timer, const ThreadState& thread, const O
     try {
       timer.Mark(*lane, stream, Lane::Point::kPause);
       paused_.emplace(lane, stream);
-    } catch (
-        const DeviceError&) {  // NOLINT(bugprone-empty-catch): the call's end will meet it too.
+    } catch (const DeviceError&) {  // NOLINT(bugprone-empty-catch)
+                                    // The call's end will meet it too.
     }
   };
   thread.ForEachOpen(pause);

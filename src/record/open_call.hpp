@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "base/selector.hpp"
 #include "record/marks.hpp"
 #include "trace/batch.hpp"
 
@@ -47,7 +48,7 @@ struct OpenCall {
   OpenCall* next_free = nullptr;
 
   Work work;
-  uint64_t conditions_met = 0;  // A bit for each condition of --stop-after.
+  uint64_t conditions_met = 0;  // A bit for each condition of --stop-after or --at.
   bool is_last = false;         // --stop-after names it.
 
   // For the Profiler, under its lock.
@@ -68,6 +69,15 @@ struct OpenCall {
     bool uses_other_streams = false;
   } device;
 
+  struct ForDebugger {
+    std::string description;  // A line of JSON for the call, and one for each field.
+    uint64_t fields = 0;
+    bool may_be_chosen = false;
+    bool is_chosen = false;
+    bool traps = false;
+    bool is_followed = false;  // gdb sets it too.
+  } debug;
+
   std::mutex mutex;
   std::vector<FieldMark> outputs;
   std::vector<std::pair<std::string, std::string>> state;
@@ -76,6 +86,10 @@ struct OpenCall {
   void LeavePlainness();
   // Throws Misuse.
   void SetState(const std::string& name, const std::string& text);
+  // Whether the selector names it. Every call must be asked, since each keeps for those inside it
+  // which conditions it has met.
+  bool Match(const CallSelector& selector, const OpenCall* parent, std::span<const MetaItem> meta,
+             uint32_t rank);
   // "'path#7'"
   [[nodiscard]] std::string Name() const;
 };

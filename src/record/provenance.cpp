@@ -6,9 +6,10 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <chrono>
+#include <climits>
 #include <cstring>
-#include <filesystem>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
@@ -16,6 +17,15 @@
 
 namespace stagescope {
 namespace {
+
+// The command line belongs to it, and the program may leave it before its first stage.
+std::array<char, PATH_MAX> first_directory{};
+
+__attribute__((constructor)) void KeepFirstDirectory() {
+  const int saved_errno = errno;
+  if (getcwd(first_directory.data(), first_directory.size()) == nullptr) first_directory = {};
+  errno = saved_errno;
+}
 
 std::vector<std::string> CommandLine() {
   std::string text;
@@ -78,8 +88,7 @@ Origin DescribeProcess(const Job& job, const RecordSettings& settings) {
   std::array<char, 256> host{};
   gethostname(host.data(), host.size() - 1);
   origin.host = host.data();
-  std::error_code ignored;
-  origin.directory = std::filesystem::current_path(ignored);
+  origin.directory = first_directory.data();
   dl_iterate_phdr(ReadBuildId, &origin.build_id);
   origin.command = CommandLine();
   origin.options = settings.options;

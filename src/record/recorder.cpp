@@ -59,6 +59,12 @@ void Recorder::Start(const std::string& trace, Options options) {
   if (started_ != nullptr) {
     throw Error("a recording is under way already; finish it before starting another");
   }
+  plan.recording = ++recordings_;
+  // Debugging a program must not replace the trace that led to it.
+  if (Debugger::Get() != nullptr) {
+    plan.directory.clear();
+    plan.settings = {.level = Level::kTime};
+  }
   const bool shared = plan.job.id && plan.job.rank_count > 1;
   plan.name.run =
       RunTag(shared ? plan.job.id.value_or("") + ":" + std::to_string(starts_[plan.directory]++)
@@ -98,7 +104,7 @@ void Recorder::FollowWithoutTrace(Options options) {
   RecordSettings settings = RecordSettings::Parse(std::move(options));
   if (settings.on_failure) Checker::Instance().ForceAction(*settings.on_failure);
   const std::scoped_lock lock(mutex_);
-  traceless_ = new Session({.settings = std::move(settings)});
+  traceless_ = new Session({.settings = std::move(settings), .job = DetectJob()});
   PublishState();
 }
 
@@ -121,7 +127,8 @@ void Recorder::PublishState() {
   Session* current = launched_;
   if (started_ != nullptr) current = started_is_off_ ? nullptr : started_;
   if (current == nullptr && traceless_ != nullptr &&
-      (profiler_.active() || traceless_->forwards() || traceless_->settings().check_device)) {
+      (profiler_.active() || traceless_->forwards() || traceless_->settings().check_device ||
+       Debugger::Get() != nullptr)) {
     current = traceless_;
   }
   current_ = current;

@@ -71,6 +71,7 @@ class Recorder {
   Session* traceless_ = nullptr;  // For when there is neither.
   std::atomic<Session*> current_ = nullptr;
   bool started_is_off_ = false;
+  uint32_t recordings_ = 0;
   std::unordered_map<std::string, unsigned> starts_;
   Profiler profiler_;
   std::atomic<void (*)()> flush_before_stop_ = nullptr;

@@ -30,7 +30,8 @@ void Session::OpenLocked() {
   if (plan_.settings.level == Level::kTime) Clock::UseCycleCounter();
   if (plan_.directory.empty()) return;
   started_ns_ = Clock::NowNs();
-  const Origin origin = DescribeProcess(plan_.job, plan_.settings);
+  Origin origin = DescribeProcess(plan_.job, plan_.settings);
+  origin.recording = plan_.recording;
   if (plan_.settings.level == Level::kOff || !plan_.settings.filter.KeepsRank(origin.rank)) return;
   writer_ = std::make_unique<TraceWriter>(plan_.directory, plan_.name, origin, plan_.settings);
   plan_.name = writer_->name();
@@ -101,6 +102,9 @@ void Session::Begin(OpenCall& call, Spot& spot, const OpenCall* parent, StageMar
   if (counts_calls()) {
     call.number = spot.stage->calls++;
     MatchStopSelector(call, parent, mark.meta);
+    if (Debugger* debugger = Debugger::Get(); debugger != nullptr && !call.work.added_ns) {
+      debugger->Describe(call, parent, mark, plan_.job.rank, plan_.recording);
+    }
     if (!plan_.settings.filter.KeepsNumber(call.number)) return;
   }
   if (!spot.recorded || abandoned_) return;
@@ -131,17 +135,8 @@ void Session::MatchStopSelector(OpenCall& call, const OpenCall* parent,
                                 std::span<const MetaItem> meta) {
   if (!plan_.settings.stop_after) return;
   const CallSelector& selector = *plan_.settings.stop_after;
-  bool all_met = true;
-  for (size_t i = 0; i < selector.conditions.size(); ++i) {
-    const auto& [key, wanted] = selector.conditions[i];
-    bool met = parent != nullptr && ((parent->conditions_met >> i) & 1U) != 0;
-    if (const MetaValue* value = FindMeta(meta, key)) met = MetaMatches(*value, wanted);
-    met = met || (key == kRankKey && wanted == std::to_string(plan_.job.rank));
-    call.conditions_met |= static_cast<uint64_t>(met) << i;
-    all_met = all_met && met;
-  }
+  call.is_last = call.Match(selector, parent, meta, plan_.job.rank);
   if (selector.path != call.stage->path) return;
-  call.is_last = all_met && selector.number.value_or(call.number) == call.number;
   const std::scoped_lock lock(mutex_);
   stop_candidate_ = call.Name() + (meta.empty() ? "" : " (" + DescribeMeta(meta) + ")");
 }

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "record/clock.hpp"
+#include "record/debugger.hpp"
 #include "record/device_timer.hpp"
 #include "record/jitter.hpp"
 #include "record/live_link.hpp"
@@ -27,6 +28,7 @@ struct SessionPlan {
   RecordSettings settings;
   Job job;
   ProcessName name;
+  uint32_t recording = 0;         // Counts those that the program starts itself, from 1.
   bool reports_unmatched = true;  // False when `stagescope run` does it, for all processes.
   bool judges = true;             // False when `stagescope check` does it afterwards.
 };
@@ -115,7 +117,7 @@ class Session {
   [[nodiscard]] bool counts_calls() const {
     const RecordSettings& settings = plan_.settings;
     return settings.level != Level::kTime || settings.stop_after || settings.check_device ||
-           !settings.filter.text().calls.empty();
+           !settings.filter.text().calls.empty() || Debugger::Get() != nullptr;
   }
   void OpenLocked();
   void Define(Spot& spot);

@@ -1,6 +1,7 @@
 #include "record/thread_state.hpp"
 
 #include <pthread.h>
+#include <unistd.h>
 
 #include <utility>
 
@@ -17,10 +18,15 @@ ThreadState& ThreadState::Get() {
   }();
   {
     const std::scoped_lock lock(CallSlots::mutex());
-    current_ =
-        retired_ == nullptr ? new ThreadState : std::exchange(retired_, retired_->next_retired_);
+    if (retired_ == nullptr) {
+      current_ = new ThreadState;
+      current_->next_ = std::exchange(all_, current_);
+    } else {
+      current_ = std::exchange(retired_, retired_->next_retired_);
+    }
   }
   pthread_setspecific(key, current_);
+  current_->system_id_ = gettid();
   current_->owner_ = __builtin_thread_pointer();
   SlotOf(__builtin_thread_pointer()) = current_;
   return *current_;
@@ -38,6 +44,7 @@ void ThreadState::Retire() noexcept {
 }
 
 void ThreadState::ForgetOtherThreads() {
+  if (current_ != nullptr) current_->system_id_ = gettid();
   for (std::atomic<ThreadState*>& slot : by_thread_) {
     if (slot != current_) slot = nullptr;
   }

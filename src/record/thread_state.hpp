@@ -97,6 +97,8 @@ class ThreadState {
   Buffer scratch;
 
  private:
+  friend struct DebugTable;
+
   struct Open {
     OpenCall* call;
     stagescope_call handle;
@@ -113,6 +115,9 @@ class ThreadState {
   static inline thread_local ThreadState* current_ = nullptr;
   static inline std::array<std::atomic<ThreadState*>, 1024> by_thread_{};
   static inline ThreadState* retired_ = nullptr;  // Under the lock of CallSlots.
+  static inline ThreadState* all_ = nullptr;      // Likewise. A debugger walks it.
+  ThreadState* next_ = nullptr;
+  int64_t system_id_ = 0;
   ThreadState* next_retired_ = nullptr;
   std::atomic<const void*> owner_ = nullptr;
   std::vector<Open> open_;  // A stack, up to `top_`.

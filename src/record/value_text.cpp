@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <charconv>
 #include <cstring>
 
@@ -31,8 +32,8 @@ std::string ItemText(int32_t kind, uint32_t size, const std::byte* data) {
   if (kind == STAGESCOPE_VALUE_BOOL_) return bits != 0 ? "true" : "false";
   if (kind == STAGESCOPE_VALUE_POINTER_) {
     return bits == 0 ? "null"
-                     : AddressText(reinterpret_cast<const void*>(
-                           bits));  // NOLINT(performance-no-int-to-ptr)
+                     : AddressText(
+                           std::bit_cast<const void*>(bits));  // NOLINT(performance-no-int-to-ptr)
   }
   const unsigned unused = 64 - (8 * size);
   return kind == STAGESCOPE_VALUE_SIGNED_

@@ -68,7 +68,7 @@ Json FindingJson(const DiffResult& diff, const Finding& finding) {
   json["verdict"] = StandingName(diff.results[finding.result].ruling.standing);
   for (const Cause& cause : finding.causes) json["causes"].push_back(cause.word);
   json["message"] = Join(ExplainFinding(diff, finding), "\n");
-  json["next"] = NextCommand(diff, finding);
+  json["next"] = StepsAfter(diff, finding).next();
   AddCells(BlamedCells(finding), json);
   return json;
 }

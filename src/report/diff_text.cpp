@@ -25,7 +25,7 @@ class Writer {
         style_(style) {}
 
   std::string Write() {
-    std::string next;
+    NextSteps next;
     size_t gaps_shown = 0;
     if (!diff_.findings.empty()) {
       WriteFindings();
@@ -33,11 +33,11 @@ class Writer {
         Line(fmt::format("{} {} reached {:.0f}% of what counts as noise", style_.Dim("runner-up:"),
                          Subject(result), 100 * Margin(diff_, result)));
       }
-      next = NextCommand(diff_, diff_.findings.front());
+      next = StepsAfter(diff_, diff_.findings.front());
     } else if (!diff_.gaps.empty()) {
       Line(style_.Doubtful("incomplete") + "  " + ExplainGap(diff_, diff_.gaps.front()));
       Line("  no error was found in the " + Extent() + " that were compared");
-      next = NextCommand(diff_, diff_.gaps.front());
+      next.show = NextCommand(diff_, diff_.gaps.front());
       gaps_shown = 1;
     } else {
       WritePass();
@@ -45,7 +45,7 @@ class Writer {
     WriteGaps(gaps_shown);
     for (const std::string& note : diff_.notes) Line(style_.Dim("note:") + " " + note);
     if (all_) WriteTable();
-    if (!next.empty() && !run_.path.empty()) Line(style_.Bold("next:") + " " + next);
+    if (!next.show.empty() && !run_.path.empty()) text_ += next.Text(style_);
     return text_;
   }
 

@@ -64,7 +64,7 @@ std::string DiffJunit(const DiffResult& diff) {
       lines.front().insert(
           0,
           CallText(*diff.run, diff.PairOf(BlamedResult(diff, finding)).run_capture().call) + ": ");
-      lines.push_back("next: " + NextCommand(diff, finding));
+      lines.push_back("next: " + StepsAfter(diff, finding).next());
       add(row.worst, "failure", std::move(lines));
     } else if (standing > Standing::kEquivalent) {
       add(row.worst, "skipped",

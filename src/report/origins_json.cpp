@@ -29,7 +29,7 @@ Json OriginJson(const OriginSearch& search, const SpecialOrigin& origin) {
   json["path_length"] = origin.path_length;
   json["gone_at"] = origin.survives ? Json() : PlaceJson(trace, origin.ended_by);
   json["message"] = Join(ExplainOrigin(search, origin), "\n");
-  json["next"] = NextCommand(trace, origin);
+  json["next"] = StepsAfter(trace, origin).next();
   return json;
 }
 

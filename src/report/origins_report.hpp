@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "analysis/origins.hpp"
+#include "report/places.hpp"
 #include "report/style.hpp"
 
 namespace stagescope {
@@ -18,6 +19,6 @@ std::optional<Index> FirstCell(const Trace& trace, const Birth& birth);
 std::vector<std::pair<CaptureId, std::optional<Value>>> InputsAt(const Trace& trace,
                                                                  const Birth& birth);
 std::vector<std::string> ExplainOrigin(const OriginSearch& search, const SpecialOrigin& origin);
-std::string NextCommand(const Trace& trace, const SpecialOrigin& origin);
+NextSteps StepsAfter(const Trace& trace, const SpecialOrigin& origin);
 
 }  // namespace stagescope

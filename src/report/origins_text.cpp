@@ -45,7 +45,7 @@ class Writer {
     WriteInBrief(std::span(listed).subspan(in_full));
     for (const std::string& note : search_.notes) text_ += style_.Doubtful("note: ") + note + "\n";
     if (search_.fails()) {
-      text_ += style_.Dim("next: ") + NextCommand(trace_, search_.origins[listed.front()]) + "\n";
+      text_ += StepsAfter(trace_, search_.origins[listed.front()]).Text(style_);
     }
     return text_;
   }

@@ -162,12 +162,13 @@ Lines ExplainOrigin(const OriginSearch& search, const SpecialOrigin& origin) {
   return lines;
 }
 
-std::string NextCommand(const Trace& trace, const SpecialOrigin& origin) {
+NextSteps StepsAfter(const Trace& trace, const SpecialOrigin& origin) {
   const CaptureId capture = origin.birth.capture;
   const auto cell = FirstCell(trace, origin.birth);
-  return cell && trace.captures[capture].has_values
-             ? ShowCommand(trace, capture, *cell)
-             : ShowCommand(trace, trace.captures[capture].call);
+  return {cell && trace.captures[capture].has_values
+              ? ShowCommand(trace, capture, *cell)
+              : ShowCommand(trace, trace.captures[capture].call),
+          DebugCommand(trace, capture, cell, true)};
 }
 
 }  // namespace stagescope

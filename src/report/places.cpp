@@ -54,4 +54,44 @@ std::string ShowCommand(const Trace& trace, CaptureId capture, const Index& cell
          (trace.captures[capture].side == Side::kInput ? " --input" : "");
 }
 
+std::string NextSteps::Text(const Style& style) const {
+  return (debug.empty() ? "" : style.Dim("look:") + " " + show + "\n") + style.Bold("next:") + " " +
+         next() + "\n";
+}
+
+std::string DebugCommand(const Trace& trace, CaptureId capture, const std::optional<Index>& cell,
+                         bool traps) {
+  const CallId call = trace.captures[capture].call;
+  const Origin& origin = trace.ProcessOf(call).origin;
+  if (origin.command.empty()) return {};
+  std::string command;
+  if (std::error_code ignored;
+      !origin.directory.empty() && !std::filesystem::equivalent(origin.directory, ".", ignored)) {
+    command = "cd " + ShellWord(origin.directory) + " && ";
+  }
+  const bool is_parallel = origin.rank_count > 1;
+  if (is_parallel) command += fmt::format("mpirun -n {} ", origin.rank_count);
+  CallSelector selector = trace.SelectorOf(call);
+  if (is_parallel && (selector.conditions.empty() || selector.conditions.back().key != kRankKey)) {
+    selector.conditions.push_back({std::string(kRankKey), std::to_string(origin.rank)});
+  }
+  // A word that starts with a dash would be taken for an option.
+  const auto option = [](const char* flag, const std::string& value) {
+    return std::string(" ") + flag + (value.starts_with('-') ? "=" : " ") + ShellWord(value);
+  };
+  command += std::string("stagescope debug") + (is_parallel ? " --batch" : "") +
+             option("--at", selector.Text());
+  if (trace.captures[capture].side == Side::kOutput &&
+      trace.WorkOf(call).device == DeviceUse::kNone) {
+    if (cell)
+      command += option("--watch", Escaped(trace.FieldOf(capture).name, "[") +
+                                       (cell->empty() ? "" : IndexText(*cell)));
+    if (traps) command += " --trap-fp";
+  }
+  if (origin.recording != 0) command += fmt::format(" --recording {}", origin.recording);
+  command += " --";
+  for (const std::string& word : origin.command) command += " " + ShellWord(word);
+  return command;
+}
+
 }  // namespace stagescope

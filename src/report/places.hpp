@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "report/style.hpp"
 #include "trace/trace.hpp"
 
 // How reports name a call or a field, and the commands that show them.
@@ -17,5 +18,19 @@ std::string SiteText(const Trace& trace, CallId call);
 std::string ShowCommand(const Trace& trace, CallId call);
 // For the cells around one.
 std::string ShowCommand(const Trace& trace, CaptureId capture, const Index& cell);
+
+// What a report ends with.
+struct NextSteps {
+  std::string show;
+  std::string debug;  // Empty if the trace does not say how its program was started.
+
+  [[nodiscard]] const std::string& next() const { return debug.empty() ? show : debug; }
+  [[nodiscard]] std::string Text(const Style& style) const;
+};
+
+// Runs the program to a capture's call. For an output on the host, it watches the cell, if there is
+// one, and may trap.
+std::string DebugCommand(const Trace& trace, CaptureId capture, const std::optional<Index>& cell,
+                         bool traps);
 
 }  // namespace stagescope

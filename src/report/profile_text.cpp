@@ -79,9 +79,10 @@ std::string DeviceText(const DeviceProfile& device, const Style& style) {
   }
   if (device.TransferShare() > 0)
     table.Add({"transfers", style.Bold(Percent(device.TransferShare())), "of these"});
-  if (device.startup > 0)
+  if (device.startup > 0) {
     table.Add({"start-up", TimeText(device.startup),
                "besides: what first calls took beyond the later ones"});
+  }
   if (device.streams > 1) {
     table.Add({"overlap", TimeText(device.overlap()),
                fmt::format("{} of work on {} ran in {}", TimeText(device.work),

@@ -130,9 +130,10 @@ void AddRemarks(const Trace& trace, CallId call, Table& table) {
         {is_print ? "printed" : "state",
          Printable(remark.subject) + inside + (is_print ? ": " : " = ") + Printable(remark.text)});
   }
-  if (count > kMostListed)
+  if (count > kMostListed) {
     table.Add(
         {"", fmt::format("and {} more; each call shows its own", Grouped(count - kMostListed))});
+  }
 }
 
 }  // namespace

@@ -277,14 +277,17 @@ std::string ExplainGap(const DiffResult& diff, const Gap& gap) {
   return {};
 }
 
-std::string NextCommand(const DiffResult& diff, const Finding& finding) {
+NextSteps StepsAfter(const DiffResult& diff, const Finding& finding) {
   const FieldPair pair = diff.PairOf(BlamedResult(diff, finding));
   const BadCells& cells = BlamedCells(finding);
-  if (diff.run->processes.front().origin.level != Level::kFull || cells.count == 0 ||
-      cells.worst.front().index.size() != pair.run_field().shape.size()) {
-    return ShowCommand(*diff.run, pair.run_capture().call);
+  std::optional<Index> cell;
+  if (cells.count > 0 && cells.worst.front().index.size() == pair.run_field().shape.size()) {
+    cell = cells.worst.front().index;
   }
-  return ShowCommand(*diff.run, pair.run, cells.worst.front().index);
+  const bool has_values = diff.run->processes.front().origin.level == Level::kFull;
+  return {cell && has_values ? ShowCommand(*diff.run, pair.run, *cell)
+                             : ShowCommand(*diff.run, pair.run_capture().call),
+          DebugCommand(*diff.run, pair.run, cell, false)};
 }
 
 std::string NextCommand(const DiffResult& diff, const Gap& gap) {

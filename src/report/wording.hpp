@@ -19,7 +19,7 @@ const BadCells& BlamedCells(const Finding& finding);
 std::vector<std::string> ExplainFinding(const DiffResult& diff, const Finding& finding);
 std::string ExplainGap(const DiffResult& diff, const Gap& gap);
 // The command that takes the user one step closer.
-std::string NextCommand(const DiffResult& diff, const Finding& finding);
+NextSteps StepsAfter(const DiffResult& diff, const Finding& finding);
 std::string NextCommand(const DiffResult& diff, const Gap& gap);
 
 // Each alone would let the field pass; none if no value of it would. They are rounded up.

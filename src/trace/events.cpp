@@ -62,6 +62,7 @@ EventType Transfer(auto& wire, Is<Origin> auto& origin) {
   wire.Text(origin.build_id);
   wire.List(origin.command, [&](auto& word) { wire.Text(word); });
   Transfer(wire, origin.options);
+  wire.Unsigned(origin.recording);
   return EventType::kHeader;
 }
 

@@ -55,6 +55,7 @@ struct Origin {
   std::string build_id;
   std::vector<std::string> command;
   Options options;
+  uint32_t recording = 0;  // Of those that the program started itself, from 1.
 };
 
 struct StageName {

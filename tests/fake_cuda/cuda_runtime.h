@@ -9,7 +9,7 @@
 #define __global__
 
 struct dim3 {
-  constexpr dim3(unsigned a = 1, unsigned b = 1, unsigned c = 1) : x(a), y(b), z(c) {}
+  constexpr dim3(unsigned a = 1, unsigned b = 1, unsigned c = 1) noexcept : x(a), y(b), z(c) {}
   unsigned x, y, z;
 };
 struct float2 {

@@ -23,7 +23,8 @@ cudaError_t Noted(int status) {
 
 void Run(Kernel kernel, dim3 grid, dim3 block, float* data, int count, float value) {
   Device& device = Device::Get();
-  auto* cells = reinterpret_cast<float*>(device.Reach(data, count * sizeof(float)));
+  auto* cells =
+      reinterpret_cast<float*>(device.Reach(data, static_cast<size_t>(count) * sizeof(float)));
   if (cells == nullptr || cells == data) {
     device.sticky = fake::kIllegalAddress;
     return;

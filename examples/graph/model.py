@@ -1,0 +1,56 @@
+"""Two layers of message passing: `python model.py numpy|native`. See docs/from-diff-to-line.md."""
+
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import stagescope as ss
+
+NODES, WIDTH, LAYERS = 12, 4, 2
+Array = NDArray[Any]
+
+
+def with_numpy(source: Array, target: Array, weight: Array, features: Array, result: Array) -> None:
+    with ss.stage("gather") as stage:
+        stage.input("features", features)
+        gathered = features[source]
+        stage.output("gathered", gathered)
+    with ss.stage("message") as stage:
+        stage.input("gathered", gathered)
+        messages = weight[:, None] * gathered
+        stage.output("messages", messages)
+    with ss.stage("reduce") as stage:
+        stage.input("messages", messages)
+        stage.output("result", result)
+        result[...] = 0
+        np.add.at(result, target, messages)
+        result /= np.maximum(np.bincount(target, minlength=NODES), 1)[:, None]
+
+
+def with_extension(*arrays: Array) -> None:
+    import graph_core
+
+    graph_core.propagate(*arrays)
+
+
+def main() -> None:
+    propagate = {"numpy": with_numpy, "native": with_extension}[sys.argv[1]]
+    # A ring, and one shortcut.
+    ring = np.arange(NODES)
+    source, target = (
+        np.append(*ends).astype(np.uint32) for ends in ((ring, 2), (np.roll(ring, -1), 7))
+    )
+    random = np.random.default_rng(0)
+    weight, features = random.uniform(0.5, 1.5, len(source)), random.normal(size=(NODES, WIDTH))
+    for layer in range(LAYERS):
+        with ss.stage("layer", layer=layer):
+            result = np.empty_like(features)
+            propagate(source, target, weight, features, result)
+            features = np.tanh(result)
+    print(f"{sys.argv[1]}: the features sum to {features.sum():.6f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,380 @@
+"""Turns the recorder's events into the stops that the user has asked for."""
+
+from __future__ import annotations
+
+import signal
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from dataclasses import field as default
+from itertools import islice
+from typing import Any
+
+import gdb
+
+from stagescope_gdb import fields, frames, modules, report
+from stagescope_gdb.memory import printable
+from stagescope_gdb.recorder import HOOK, Call, Event, Reason, Recorder
+from stagescope_gdb.watch import Watch
+
+REACHED, FAULT, NOT_REACHED = 0, 1, 2
+_MOST_RUNS = 3
+_MOST_WRITES = 10
+# By the codes of SIGFPE.
+_TRAPS = {1: "an integer division by zero", 3: "a division by zero", 4: "an overflow"}
+
+
+@dataclass
+class Request:
+    """The options of `stagescope debug`."""
+
+    command: str = "stagescope"
+    at: str = ""
+    exit: bool = False
+    watch: str = ""
+    trap_fp: bool = False
+    breaks: list[str] = default(default_factory=list)
+    recording: int = 0
+    hardware_watchpoints: bool = True
+    batch: bool = False
+    ide: bool = False
+
+    def for_recorder(self) -> str:
+        """The value of its variable. In hexadecimal, no text needs quoting."""
+        watched = fields.split(self.watch)[0] if self.watch else ""
+        parts = (self.at, watched, "1" * self.trap_fp, str(self.recording))
+        return ",".join(part.encode(errors="surrogateescape").hex() for part in parts)
+
+
+def quietly(work: Callable[[], Any]) -> None:
+    """Keeps back what gdb would print, such as that a breakpoint is pending."""
+    vars(gdb)["_stagescope_work"] = work
+    gdb.execute("python gdb._stagescope_work()", to_string=True)
+
+
+class _Hook(gdb.Breakpoint):
+    session: Session
+
+    def stop(self) -> bool:
+        with self.session.failing_aloud():
+            recorder = Recorder.find()
+            return recorder is not None and self.session.on_event(recorder.event())
+        return True
+
+
+class Session:
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.is_driven = False  # A command is running the program, and prints `lines` afterwards.
+        self.lines: list[str] = []
+        self.ended_call: Call | None = None  # If the program is stopped just after it.
+        self.stopped_at_write = False
+        self.runs_again = False
+        self.until: tuple[int, str | None] | None = None  # A call's address; a field, or its exit.
+        self.watch: Watch | None = None
+        self._runs = 1
+        self._breaks: dict[str, gdb.Breakpoint] = {}
+        self._spent: list[gdb.Breakpoint] = []  # None may be deleted while gdb decides on a stop.
+        self._reset()
+        quietly(self._set_breakpoints)
+        self._tell_recorder()
+        gdb.events.stop.connect(self._on_stop)
+        gdb.events.exited.connect(self._on_exit)
+
+    def _reset(self) -> None:
+        self.status: int | None = None
+        self._chosen: Call | None = None
+        self._headline = ""
+        self._return: gdb.Breakpoint | None = None
+        self._has_trapped = False
+        self._last_write: list[str] | None = None
+        self._since = "its mark"
+
+    @contextmanager
+    def failing_aloud(self) -> Iterator[None]:
+        """gdb would print an error of ours where a command keeps back its output."""
+        try:
+            yield
+        except Exception:
+            self.status = NOT_REACHED
+            self.lines.append(traceback.format_exc())
+
+    def _tell_recorder(self) -> None:
+        gdb.execute(f"set environment STAGESCOPE_DEBUG_={self.request.for_recorder()}")
+
+    def _set_breakpoints(self) -> None:
+        self._hook = _Hook(function=HOOK, internal=not self.request.ide)
+        self._hook.session = self
+        self._hook.silent = not self.request.ide
+        for text in self.request.breaks:
+            file, _, line = text.rpartition(":")
+            place: Any = (
+                {"source": file, "line": int(line)}
+                if file and line.isdigit()
+                else {"function": text}
+            )
+            self._breaks[text] = point = gdb.Breakpoint(**place)
+            point.silent = not self.request.ide
+            point.enabled = not self.request.at
+
+    def on_event(self, event: Event) -> bool:
+        """Whether gdb is to stop inside the recorder."""
+        try:
+            headline = {
+                Reason.CHOSEN: self._on_chosen,
+                Reason.ENTRY: self._on_entry,
+                Reason.FIELD: self._on_field,
+                Reason.EXIT: self._on_call_exit,
+                Reason.TRAP: self._on_trap,
+            }[event.reason](event)
+        except gdb.GdbError as refusal:
+            self.status = NOT_REACHED
+            headline = f"stopped, since {refusal}"
+        if not headline:
+            return False
+        self._headline = headline
+        self.ended_call = event.call if event.reason == Reason.EXIT else None
+        return self.runs_again or self._stop_on_return(event.reason)
+
+    def _stop_on_return(self, reason: Reason) -> bool:
+        stack = list(islice(frames.native_frames(), 40))
+        if reason == Reason.TRAP:
+            target = next(frame for frame in stack if frame.type() == gdb.SIGTRAMP_FRAME).older()
+        else:
+            real = (frames.describe(frame) for frame in stack if frame.type() == gdb.NORMAL_FRAME)
+            target = next((frame.native for frame in real if not frame.is_ours), None)
+            # In the interpreter there is no line to return to.
+            if target is not None and modules.is_interpreter(modules.module_at(target.pc())):
+                target = None
+        if target is None:
+            return True
+
+        def set_breakpoint() -> None:
+            self._return = gdb.Breakpoint(f"*{target.pc():#x}", internal=not self.request.ide)
+            self._return.thread = gdb.selected_thread().global_num
+            self._return.silent = not self.request.ide
+            self._spent.append(self._return)
+
+        quietly(set_breakpoint)
+        return False
+
+    def _on_chosen(self, event: Event) -> str:
+        request = self.request
+        self._chosen = event.call
+        for point in self._breaks.values():
+            point.enabled = True
+        if self.watch is not None:  # This is a further run.
+            self.watch.call, self._since = event.call, "the entry"
+            self.watch.arm()
+        if request.exit or request.watch or request.trap_fp or request.breaks:
+            return ""
+        self.status = REACHED
+        return self._on_entry(event)
+
+    def _on_entry(self, event: Event) -> str:
+        return f"stopped at the entry of {event.call}"
+
+    def _is_chosen(self, call: Call) -> bool:
+        return self._chosen is not None and call.address == self._chosen.address
+
+    def _on_field(self, event: Event) -> str:
+        call, field = event.call, event.call.fields[event.detail]
+        wanted = self.request.watch
+        if wanted and self._is_chosen(call) and field is call.field(fields.split(wanted)[0]):
+            marked = Watch(wanted, call, field)
+            if self.watch is None or (
+                self.watch.address != marked.address
+                and not (self._runs > 1 and field.role == "input" != self.watch.field.role)
+            ):
+                self._moved(marked)
+        if self.until == (call.address, field.name):
+            return f"stopped after the mark of '{field.name}' in {call}"
+        return ""
+
+    def _moved(self, marked: Watch) -> None:
+        if self.watch is not None and self.watch.writes:
+            self.lines.append(
+                f"'{marked.field.name}' is now marked at another address, which is watched from here on"
+            )
+        self.start_watch(marked, "its mark")
+
+    def start_watch(self, watch: Watch, since: str) -> None:
+        self._end_watch()
+        self.watch, self._since = watch, since
+        watch.arm()
+
+    def _end_watch(self) -> None:
+        for point in self.watch.points if self.watch else ():
+            point.enabled = False
+            self._spent.append(point)
+        self.watch = None
+
+    def _on_call_exit(self, event: Event) -> str:
+        call, request = event.call, self.request
+        results = []
+        if (watch := self.watch) is not None and watch.call.address == call.address:
+            if self._may_have_been_written_before(watch):
+                self.runs_again = True
+                return f"nothing wrote {watch.expression} after its mark. Running again, to watch it from the entry"
+            results.append(watch.outcome(self._since))
+            self._end_watch()
+        elif request.watch and self._is_chosen(call) and self.status is None:
+            self.status = NOT_REACHED
+            names = ", ".join(dict.fromkeys(field.name for field in call.fields)) or "none"
+            results.append(
+                f"{call} has no field '{fields.split(request.watch)[0]}'; it has {names}"
+            )
+        if self._is_chosen(call):
+            self._chosen = None
+            if request.trap_fp and request.at and not self._has_trapped:
+                results.append(
+                    f"no invalid operation, division by zero or overflow happened in {call}"
+                )
+            if self.status is None and (results or request.exit):
+                self.status = REACHED
+            for point in self._breaks.values() if request.at else ():
+                point.enabled = False
+            if request.exit:
+                results.append("")
+        if not results and self.until is not None and self.until[0] == call.address:
+            results.append("")
+        return (
+            "\n".join([*filter(None, results), f"stopped at the exit of {call}"]) if results else ""
+        )
+
+    def _may_have_been_written_before(self, watch: Watch) -> bool:
+        """A field that is computed and then marked has, most likely, the same address next time."""
+        is_unexplained = (
+            watch.writes == 0 and self._since == "its mark" and not watch.missed_a_write()
+        )
+        return (
+            is_unexplained and self.is_driven and not self._has_trapped and self._runs < _MOST_RUNS
+        )
+
+    def prepare_to_run_again(self) -> None:
+        watch = self.watch
+        assert watch is not None
+        self._end_watch()
+        self._delete_spent()
+        self._reset()
+        self._runs += 1
+        self.runs_again = False
+        self.request.at = self.request.at or watch.call.name
+        self._tell_recorder()
+        self.watch = Watch(watch.expression, watch.call, watch.field)
+
+    def _on_trap(self, event: Event) -> str:
+        self._has_trapped = True
+        self.status = FAULT
+        return f"stopped at {_TRAPS.get(event.detail, 'an invalid operation')} in {event.call}"
+
+    def _delete_spent(self) -> None:
+        for point in self._spent:
+            if point.is_valid():
+                point.delete()
+        self._spent.clear()
+
+    def _on_stop(self, event: Any) -> None:
+        with self.failing_aloud():
+            self._report_stop(event)
+        if not self.is_driven:
+            self.print_lines()
+
+    def _announce(self, headline: str) -> None:
+        stop = report.stop(headline)
+        if self._last_write is not None and self.ended_call is not None:
+            self.lines += [*self._last_write, headline.rpartition("\n")[0]]
+        else:
+            self.lines += [*stop.heading, *stop.backtrace]
+        self._last_write = None
+
+    def _announce_write(self, watch: Watch) -> None:
+        """A batch has the lines of the first writes, and all of the last."""
+        stop = report.stop(watch.take_write(), after_write=True)
+        if not self.request.batch:
+            self.lines += [*stop.heading, *stop.backtrace]
+        elif watch.writes <= _MOST_WRITES:
+            self.lines += stop.heading
+            self._last_write = stop.backtrace
+        else:
+            self._last_write = [*stop.heading, *stop.backtrace]
+
+    def _report_stop(self, event: Any) -> None:
+        hit = getattr(event, "breakpoints", ())
+        is_ours = self._headline and (self._hook in hit or self._return in hit)
+        self.stopped_at_write = self.watch is not None and any(
+            point in hit for point in self.watch.points
+        )
+        if not is_ours:
+            self.ended_call = None
+        if self.runs_again:
+            self.lines.append(self._headline)
+        elif is_ours:
+            self._announce(self._headline)
+        elif self.stopped_at_write and self.watch is not None:
+            self._announce_write(self.watch)
+        elif named := [text for text, point in self._breaks.items() if point in hit]:
+            self.status = self.status or REACHED
+            self._announce(f"stopped at the breakpoint '{printable(named[0])}'")
+        elif isinstance(event, gdb.SignalEvent):
+            self.status = FAULT
+            self._announce(f"stopped by {signal_text(event.stop_signal)}")
+        elif self.is_driven:
+            self._announce("stopped")
+        if is_ours:
+            self._headline, self._return = "", None
+            self._delete_spent()
+
+    def _on_exit(self, event: Any) -> None:
+        code = getattr(event, "exit_code", None)
+        if code is not None:  # Otherwise it was killed.
+            self.lines += [f"the program exited with status {code}", *self._unmet()]
+            self.status = self.status or (FAULT if code else REACHED)
+        if not self.runs_again:
+            self._end_watch()
+            self._delete_spent()
+            self._chosen = self.ended_call = None
+        self.stopped_at_write = False
+        if not self.is_driven:
+            self.print_lines()
+
+    def _unmet(self) -> list[str]:
+        request, lines = self.request, []
+        pending = [
+            text for text, point in self._breaks.items() if point.is_valid() and point.pending
+        ]
+        for text in pending:
+            lines.append(
+                f"the breakpoint '{printable(text)}' never resolved: no module that was loaded has it"
+            )
+        if pending:
+            lines += report.warn_of(modules.without_debug_information())
+        if self.watch is not None:
+            lines.append(f"it ended inside {self.watch.call}")
+        elif (
+            self.status is None and (request.at or request.watch or request.breaks) and not pending
+        ):
+            asked = " ".join(
+                printable(f"'{each}'")
+                for each in (request.at, request.watch, *request.breaks)
+                if each
+            )
+            lines.append(f"it never reached {asked}")
+        elif self.status is None and request.trap_fp:
+            lines.append("no invalid operation, division by zero or overflow happened in a stage")
+            return lines
+        if lines and self.status is None:
+            self.status = NOT_REACHED
+        return lines
+
+    def print_lines(self) -> None:
+        lines, self.lines = self.lines, []
+        if lines:
+            gdb.write("\n".join(lines) + "\n")
+            gdb.flush()
+
+
+def signal_text(name: str) -> str:
+    number = getattr(signal, name, None)
+    return f"{name} ({signal.strsignal(number)})" if number else name

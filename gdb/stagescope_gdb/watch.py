@@ -1,0 +1,88 @@
+"""A watchpoint on one cell of a field, for one call."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import gdb
+
+from stagescope_gdb import fields, frames, report
+from stagescope_gdb.memory import read, speaking_c
+from stagescope_gdb.recorder import Call, Field
+
+
+class _Count(gdb.Function):
+    """Differs each time. Without it, gdb passes over a write of the value that is there already."""
+
+    def __init__(self) -> None:
+        super().__init__("_stagescope_count")
+        self._count = 0
+
+    def invoke(self, *_: Any) -> int:
+        self._count += 1
+        return self._count
+
+
+_Count()
+
+
+class Watch:
+    def __init__(self, expression: str, call: Call, field: Field) -> None:
+        self.expression = expression
+        self.call = call
+        self.field = field
+        self.address = fields.cell_address(field, fields.split(expression)[1])
+        self.in_hardware = bool(gdb.parameter("can-use-hw-watchpoints"))
+        self.writes = 0
+        self.points: list[gdb.Breakpoint] = []
+        self._last_place = ""
+        self._cell: bytes | None = None
+
+    def arm(self) -> None:
+        self._cell = self._read()
+        size = min(self.field.cell_bytes, 8)
+        cell_type = {1: "char", 2: "short", 4: "int", 8: "long"}[size]
+        count = " + $_stagescope_count()" if self.in_hardware else ""
+        with speaking_c():
+            for part in range(self.address, self.address + self.field.cell_bytes, size):
+                point = gdb.Breakpoint(
+                    f"*({cell_type} *) {part:#x}{count}",
+                    gdb.BP_WATCHPOINT,
+                    gdb.WP_WRITE,
+                    internal=True,
+                )
+                point.silent = True
+                self.points.append(point)
+
+    def _read(self) -> bytes | None:
+        try:
+            return read(self.address, self.field.cell_bytes)
+        except gdb.MemoryError:
+            return None
+
+    def _text(self) -> str:
+        return fields.value_text(self.field.type, self._cell)
+
+    def take_write(self) -> str:
+        old = self._text()
+        self._cell = self._read()
+        self.writes += 1
+        self._last_place = report.place(frames.users_frame(frames.merged([], after_write=True)))
+        return f"write {self.writes} to {self.expression}: {old} -> {self._text()}"
+
+    def missed_a_write(self) -> bool:
+        return self._cell != self._read()
+
+    def outcome(self, since: str) -> str:
+        """`since` says from when on it was watched."""
+        span = f"from {since} to the exit of {self.call}"
+        if self.missed_a_write():
+            old, self._cell = self._text(), self._read()
+            return (
+                f"{self.expression} changed from {old} to {self._text()} without an instruction "
+                "that was watched: by a system call, a device or another process"
+            )
+        if self.writes:
+            count = f"{self.writes} write{'s' * (self.writes > 1)}"
+            return f"{self.expression} is {self._text()} after {count} {span}; the last was {self._last_place}"
+        return f"nothing {'wrote' if self.in_hardware else 'changed'} {self.expression} {span}; it is {self._text()}"

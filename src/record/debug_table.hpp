@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+
+#include "record/open_call.hpp"
+
+// What gdb/stagescope_gdb/recorder.py reads, in a stopped program or in its core.
+namespace stagescope {
+
+enum class DebugReason : uint64_t { kChosen = 1, kEntry = 2, kField = 3, kExit = 4, kTrap = 5 };
+
+// Calls the function that gdb has a breakpoint on. It is safe in a signal handler.
+void StopInDebugger(DebugReason reason, const OpenCall& call, uint64_t detail = 0);
+// Whether gdb has asked for the next entry of any call. It is true only once.
+bool DebuggerFollowsNext();
+
+}  // namespace stagescope

@@ -1,0 +1,167 @@
+#include "record/debugger.hpp"
+
+#include <unistd.h>
+
+#include <array>
+#include <filesystem>
+
+#include "base/file.hpp"
+#include "base/text.hpp"
+#include "record/debug_table.hpp"
+#include "record/float_traps.hpp"
+#include "record/guest.hpp"
+
+namespace stagescope {
+namespace {
+
+std::atomic<const OpenCall*> trapping_call = nullptr;
+
+std::string FromHex(std::string_view hex) {
+  std::string bytes;
+  for (; hex.size() >= 2; hex.remove_prefix(2)) {
+    bytes += static_cast<char>(std::stoi(std::string(hex.substr(0, 2)), nullptr, 16));
+  }
+  return bytes;
+}
+
+std::string JsonText(std::string_view text) {
+  std::string quoted = "\"";
+  for (const char c : Printable(text)) {
+    if (c == '"' || c == '\\') quoted += '\\';
+    quoted += c;
+  }
+  return quoted + '"';
+}
+
+std::string FieldLine(const FieldMark& mark, int32_t role) {
+  const FieldInfo& field = mark.info;
+  const char* output = role == STAGESCOPE_AS_INOUT ? "inout" : "output";
+  std::vector<int64_t> fill;
+  for (size_t i = 0; field.fill && i < SizeOf(field.type); ++i) {
+    fill.push_back(static_cast<int64_t>(field.fill->bytes[i]));
+  }
+  return "\n{\"name\":" + JsonText(field.name) +
+         ",\"role\":" + JsonText(role == STAGESCOPE_AS_INPUT ? "input" : output) +
+         ",\"type\":" + JsonText(Traits(field.type).name) +
+         ",\"code\":" + std::to_string(static_cast<int>(field.type)) +
+         ",\"shape\":" + IndexText(field.shape) + ",\"strides\":" + IndexText(field.strides) +
+         ",\"cell_bytes\":" + std::to_string(SizeOf(field.type)) +
+         ",\"address\":" + std::to_string(mark.address) +
+         ",\"on_device\":" + (mark.device ? "true" : "false") + ",\"fill\":" + IndexText(fill) +
+         "}";
+}
+
+bool IsTraced() {
+  std::array<char, 1024> status{};
+  (void)File::OpenForReading("/proc/self/status")
+      .ReadAt(0, std::as_writable_bytes(std::span(status)));
+  return std::string_view(status.data(), status.size()).find("TracerPid:\t0\n") ==
+         std::string_view::npos;
+}
+
+void OnTrap(int code) {
+  StopInDebugger(DebugReason::kTrap, *trapping_call, static_cast<uint64_t>(code));
+}
+
+}  // namespace
+
+void Debugger::Start(std::string_view request) {
+  const auto parts = SplitUnescaped(request, ',');
+  if (parts.size() != 4) {
+    throw Error("this program has loaded another release's recorder; run `stagescope doctor`");
+  }
+  auto debugger = std::make_unique<Debugger>();
+  if (!parts[0].empty()) debugger->at_ = CallSelector::Parse(FromHex(parts[0]));
+  debugger->watched_ = FromHex(parts[1]);
+  debugger->traps_ = !parts[2].empty();
+  debugger->recording_ = ParseNumber<uint32_t>(FromHex(parts[3])).value_or(0);
+  instance_ = debugger.release();
+}
+
+void Debugger::Describe(OpenCall& call, const OpenCall* parent, const StageMark& mark,
+                        uint32_t rank, uint32_t recording) {
+  const std::string meta = DescribeMeta(mark.meta);
+  const Site site = mark.site();
+  const std::string file = site.file.substr(site.file.rfind('/') + 1);
+  call.debug.description =
+      "{\"name\":" + JsonText(CallSelector{call.stage->path, call.number}.Text()) +
+      ",\"meta\":" + JsonText(meta) +
+      ",\"site\":" + JsonText(file.empty() ? "" : file + ":" + std::to_string(site.line)) + "}";
+  call.debug.may_be_chosen = recording_ == 0 || recording_ == recording;
+  if (!at_ || has_chosen_ || !call.debug.may_be_chosen) return;
+  call.debug.is_chosen = call.Match(*at_, parent, mark.meta, rank) && !has_chosen_.exchange(true);
+  if (call.number != 0 && call.stage->path != at_->path) return;
+  const std::scoped_lock lock(mutex_);
+  paths_.insert(call.stage->path);
+  if (call.stage->path == at_->path)
+    candidate_ = call.Name() + (meta.empty() ? "" : " (" + meta + ")");
+}
+
+void Debugger::Choose(OpenCall& call) {
+  if (!IsTraced()) {
+    Say(call.Name() + " is reached in process " + std::to_string(getpid()) +
+        ", which is a child of the one in gdb. Give `stagescope debug` that program itself");
+    call.debug.is_chosen = false;
+    return;
+  }
+  call.debug.is_followed = true;
+  StopInDebugger(DebugReason::kChosen, call);
+}
+
+void Debugger::AfterBegin(stagescope_call handle) {
+  OpenCall& call = *CallSlots::SlotOf(handle);
+  AsGuest([&](Recorder& /*recorder*/) {
+    if (DebuggerFollowsNext()) StopInDebugger(DebugReason::kEntry, call);
+    if (call.debug.is_chosen) Choose(call);
+    const bool is_wanted = at_ ? call.debug.is_chosen : call.depth == 0 && call.debug.may_be_chosen;
+    if (!traps_ || !is_wanted || !IsTraced()) return;
+    const std::scoped_lock lock(mutex_);
+    call.debug.traps = true;
+    trapping_call = &call;
+    if (trapping_calls_++ == 0) float_traps::Begin(OnTrap);
+  });
+  float_traps::CatchUp();
+}
+
+void Debugger::AfterMark(stagescope_call handle, int32_t role, const stagescope_field* field) {
+  OpenCall* call = CallSlots::Find(handle);
+  if (call == nullptr) return;
+  AsGuest([&](Recorder& /*recorder*/) {
+    call->session->Shielded(call, [&] {
+      const FieldMark mark = ReadFieldMark(field);
+      std::unique_lock lock(call->mutex);
+      call->debug.description += FieldLine(mark, role);
+      const uint64_t position = call->debug.fields++;
+      lock.unlock();
+      if (!at_ && call->debug.may_be_chosen && mark.info.name == watched_ &&
+          !has_chosen_.exchange(true)) {
+        Choose(*call);
+      }
+      if (call->debug.is_followed) StopInDebugger(DebugReason::kField, *call, position);
+    });
+  });
+  float_traps::CatchUp();
+}
+
+void Debugger::BeforeEnd(stagescope_call handle) {
+  OpenCall* call = CallSlots::Find(handle);
+  if (call == nullptr) return;
+  AsGuest([&](Recorder& /*recorder*/) {
+    if (call->debug.traps) {
+      const std::scoped_lock lock(mutex_);
+      if (--trapping_calls_ == 0) float_traps::End();
+    }
+    if (call->debug.is_followed) StopInDebugger(DebugReason::kExit, *call);
+  });
+  float_traps::CatchUp();
+}
+
+void Debugger::AtExit() {
+  const std::scoped_lock lock(mutex_);
+  if (!at_ || has_chosen_ || paths_.empty()) return;
+  Say("--at '" + at_->Text() + "' matched no call; " +
+      (candidate_.empty() ? DescribeNearest(at_->path, {paths_.begin(), paths_.end()})
+                          : "the last was " + candidate_));
+}
+
+}  // namespace stagescope

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "base/selector.hpp"
+#include "record/open_call.hpp"
+
+namespace stagescope {
+
+// The recorder's part in `stagescope debug`. It picks the call, since a condition in gdb would cost
+// half a millisecond at every other one, and describes the open calls for gdb to read.
+class Debugger {
+ public:
+  static constexpr const char* kVariable = "STAGESCOPE_DEBUG_";
+
+  // Null unless the program was started by `stagescope debug`.
+  static Debugger* Get() { return instance_; }
+  // Throws Error.
+  static void Start(std::string_view request);
+
+  // `recording` counts the program's own recordings from 1, and is 0 outside them.
+  void Describe(OpenCall& call, const OpenCall* parent, const StageMark& mark, uint32_t rank,
+                uint32_t recording);
+  // These may stop in gdb. They are called outside the recorder's locks.
+  void AfterBegin(stagescope_call handle);
+  void AfterMark(stagescope_call handle, int32_t role, const stagescope_field* field);
+  void BeforeEnd(stagescope_call handle);
+  void AtExit();
+
+ private:
+  void Choose(OpenCall& call);
+
+  static inline Debugger* instance_ = nullptr;
+  std::optional<CallSelector> at_;
+  std::string watched_;
+  bool traps_ = false;
+  uint32_t recording_ = 0;
+  std::atomic<bool> has_chosen_ = false;
+
+  std::mutex mutex_;
+  size_t trapping_calls_ = 0;
+  std::set<std::string> paths_;
+  std::string candidate_;  // The latest call of the stage that is asked for.
+};
+
+}  // namespace stagescope
