@@ -30,7 +30,11 @@ def place(frame: Frame) -> str:
 def source(frame: Frame) -> list[str]:
     text = linecache.getline(frame.file, frame.line) if frame.file.endswith(".py") else _line(frame)
     heading = f"  {printable(frame.function)} {place(frame)}"
-    return [heading, f"  {frame.line:>5} | {printable(text.strip().expandtabs(1))[:200]}"] if text else [heading]
+    return (
+        [heading, f"  {frame.line:>5} | {printable(text.strip().expandtabs(1))[:200]}"]
+        if text
+        else [heading]
+    )
 
 
 def _line(frame: Frame) -> str:
@@ -100,7 +104,9 @@ def backtrace(every: list[Frame], notes: list[str], *, whole: bool = False) -> l
         others: list[list[str]] = []
         with same_place():
             for thread in other_threads():
-                if len(others) < _MOST_THREADS and ((calls := open_calls()) or frames.python_frames([])):
+                if len(others) < _MOST_THREADS and (
+                    (calls := open_calls()) or frames.python_frames([])
+                ):
                     shown = frames.without_machinery(frames.merged([]))
                     others.append(_thread_lines(f"meanwhile in thread {thread.num}", shown, calls))
         lines += [line for other in others for line in other]
@@ -113,7 +119,10 @@ def warn_of(bare_modules: list[str]) -> list[str]:
     lacking = modules.without_debug_information() if bare_modules else []
     new = [name for name in dict.fromkeys(bare_modules) if name not in _warned and name in lacking]
     _warned.update(new)
-    lines = [f"warning: '{printable(name)}' was built without -g, so it has no source lines. Rebuild it:" for name in new]
+    lines = [
+        f"warning: '{printable(name)}' was built without -g, so it has no source lines. Rebuild it:"
+        for name in new
+    ]
     return [*lines, modules.HOW_TO_REBUILD] if new else []
 
 
@@ -124,7 +133,7 @@ class Stop(NamedTuple):
 
 def stop(headline: str, *, after_write: bool = False) -> Stop:
     """Also selects the user's frame."""
-notes: list[str] = []
+    notes: list[str] = []
     every = frames.merged(notes, after_write=after_write)
     own = frames.users_frame(every)
     own.native.select()
