@@ -64,7 +64,7 @@ def test_each_partial_transform_is_numpys(way):
         np.testing.assert_allclose(
             call.outputs["volume"], expected, atol=2e-6 * abs(expected).max()
         )
-    command("run", "-o", "numpy", "--", sys.executable, ROOT / "examples" / "fft" / "reference.py")
+    command("run", "-o", "numpy", "--", sys.executable, ROOT / "examples" / "fft" / "with_numpy.py")
     assert diff_json("numpy", "t")["verdict"] == "equivalent"
 
 

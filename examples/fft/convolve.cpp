@@ -1,6 +1,6 @@
 // Convolves a volume with a filter by FFT, in seven stages: `convolve [cpu|opencl|cuda]`.
 //
-//   stagescope run -o numpy.trace -- python reference.py
+//   stagescope run -o numpy.trace -- python with_numpy.py
 //   stagescope run -o port.trace -- ./convolve opencl
 //   stagescope diff numpy.trace port.trace
 //   stagescope run -o part.trace --stop-after forward_y -- ./convolve opencl

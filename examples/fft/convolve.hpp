@@ -1,4 +1,4 @@
-// What the ways to convolve share. Each has the same stages and fields as reference.py.
+// What the ways to convolve share. Each has the same stages and fields as with_numpy.py.
 #pragma once
 
 #include <array>

@@ -194,7 +194,7 @@ def finish(_: str) -> None:
 
 
 def until(argument: str) -> None:
-    """Runs until the innermost call has marked a field, as in `stagescope until u`, or has ended."""
+    """Runs until the innermost call has marked a field, as in `stagescope until u`, or ends."""
     _run_within_call(fields.split(argument)[0])
 
 

@@ -1,4 +1,4 @@
-"""Reads the recorder's open calls and its reason to stop, through `DebugTable` of debug_table.cpp."""
+"""Reads the recorder's open calls and its reason to stop, through the table of debug_table.cpp."""
 
 from __future__ import annotations
 

@@ -195,7 +195,7 @@ class Session:
     def _moved(self, marked: Watch) -> None:
         if self.watch is not None and self.watch.writes:
             self.lines.append(
-                f"'{marked.field.name}' is now marked at another address, which is watched from here on"
+                f"'{marked.field.name}' is now marked at another address, and watched there"
             )
         self.start_watch(marked, "its mark")
 
@@ -216,7 +216,8 @@ class Session:
         if (watch := self.watch) is not None and watch.call.address == call.address:
             if self._may_have_been_written_before(watch):
                 self.runs_again = True
-                return f"nothing wrote {watch.expression} after its mark. Running again, to watch it from the entry"
+                return (f"nothing wrote {watch.expression} after its mark. "
+                    "Running again, to watch it from the entry")
             results.append(watch.outcome(self._since))
             self._end_watch()
         elif request.watch and self._is_chosen(call) and self.status is None:
@@ -320,6 +321,7 @@ class Session:
         elif isinstance(event, gdb.SignalEvent):
             self.status = FAULT
             self._announce(f"stopped by {signal_text(event.stop_signal)}")
+            self.lines += self._unresolved()
         elif self.is_driven:
             self._announce("stopped")
         if is_ours:
@@ -339,21 +341,20 @@ class Session:
         if not self.is_driven:
             self.print_lines()
 
-    def _unmet(self) -> list[str]:
-        request, lines = self.request, []
-        pending = [
-            text for text, point in self._breaks.items() if point.is_valid() and point.pending
+    def _unresolved(self) -> list[str]:
+        lines = [
+            f"the breakpoint '{printable(text)}' never resolved: no module that was loaded has it"
+            for text, point in self._breaks.items()
+            if point.is_valid() and point.pending
         ]
-        for text in pending:
-            lines.append(
-                f"the breakpoint '{printable(text)}' never resolved: no module that was loaded has it"
-            )
-        if pending:
-            lines += report.warn_of(modules.without_debug_information())
+        return lines and lines + report.warn_of(modules.without_debug_information())
+
+    def _unmet(self) -> list[str]:
+        request, lines = self.request, self._unresolved()
         if self.watch is not None:
             lines.append(f"it ended inside {self.watch.call}")
         elif (
-            self.status is None and (request.at or request.watch or request.breaks) and not pending
+            self.status is None and (request.at or request.watch or request.breaks) and not lines
         ):
             asked = " ".join(
                 printable(f"'{each}'")

@@ -82,7 +82,8 @@ class Watch:
                 f"{self.expression} changed from {old} to {self._text()} without an instruction "
                 "that was watched: by a system call, a device or another process"
             )
+        name, value = self.expression, self._text()
         if self.writes:
             count = f"{self.writes} write{'s' * (self.writes > 1)}"
-            return f"{self.expression} is {self._text()} after {count} {span}; the last was {self._last_place}"
-        return f"nothing {'wrote' if self.in_hardware else 'changed'} {self.expression} {span}; it is {self._text()}"
+            return f"{name} is {value} after {count} {span}; the last was {self._last_place}"
+        return f"nothing {'wrote' if self.in_hardware else 'changed'} {name} {span}; it is {value}"

@@ -8,7 +8,7 @@ include(GoogleTest)
 gtest_discover_tests(unit_tests)
 
 # The tests compile these themselves, as a user would. This target only gives clang-tidy their flags.
-file(GLOB programs CONFIGURE_DEPENDS ../programs/*.c ../programs/*.cpp)
+file(GLOB programs CONFIGURE_DEPENDS ../programs/*.c ../programs/*.cpp ../programs/debugged/*.c*)
 add_library(test_programs OBJECT EXCLUDE_FROM_ALL ${programs})
 target_link_libraries(test_programs PRIVATE Stagescope::stagescope)
 
