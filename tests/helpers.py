@@ -47,7 +47,8 @@ def python(source, name="program.py"):
 
 
 def compile_program(name, flags, output):
-    compiler = ["gcc", "-std=c11"] if name.endswith(".c") else ["g++", "-std=c++17"]
+    compilers = {".c": "gcc -std=c11", ".cpp": "g++ -std=c++17", ".f90": "gfortran -std=f2018"}
+    compiler = compilers[Path(name).suffix].split()
     needed = command("config", "--cflags", "--libs").stdout.split()
     source = ROOT / "tests" / "programs" / name
     strict = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]

@@ -75,7 +75,8 @@ def test_a_file_that_is_no_core():
 
 
 @pytest.mark.parametrize("place", ["crash", CRASH])
-def test_a_breakpoint_in_a_library_that_loads_later(library, place):
+def test_a_breakpoint_in_a_library_that_loads_later(build, place):
+    library = build("debugged/core.cpp", "-g", "-shared", "-fPIC")
     done = debug("--break", place, "--ex", "bt", "--", sys.executable, NESTED, library, "crash")
     assert done.returncode == 0
     assert stops(done.stdout)[0][0] == f"stopped at the breakpoint '{place}'"

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -35,6 +36,16 @@ def test_it_stops_in_c(build):
     done = debug("--at", "solve#1", "--ex", "print step", "--", build("debugged/plain.c", "-g"))
     assert stops(done.stdout)[0][1] in [line_of("plain.c", c) for c in ("entry", "after the entry")]
     assert done.stdout.endswith("$1 = 1\n")
+
+
+@pytest.mark.skipif(not shutil.which("gfortran"), reason="`make extras` installs gfortran")
+def test_it_stops_and_traps_in_fortran(build):
+    program = build("debugged/bound.f90", "-g")
+    done = debug("--at", "solve#1", "--ex", "print step", "--", program)
+    assert stops(done.stdout)[0][1] == line_of("bound.f90", "entry")
+    assert done.stdout.endswith("$1 = 1\n")
+    done = debug("--at", "solve#2", "--trap-fp", "--", program)
+    assert stops(done.stdout)[0][1] == line_of("bound.f90", "divides")
 
 
 def test_fields_can_be_listed_and_printed_at_the_exit(model):
@@ -124,7 +135,8 @@ def test_without_a_call_every_stage_traps(model):
     assert frames(done.stdout)[1] == ("main", line("outside"))
 
 
-def test_a_breakpoint_inside_one_call(model):
+def test_a_breakpoint_inside_one_call(build):
+    model = build("debugged/model.cpp", "-g", "-fopenmp")
     done = debug("--at", "step/fill#1", "--break", line("imaginary"), "--", model)
     assert stops(done.stdout)[0][1] == line("imaginary")
     assert "'step/fill#1'" in done.stdout

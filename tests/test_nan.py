@@ -433,7 +433,9 @@ def test_the_command(trace):
     assert origin["causes"] == ["non-finite"]
     assert (origin["index"], origin["cells"], origin["inputs"]) == ([1, 2], 1, {"x": 0})
     assert origin["file"].endswith("helpers.py")
-    assert "NaN" in command(*origin["next"].replace("'", "").split()[1:]).stdout
+    assert "debug --at 'log#0' --watch 'y[1,2]' --trap-fp" in origin["next"]
+    look = command("nan", path).stdout.splitlines()[-2]
+    assert "NaN" in command(*look.replace("'", "").split()[2:]).stdout
     assert "inputs there: x = 0" in command("nan", path).stdout
     assert command("nan", path, "--expect", "y").returncode == 0
     assert command("nan", path, "--expect", "y=inf").returncode == 1

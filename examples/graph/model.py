@@ -29,14 +29,16 @@ def with_numpy(source: Array, target: Array, weight: Array, features: Array, res
         result /= np.maximum(np.bincount(target, minlength=NODES), 1)[:, None]
 
 
-def with_extension(*arrays: Array) -> None:
+def with_extension(
+    source: Array, target: Array, weight: Array, features: Array, result: Array
+) -> None:
     import graph_core
 
-    graph_core.propagate(*arrays)
+    graph_core.propagate(source, target, weight, features, result)
 
 
 def main() -> None:
-    propagate = {"numpy": with_numpy, "native": with_extension}[sys.argv[1]]
+    propagate = with_numpy if sys.argv[1] == "numpy" else with_extension
     # A ring, and one shortcut.
     ring = np.arange(NODES)
     source, target = (

@@ -45,4 +45,4 @@ class PythonFrames:
 
 
 def register() -> None:
-    gdb.frame_filters[PythonFrames.name] = PythonFrames()  # type: ignore[assignment]
+    gdb.frame_filters[PythonFrames.name] = PythonFrames()

@@ -21,8 +21,12 @@ HOW_TO_REBUILD = """\
   by hand                 add -g, and do not strip it"""
 
 
+def _program() -> str:
+    return gdb.selected_inferior().progspace.filename or ""
+
+
 def module_at(address: int) -> str:
-    return gdb.solib_name(address) or gdb.current_progspace().filename or ""
+    return gdb.solib_name(address) or _program()
 
 
 def is_interpreter(module: str) -> bool:
@@ -52,7 +56,7 @@ def without_debug_information() -> list[str]:
     """The user's modules among those that have been loaded."""
     listing = gdb.execute("info sharedlibrary", to_string=True)
     modules = re.findall(r"Yes \(\*\) +(.*)", listing)
-    program = gdb.current_progspace().filename
+    program = _program()
     if program and not any(gdb.lookup_global_symbol(name) for name in ("main", "MAIN__")):
         modules.append(program)
     return [module for module in modules if not is_library(module) and not is_ours(module, "", "")]

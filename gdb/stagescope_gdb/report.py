@@ -46,13 +46,14 @@ def _line(frame: Frame) -> str:
 
 
 def _frame_lines(shown: list[Frame]) -> list[str]:
-    lines = [
-        f"  {f'#{frame.native.level()}' if frame.module else 'py':>4}  {_short(frame.function)} {place(frame)}"
-        for frame in shown
-    ]
+    lines = [f"  {_label(frame):>4}  {_short(frame.function)} {place(frame)}" for frame in shown]
     if (hidden := len(lines) - _FIRST_FRAMES - _LAST_FRAMES) > 1:
         lines[_FIRST_FRAMES:-_LAST_FRAMES] = [f"        and {hidden} more"]
     return lines
+
+
+def _label(frame: Frame) -> str:
+    return f"#{frame.native.level()}" if frame.module else "py"
 
 
 def _short(function: str) -> str:

@@ -14,6 +14,7 @@ from typing import Any
 import gdb
 
 from stagescope_gdb import fields, frames, modules, report
+from stagescope_gdb.breaks import Breaks
 from stagescope_gdb.memory import printable
 from stagescope_gdb.recorder import HOOK, Call, Event, Reason, Recorder
 from stagescope_gdb.watch import Watch
@@ -74,7 +75,6 @@ class Session:
         self.until: tuple[int, str | None] | None = None  # A call's address; a field, or its exit.
         self.watch: Watch | None = None
         self._runs = 1
-        self._breaks: dict[str, gdb.Breakpoint] = {}
         self._spent: list[gdb.Breakpoint] = []  # None may be deleted while gdb decides on a stop.
         self._reset()
         quietly(self._set_breakpoints)
@@ -107,16 +107,8 @@ class Session:
         self._hook = _Hook(function=HOOK, internal=not self.request.ide)
         self._hook.session = self
         self._hook.silent = not self.request.ide
-        for text in self.request.breaks:
-            file, _, line = text.rpartition(":")
-            place: Any = (
-                {"source": file, "line": int(line)}
-                if file and line.isdigit()
-                else {"function": text}
-            )
-            self._breaks[text] = point = gdb.Breakpoint(**place)
-            point.silent = not self.request.ide
-            point.enabled = not self.request.at
+        self._breaks = Breaks(self.request.breaks, silent=not self.request.ide)
+        self._breaks.enable(not self.request.at)
 
     def on_event(self, event: Event) -> bool:
         """Whether gdb is to stop inside the recorder."""
@@ -162,8 +154,7 @@ class Session:
     def _on_chosen(self, event: Event) -> str:
         request = self.request
         self._chosen = event.call
-        for point in self._breaks.values():
-            point.enabled = True
+        self._breaks.enable(True)
         if self.watch is not None:  # This is a further run.
             self.watch.call, self._since = event.call, "the entry"
             self.watch.arm()
@@ -216,8 +207,10 @@ class Session:
         if (watch := self.watch) is not None and watch.call.address == call.address:
             if self._may_have_been_written_before(watch):
                 self.runs_again = True
-                return (f"nothing wrote {watch.expression} after its mark. "
-                    "Running again, to watch it from the entry")
+                return (
+                    f"nothing wrote {watch.expression} after its mark. "
+                    "Running again, to watch it from the entry"
+                )
             results.append(watch.outcome(self._since))
             self._end_watch()
         elif request.watch and self._is_chosen(call) and self.status is None:
@@ -234,8 +227,7 @@ class Session:
                 )
             if self.status is None and (results or request.exit):
                 self.status = REACHED
-            for point in self._breaks.values() if request.at else ():
-                point.enabled = False
+            self._breaks.enable(not request.at)
             if request.exit:
                 results.append("")
         if not results and self.until is not None and self.until[0] == call.address:
@@ -315,13 +307,14 @@ class Session:
             self._announce(self._headline)
         elif self.stopped_at_write and self.watch is not None:
             self._announce_write(self.watch)
-        elif named := [text for text, point in self._breaks.items() if point in hit]:
+        elif named := self._breaks.among(hit):
             self.status = self.status or REACHED
-            self._announce(f"stopped at the breakpoint '{printable(named[0])}'")
+            self._announce(f"stopped at the breakpoint '{named}'")
+            self.lines += self._breaks.moved()
         elif isinstance(event, gdb.SignalEvent):
             self.status = FAULT
             self._announce(f"stopped by {signal_text(event.stop_signal)}")
-            self.lines += self._unresolved()
+            self.lines += self._breaks.unresolved()
         elif self.is_driven:
             self._announce("stopped")
         if is_ours:
@@ -329,7 +322,12 @@ class Session:
             self._delete_spent()
 
     def _on_exit(self, event: Any) -> None:
-        code = getattr(event, "exit_code", None)
+        with self.failing_aloud():
+            self._report_exit(getattr(event, "exit_code", None))
+        if not self.is_driven:
+            self.print_lines()
+
+    def _report_exit(self, code: int | None) -> None:
         if code is not None:  # Otherwise it was killed.
             self.lines += [f"the program exited with status {code}", *self._unmet()]
             self.status = self.status or (FAULT if code else REACHED)
@@ -338,30 +336,18 @@ class Session:
             self._delete_spent()
             self._chosen = self.ended_call = None
         self.stopped_at_write = False
-        if not self.is_driven:
-            self.print_lines()
-
-    def _unresolved(self) -> list[str]:
-        lines = [
-            f"the breakpoint '{printable(text)}' never resolved: no module that was loaded has it"
-            for text, point in self._breaks.items()
-            if point.is_valid() and point.pending
-        ]
-        return lines and lines + report.warn_of(modules.without_debug_information())
 
     def _unmet(self) -> list[str]:
-        request, lines = self.request, self._unresolved()
+        request, lines = self.request, self._breaks.unresolved()
         if self.watch is not None:
             lines.append(f"it ended inside {self.watch.call}")
-        elif (
-            self.status is None and (request.at or request.watch or request.breaks) and not lines
-        ):
+        elif self.status is None and (request.at or request.watch or request.breaks) and not lines:
             asked = " ".join(
                 printable(f"'{each}'")
                 for each in (request.at, request.watch, *request.breaks)
                 if each
             )
-            lines.append(f"it never reached {asked}")
+            lines += [f"it never reached {asked}", *self._breaks.moved()]
         elif self.status is None and request.trap_fp:
             lines.append("no invalid operation, division by zero or overflow happened in a stage")
             return lines

@@ -133,7 +133,7 @@ void Debugger::AfterMark(stagescope_call handle, int32_t role, const stagescope_
       call->debug.description += FieldLine(mark, role);
       const uint64_t position = call->debug.fields++;
       lock.unlock();
-      if (!at_ && call->debug.may_be_chosen && mark.info.name == watched_ &&
+      if (!at_ && call->debug.may_be_chosen && Printable(mark.info.name) == watched_ &&
           !has_chosen_.exchange(true)) {
         Choose(*call);
       }

@@ -32,7 +32,7 @@ class Debugger {
   void AtExit();
 
  private:
-  void Choose(OpenCall& call);
+  static void Choose(OpenCall& call);
 
   static inline Debugger* instance_ = nullptr;
   std::optional<CallSelector> at_;

@@ -83,9 +83,10 @@ std::string DebugCommand(const Trace& trace, CaptureId capture, const std::optio
              option("--at", selector.Text());
   if (trace.captures[capture].side == Side::kOutput &&
       trace.WorkOf(call).device == DeviceUse::kNone) {
-    if (cell)
+    if (cell) {
       command += option("--watch", Escaped(trace.FieldOf(capture).name, "[") +
                                        (cell->empty() ? "" : IndexText(*cell)));
+    }
     if (traps) command += " --trap-fp";
   }
   if (origin.recording != 0) command += fmt::format(" --recording {}", origin.recording);
