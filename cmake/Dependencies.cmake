@@ -4,6 +4,7 @@ pkg_check_modules(hwy REQUIRED libhwy>=1.0.3)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash>=0.8.1)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 pkg_check_modules(tomlplusplus REQUIRED tomlplusplus>=3.3)
+pkg_check_modules(httplib IMPORTED_TARGET cpp-httplib) # Optional, for `view`.
 find_package(fmt 9 REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(CLI11 2.1 REQUIRED)

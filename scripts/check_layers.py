@@ -18,7 +18,8 @@ BELOW = {
     "analysis": ["trace"],
     "report": ["analysis"],
     "live": ["report", "record"],
-    "cli": ["report", "formats", "device"],
+    "server": ["report", "formats"],
+    "cli": ["server", "device"],
 }
 # The recorder lives in other people's processes, and so does everything under it.
 GUEST_MAY_NOT_INCLUDE = re.compile(r"<(fmt/|nlohmann/|CLI/|toml|iostream|mpi|hdf5|cuda|CL/)")

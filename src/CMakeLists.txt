@@ -17,6 +17,22 @@ add_layer(report stagescope_analysis fmt::fmt)
 target_link_libraries(stagescope_formats PRIVATE nlohmann_json::nlohmann_json)
 target_link_libraries(stagescope_report PRIVATE nlohmann_json::nlohmann_json)
 
+add_layer(server stagescope_report stagescope_formats nlohmann_json::nlohmann_json)
+if(httplib_FOUND)
+  target_compile_definitions(stagescope_server PRIVATE STAGESCOPE_HTTP)
+  target_link_libraries(stagescope_server PRIVATE PkgConfig::httplib)
+endif()
+set(viewer ${PROJECT_SOURCE_DIR}/viewer)
+file(GLOB esbuild CONFIGURE_DEPENDS ${viewer}/node_modules/.bin/esbuild)
+if(esbuild)
+  set(bundle ${CMAKE_CURRENT_BINARY_DIR}/viewer)
+  file(GLOB viewer_sources CONFIGURE_DEPENDS ${viewer}/src/*)
+  add_custom_command(OUTPUT ${bundle}.js ${bundle}.css DEPENDS ${viewer_sources}
+    COMMAND ${esbuild} ${viewer}/src/main.tsx --bundle --minify --log-level=warning --outfile=${bundle}.js)
+  set_source_files_properties(server/page.cpp PROPERTIES OBJECT_DEPENDS "${bundle}.js;${bundle}.css"
+                              COMPILE_DEFINITIONS STAGESCOPE_BUNDLE="${bundle}")
+endif()
+
 # Its inline form, so that the live library needs nothing more at run time.
 target_include_directories(stagescope_analysis SYSTEM PRIVATE ${tomlplusplus_INCLUDE_DIRS})
 
@@ -84,5 +100,5 @@ target_compile_options(stagescope_command PRIVATE ${STAGESCOPE_WARNINGS})
 target_compile_definitions(stagescope_command PRIVATE STAGESCOPE_VERSION="${PROJECT_VERSION}"
   STAGESCOPE_LIBRARY_DIR="${library_dir}" STAGESCOPE_INCLUDE_DIR="${include_dir}"
   STAGESCOPE_DATA_DIR="${data_dir}")
-target_link_libraries(stagescope_command PRIVATE stagescope_report stagescope_formats stagescope_device
+target_link_libraries(stagescope_command PRIVATE stagescope_server stagescope_device
                       CLI11::CLI11 nlohmann_json::nlohmann_json)

@@ -103,7 +103,7 @@ def test_a_cell_that_nothing_writes(model):
 
 def test_a_write_before_the_mark_is_found(model):
     done = debug("--at", "step/divide#2", "--watch", "u[23]", "--", model, "late")
-    assert stops(done.stdout) == [("write 1 to u[23]: 1 -> 2", line("before the mark"))]
+    assert stops(done.stdout) == [("write 1 to u[23]: 7 -> 2", line("before the mark"))]
 
 
 @pytest.mark.parametrize(
@@ -128,6 +128,19 @@ def test_no_trap_is_left_behind_in_any_thread(model):
     assert "no invalid operation, division by zero or overflow happened in" in done.stdout
     assert "ended with 219\n" in done.stdout
     assert done.returncode == 0
+
+
+def test_traps_that_could_not_look_are_no_pass(model):
+    done = debug("--at", "step/divide#1", "--trap-fp", "--", model, "resets")
+    assert (done.returncode, "switched the traps off" in done.stdout) == (2, True)
+    done = debug("--trap-fp", "--", "sh", "-c", f"{model}; true")
+    assert (done.returncode, "is a child of the one in gdb" in done.stderr) == (2, True)
+
+
+def test_a_copy_is_not_watched():
+    source = "with ss.stage('s') as s:\n    s.output('u', [1.0, 2.0])"
+    done = debug("--watch", "u[1]", "--", *python(source))
+    assert (done.returncode, "is constant or a copy" in done.stdout) == (2, True)
 
 
 def test_without_a_call_every_stage_traps(model):

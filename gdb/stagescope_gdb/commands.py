@@ -32,9 +32,9 @@ def setup(argument: str) -> None:
         settings.append("can-use-hw-watchpoints 0")
     for setting in settings:
         gdb.execute(f"set {setting}")
-    # The recorder handles SIGFPE, and tells threads to trap by the last but one real-time signal.
-    passed = "SIGPIPE SIGUSR1 SIGUSR2 SIG63" + " SIGFPE" * request.trap_fp
-    gdb.execute(f"handle {passed} nostop noprint pass", to_string=True)
+    # The recorder tells threads to trap by the last but one real-time signal.
+    gdb.execute("handle SIGPIPE SIGUSR1 SIGUSR2 SIG63 nostop noprint pass", to_string=True)
+
     _session = Session(request)
 
 

@@ -77,17 +77,14 @@ def _before(frame: gdb.Frame) -> Iterator[Frame]:
     block = gdb.block_for_pc(address) if file else None
     if block is None:
         yield describe(frame)
+    own = frame.function()
     while block is not None:
         if function := block.function:
-            yield Frame(
-                function.print_name.split("(")[0] or describe(frame).function,
-                file,
-                line,
-                modules.module_at(address),
-                frame,
-            )
-            if block.superblock is None or block.superblock.is_static:
+            # A lambda's or an OpenMP region's block lies in that of a function that is no frame.
+            if own is None or (function.name, function.line) == (own.name, own.line):
+                yield describe(frame)._replace(file=file, line=line)
                 return
+            yield Frame(function.print_name, file, line, modules.module_at(address), frame)
             file, line = _file_of(function.symtab), function.line  # Where it is inlined.
         block = block.superblock
 

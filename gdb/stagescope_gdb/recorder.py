@@ -61,6 +61,8 @@ class Field(NamedTuple):
     cell_bytes: int
     address: int
     on_device: bool
+    is_read_only: bool
+    is_final: bool  # An output that is captured at its mark.
     fill: list[int]
 
     def __str__(self) -> str:

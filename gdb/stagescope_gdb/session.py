@@ -22,6 +22,10 @@ from stagescope_gdb.watch import Watch
 REACHED, FAULT, NOT_REACHED = 0, 1, 2
 _MOST_RUNS = 3
 _MOST_WRITES = 10
+_WRITES_OF_A_BATCH = 500
+# By the bits of ExitDetail in debug_table.hpp.
+_FAILED = 1
+_BLIND_SPOTS = {2: "switched the traps off", 4: "forked", 8: "ran work on a device"}
 # By the codes of SIGFPE.
 _TRAPS = {1: "an integer division by zero", 3: "a division by zero", 4: "an overflow"}
 
@@ -75,6 +79,7 @@ class Session:
         self.until: tuple[int, str | None] | None = None  # A call's address; a field, or its exit.
         self.watch: Watch | None = None
         self._runs = 1
+        self._cell_of_last_run: bytes | None = None
         self._spent: list[gdb.Breakpoint] = []  # None may be deleted while gdb decides on a stop.
         self._reset()
         quietly(self._set_breakpoints)
@@ -87,7 +92,7 @@ class Session:
         self._chosen: Call | None = None
         self._headline = ""
         self._return: gdb.Breakpoint | None = None
-        self._has_trapped = False
+        self._was_chosen = self._has_trapped = False
         self._last_write: list[str] | None = None
         self._since = "its mark"
 
@@ -153,7 +158,9 @@ class Session:
 
     def _on_chosen(self, event: Event) -> str:
         request = self.request
-        self._chosen = event.call
+        self._chosen, self._was_chosen = event.call, True
+        if request.trap_fp:  # From here on the recorder handles it.
+            gdb.execute("handle SIGFPE nostop noprint pass", to_string=True)
         self._breaks.enable(True)
         if self.watch is not None:  # This is a further run.
             self.watch.call, self._since = event.call, "the entry"
@@ -179,6 +186,9 @@ class Session:
                 and not (self._runs > 1 and field.role == "input" != self.watch.field.role)
             ):
                 self._moved(marked)
+            if field.is_final and self.watch is not None:
+                outcome = self._conclude(self.watch, f"its capture in {call}")
+                return outcome if self.runs_again else f"{outcome}\nstopped at that capture"
         if self.until == (call.address, field.name):
             return f"stopped after the mark of '{field.name}' in {call}"
         return ""
@@ -201,18 +211,30 @@ class Session:
             self._spent.append(point)
         self.watch = None
 
+    def _conclude(self, watch: Watch, until: str) -> str:
+        if self._may_have_been_written_before(watch):
+            self.runs_again, self._cell_of_last_run = True, watch.cell()
+            return f"running again, to see whether {watch.expression} is written before its mark"
+        outcome = watch.outcome(f"from {self._since} to {until}")
+        if self._runs > 1 and watch.cell() != self._cell_of_last_run:
+            before = fields.value_text(watch.field.type, self._cell_of_last_run)
+            outcome += f"\nwarning: it was {before} in the run before, so the runs are not alike"
+            self.status = self.status or NOT_REACHED
+        self.status = self.status or REACHED
+        self._end_watch()
+        return outcome
+
     def _on_call_exit(self, event: Event) -> str:
         call, request = event.call, self.request
+        unseen = " and ".join(text for bit, text in _BLIND_SPOTS.items() if event.detail & bit)
         results = []
+        if unseen and not self._has_trapped:
+            self.status = self.status or NOT_REACHED
+            results.append(f"nothing trapped, but {call} {unseen}, so that proves nothing")
         if (watch := self.watch) is not None and watch.call.address == call.address:
-            if self._may_have_been_written_before(watch):
-                self.runs_again = True
-                return (
-                    f"nothing wrote {watch.expression} after its mark. "
-                    "Running again, to watch it from the entry"
-                )
-            results.append(watch.outcome(self._since))
-            self._end_watch()
+            results.append(self._conclude(watch, f"the exit of {call}"))
+            if self.runs_again:
+                return results[-1]
         elif request.watch and self._is_chosen(call) and self.status is None:
             self.status = NOT_REACHED
             names = ", ".join(dict.fromkeys(field.name for field in call.fields)) or "none"
@@ -221,7 +243,7 @@ class Session:
             )
         if self._is_chosen(call):
             self._chosen = None
-            if request.trap_fp and request.at and not self._has_trapped:
+            if request.trap_fp and request.at and not self._has_trapped and not unseen:
                 results.append(
                     f"no invalid operation, division by zero or overflow happened in {call}"
                 )
@@ -230,10 +252,13 @@ class Session:
             self._breaks.enable(not request.at)
             if request.exit:
                 results.append("")
+        how = ", which an error has left" * (event.detail & _FAILED)
         if not results and self.until is not None and self.until[0] == call.address:
             results.append("")
         return (
-            "\n".join([*filter(None, results), f"stopped at the exit of {call}"]) if results else ""
+            "\n".join([*filter(None, results), f"stopped at the exit of {call}{how}"])
+            if results
+            else ""
         )
 
     def _may_have_been_written_before(self, watch: Watch) -> bool:
@@ -276,7 +301,7 @@ class Session:
 
     def _announce(self, headline: str) -> None:
         stop = report.stop(headline)
-        if self._last_write is not None and self.ended_call is not None:
+        if self._last_write is not None and self.watch is None:
             self.lines += [*self._last_write, headline.rpartition("\n")[0]]
         else:
             self.lines += [*stop.heading, *stop.backtrace]
@@ -292,6 +317,9 @@ class Session:
             self._last_write = stop.backtrace
         else:
             self._last_write = [*stop.heading, *stop.backtrace]
+        if self.request.batch and watch.writes == _WRITES_OF_A_BATCH:
+            self.lines += [*stop.heading, *stop.backtrace, "more writes than this are not followed"]
+            self.stopped_at_write, self.status = False, NOT_REACHED
 
     def _report_stop(self, event: Any) -> None:
         hit = getattr(event, "breakpoints", ())
@@ -328,9 +356,12 @@ class Session:
             self.print_lines()
 
     def _report_exit(self, code: int | None) -> None:
-        if code is not None:  # Otherwise it was killed.
+        if code is not None:
             self.lines += [f"the program exited with status {code}", *self._unmet()]
-            self.status = self.status or (FAULT if code else REACHED)
+            self.status = FAULT if code else self.status or REACHED
+        elif self.is_driven and not self.runs_again:
+            self.lines.append("the program was killed by a signal")
+            self.status = FAULT
         if not self.runs_again:
             self._end_watch()
             self._delete_spent()
@@ -341,16 +372,15 @@ class Session:
         request, lines = self.request, self._breaks.unresolved()
         if self.watch is not None:
             lines.append(f"it ended inside {self.watch.call}")
-        elif self.status is None and (request.at or request.watch or request.breaks) and not lines:
-            asked = " ".join(
-                printable(f"'{each}'")
-                for each in (request.at, request.watch, *request.breaks)
-                if each
-            )
-            lines += [f"it never reached {asked}", *self._breaks.moved()]
-        elif self.status is None and request.trap_fp:
-            lines.append("no invalid operation, division by zero or overflow happened in a stage")
-            return lines
+        elif self.status is not None or lines:
+            pass
+        elif not self._was_chosen and (request.at or request.watch or request.trap_fp):
+            asked = printable(request.at or request.watch)
+            lines.append(f"it never reached '{asked}'" if asked else "it began no stage")
+        elif request.breaks:
+            lines += ["it never reached a breakpoint", *self._breaks.moved()]
+        elif request.trap_fp:
+            return ["no invalid operation, division by zero or overflow happened in a stage"]
         if lines and self.status is None:
             self.status = NOT_REACHED
         return lines

@@ -28,6 +28,11 @@ _Count()
 
 class Watch:
     def __init__(self, expression: str, call: Call, field: Field) -> None:
+        if field.is_read_only and (field.role != "input" or ".py:" in call.site):
+            raise gdb.GdbError(
+                f"'{field.name}' is constant or a copy, as of a list, a number or a masked array, "
+                "and cannot be watched; mark the array that the program writes"
+            )
         self.expression = expression
         self.call = call
         self.field = field
@@ -39,7 +44,7 @@ class Watch:
         self._cell: bytes | None = None
 
     def arm(self) -> None:
-        self._cell = self._read()
+        self._cell = self.cell()
         size = min(self.field.cell_bytes, 8)
         cell_type = {1: "char", 2: "short", 4: "int", 8: "long"}[size]
         count = " + $_stagescope_count()" if self.in_hardware else ""
@@ -54,7 +59,7 @@ class Watch:
                 point.silent = True
                 self.points.append(point)
 
-    def _read(self) -> bytes | None:
+    def cell(self) -> bytes | None:
         try:
             return read(self.address, self.field.cell_bytes)
         except gdb.MemoryError:
@@ -65,19 +70,18 @@ class Watch:
 
     def take_write(self) -> str:
         old = self._text()
-        self._cell = self._read()
+        self._cell = self.cell()
         self.writes += 1
         self._last_place = report.place(frames.users_frame(frames.merged([], after_write=True)))
         return f"write {self.writes} to {self.expression}: {old} -> {self._text()}"
 
     def missed_a_write(self) -> bool:
-        return self._cell != self._read()
+        return self._cell != self.cell()
 
-    def outcome(self, since: str) -> str:
-        """`since` says from when on it was watched."""
-        span = f"from {since} to the exit of {self.call}"
+    def outcome(self, span: str) -> str:
+        """`span` says from when to when it was watched."""
         if self.missed_a_write():
-            old, self._cell = self._text(), self._read()
+            old, self._cell = self._text(), self.cell()
             return (
                 f"{self.expression} changed from {old} to {self._text()} without an instruction "
                 "that was watched: by a system call, a device or another process"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from dataclasses import field as dataclass_field
 from typing import Any, Literal
 
@@ -61,6 +61,12 @@ class Diff:
     resolution: dict[str, float] = dataclass_field(repr=False)
     fields: list[Finding] | None = dataclass_field(repr=False)
     _text: str = dataclass_field(repr=False)
+    _arguments: tuple[str, ...] = dataclass_field(default=(), repr=False, compare=False)
+
+    def _repr_html_(self) -> str:
+        from stagescope import _notebook
+
+        return _notebook.report(self._arguments, self._text)
 
     def __bool__(self) -> bool:
         return self.verdict in ("identical", "equivalent")
@@ -92,12 +98,17 @@ def diff(
     from stagescope import _read
 
     twins = [noise] if isinstance(noise, Trace | str | os.PathLike) else noise
-    first, second, *others = (opened(source)._reader for source in (reference, run, *twins))
+    traces = [opened(source) for source in (reference, run, *twins)]
+    first, second, *others = (trace._reader for trace in traces)
     filters = [patterns_text(stage), patterns_text(field), numbers_text(rank), numbers_text(calls)]
     mapping = os.fsencode(map or "")
-    return from_reports(
-        *_read.diff(first, second, (rtol, atol, ulp), filters, common, all, others, mapping)
-    )
+    reports = _read.diff(first, second, (rtol, atol, ulp), filters, common, all, others, mapping)
+    flags = dict(zip(("stage", "field", "rank", "calls"), filters, strict=True))
+    given = {**flags, "rtol": rtol, "atol": atol, "ulp": ulp, "map": map}
+    arguments = [os.path.abspath(trace.path) for trace in traces]
+    arguments[2:2] = ["--noise"] * bool(others)
+    arguments += [f"--{name}={value}" for name, value in given.items() if value not in (None, "")]
+    return replace(from_reports(*reports), _arguments=(*arguments, *["--common"] * common))
 
 
 def from_reports(json_text: str, text: str) -> Diff:

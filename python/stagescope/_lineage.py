@@ -57,6 +57,12 @@ class NanReport:
     notes: list[str] = dataclass_field(repr=False)
     _text: str = dataclass_field(repr=False)
 
+    def _repr_html_(self) -> str:
+        from stagescope._notebook import table
+
+        rows = ((o.kind, o.selector, o.field, o.index, o.survives) for o in self.origins)
+        return table("Origins of NaN and Inf", ("kind", "call", "field", "cell", "survives"), rows)
+
     def __bool__(self) -> bool:
         return not any(origin.survives and not origin.expected for origin in self.origins)
 

@@ -104,6 +104,14 @@ class Call:
     def __repr__(self) -> str:
         return f"<Call {self.selector}>"
 
+    def _repr_html_(self) -> str:
+        from stagescope._notebook import table
+
+        sides = (("input", self.inputs), ("output", self.outputs))
+        infos = ((side, name, fields.info(name)) for side, fields in sides for name in fields)
+        rows = ((side, name, i.type, i.shape, i.min, i.max, i.nan_count) for side, name, i in infos)
+        return table(self.selector, ("side", "field", "type", "shape", "min", "max", "NaN"), rows)
+
 
 class _Calls(Sequence[Call]):
     def __init__(self, reader: Reader) -> None:
@@ -145,6 +153,13 @@ class Trace:
         self.level: str = origin["level"]
         self.meta: dict[str, Any] = origin["meta"]
         self.whole: bool = origin["whole"]
+
+    def _repr_html_(self) -> str:
+        from stagescope._notebook import table
+
+        rows = ((c.selector, c.meta, ", ".join(c.inputs), ", ".join(c.outputs)) for c in self.calls)
+        caption = f"{self.path}: {len(self.calls):,} calls"
+        return table(caption, ("call", "meta", "inputs", "outputs"), rows)
 
     def call(self, selector: str) -> Call:
         """The call named as `path#7` or `path@step=7`. Raises Error, with the nearest names."""

@@ -62,6 +62,8 @@ struct Mapping {
 // The file given, else ./stagescope.toml if there is one, else an empty mapping. Throws Error,
 // with the file and the line.
 Mapping LoadMapping(const std::string& path);
+// `path` is for the messages.
+Mapping ParseMapping(const std::string& text, const std::string& path);
 
 // The reference as the run would have recorded it. Names that differ from the run's only in letter
 // case are changed too. `strict` refuses a rule that matches nothing. Throws Error.

@@ -176,12 +176,7 @@ FieldRule ReadFieldRule(const std::string& path, const toml::table& table) {
   return rule;
 }
 
-toml::table Parse(const std::string& path) {
-  const File file = File::OpenForReading(path);
-  if (file.Size() > kMostBytes) {
-    throw Error(Quoted(path) + " is over the limit of 4 MiB for a mapping");
-  }
-  const std::string text = file.ReadAll();
+toml::table Parse(const std::string& text, const std::string& path) {
   if (text.find('\0') != std::string::npos) {
     throw Error(Quoted(path) +
                 " is not UTF-8, which TOML must be; it may be UTF-16. Save it as UTF-8");
@@ -209,8 +204,15 @@ Mapping LoadMapping(const std::string& path) {
   if (path == kNoMapping || (path.empty() && !std::filesystem::exists(kDefaultMappingFile))) {
     return {};
   }
-  Mapping mapping{.path = path.empty() ? kDefaultMappingFile : path};
-  const toml::table table = Parse(mapping.path);
+  const File file = File::OpenForReading(path.empty() ? kDefaultMappingFile : path);
+  if (file.Size() > kMostBytes)
+    throw Error(Quoted(file.path()) + " is over the limit of 4 MiB for a mapping");
+  return ParseMapping(file.ReadAll(), file.path());
+}
+
+Mapping ParseMapping(const std::string& text, const std::string& path) {
+  Mapping mapping{.path = path};
+  const toml::table table = Parse(text, path);
   const Entry file(mapping.path, table, {"stage", "field"});
   for (const char* kind : {"stage", "field"}) {
     for (const toml::node* item : file.List(kind)) {

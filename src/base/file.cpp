@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <cerrno>
 #include <climits>
+#include <cstdio>
+#include <filesystem>
 #include <system_error>
 #include <utility>
 
@@ -93,6 +95,24 @@ void File::Append(std::span<iovec> pieces) const {
 void File::Append(std::string_view bytes) const {
   iovec piece{const_cast<char*>(bytes.data()), bytes.size()};
   Append(std::span(&piece, 1));
+}
+
+void ReplaceFile(const std::string& path, std::string_view text) {
+  namespace fs = std::filesystem;
+  const fs::path target = fs::weakly_canonical(fs::absolute(path));
+  const bool exists = fs::exists(target);
+  if (exists && access(target.c_str(), W_OK) != 0) throw Error(SystemFailure("write", path));
+  const std::string draft = target.string() + "." + std::to_string(getpid());
+  std::FILE* file = std::fopen(draft.c_str(), "wx");
+  if (file == nullptr) throw Error(SystemFailure("write", path));
+  const bool is_written = std::fwrite(text.data(), 1, text.size(), file) == text.size();
+  if (std::fclose(file) != 0 || !is_written) {
+    const std::string failure = SystemFailure("write", path);
+    fs::remove(draft);
+    throw Error(failure);
+  }
+  if (exists) fs::permissions(draft, fs::status(target).permissions());
+  fs::rename(draft, target);
 }
 
 }  // namespace stagescope

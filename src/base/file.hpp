@@ -41,5 +41,8 @@ class File {
 
 // "cannot ACTION 'PATH': " and the text of errno.
 std::string SystemFailure(std::string_view action, std::string_view path);
+// For a file of the user's: it is renamed into place, so that a full disk loses nothing. Links to
+// it and its permissions stay. Throws Error.
+void ReplaceFile(const std::string& path, std::string_view text);
 
 }  // namespace stagescope

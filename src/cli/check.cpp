@@ -73,7 +73,7 @@ class Checker {
     result.notes.insert(result.notes.begin(), notes.begin(), notes.end());
     result.notes.push_back("the traces and what the programs printed are in " +
                            ShellWord(directory_));
-    return given_.verdict.Report(result);
+    return given_.verdict.Report(reference, result);
   }
 
  private:

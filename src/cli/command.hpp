@@ -70,6 +70,8 @@ Action DefineVerify(Command& command);
 Action DefineDevices(Command& command);
 Action DefineConfig(Command& command);
 Action DefineDebug(Command& command);
+Action DefineView(Command& command);
+Action DefineShell(Command& command);
 Action DefineDoctor(Command& command);
 // For the gdb extension alone, which writes a line of JSON and the field's memory to its input.
 int PrintLiveField();

@@ -43,7 +43,7 @@ std::string RequireDebugger(const std::string& debugger) {
                     ? "gdb is not installed. Install it: sudo apt-get install gdb"
                     : "there is no debugger " + Quoted(debugger) + " on PATH; give its path");
   }
-  const Answer answer =
+  const Printed answer =
       Ask({debugger, "-nx", "-batch", "-eiex", "set python ignore-environment on", "-ex",
            "python import sys; assert sys.version_info >= (3, 10); print(gdb.VERSION)"});
   const std::string version = answer.text.substr(answer.text.rfind('\n') + 1);

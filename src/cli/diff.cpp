@@ -29,7 +29,7 @@ int CompareTraces(const Arguments& given) {
     options.noise.push_back(&noise.emplace_back(OpenTrace(path)));
   }
   const DiffResult result = Diff(reference, run, options, ProgressBar("comparing").progress());
-  return given.verdict.Report(result);
+  return given.verdict.Report(reference, result);
 }
 
 }  // namespace

@@ -52,7 +52,7 @@ std::string Library() {
 std::string Python() {
   const auto found = FindProgram("python") ? FindProgram("python") : FindProgram("python3");
   if (!found) return "none is on PATH";
-  const Answer answer = Ask({*found, "-c", kAskPython});
+  const Printed answer = Ask({*found, "-c", kAskPython});
   const auto lines = SplitUnescaped(answer.text, '\n');
   if (!answer.succeeded || lines.size() < 2) throw Error(Quoted(*found) + " does not run");
   const std::string python = std::string(lines[0]) + " " + std::string(lines[1]);
@@ -71,7 +71,7 @@ std::string Python() {
 
 std::string Gdb() {
   const std::string version = RequireDebugger("gdb");
-  const Answer loaded = Ask({"gdb", "-nx", "-batch", "-eiex", "set python ignore-environment on",
+  const Printed loaded = Ask({"gdb", "-nx", "-batch", "-eiex", "set python ignore-environment on",
                              "-x", ExtensionScript(), "-ex", "help stagescope"});
   if (!loaded.succeeded)
     throw Error("gdb cannot load " + Quoted(ExtensionScript()) + ". Install Stagescope again");

@@ -133,6 +133,8 @@ int Main(int argc, char** argv) {
                                      {"debug", &DefineDebug},
                                      {"profile", &DefineProfile},
                                      {"sweep", &DefineSweep},
+                                     {"view", &DefineView},
+                                     {"shell", &DefineShell},
                                      {"show", &DefineShow},
                                      {"verify", &DefineVerify},
                                      {"devices", &DefineDevices},

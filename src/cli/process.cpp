@@ -83,7 +83,7 @@ std::vector<char*> ArgumentVector(const std::vector<std::string>& words) {
   return arguments;
 }
 
-Answer Ask(const std::vector<std::string>& words) {
+Printed Ask(const std::vector<std::string>& words) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) throw Error(SystemFailure("run", words[0]));
   posix_spawn_file_actions_t actions;
@@ -119,7 +119,7 @@ std::vector<std::string> WithNativeProgram(std::vector<std::string> words) {
     words[0] = fs::absolute(RequireProgram(words[0], "debug"));
     const std::vector<std::string> interpreter = InterpreterOf(words[0]);
     if (interpreter.empty()) return words;
-    Answer real;
+    Printed real;
     if (IsPython(words[0])) real = Ask({words[0], "-c", "import sys; print(sys.executable)"});
     if (real.succeeded && FindProgram(real.text) && InterpreterOf(real.text).empty()) {
       words[0] = real.text;

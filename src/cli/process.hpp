@@ -12,12 +12,12 @@ std::optional<std::string> FindProgram(const std::string& name);
 // The same, but it throws Error with the cause. `command` is ours, whose option it may be meant as.
 std::string RequireProgram(const std::string& name, const std::string& command);
 
-struct Answer {
+struct Printed {
   bool succeeded = false;
   std::string text;  // Its standard output, trimmed.
 };
 
-Answer Ask(const std::vector<std::string>& words);
+Printed Ask(const std::vector<std::string>& words);
 // Throws Error, if it returns at all.
 [[noreturn]] void Become(const std::vector<std::string>& words);
 // The words point into the strings.

@@ -2,22 +2,32 @@
 
 #include <unistd.h>
 
+#include <filesystem>
+
 #include "base/error.hpp"
 #include "cli/terminal.hpp"
 #include "report/diff_json.hpp"
 #include "report/diff_text.hpp"
 #include "report/junit.hpp"
+#include "report/markup.hpp"
+#include "server/page.hpp"
 
 namespace stagescope {
-void VerdictOptions::Declare(Command& command) {
+
+void VerdictOptions::DeclareComparison(Command& command) {
   command.Number("--rtol", rtol_, "Relative tolerance, cell by cell, as in numpy");
   command.Number("--atol", atol_, "Absolute tolerance, as in numpy");
   command.Number("--ulp", ulp_, "Also pass cells at most this many ulp apart");
   command.Option("--map", "FILE", "A mapping of names and shapes; by default ./stagescope.toml",
                  [this](const std::string& path) { map_ = path; });
-  command.Switch("--all", all_, "Every finding, and the table of stage against field");
   command.Switch("--common", common_, "Compare only the calls and fields that both have");
   command.FilterOptions(filters_);
+}
+
+void VerdictOptions::Declare(Command& command) {
+  DeclareComparison(command);
+  command.Switch("--all", all_, "Every finding, and the table of stage against field");
+  command.Path("--html", "FILE", html_, "Also write a report with pictures, as one page");
   command.Switch("--json", json_, "Print one JSON object");
   command.Option("--junit", "FILE", "Also write a JUnit report",
                  [this](const std::string& path) { junit_ = path; });
@@ -31,7 +41,8 @@ DiffOptions VerdictOptions::ForDiff() const {
           .mapping = LoadMapping(map_)};
 }
 
-int VerdictOptions::Report(const DiffResult& result) const {
+int VerdictOptions::Report(const Trace& reference, const DiffResult& result) const {
+  if (!html_.empty()) WriteFile(html_, DiffHtml(reference, result));
   if (!junit_.empty()) WriteFile(junit_, DiffJunit(result));
   Print(json_ ? DiffJson(result, all_)
               : DiffText(result, all_ ? Detail::kAll : Detail::kBrief, Style::For(STDOUT_FILENO)));
@@ -44,6 +55,9 @@ int VerdictOptions::Guarded(const std::function<int()>& work) const {
   } catch (const Error& error) {
     // An earlier report left in its place would read as this run's.
     if (!junit_.empty()) WriteFile(junit_, ErrorJunit(error.what()));
+    if (std::error_code ignored; std::filesystem::is_regular_file(html_, ignored)) {
+      WriteFile(html_, "<!doctype html><meta charset=\"utf-8\"><p>" + Xml(error.what()) + "\n");
+    }
     throw;
   }
 }

@@ -12,10 +12,12 @@ namespace stagescope {
 class VerdictOptions {
  public:
   void Declare(Command& command);
+  // Without those for the reports.
+  void DeclareComparison(Command& command);
   // Throws Error.
   [[nodiscard]] DiffOptions ForDiff() const;
   // Prints and writes the reports, and returns the exit status.
-  [[nodiscard]] int Report(const DiffResult& result) const;
+  [[nodiscard]] int Report(const Trace& reference, const DiffResult& result) const;
   // Runs a command, and reports an Error in those forms too before passing it on.
   [[nodiscard]] int Guarded(const std::function<int()>& work) const;
   [[nodiscard]] const Options& filters() const { return filters_; }
@@ -27,6 +29,7 @@ class VerdictOptions {
   Options filters_;
   std::string map_;
   std::string junit_;
+  std::string html_;
   bool all_ = false;
   bool common_ = false;
   bool json_ = false;

@@ -1,14 +1,11 @@
 #include "cli/vscode.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <filesystem>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/text.hpp"
-#include "cli/terminal.hpp"
 
 namespace stagescope {
 namespace {
@@ -65,8 +62,7 @@ std::string ReadText(const std::string& path) {
   if (!fs::is_regular_file(path)) throw Error("it is not a file");
   const File file = File::OpenForReading(path);
   if (file.Size() > kMostBytes) throw Error("it is over 4 MiB");
-  std::string text(file.Size(), '\0');
-  text.resize(file.ReadAt(0, std::as_writable_bytes(std::span(text))));
+  std::string text = file.ReadAll();
   if (text.find('\0') != std::string::npos) throw Error("it is not in UTF-8");
   return text;
 }
@@ -126,15 +122,8 @@ std::string AddLaunchConfiguration(const std::string& path, Json configuration) 
     const std::string cause = error.what();
     throw refusal(cause.substr(cause.find("] ") + 2, 200));
   }
-  // Renamed into place, so that a full disk loses nothing. A link keeps pointing to it.
-  const fs::path target = fs::weakly_canonical(fs::absolute(path));
-  fs::create_directories(target.parent_path());
-  const bool exists = fs::exists(target);
-  if (exists) RequireWritable(target);
-  const std::string draft = target.string() + "." + std::to_string(getpid());
-  WriteFile(draft, text);
-  if (exists) fs::permissions(draft, fs::status(target).permissions());
-  fs::rename(draft, target);
+  fs::create_directories(fs::path(path).parent_path());
+  ReplaceFile(path, text);
   return configuration["name"];
 }
 

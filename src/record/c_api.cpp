@@ -23,7 +23,7 @@ namespace {
 }
 
 void EndAs(CallStatus status, stagescope_call call) {
-  if (Debugger* debugger = Debugger::Get()) debugger->BeforeEnd(call);
+  if (Debugger* debugger = Debugger::Get()) debugger->BeforeEnd(call, status);
   AsGuest([&](Recorder& recorder) { recorder.End(call, status); });
 }
 

@@ -1,5 +1,6 @@
 #include "record/debugger.hpp"
 
+#include <pthread.h>
 #include <unistd.h>
 
 #include <array>
@@ -15,6 +16,7 @@ namespace stagescope {
 namespace {
 
 std::atomic<const OpenCall*> trapping_call = nullptr;
+std::atomic<uint64_t> blind_spots = 0;  // Of ExitDetail, since the traps were set.
 
 std::string FromHex(std::string_view hex) {
   std::string bytes;
@@ -47,8 +49,10 @@ std::string FieldLine(const FieldMark& mark, int32_t role) {
          ",\"shape\":" + IndexText(field.shape) + ",\"strides\":" + IndexText(field.strides) +
          ",\"cell_bytes\":" + std::to_string(SizeOf(field.type)) +
          ",\"address\":" + std::to_string(mark.address) +
-         ",\"on_device\":" + (mark.device ? "true" : "false") + ",\"fill\":" + IndexText(fill) +
-         "}";
+         ",\"on_device\":" + (mark.device ? "true" : "false") +
+         ",\"is_read_only\":" + (mark.read_only ? "true" : "false") +
+         ",\"is_final\":" + (role == STAGESCOPE_AS_OUTPUT ? "true" : "false") +
+         ",\"fill\":" + IndexText(fill) + "}";
 }
 
 bool IsTraced() {
@@ -75,6 +79,7 @@ void Debugger::Start(std::string_view request) {
   debugger->watched_ = FromHex(parts[1]);
   debugger->traps_ = !parts[2].empty();
   debugger->recording_ = ParseNumber<uint32_t>(FromHex(parts[3])).value_or(0);
+  pthread_atfork([] { blind_spots |= kForked; }, nullptr, nullptr);
   instance_ = debugger.release();
 }
 
@@ -108,17 +113,30 @@ void Debugger::Choose(OpenCall& call) {
   StopInDebugger(DebugReason::kChosen, call);
 }
 
+void Debugger::NoticeSwitchedOffTraps(const OpenCall& call) {
+  const OpenCall* trapping = trapping_call;
+  if (trapping != nullptr && trapping->thread == call.thread && float_traps::IsSwitchedOff()) {
+    blind_spots |= kTrapsSwitchedOff;
+  }
+}
+
 void Debugger::AfterBegin(stagescope_call handle) {
   OpenCall& call = *CallSlots::SlotOf(handle);
+  NoticeSwitchedOffTraps(call);
   AsGuest([&](Recorder& /*recorder*/) {
     if (DebuggerFollowsNext()) StopInDebugger(DebugReason::kEntry, call);
-    if (call.debug.is_chosen) Choose(call);
+    // So that gdb knows that a stage has trapped, or the user that it is in another process.
+    const bool is_first_to_trap = traps_ && !at_ && watched_.empty() && call.debug.may_be_chosen &&
+                                  !has_chosen_.exchange(true);
+    if (call.debug.is_chosen || is_first_to_trap) Choose(call);
     const bool is_wanted = at_ ? call.debug.is_chosen : call.depth == 0 && call.debug.may_be_chosen;
     if (!traps_ || !is_wanted || !IsTraced()) return;
     const std::scoped_lock lock(mutex_);
     call.debug.traps = true;
     trapping_call = &call;
-    if (trapping_calls_++ == 0) float_traps::Begin(OnTrap);
+    if (trapping_calls_++ > 0) return;
+    blind_spots = 0;
+    float_traps::Begin(OnTrap);
   });
   float_traps::CatchUp();
 }
@@ -126,6 +144,7 @@ void Debugger::AfterBegin(stagescope_call handle) {
 void Debugger::AfterMark(stagescope_call handle, int32_t role, const stagescope_field* field) {
   OpenCall* call = CallSlots::Find(handle);
   if (call == nullptr) return;
+  NoticeSwitchedOffTraps(*call);
   AsGuest([&](Recorder& /*recorder*/) {
     call->session->Shielded(call, [&] {
       const FieldMark mark = ReadFieldMark(field);
@@ -143,15 +162,20 @@ void Debugger::AfterMark(stagescope_call handle, int32_t role, const stagescope_
   float_traps::CatchUp();
 }
 
-void Debugger::BeforeEnd(stagescope_call handle) {
+void Debugger::BeforeEnd(stagescope_call handle, CallStatus status) {
   OpenCall* call = CallSlots::Find(handle);
   if (call == nullptr) return;
+  NoticeSwitchedOffTraps(*call);
   AsGuest([&](Recorder& /*recorder*/) {
+    if (call->work.device != DeviceUse::kNone) blind_spots |= kUsedDevice;
+    const uint64_t unseen = call->debug.traps ? blind_spots.load() : 0;
     if (call->debug.traps) {
       const std::scoped_lock lock(mutex_);
       if (--trapping_calls_ == 0) float_traps::End();
     }
-    if (call->debug.is_followed) StopInDebugger(DebugReason::kExit, *call);
+    if (!call->debug.is_followed && unseen == 0) return;
+    StopInDebugger(DebugReason::kExit, *call,
+                   unseen | (status == CallStatus::kFailed ? uint64_t{kFailed} : 0));
   });
   float_traps::CatchUp();
 }

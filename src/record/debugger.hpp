@@ -28,11 +28,13 @@ class Debugger {
   // These may stop in gdb. They are called outside the recorder's locks.
   void AfterBegin(stagescope_call handle);
   void AfterMark(stagescope_call handle, int32_t role, const stagescope_field* field);
-  void BeforeEnd(stagescope_call handle);
+  void BeforeEnd(stagescope_call handle, CallStatus status);
   void AtExit();
 
  private:
   static void Choose(OpenCall& call);
+  // At each mark, before the thread is made to trap again.
+  static void NoticeSwitchedOffTraps(const OpenCall& call);
 
   static inline Debugger* instance_ = nullptr;
   std::optional<CallSelector> at_;

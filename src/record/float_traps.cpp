@@ -41,6 +41,7 @@ void Update(void* context) {
 
 void OnTold(int /*signal*/, siginfo_t* /*info*/, void* context) {
   Update(context);
+  sigdelset(&static_cast<ucontext_t*>(context)->uc_sigmask, SIGFPE);
   ++answers;
 }
 
@@ -88,6 +89,11 @@ void Begin(void (*on_trap)(int)) {
   report = on_trap;
   Handle(kSignal, OnTold, nullptr);
   Handle(SIGFPE, OnTrap, &outer_action);
+  // A trap that is blocked kills the process.
+  sigset_t trap;
+  sigemptyset(&trap);
+  sigaddset(&trap, SIGFPE);
+  pthread_sigmask(SIG_UNBLOCK, &trap, nullptr);
   trapping = kKinds;
   TellOtherThreads();
 }
@@ -102,6 +108,8 @@ void End() {
   outer_action = {};
 }
 
+bool IsSwitchedOff() { return (_mm_getcsr() & trapping) != 0; }
+
 void CatchUp() {
   if (report != nullptr) _mm_setcsr(Updated(_mm_getcsr()));
 }
@@ -110,5 +118,6 @@ void CatchUp() {
 #else
 void stagescope::float_traps::Begin(void (* /*on_trap*/)(int)) {}
 void stagescope::float_traps::End() {}
+bool stagescope::float_traps::IsSwitchedOff() { return false; }
 void stagescope::float_traps::CatchUp() {}
 #endif

@@ -8,6 +8,8 @@ namespace stagescope::float_traps {
 // have, and that kind traps no more until the next Begin.
 void Begin(void (*on_trap)(int code));
 void End();
+// Whether this thread does not trap, though it should.
+bool IsSwitchedOff();
 // For a thread that may have been inside the recorder, with other flags, when it was told.
 void CatchUp();
 

@@ -83,9 +83,9 @@ std::string DebugCommand(const Trace& trace, CaptureId capture, const std::optio
              option("--at", selector.Text());
   if (trace.captures[capture].side == Side::kOutput &&
       trace.WorkOf(call).device == DeviceUse::kNone) {
-    if (cell) {
-      command += option("--watch", Escaped(trace.FieldOf(capture).name, "[") +
-                                       (cell->empty() ? "" : IndexText(*cell)));
+    // A single number is mostly marked by value, or from Python as a copy.
+    if (cell && !cell->empty()) {
+      command += option("--watch", Escaped(trace.FieldOf(capture).name, "[") + IndexText(*cell));
     }
     if (traps) command += " --trap-fp";
   }

@@ -1,5 +1,6 @@
 // Stages for gdb to stop in: `model [WHAT]`. The tests find lines by their comments.
 #include <array>
+#include <cfenv>
 #include <complex>
 #include <cstdio>
 #include <cstring>
@@ -37,6 +38,11 @@ void Divide(int step, const std::string& what) {
   } else if (what == "late") {
     u[23] = step;  // before the mark
     stage.output_now("u", u);
+    asm volatile("" ::: "memory");
+    u[23] = 7;
+  } else if (what == "resets") {
+    std::fesetenv(FE_DFL_ENV);
+    u[0] = Ratio(zero);
   } else if (what == "nan" && step > 0) {
     u[0] = Ratio(zero);
   } else if (what == "inf") {

@@ -1,0 +1,89 @@
+#include <filesystem>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "cli/process.hpp"
+#include "cli/scratch_directory.hpp"
+#include "cli/terminal.hpp"
+#include "cli/verdict.hpp"
+#include "formats/open.hpp"
+#include "report/diff_text.hpp"
+#include "report/json.hpp"
+#include "report/wording.hpp"
+
+namespace stagescope {
+namespace {
+
+struct Arguments {
+  std::string reference;
+  std::string run;
+  std::string call;
+  std::string field;
+  bool input = false;
+  VerdictOptions verdict;
+};
+
+uint32_t ChosenResult(const Arguments& given, const DiffResult& diff) {
+  if (given.call.empty()) {
+    if (!diff.findings.empty()) return BlamedResult(diff, diff.findings.front());
+    throw Error("there is no finding to open; name a call and a field");
+  }
+  const CaptureId capture = diff.run->SelectField(diff.run->Select(CallSelector::Parse(given.call)),
+                                                  Unescaped(given.field), given.input);
+  const auto found = std::ranges::find(diff.results, capture, &FieldResult::run);
+  if (found == diff.results.end())
+    throw Error(FieldText(*diff.run, capture) + " was not compared; read it with stagescope.open");
+  return static_cast<uint32_t>(found - diff.results.begin());
+}
+
+Json Export(const ArrayView& view, const std::string& path) {
+  std::string cells(view.cells() * SizeOf(view.type), '\0');
+  view.CopyTo(reinterpret_cast<std::byte*>(cells.data()), Order::kRowMajor);
+  WriteFile(path, cells);
+  return {{"file", path}, {"type", Traits(view.type).name}, {"shape", view.shape}};
+}
+
+int OpenShell(const Arguments& given) {
+  const std::string python = FindProgram("python") ? "python" : "python3";
+  if (!Ask({python, "-c", "import stagescope"}).succeeded) {
+    throw Error(
+        "the " + python +
+        " on PATH cannot import stagescope. Activate its environment; see `stagescope doctor`");
+  }
+  const Trace reference = OpenTrace(given.reference);
+  const Trace run = OpenTrace(given.run);
+  const DiffResult diff =
+      Diff(reference, run, given.verdict.ForDiff(), ProgressBar("comparing").progress());
+  const FieldPair pair = diff.PairOf(ChosenResult(given, diff));
+  // They are as the comparison saw them, after any mapping.
+  const ArrayPair arrays =
+      pair.ShapesAgree()
+          ? ArrayPair::Of(pair)
+          : ArrayPair{ArrayView::Of(*diff.reference, pair.reference), ArrayView::Of(run, pair.run)};
+  const ScratchDirectory scratch;  // Python removes it.
+  const Json request = {{"reference", Export(arrays.reference, scratch.path() + "/reference")},
+                        {"run", Export(arrays.run, scratch.path() + "/run")},
+                        {"call", pair.run_capture().call},
+                        {"title", FieldText(run, pair.run)}};
+  if (given.call.empty()) Print(DiffText(diff, Detail::kBrief, Style()));
+  (void)std::fflush(stdout);
+  Become({python, "-m", "stagescope._shell", given.reference, given.run, Dump(request)});
+}
+
+}  // namespace
+
+Action DefineShell(Command& command) {
+  const auto given = std::make_shared<Arguments>();
+  command.Describe("Open Python at the first finding, with both arrays loaded",
+                   "  stagescope shell cpu.trace gpu.trace\n  stagescope shell cpu.trace gpu.trace "
+                   "'diffusion/flux#7' flx");
+  command.Argument("REF", given->reference, "The trusted trace");
+  command.Argument("RUN", given->run, "The one to judge");
+  command.Argument("CALL", given->call, "In place of the finding, a call of the run", false);
+  command.Argument("FIELD", given->field, "And its field", false);
+  command.Switch("--input", given->input, "The input, where a call has an output of the same name");
+  given->verdict.DeclareComparison(command);
+  return [given] { return OpenShell(*given); };
+}
+
+}  // namespace stagescope

@@ -1,0 +1,85 @@
+#include "server/page.hpp"
+
+#include "base/error.hpp"
+#include "report/wording.hpp"
+#include "server/scene.hpp"
+
+#ifdef STAGESCOPE_BUNDLE
+asm(".pushsection .rodata\n"
+    "stagescope_script: .incbin \"" STAGESCOPE_BUNDLE
+    ".js\"\n.byte 0\n"
+    "stagescope_styles: .incbin \"" STAGESCOPE_BUNDLE
+    ".css\"\n.byte 0\n"
+    ".popsection");
+#else
+asm(".pushsection .rodata\nstagescope_script:\nstagescope_styles: .byte 0\n.popsection");
+#endif
+extern "C" [[gnu::visibility("hidden")]] const char stagescope_script[];
+extern "C" [[gnu::visibility("hidden")]] const char stagescope_styles[];
+
+namespace stagescope {
+namespace {
+
+std::string Page(const Json& answers) {
+  const std::string script = static_cast<const char*>(stagescope_script);
+  if (script.empty()) {
+    throw Error(
+        "this build has no viewer. Run `npm ci --prefix viewer` in the sources, and build again");
+  }
+  std::string data;
+  // No name can then end its element.
+  for (const char c : answers.dump(-1, ' ', true, Json::error_handler_t::replace)) {
+    data += c == '<' ? std::string("\\u003c") : std::string(1, c);
+  }
+  return R"(<!doctype html><html lang="en"><meta charset="utf-8"><title>Stagescope</title>)"
+         R"(<meta name="viewport" content="width=device-width"><meta name="referrer" content="no-referrer">)"
+         R"(<meta http-equiv="Content-Security-Policy" content="default-src 'none'; connect-src 'self'; )"
+         R"(script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:">)"
+         R"(<link rel="icon" href="data:,"><style>)" +
+         std::string(static_cast<const char*>(stagescope_styles)) +
+         R"(</style><body><div id="app"></div><script id="answers" type="application/json">)" +
+         data + "</script><script>" + script + "</script></html>\n";
+}
+
+}  // namespace
+
+std::string ViewerPage() { return Page(nullptr); }
+
+std::string DiffHtml(const Trace& reference, const DiffResult& diff) {
+  constexpr size_t kMostFields = 8;
+  const Scene scene(&reference, *diff.run, &diff);
+  const Json summary = SummaryAnswer(scene, Query());
+  Json answers = {{"state",
+                   {{"reference", reference.path},
+                    {"run", diff.run->path},
+                    {"status", "done"},
+                    {"version", 0}}},
+                  {"summary", summary},
+                  {"grid", GridAnswer(scene, Query())},
+                  {"fields", Json::array()}};
+  std::vector<CaptureId> captures;
+  for (const Finding& finding :
+       std::span(diff.findings).first(std::min(kMostFields, diff.findings.size()))) {
+    captures.push_back(diff.results[BlamedResult(diff, finding)].run);
+  }
+  if (captures.empty() && !diff.run->captures.empty()) captures.push_back(0);
+  for (const CaptureId capture : captures) {
+    const Json place = PlaceJson(*diff.run, capture);
+    const Query query({{"stage", place["stage"]},
+                       {"call", place["call"].dump()},
+                       {"rank", place["rank"].dump()},
+                       {"side", place["side"]},
+                       {"field", place["field"]}});
+    Json& field = answers["fields"].emplace_back(Json{{"place", place}});
+    for (const char* route : {"field", "growth", "slice", "cells"}) {
+      try {
+        field[route] = Answer(scene, route, query);
+      } catch (const Error& error) {
+        field[route] = {{"failure", error.what()}};
+      }
+    }
+  }
+  return Page(answers);
+}
+
+}  // namespace stagescope

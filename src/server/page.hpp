@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "analysis/diff.hpp"
+
+// Both throw Error if this build has no viewer.
+namespace stagescope {
+
+std::string ViewerPage();
+// The same page with its answers inside: the overview, and the first findings' fields.
+std::string DiffHtml(const Trace& reference, const DiffResult& diff);
+
+}  // namespace stagescope

@@ -1,0 +1,152 @@
+import type { JSX } from "preact";
+import { useEffect, useRef, useState } from "preact/hooks";
+import type { Plane } from "./answers";
+import { brief } from "./parts";
+
+type Layer = "reference" | "run" | "error";
+/** Down and across, each from 0 to 1. */
+export type Point = [number, number];
+
+// Both maps grow steadily lighter, which every kind of colour vision can follow.
+const VALUES = ["#440154", "#3b528b", "#21918c", "#5ec962", "#fde725"];
+const ERRORS = ["#2a0b4d", "#781c6d", "#cf4446", "#fb9b06", "#fcf6a4"];
+const LEVELS = 250;
+export const SPECIALS = { NaN: "#ff2bd6", "+Inf": "#ffffff", "−Inf": "#00e5ff", fill: "#8a8a8a" };
+const [BAD, HALO] = [1, 2];
+const SIDE = 768;
+
+function palette(stops: string[]): number[][] {
+  const channels = (colour: string): number[] =>
+    [1, 3, 5].map((at) => Number.parseInt(colour.slice(at, at + 2), 16));
+  const levels = Array.from({ length: LEVELS }, (_, level) => {
+    const at = (level / LEVELS) * (stops.length - 1);
+    const [from, to] = [0, 1].map((step) => channels(stops[Math.floor(at) + step] ?? ""));
+    return [...(from ?? []).map((value, i) => value + ((to?.[i] ?? 0) - value) * (at % 1)), 255];
+  });
+  return [
+    ...levels,
+    [0, 0, 0, 0],
+    ...Object.values(SPECIALS).map((colour) => [...channels(colour), 255]),
+  ];
+}
+const PALETTES = { reference: palette(VALUES), run: palette(VALUES), error: palette(ERRORS) };
+
+function byteAt(hex: string, at: number): number {
+  const digit = (code: number): number => code - (code > 57 ? 87 : 48);
+  return digit(hex.charCodeAt(2 * at)) * 16 + digit(hex.charCodeAt(2 * at + 1));
+}
+
+function draw(canvas: HTMLCanvasElement, plane: Plane, layer: Layer): void {
+  const { rows, columns } = plane;
+  const [width, height] = [canvas.width / columns, canvas.height / rows];
+  const image = new ImageData(columns, rows);
+  const [halo, bad] = [new Path2D(), [] as number[]];
+  for (let at = 0; at < rows * columns; at++) {
+    image.data.set(PALETTES[layer][byteAt(plane[layer], at)] ?? [], 4 * at);
+    const flags = byteAt(plane.flags, at);
+    if (flags & HALO)
+      halo.rect((at % columns) * width, Math.floor(at / columns) * height, width, height);
+    if (flags & BAD) bad.push(at);
+  }
+  const small = new OffscreenCanvas(columns, rows);
+  small.getContext("2d")?.putImageData(image, 0, 0);
+  const pen = canvas.getContext("2d");
+  if (!pen) return;
+  pen.reset();
+  pen.imageSmoothingEnabled = false;
+  pen.drawImage(small, 0, 0, canvas.width, canvas.height);
+  // A few bad cells are boxed, large enough to be seen; many are plain from their colour.
+  for (const at of layer === "error" && bad.length <= 300 ? bad : []) {
+    const [across, down] = [Math.max(width, 14), Math.max(height, 14)];
+    pen.strokeStyle = "#e5261f";
+    pen.lineWidth = 3;
+    pen.strokeRect(
+      ((at % columns) + 0.5) * width - across / 2,
+      (Math.floor(at / columns) + 0.5) * height - down / 2,
+      across,
+      down,
+    );
+  }
+  pen.clip(halo);
+  for (let offset = 0; offset < 2 * SIDE; offset += 12) {
+    pen.moveTo(offset, 0);
+    pen.lineTo(offset - SIDE, SIDE);
+  }
+  pen.strokeStyle = "#b0b0b0";
+  pen.lineWidth = 3;
+  pen.stroke();
+}
+
+export function Heatmap(props: {
+  plane: Plane;
+  layer: Layer;
+  aspect: number;
+  corners: string[];
+  onPoint: (point?: Point) => void;
+  onDrag: (from: Point, to: Point) => void;
+}): JSX.Element {
+  const { plane, layer } = props;
+  const canvas = useRef<HTMLCanvasElement>(null);
+  const [drag, setDrag] = useState<[Point, Point]>();
+  useEffect(() => {
+    if (canvas.current) draw(canvas.current, plane, layer);
+  }, [plane, layer]);
+  const pointOf = (event: PointerEvent): Point => {
+    const box = canvas.current?.getBoundingClientRect() ?? new DOMRect();
+    const within = (share: number): number => Math.min(Math.max(share, 0), 0.999999);
+    return [
+      within((event.clientY - box.top) / box.height),
+      within((event.clientX - box.left) / box.width),
+    ];
+  };
+  const range = layer === "error" ? plane.error_range : plane.value_range;
+  const edges = (axis: 0 | 1): string[] => {
+    const ends = drag?.map((point) => 100 * point[axis]) ?? [];
+    return [`${Math.min(...ends)}%`, `${100 - Math.max(...ends)}%`];
+  };
+  return (
+    <figure class="heatmap">
+      <figcaption>{layer}</figcaption>
+      <div class="picture">
+        <canvas
+          ref={canvas}
+          aria-label={layer}
+          width={SIDE}
+          height={Math.round(SIDE * Math.min(Math.max(props.aspect, 0.3), 1))}
+          onPointerDown={(event) => {
+            event.currentTarget.setPointerCapture(event.pointerId);
+            setDrag([pointOf(event), pointOf(event)]);
+          }}
+          onPointerMove={(event) => {
+            props.onPoint(pointOf(event));
+            if (drag) setDrag([drag[0], pointOf(event)]);
+          }}
+          onPointerUp={(event) => {
+            if (drag) props.onDrag(drag[0], pointOf(event));
+            setDrag(undefined);
+          }}
+          onPointerLeave={() => props.onPoint()}
+        />
+        {drag && (
+          <div
+            class="drag"
+            style={{ top: edges(0)[0], bottom: edges(0)[1], left: edges(1)[0], right: edges(1)[1] }}
+          />
+        )}
+      </div>
+      <div class="ends">
+        {props.corners.map((text) => (
+          <span key={text}>{text}</span>
+        ))}
+      </div>
+      <div
+        class="bar"
+        style={{ background: `linear-gradient(to right, ${layer === "error" ? ERRORS : VALUES})` }}
+      />
+      <div class="ends">
+        <span>{range ? brief(range[0]) : "no finite value above 0"}</span>
+        <span>{range && brief(range[1])}</span>
+      </div>
+    </figure>
+  );
+}

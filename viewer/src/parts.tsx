@@ -1,0 +1,151 @@
+// The small pieces that every view is made of.
+import type { ComponentChildren, JSX } from "preact";
+import { useState } from "preact/hooks";
+import type { Judged, Real } from "./answers";
+import type { Pending } from "./requests";
+
+/** Control characters become visible, and none can reorder the text around a name. */
+export function printable(name: string): string {
+  return name.replace(
+    /[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu,
+    (c) => `\\x${c.charCodeAt(0).toString(16).padStart(2, "0")}`,
+  );
+}
+
+export function brief(value: Real): string {
+  if (typeof value === "string" || value === 0) return String(value);
+  const size = Math.abs(value);
+  return size < 1e-3 || size >= 1e6
+    ? value.toExponential(1)
+    : String(Number(value.toPrecision(size < 1000 ? 3 : 6)));
+}
+
+export function duration(seconds: number | null | undefined): string {
+  if (seconds === null || seconds === undefined) return "";
+  const units: [number, string][] = [
+    [1, "s"],
+    [1e-3, "ms"],
+    [1e-6, "µs"],
+  ];
+  const [size, unit] = units.find(([each]) => seconds >= each) ?? [1e-9, "ns"];
+  return `${brief(seconds / size)} ${unit}`;
+}
+
+/** So that no verdict is told by its colour alone. */
+export const SIGNS: Record<string, string> = {
+  identical: "=",
+  equivalent: "≈",
+  unjudged: "?",
+  inherited: "↳",
+  suspect: "!",
+  wrong: "✕",
+  "not compared": "·",
+  recorded: "•",
+  "non-finite": "NaN",
+};
+
+export function Verdict({ word }: { word: string }): JSX.Element {
+  return (
+    <span class="verdict" data-verdict={word}>
+      {word}
+    </span>
+  );
+}
+
+export function title(place: Judged): string {
+  return `${place.selector} ${place.side} ${printable(place.field)}`;
+}
+
+export function Card(props: {
+  name: string;
+  wide?: boolean;
+  children: ComponentChildren;
+}): JSX.Element {
+  return (
+    <section class={props.wide ? "card wide" : "card"} aria-label={props.name}>
+      <h2>{props.name}</h2>
+      {props.children}
+    </section>
+  );
+}
+
+export function Awaited<T>(props: {
+  pending: Pending<T>;
+  children: (answer: T) => ComponentChildren;
+}): JSX.Element {
+  const { answer, failure, isStale } = props.pending;
+  if (failure !== undefined)
+    return (
+      <p class="failure" role="alert">
+        {failure}
+      </p>
+    );
+  if (answer === undefined)
+    return (
+      <p class="quiet" aria-busy="true">
+        Loading…
+      </p>
+    );
+  return <div aria-busy={isStale}>{props.children(answer)}</div>;
+}
+
+export function Command({ text }: { text: string }): JSX.Element {
+  const [copied, setCopied] = useState("");
+  return (
+    <div class="command">
+      <code>{text}</code>
+      {navigator.clipboard && (
+        <button
+          type="button"
+          onClick={() => navigator.clipboard.writeText(text).then(() => setCopied(text))}
+        >
+          {copied === text ? "Copied" : "Copy"}
+        </button>
+      )}
+    </div>
+  );
+}
+
+export function Choice(props: {
+  label: string;
+  value: string;
+  options: [value: string, label: string][];
+  disabled?: boolean;
+  onChange: (value: string) => void;
+}): JSX.Element {
+  return (
+    <label>
+      {props.label}
+      <select
+        aria-label={props.label}
+        value={props.value}
+        disabled={props.disabled}
+        onChange={(event) => props.onChange(event.currentTarget.value)}
+      >
+        {props.options.map(([value, label]) => (
+          <option key={value} value={value}>
+            {printable(label)}
+          </option>
+        ))}
+      </select>
+    </label>
+  );
+}
+
+export function Entry(props: {
+  label: string;
+  value?: string;
+  hint?: string;
+  onInput: (value: string) => void;
+}): JSX.Element {
+  return (
+    <label>
+      {props.label}
+      <input
+        value={props.value ?? ""}
+        placeholder={props.hint}
+        onInput={(event) => props.onInput(event.currentTarget.value)}
+      />
+    </label>
+  );
+}

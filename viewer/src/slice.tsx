@@ -1,0 +1,206 @@
+// One slice of a field: its heat maps, and the controls that pick it.
+import type { JSX } from "preact";
+import { useState } from "preact/hooks";
+import { go, placeKeys, useAddress } from "./address";
+import type { Answers, Cell, Place } from "./answers";
+import { Heatmap, type Point, SPECIALS } from "./heatmap";
+import { Choice, printable } from "./parts";
+import { isReport, useAnswer } from "./requests";
+
+type Slice = Answers["slice"];
+const SCALES: [string, string][] = [
+  ["linear", "linear"],
+  ["log", "log"],
+];
+
+export function axisName(slice: Slice, axis: number): string {
+  return printable(
+    slice.names[axis] || (slice.shape.length <= 3 ? "ijk".charAt(axis) : `axis ${axis}`),
+  );
+}
+
+function Readout({ cell }: { cell: Cell }): JSX.Element {
+  return (
+    <p class="readout" role="status">
+      <b>[{cell.index.join(",")}]</b>
+      {cell.reference !== undefined && <span>reference {cell.reference}</span>}
+      <span>run {cell.run}</span>
+      {cell.error !== undefined && <span>error {cell.error}</span>}
+    </p>
+  );
+}
+
+function Slider({
+  slice,
+  axis,
+  layers,
+}: {
+  slice: Slice;
+  axis: number;
+  layers: boolean[];
+}): JSX.Element {
+  const first = slice.origin[axis] ?? 0;
+  const index = useAddress().index?.split(",").map(Number) ?? slice.cell.index;
+  const marks = layers.map((isBad, at) => (isBad ? `M${at},0h1v1h-1z` : "")).join("");
+  return (
+    <label class="slider">
+      <span>
+        {axisName(slice, axis)} = {index[axis]}
+      </span>
+      <span>
+        <input
+          type="range"
+          aria-label={axisName(slice, axis)}
+          disabled={isReport}
+          min={first}
+          max={first + (slice.shape[axis] ?? 1) - 1}
+          value={index[axis]}
+          onInput={(event) =>
+            go({ index: slice.cell.index.with(axis, Number(event.currentTarget.value)).join(",") })
+          }
+        />
+        <svg
+          viewBox={`0 0 ${layers.length || 1} 1`}
+          preserveAspectRatio="none"
+          role="img"
+          aria-label="layers with bad cells"
+        >
+          <path d={marks} />
+        </svg>
+      </span>
+    </label>
+  );
+}
+
+function Controls({ slice, layers }: { slice: Slice; layers: boolean[][] }): JSX.Element {
+  const address = useAddress();
+  const options = slice.shape.map((_, axis): [string, string] => [
+    String(axis),
+    axisName(slice, axis),
+  ]);
+  const setAxis = (position: number, axis: number): void =>
+    go({
+      axes: (slice.axes.includes(axis)
+        ? slice.axes.toReversed()
+        : slice.axes.with(position, axis)
+      ).join(","),
+      zoom: "",
+    });
+  return (
+    <div class="controls">
+      {slice.plane && !isReport && (
+        <>
+          {["down", "across"].map((label, position) => (
+            <Choice
+              key={label}
+              label={label}
+              value={String(slice.axes[position])}
+              options={options}
+              onChange={(axis) => setAxis(position, Number(axis))}
+            />
+          ))}
+          <Choice
+            label="values"
+            value={address.values ?? "linear"}
+            options={SCALES}
+            onChange={(values) => go({ values })}
+          />
+          {slice.is_paired && (
+            <Choice
+              label="errors"
+              value={address.errors ?? "log"}
+              options={SCALES}
+              onChange={(errors) => go({ errors })}
+            />
+          )}
+          <button type="button" disabled={!address.zoom} onClick={() => go({ zoom: "" })}>
+            Zoom out
+          </button>
+        </>
+      )}
+      {options.map(
+        ([key], axis) =>
+          (!slice.plane || !slice.axes.includes(axis)) && (
+            <Slider key={key} slice={slice} axis={axis} layers={layers[axis] ?? []} />
+          ),
+      )}
+    </div>
+  );
+}
+
+export function SliceView({
+  slice,
+  place,
+  layers,
+}: {
+  slice: Slice;
+  place: Place;
+  layers: boolean[][];
+}): JSX.Element {
+  const [pointed, setPointed] = useState<string>();
+  const hovered = useAnswer(
+    "cell",
+    pointed && !isReport ? { ...placeKeys(place), index: pointed } : undefined,
+  );
+  const cellAt = (point: Point): number[] =>
+    slice.window.map(([first, count], i) => first + Math.floor((point[i] ?? 0) * count));
+  const indexAt = (point: Point): string =>
+    slice.cell.index.map((at, axis) => cellAt(point)[slice.axes.indexOf(axis)] ?? at).join(",");
+  const onDrag = (from: Point, to: Point): void => {
+    if (isReport) return;
+    const isClick = Math.hypot(from[0] - to[0], from[1] - to[1]) < 0.02;
+    const zoom = cellAt(from).flatMap((a, i) => [
+      Math.min(a, cellAt(to)[i] ?? a),
+      Math.abs(a - (cellAt(to)[i] ?? a)) + 1,
+    ]);
+    go(isClick ? { index: indexAt(to) } : { zoom: zoom.join(",") });
+  };
+  const { plane } = slice;
+  const corners = slice.window.map(
+    ([first, count], i) =>
+      `${i ? "→" : "↓"} ${axisName(slice, slice.axes[i] ?? 0)} ${first} to ${first + count - 1}`,
+  );
+  const aspect = (slice.window[0]?.[1] ?? 1) / (slice.window[1]?.[1] ?? 1);
+  return (
+    <>
+      <Controls slice={slice} layers={layers} />
+      <Readout cell={(pointed && hovered.answer) || slice.cell} />
+      {plane && (
+        <>
+          <div class="heatmaps">
+            {(slice.is_paired ? (["reference", "run", "error"] as const) : (["run"] as const)).map(
+              (layer) => (
+                <Heatmap
+                  key={layer}
+                  {...{ plane, layer, aspect, corners, onDrag }}
+                  onPoint={(point) => setPointed(point && indexAt(point))}
+                />
+              ),
+            )}
+          </div>
+          <p class="legend">
+            {Object.entries(SPECIALS).map(([name, colour]) => (
+              <span key={name}>
+                <i style={{ background: colour }} />
+                {name}
+              </span>
+            ))}
+            <span>
+              <i class="halo" />
+              halo
+            </span>
+            <span>
+              <i class="boxed" />
+              bad cell
+            </span>
+            <span>
+              <i />
+              zero
+            </span>
+            {!isReport && <span>Drag to zoom; click to pick a cell.</span>}
+          </p>
+        </>
+      )}
+    </>
+  );
+}
