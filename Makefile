@@ -26,4 +26,5 @@ format:
 
 bench: build
 	.venv/bin/python benchmarks/speed.py
+	! command -v chromium || .venv/bin/python benchmarks/viewer.py
 	test ! -d ../shared/data/ports || .venv/bin/python benchmarks/scoreboard.py

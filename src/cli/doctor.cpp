@@ -72,7 +72,7 @@ std::string Python() {
 std::string Gdb() {
   const std::string version = RequireDebugger("gdb");
   const Printed loaded = Ask({"gdb", "-nx", "-batch", "-eiex", "set python ignore-environment on",
-                             "-x", ExtensionScript(), "-ex", "help stagescope"});
+                              "-x", ExtensionScript(), "-ex", "help stagescope"});
   if (!loaded.succeeded)
     throw Error("gdb cannot load " + Quoted(ExtensionScript()) + ". Install Stagescope again");
   return *FindProgram("gdb") + " " + version + ", with " + ExtensionScript();

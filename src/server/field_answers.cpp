@@ -157,7 +157,8 @@ Json PlaneJson(const std::vector<ViewedCell>& cells, size_t rows, bool is_transp
     const std::array<unsigned, 4> codes = {
         values.CodeOf(cell.reference, cell.reference_is_fill),
         values.CodeOf(cell.run, cell.run_is_fill),
-        cell.error == 0 ? uint8_t{kNothing} : errors.CodeOf(cell.error, false),
+        cell.error == 0 ? uint8_t{kNothing}
+                        : errors.CodeOf(std::isinf(cell.error) ? std::nan("") : cell.error, false),
         (cell.is_bad ? 1U : 0U) | (cell.is_halo ? 2U : 0U)};
     for (size_t layer = 0; layer < layers.size(); ++layer) {
       constexpr std::string_view kDigits = "0123456789abcdef";

@@ -9,7 +9,7 @@ export type Point = [number, number];
 
 // Both maps grow steadily lighter, which every kind of colour vision can follow.
 const VALUES = ["#440154", "#3b528b", "#21918c", "#5ec962", "#fde725"];
-const ERRORS = ["#2a0b4d", "#781c6d", "#cf4446", "#fb9b06", "#fcf6a4"];
+const ERRORS = ["#2a0b4d", "#781c6d", "#cf4446", "#fb9b06"];
 const LEVELS = 250;
 export const SPECIALS = { NaN: "#ff2bd6", "+Inf": "#ffffff", "−Inf": "#00e5ff", fill: "#8a8a8a" };
 const [BAD, HALO] = [1, 2];
@@ -47,6 +47,8 @@ function draw(canvas: HTMLCanvasElement, plane: Plane, layer: Layer): void {
     if (flags & HALO)
       halo.rect((at % columns) * width, Math.floor(at / columns) * height, width, height);
     if (flags & BAD) bad.push(at);
+    // Rounding must not drown what is wrong.
+    else if (layer === "error" && byteAt(plane.error, at) < LEVELS) image.data[4 * at + 3] = 70;
   }
   const small = new OffscreenCanvas(columns, rows);
   small.getContext("2d")?.putImageData(image, 0, 0);

@@ -7,6 +7,10 @@ import { useAnswer } from "./requests";
 
 const [WIDTH, HEIGHT, ACROSS, DOWN] = [150, 44, 186, 56];
 
+function inPixels(sizes: Record<string, number>): Record<string, string> {
+  return Object.fromEntries(Object.entries(sizes).map(([name, size]) => [name, `${size}px`]));
+}
+
 function Graph({ nodes, links, is_cut }: Answers["lineage"]): JSX.Element {
   const start = useRef<HTMLButtonElement>(null);
   useEffect(() => {
@@ -24,7 +28,7 @@ function Graph({ nodes, links, is_cut }: Answers["lineage"]): JSX.Element {
   return (
     <>
       <div class="scroll tall">
-        <div class="graph" style={size}>
+        <div class="graph" style={inPixels(size)}>
           <svg {...size} role="img" aria-label="links">
             {links.map(([from, to]) => {
               const [a, b] = [corners[from], corners[to]];
@@ -48,7 +52,7 @@ function Graph({ nodes, links, is_cut }: Answers["lineage"]): JSX.Element {
               class={i === 0 ? "chosen" : ""}
               data-verdict={node.verdict}
               title={`${title(node)}: ${node.verdict}`}
-              style={{ ...corners[i], width: WIDTH, height: HEIGHT }}
+              style={inPixels({ ...corners[i], width: WIDTH, height: HEIGHT })}
               onClick={() => select(node, i === 0 ? { view: "field" } : {})}
             >
               <small>{node.selector}</small>
@@ -97,7 +101,7 @@ export function LineageView({ place }: { place: Place }): JSX.Element {
                 <div key={origin.kind + title(origin)}>
                   <pre>{`${origin.kind}  ${title(origin)}\n  ${origin.message.replaceAll("\n", "\n  ")}`}</pre>
                   <p class="path">
-                    {(origin.path.length > 0 ? origin.path : [origin]).map((step) => (
+                    {[origin, ...origin.path].map((step) => (
                       <button key={title(step)} type="button" onClick={() => select(step)}>
                         {title(step)}
                       </button>

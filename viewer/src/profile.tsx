@@ -33,7 +33,7 @@ function Tree({ stages, changes, warnings }: Answers["profile"]): JSX.Element {
             const around = stages.filter((other) => row.stage.startsWith(`${other.stage}/`));
             return (
               <tr key={row.stage}>
-                <td style={{ paddingLeft: 8 + 18 * around.length }}>
+                <td style={{ paddingLeft: `${8 + 18 * around.length}px` }}>
                   {printable(
                     row.stage.slice(around.length && (around.at(-1)?.stage.length ?? 0) + 1),
                   )}{" "}
@@ -111,7 +111,8 @@ function Lanes({
           Whole run
         </button>
         <span class="quiet">
-          Drag to zoom. {timeline.is_cut && "Only the first threads are shown."}
+          Drag to zoom. Spans include the time of recording.{" "}
+          {timeline.is_cut && "Only the first threads are shown."}
         </span>
       </div>
       <div

@@ -9,7 +9,7 @@ const HINTS = {
   stage: "all",
   rtol: "1e-6",
   atol: "0",
-  halo: "2, or 2, 2, 0",
+  halo: "2, or for each axis: 2,2,0",
   run: "the same",
 };
 const LABELS: Record<string, string> = {

@@ -197,7 +197,9 @@ export function SliceView({
               <i />
               zero
             </span>
-            {!isReport && <span>Drag to zoom; click to pick a cell.</span>}
+            {!isReport && (
+              <span>Errors that pass are faint. Drag to zoom; click to pick a cell.</span>
+            )}
           </p>
         </>
       )}
