@@ -53,9 +53,10 @@ Json SideJson(const Trace& trace, CaptureId capture) {
         ValueText(summary.Min(field.type), 6) + " to " + ValueText(summary.Max(field.type), 6);
   }
   const auto& special = summary.special;
-  if (special[0].count + special[1].count + special[2].count > 0)
+  if (special[0].count + special[1].count + special[2].count > 0) {
     json["NaN, Inf"] =
         Grouped(special[0].count) + ", " + Grouped(special[1].count + special[2].count);
+  }
   return json;
 }
 
@@ -80,9 +81,10 @@ Index IndexOf(const Scene& scene, CaptureId capture, const Subject& subject, con
   }
   const Summary& summary = scene.run().captures[capture].summary;
   for (size_t kind = 0; index.empty() && kind < kSpecialKinds; ++kind) {
-    if (summary.special[kind].count > 0)
+    if (summary.special[kind].count > 0) {
       index = Unravel(summary.special[kind].first, scene.run().FieldOf(capture).shape,
                       Order::kRowMajor);
+    }
   }
   index.resize(arrays.shape().size());
   index = Shifted(std::move(index), arrays.origin, -1);

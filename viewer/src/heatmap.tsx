@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Plane } from "./answers";
 import { brief } from "./parts";
 
@@ -15,7 +15,8 @@ export const SPECIALS = { NaN: "#ff2bd6", "+Inf": "#ffffff", "−Inf": "#00e5ff"
 const [BAD, HALO] = [1, 2];
 const SIDE = 768;
 
-function palette(stops: string[]): number[][] {
+/** Each entry is the four bytes of a pixel. */
+function palette(stops: string[]): Uint32Array {
   const channels = (colour: string): number[] =>
     [1, 3, 5].map((at) => Number.parseInt(colour.slice(at, at + 2), 16));
   const levels = Array.from({ length: LEVELS }, (_, level) => {
@@ -23,11 +24,8 @@ function palette(stops: string[]): number[][] {
     const [from, to] = [0, 1].map((step) => channels(stops[Math.floor(at) + step] ?? ""));
     return [...(from ?? []).map((value, i) => value + ((to?.[i] ?? 0) - value) * (at % 1)), 255];
   });
-  return [
-    ...levels,
-    [0, 0, 0, 0],
-    ...Object.values(SPECIALS).map((colour) => [...channels(colour), 255]),
-  ];
+  const specials = Object.values(SPECIALS).map((colour) => [...channels(colour), 255]);
+  return new Uint32Array(new Uint8Array([...levels, [0, 0, 0, 0], ...specials].flat()).buffer);
 }
 const PALETTES = { reference: palette(VALUES), run: palette(VALUES), error: palette(ERRORS) };
 
@@ -40,9 +38,14 @@ function draw(canvas: HTMLCanvasElement, plane: Plane, layer: Layer): void {
   const { rows, columns } = plane;
   const [width, height] = [canvas.width / columns, canvas.height / rows];
   const image = new ImageData(columns, rows);
+  const [pixels, colours, codes] = [
+    new Uint32Array(image.data.buffer),
+    PALETTES[layer],
+    plane[layer],
+  ];
   const [halo, bad] = [new Path2D(), [] as number[]];
   for (let at = 0; at < rows * columns; at++) {
-    image.data.set(PALETTES[layer][byteAt(plane[layer], at)] ?? [], 4 * at);
+    pixels[at] = colours[byteAt(codes, at)] ?? 0;
     const flags = byteAt(plane.flags, at);
     if (flags & HALO)
       halo.rect((at % columns) * width, Math.floor(at / columns) * height, width, height);
@@ -69,6 +72,7 @@ function draw(canvas: HTMLCanvasElement, plane: Plane, layer: Layer): void {
       down,
     );
   }
+  if (!/[23]/.test(plane.flags)) return;
   pen.clip(halo);
   for (let offset = 0; offset < 2 * SIDE; offset += 12) {
     pen.moveTo(offset, 0);
@@ -90,7 +94,7 @@ export function Heatmap(props: {
   const { plane, layer } = props;
   const canvas = useRef<HTMLCanvasElement>(null);
   const [drag, setDrag] = useState<[Point, Point]>();
-  useEffect(() => {
+  useLayoutEffect(() => {
     if (canvas.current) draw(canvas.current, plane, layer);
   }, [plane, layer]);
   const pointOf = (event: PointerEvent): Point => {

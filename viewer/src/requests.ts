@@ -1,5 +1,5 @@
 import { createContext } from "preact";
-import { useContext, useEffect, useRef, useState } from "preact/hooks";
+import { useContext, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { encode, isSame, type Parameters, placeIn } from "./address";
 import type { Answers, Place } from "./answers";
 
@@ -61,7 +61,7 @@ export function useAnswer<R extends Route>(
   const key = parameters && encode(all);
   const [latest, setLatest] = useState<{ key?: string; answer?: Answers[R]; failure?: string }>({});
   const isBusy = useRef(false);
-  useEffect(() => {
+  useLayoutEffect(() => {
     if (key === undefined || key === latest.key || isBusy.current) return;
     isBusy.current = true;
     void ask(route, all)
