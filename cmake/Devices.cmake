@@ -17,7 +17,7 @@ endforeach()
 function(stagescope_cuda_source target source)
   set(object ${CMAKE_CURRENT_BINARY_DIR}/${target}.cu.o)
   add_custom_command(OUTPUT ${object} DEPENDS ${source} DEPFILE ${object}.d
-    COMMAND ${STAGESCOPE_NVCC} -std=c++17 -O2 -lineinfo ${STAGESCOPE_CUDA_CODE} -Xcompiler=-fPIC
+    COMMAND ${STAGESCOPE_NVCC} -std=c++17 -O2 -g -lineinfo ${STAGESCOPE_CUDA_CODE} -Xcompiler=-fPIC
             -I${PROJECT_SOURCE_DIR}/include -MD -MF ${object}.d
             -c ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${object})
   file(REAL_PATH ${STAGESCOPE_NVCC} nvcc)

@@ -59,8 +59,9 @@ def test_too_much_shared_memory(device):
 def test_a_fault_is_blamed_on_its_kernel_and_not_on_the_next(device):
     done = device.run("fault", "--check-device")
     assert done.returncode > 128
+    is_killed = done.returncode != ABORTED  # As by a fault on a device that is the CPU.
     for report in (done.stderr, command("show", "t").stdout):
-        assert ("this kernel failed as it ran" if device.is_cuda else "died while this") in report
+        assert ("died while this" if is_killed else "this kernel failed as it ran") in report
         assert place("fault") in row(report, "launch")
         assert "memory = null" in row(report, "arguments")
 

@@ -132,11 +132,15 @@ class OpenCl final : public Backend {
   // clFinish need not tell of a command that has failed; a marker behind it does.
   void Wait(Stream stream) override {
     void* marker = nullptr;
-    Require(cl_.mark(stream.handle, 0, nullptr, &marker));
-    const int status = cl_.finish(stream.handle);
-    const int state = Ask<int>(cl_.event_info, marker, kEventStatus);
+    constexpr int kNotAQueue = -36;
+    const int marked = cl_.mark(stream.handle, 0, nullptr, &marker);
+    Require(marked, marked != kNotAQueue);
+    // After a fault, NVIDIA's driver fails the query too.
+    const int finished = cl_.finish(stream.handle);
+    int state = 0;
+    const int asked = cl_.event_info(marker, kEventStatus, sizeof state, &state, nullptr);
     cl_.release_event(marker);
-    Require(status != 0 ? status : std::min(state, 0), true);
+    for (const int status : {finished, asked, std::min(state, 0)}) Require(status, true);
   }
 
   Track TrackOf(Stream stream) override {
