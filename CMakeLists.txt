@@ -3,6 +3,7 @@ project(Stagescope VERSION 0.1.0 LANGUAGES C CXX)
 
 option(STAGESCOPE_PYTHON "Build the Python package" OFF)
 option(STAGESCOPE_TESTS "Build the unit tests, examples and benchmarks" OFF)
+option(STAGESCOPE_QUICK_BUILD "Hardly optimise the analysis and the reports" "$ENV{QUICK_BUILD}")
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release)

@@ -102,3 +102,10 @@ target_compile_definitions(stagescope_command PRIVATE STAGESCOPE_VERSION="${PROJ
   STAGESCOPE_DATA_DIR="${data_dir}")
 target_link_libraries(stagescope_command PRIVATE stagescope_server stagescope_device
                       CLI11::CLI11 nlohmann_json::nlohmann_json)
+
+# For CI's time. The recorder and the kernels stay as they are released.
+if(STAGESCOPE_QUICK_BUILD)
+  foreach(layer analysis formats report server command)
+    target_compile_options(stagescope_${layer} PRIVATE -Og)
+  endforeach()
+endif()
