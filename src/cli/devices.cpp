@@ -27,10 +27,11 @@ std::vector<Property> AllProperties(const DeviceListing::Device& device, Api api
   all.push_back({"max_shared_bytes", {limits.shared_bytes}});
   const bool has_kernels =
       access((Beside(STAGESCOPE_LIBRARY_DIR) + "/" + kSummaryKernels).c_str(), R_OK) == 0;
-  if (api == Api::kCuda)
+  if (api == Api::kCuda) {
     all.push_back({"summaries",
                    {},
                    has_kernels ? "on the device" : "on the host, since the build had no nvcc"});
+  }
   return all;
 }
 
