@@ -28,9 +28,16 @@ function Sides({ sides }: Answers["field"]): JSX.Element {
   );
 }
 
-function BadCells({ cells, bad, matching }: Answers["cells"]): JSX.Element {
+function BadCells(props: Answers["cells"] & { verdict?: string }): JSX.Element {
+  const { cells, bad, matching, verdict } = props;
   const { sort = "error" } = useAddress();
-  if (bad === 0) return <p class="quiet">No cell is bad.</p>;
+  if (bad === 0) {
+    const passes = verdict === "identical" || verdict === "equivalent";
+    const text = passes
+      ? "No cell is bad."
+      : "No cell can be singled out, which is no pass. The overview says why.";
+    return <p class="quiet">{text}</p>;
+  }
   return (
     <>
       <p class="quiet">
@@ -120,7 +127,9 @@ export function FieldView({ place }: { place: Place }): JSX.Element {
               onInput={(text) => go({ find: text })}
             />
           )}
-          <Awaited pending={cells}>{(answer) => <BadCells {...answer} />}</Awaited>
+          <Awaited pending={cells}>
+            {(answer) => <BadCells {...answer} verdict={field.answer?.verdict} />}
+          </Awaited>
         </Card>
       )}
       {shown?.line && (
