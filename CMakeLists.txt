@@ -33,6 +33,7 @@ file(CREATE_LINK ${PROJECT_SOURCE_DIR}/gdb ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL
 
 include(cmake/Dependencies.cmake)
 add_subdirectory(src)
+add_subdirectory(fortran)
 include(cmake/Install.cmake)
 if(STAGESCOPE_PYTHON)
   add_subdirectory(python)

@@ -8,6 +8,17 @@ pkg_check_modules(httplib IMPORTED_TARGET cpp-httplib) # Optional, for `view`.
 find_package(fmt 9 REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(CLI11 2.1 REQUIRED)
+find_package(ZLIB REQUIRED)
+
+# Optional: the Fortran modules, two formats, and `diff` over MPI.
+include(CheckLanguage)
+check_language(Fortran)
+if(CMAKE_Fortran_COMPILER)
+  enable_language(Fortran)
+endif()
+pkg_check_modules(netcdf IMPORTED_TARGET netcdf)
+pkg_search_module(hdf5 IMPORTED_TARGET hdf5-serial hdf5)
+find_package(MPI QUIET COMPONENTS C)
 
 # Some builds of xxHash pick their vector code at run time, which doubles their speed.
 include(CheckCSourceCompiles)

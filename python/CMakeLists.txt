@@ -1,28 +1,32 @@
-# Two modules, so that a program that only records never loads the analysis.
+# Separate modules, so that a program that only records never loads the analysis.
 nanobind_add_module(_record NOMINSIZE NB_SUPPRESS_WARNINGS bindings/record.cpp bindings/profiling.cpp)
 target_link_libraries(_record PRIVATE stagescope)
 nanobind_add_module(_read NB_SUPPRESS_WARNINGS bindings/read.cpp)
 target_link_libraries(_read PRIVATE stagescope_report stagescope_formats)
+nanobind_add_module(_serialbox NB_SUPPRESS_WARNINGS bindings/serialbox.cpp)
+target_link_libraries(_serialbox PRIVATE stagescope_serialbox)
 
 # In the build tree the package is links to the sources, beside the modules.
 set(package ${PROJECT_BINARY_DIR}/python/stagescope)
-file(MAKE_DIRECTORY ${package})
-file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/stagescope stagescope/*.*)
+file(MAKE_DIRECTORY ${package}/serialbox)
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/stagescope stagescope/*.*
+     stagescope/serialbox/*.py)
 foreach(source IN LISTS sources)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/stagescope/${source} ${package}/${source} SYMBOLIC)
 endforeach()
-foreach(module _record _read)
+foreach(module _record _read _serialbox)
   target_compile_options(${module} PRIVATE ${STAGESCOPE_WARNINGS})
   set_target_properties(${module} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package}
                                              INSTALL_RPATH $ORIGIN/${CMAKE_INSTALL_LIBDIR})
 endforeach()
 
 if(SKBUILD)
-  install(TARGETS _record _read DESTINATION .)
+  install(TARGETS _record _read _serialbox DESTINATION .)
   # A wheel holds no links, and a second copy of the library would be a second recorder.
   file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/libstagescope.so "INPUT(libstagescope.so.1)\n")
   install(CODE "file(REMOVE \"\${CMAKE_INSTALL_PREFIX}/${CMAKE_INSTALL_LIBDIR}/libstagescope.so\")")
   install(FILES ${CMAKE_CURRENT_BINARY_DIR}/libstagescope.so TYPE LIB)
 else()
   file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${package}/bin SYMBOLIC)
+  file(CREATE_LINK ${CMAKE_LIBRARY_OUTPUT_DIRECTORY} ${package}/lib SYMBOLIC)
 endif()

@@ -14,12 +14,15 @@ BELOW = {
     "device": ["trace"],
     "record": ["device"],
     "tools": ["record"],
-    "formats": ["trace"],
+    "serialbox": ["trace"],
+    "formats": ["serialbox"],
     "analysis": ["trace"],
     "report": ["analysis"],
     "live": ["report", "record"],
     "server": ["report", "formats"],
-    "cli": ["server", "device"],
+    "hdf": ["formats"],
+    "mpi": [],
+    "cli": ["server", "device", "mpi"],
 }
 # The recorder lives in other people's processes, and so does everything under it.
 GUEST_MAY_NOT_INCLUDE = re.compile(r"<(fmt/|nlohmann/|CLI/|toml|iostream|mpi|hdf5|cuda|CL/)")

@@ -11,9 +11,11 @@ add_layer(base Threads::Threads)
 add_layer(kernels stagescope_base)
 add_layer(trace stagescope_kernels PkgConfig::xxhash PkgConfig::zstd)
 add_layer(device stagescope_trace ${CMAKE_DL_LIBS})
-add_layer(formats stagescope_trace)
+add_layer(serialbox stagescope_trace)
+add_layer(formats stagescope_serialbox ZLIB::ZLIB ${CMAKE_DL_LIBS})
 add_layer(analysis stagescope_trace)
 add_layer(report stagescope_analysis fmt::fmt)
+target_link_libraries(stagescope_serialbox PRIVATE nlohmann_json::nlohmann_json)
 target_link_libraries(stagescope_formats PRIVATE nlohmann_json::nlohmann_json)
 target_link_libraries(stagescope_report PRIVATE nlohmann_json::nlohmann_json)
 
@@ -90,12 +92,34 @@ target_link_options(stagescope_tools PRIVATE -static-libstdc++ LINKER:--gc-secti
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/tools/exports.map)
 set_target_properties(stagescope_tools PROPERTIES INSTALL_RPATH $ORIGIN)
 
+# Loaded by the command and the Python package when a file or the launcher calls for them.
+function(add_optional_module name)
+  add_library(stagescope_${name} MODULE ${ARGN})
+  target_compile_options(stagescope_${name} PRIVATE ${STAGESCOPE_WARNINGS})
+  target_compile_definitions(stagescope_${name} PRIVATE STAGESCOPE_VERSION="${PROJECT_VERSION}")
+  target_link_options(stagescope_${name} PRIVATE LINKER:--version-script=${exports}
+                      LINKER:--gc-sections LINKER:--as-needed LINKER:--no-undefined)
+  set_target_properties(stagescope_${name} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS stagescope_${name} DESTINATION ${CMAKE_INSTALL_LIBDIR})
+endfunction()
+if(netcdf_FOUND AND hdf5_FOUND)
+  file(GLOB hdf_sources CONFIGURE_DEPENDS hdf/*.cpp)
+  add_optional_module(hdf ${hdf_sources})
+  target_link_libraries(stagescope_hdf PRIVATE stagescope_formats PkgConfig::netcdf PkgConfig::hdf5)
+endif()
+if(MPI_C_FOUND)
+  add_optional_module(mpi mpi/team.c)
+  target_link_libraries(stagescope_mpi PRIVATE MPI::MPI_C)
+endif()
+
 file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(stagescope_command ${command_sources})
 set_target_properties(stagescope_command PROPERTIES OUTPUT_NAME stagescope)
 file(RELATIVE_PATH library_dir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 file(RELATIVE_PATH include_dir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 file(RELATIVE_PATH data_dir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_DATADIR})
+set_source_files_properties(formats/hdf_module.cpp PROPERTIES COMPILE_DEFINITIONS
+  "STAGESCOPE_VERSION=\"${PROJECT_VERSION}\";STAGESCOPE_LIBRARY_DIR=\"${library_dir}\"")
 target_compile_options(stagescope_command PRIVATE ${STAGESCOPE_WARNINGS})
 target_compile_definitions(stagescope_command PRIVATE STAGESCOPE_VERSION="${PROJECT_VERSION}"
   STAGESCOPE_LIBRARY_DIR="${library_dir}" STAGESCOPE_INCLUDE_DIR="${include_dir}"
@@ -103,9 +127,17 @@ target_compile_definitions(stagescope_command PRIVATE STAGESCOPE_VERSION="${PROJ
 target_link_libraries(stagescope_command PRIVATE stagescope_server stagescope_device
                       CLI11::CLI11 nlohmann_json::nlohmann_json)
 
+# The standard library's headers are half of what each file takes to compile.
+foreach(target stagescope stagescope_trace stagescope_formats stagescope_analysis stagescope_report
+               stagescope_command)
+  target_precompile_headers(${target} PRIVATE <algorithm> <chrono> <cmath> <deque> <filesystem>
+    <functional> <map> <memory> <mutex> <optional> <set> <span> <string> <unordered_map> <variant>
+    <vector>)
+endforeach()
+
 # For CI's time. The recorder and the kernels stay as they are released.
 if(STAGESCOPE_QUICK_BUILD)
-  foreach(layer analysis formats report server command)
+  foreach(layer analysis serialbox formats report server command)
     target_compile_options(stagescope_${layer} PRIVATE -Og)
   endforeach()
 endif()

@@ -12,6 +12,7 @@ import stagescope as ss
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared" / "data"
 COMMAND = Path(ss.__file__).parent / "bin" / "stagescope"
+EXAMPLES = COMMAND.resolve().parent.parent / "examples"
 
 
 def command(*arguments, env=None, **options):

@@ -9,7 +9,7 @@ from helpers import call, command, diff_json, noise, places
 
 import stagescope as ss
 
-ARCHIVES = ["types", "v01", "fortran_halos", "sdb_pair/reference", "sdb_pair/port"]
+ARCHIVES = ["types", "netcdf", "v01", "fortran_halos", "sdb_pair/reference", "sdb_pair/port"]
 
 
 def plain(meta):
@@ -85,11 +85,6 @@ def test_cloudsc(data):
     assert ss.diff(f"{directory}:reference", f"{directory}:reference").compared == 21
     assert "dummy, input, reference" in command("show", directory).stderr
     assert "nearest: 'reference'" in command("show", f"{directory}:refrence").stderr
-
-
-def test_a_netcdf_archive_is_refused_by_name(data):
-    done = command("show", data / "serialbox/netcdf")
-    assert (done.returncode, "NetCDF back end" in done.stderr) == (2, True)
 
 
 U = noise(40, 30, 20)

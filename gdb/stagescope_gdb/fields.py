@@ -21,11 +21,11 @@ _FORMATS = {
 
 
 def split(expression: str) -> tuple[str, str]:
-    """A field's name, and what is in the brackets after it."""
-    parts = re.fullmatch(r"((?:\\.|[^\\[])+)(?:\[(.*)\])?", expression.strip())
+    """A field's name, and the brackets after it: `[2,0]`, or `(3,1)` in the field's own bounds."""
+    parts = re.fullmatch(r"((?:\\.|[^\\[])+?)(\[.*\]|\([-+\d\s,]+\))?", expression.strip())
     if parts is None:
-        raise gdb.GdbError(f"'{expression}' is not a field; write 'u', or 'u[2,0]'")
-    return re.sub(r"\\([\\[])", r"\1", parts[1]), parts[2] or ""
+        raise gdb.GdbError(f"'{expression}' is not a field; write 'u', 'u[2,0]' or 'u(3,1)'")
+    return re.sub(r"\\([\\[(])", r"\1", parts[1]), parts[2] or "[]"
 
 
 def _require_host(field: Field) -> None:
@@ -35,21 +35,30 @@ def _require_host(field: Field) -> None:
         )
 
 
-def cell_address(field: Field, indices: str) -> int:
-    _require_host(field)
+def _index(field: Field, brackets: str) -> list[int]:
+    """Counted from 0."""
     try:
-        index = [int(item) for item in indices.split(",")] if indices.strip() else []
+        index = [int(item) for item in brackets[1:-1].split(",")] if brackets[1:-1].strip() else []
     except ValueError:
         raise gdb.GdbError(
-            f"[{indices}] is not one cell; give a whole number for each axis"
+            f"{brackets} is not one cell; give a whole number for each axis"
         ) from None
-    if len(index) != len(field.shape) or not all(
-        -n <= i < n for i, n in zip(index, field.shape, strict=True)
-    ):
-        raise gdb.GdbError(f"[{indices}] is not a cell of {field}; indices count from 0")
-    return field.address + sum(
-        i % n * step for i, n, step in zip(index, field.shape, field.strides, strict=True)
-    )
+    if brackets.startswith("["):
+        ranges = [range(-n, n) for n in field.shape]
+        starts, hint = [0] * len(ranges), "indices count from 0"
+    else:
+        starts = field.lower_bounds or [1] * len(field.shape)
+        ranges = [range(low, low + n) for low, n in zip(starts, field.shape, strict=True)]
+        hint = f"its bounds are ({','.join(f'{r.start}:{r.stop - 1}' for r in ranges)})"
+    if len(index) != len(ranges) or any(i not in r for i, r in zip(index, ranges, strict=True)):
+        raise gdb.GdbError(f"{brackets} is not a cell of {field}; {hint}")
+    return [(i - low) % n for i, low, n in zip(index, starts, field.shape, strict=True)]
+
+
+def cell_address(field: Field, brackets: str) -> int:
+    _require_host(field)
+    index = _index(field, brackets)
+    return field.address + sum(i * step for i, step in zip(index, field.strides, strict=True))
 
 
 def value_text(cell_type: str, cell: bytes | None) -> str:
@@ -86,6 +95,8 @@ def show(command: str, call: Call, field: Field, expression: str) -> str:
     size = 0 if 0 in field.shape else sum(map(abs, reaches)) + field.cell_bytes
     if size > MOST_BYTES:
         raise gdb.GdbError(f"'{field.name}' spans over 1 GiB; record it, and use `stagescope show`")
+    if (brackets := split(expression)[1]).startswith("("):
+        expression = expression.removesuffix(brackets) + str(_index(field, brackets))
     request = {**field._asdict(), "call": call.name, "expression": expression, "first": before}
     given = json.dumps(request).encode() + b"\n" + read(field.address - before, size)
     done = subprocess.run([command, "_field"], input=given, capture_output=True, check=False)

@@ -58,6 +58,7 @@ class Field(NamedTuple):
     code: int  # Of the type.
     shape: list[int]
     strides: list[int]  # In bytes.
+    lower_bounds: list[int]
     cell_bytes: int
     address: int
     on_device: bool

@@ -98,6 +98,13 @@ enum stagescope_field_flags {
   STAGESCOPE_READ_ONLY = 2     /* The recorder may never write to this array. */
 };
 
+/* An axis that holds one block of cells at a time, where the last block may be padded. */
+typedef struct stagescope_blocks {
+  int32_t axis;
+  int32_t block_axis; /* The axis that counts the blocks, or -1 if the array is one block. */
+  int64_t length;     /* The cells along `axis`, in all blocks together, that are not padding. */
+} stagescope_blocks;
+
 /* Each list is null or has one entry for each dimension. */
 typedef struct stagescope_field {
   size_t struct_size;
@@ -115,6 +122,11 @@ typedef struct stagescope_field {
   void* buffer;             /* A cl_mem, in place of `data`, */
   uint64_t buffer_offset;   /* and the bytes in it before that cell. */
   stagescope_stream stream; /* The array's producer, if it may not be the stream of the call. */
+  /* The array that ranks or blocks share, and the index in it of the first cell that is not halo.
+   * Neither has an entry for a block axis. */
+  const int64_t* global_shape;
+  const int64_t* global_start;
+  const stagescope_blocks* blocks;
 } stagescope_field;
 
 enum stagescope_role {

@@ -193,6 +193,16 @@ class Layout {
   Layout& halo(const detail::Extents& lower, const detail::Extents& upper) {
     return Set(halo_lower_, lower).Set(halo_upper_, upper);
   }
+  // The array that ranks or blocks share, and the index in it of the first cell that is not halo.
+  // Neither has an entry for a block axis.
+  Layout& global(const detail::Extents& shape, const detail::Extents& start) {
+    return Set(global_shape_, shape).Set(global_start_, start);
+  }
+  // `axis` holds a block at a time, and `block_axis`, if there is one, counts the blocks. All but
+  // the first `length` cells along them are padding.
+  Layout& blocked(int axis, detail::Integer length, int block_axis = -1) {
+    return Set(is_blocked_, true).Set(blocks_, stagescope_blocks{axis, block_axis, length});
+  }
   template <class T>
   Layout& fill(T value) {
     static_assert(std::is_arithmetic_v<T>, "a fill value is a real number");
@@ -221,6 +231,10 @@ class Layout {
   detail::Extents lower_bounds_;
   detail::Extents halo_lower_;
   detail::Extents halo_upper_;
+  detail::Extents global_shape_;
+  detail::Extents global_start_;
+  bool is_blocked_ = false;
+  stagescope_blocks blocks_{0, -1, 0};
 };
 
 // One call of a stage, from construction to destruction or end(). If an exception unwinds it, the
@@ -395,6 +409,11 @@ class Stage {
           layout.halo_lower_.count, layout.halo_upper_.count}) {
       if (count != 0 && count != shape.count) return "its Layout has the wrong number of axes";
     }
+    const size_t global_axes = shape.count - (layout.blocks_.block_axis == -1 ? 0 : 1);
+    for (const size_t count : {layout.global_shape_.count, layout.global_start_.count}) {
+      if (count != 0 && count != global_axes)
+        return "its global array has the wrong number of axes";
+    }
     size_t cells = 1;
     for (size_t axis = 0; axis < shape.count; ++axis) {
       if (shape.items[axis] < 0) return nullptr;  // The recorder reports it, with the shape.
@@ -451,7 +470,10 @@ class Stage {
                                         (std::is_const_v<T> ? uint64_t{STAGESCOPE_READ_ONLY} : 0),
                                     handle.buffer,
                                     handle.byte_offset,
-                                    {}};
+                                    {},
+                                    layout.global_shape_.data(),
+                                    layout.global_start_.data(),
+                                    layout.is_blocked_ ? &layout.blocks_ : nullptr};
     stagescope_capture(call_, role, &field);
   }
 

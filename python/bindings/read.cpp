@@ -10,6 +10,7 @@
 #include "analysis/diff.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "errors.hpp"
 #include "formats/open.hpp"
 #include "report/diff_json.hpp"
 #include "report/diff_text.hpp"
@@ -21,13 +22,6 @@ namespace nb = nanobind;
 
 namespace stagescope {
 namespace {
-
-// Names in a trace are bytes, which need not be UTF-8.
-nb::object Text(std::string_view text) {
-  const char* chars = text.empty() ? "" : &text.front();
-  return nb::steal(
-      PyUnicode_DecodeUTF8(chars, static_cast<Py_ssize_t>(text.size()), "surrogateescape"));
-}
 
 nb::list Texts(const std::vector<std::string>& texts) {
   nb::list list;
@@ -237,14 +231,7 @@ nb::tuple Walk(const Trace& trace, CallId call, const std::string& field, bool i
 NB_MODULE(_read, module) {
   using namespace stagescope;
   nb::set_leak_warnings(false);
-  nb::register_exception_translator([](const std::exception_ptr& thrown, void* /*payload*/) {
-    try {
-      std::rethrow_exception(thrown);
-    } catch (const Error& error) {
-      const nb::object type = nb::module_::import_("stagescope._error").attr("Error");
-      PyErr_SetObject(type.ptr(), Text(error.what()).ptr());
-    }
-  });
+  TranslateErrors();
   nb::class_<Trace>(module, "Reader")
       .def("__init__",
            [](Trace* self, const nb::bytes& path) { new (self) Trace(OpenTrace(path.c_str())); })

@@ -108,6 +108,9 @@ struct Field {
   nb::object fill;
   nb::object lower_bounds;
   nb::object axes;
+  nb::object global_shape;
+  nb::object global_start;
+  nb::object blocked;
 
   [[nodiscard]] bool has_options() const {
     return !halo.is_none() || !fill.is_none() || !lower_bounds.is_none() || !axes.is_none();
@@ -139,6 +142,19 @@ void Capture(stagescope_call call, int32_t role, const Field& given, const View&
     field.fill = options[1].is_none() ? nullptr : nb::borrow<nb::bytes>(options[1]).data();
     field.lower_bounds = lower_bounds.data();
     field.axes = axes.data();
+  }
+  std::array<std::vector<int64_t>, 3> place;
+  stagescope_blocks blocks{};
+  if (!given.global_shape.is_none() || !given.global_start.is_none() || !given.blocked.is_none()) {
+    const nb::object lists = Helper("normalize_placement")(
+        given.name, view.shape.size(), given.global_shape, given.global_start, given.blocked);
+    for (size_t i = 0; i < place.size(); ++i) place[i] = nb::cast<std::vector<int64_t>>(lists[i]);
+    field.global_shape = place[0].data();
+    field.global_start = place[1].data();
+    if (!place[2].empty()) {
+      blocks = {static_cast<int32_t>(place[2][0]), static_cast<int32_t>(place[2][2]), place[2][1]};
+      field.blocks = &blocks;
+    }
   }
   const nb::gil_scoped_release release;
   stagescope_capture(call, role, &field);
@@ -339,12 +355,15 @@ NB_MODULE(_record, module) {
     stage.def(
         method,
         [as = role](Stage& self, nb::str name, nb::object array, nb::object halo, nb::object fill,
-                    nb::object lower_bounds, nb::object axes) {
+                    nb::object lower_bounds, nb::object axes, nb::object global_shape,
+                    nb::object global_start, nb::object blocked) {
           self.Add(as, {std::move(name), std::move(array), std::move(halo), std::move(fill),
-                        std::move(lower_bounds), std::move(axes)});
+                        std::move(lower_bounds), std::move(axes), std::move(global_shape),
+                        std::move(global_start), std::move(blocked)});
         },
         "name"_a, "array"_a.none(), nb::kw_only(), "halo"_a = nb::none(), "fill"_a = nb::none(),
-        "lower_bounds"_a = nb::none(), "axes"_a = nb::none(), help);
+        "lower_bounds"_a = nb::none(), "axes"_a = nb::none(), "global_shape"_a = nb::none(),
+        "global_start"_a = nb::none(), "blocked"_a = nb::none(), help);
   }
   module.def(
       "stage",

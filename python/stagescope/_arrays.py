@@ -91,6 +91,29 @@ def normalize_options(
     return widths, cell, bounds, per_axis("axes", axes)
 
 
+def normalize_placement(
+    name: str, dimensions: int, shape: Any, start: Any, blocked: Any
+) -> tuple[list[int], list[int], list[int]]:
+    """The global shape, the global start, and the blocked axis with its length and block axis."""
+
+    def numbers(given: Any) -> list[int]:
+        items = given if np.iterable(given) else [given]
+        return [] if given is None else [operator.index(item) for item in items]
+
+    blocks = numbers(blocked)
+    if blocked is not None and len(blocks) not in (2, 3):
+        raise ValueError(f"field {name!r}: blocked is (axis, length) or (axis, length, block_axis)")
+    for position in range(0, len(blocks), 2):
+        if not -dimensions <= blocks[position] < dimensions:
+            raise ValueError(f"field {name!r} has no axis {blocks[position]}")
+        blocks[position] %= dimensions
+    axes = dimensions - (len(blocks) == 3)
+    lists = numbers(shape), numbers(start)
+    if any(lists) and any(len(items) != axes for items in lists):
+        raise ValueError(f"field {name!r}: global_shape and global_start need {axes} entries each")
+    return *lists, [*blocks, -1][:3] if blocks else []
+
+
 def _cell_bytes(name: str, value: Any, type_name: str) -> bytes:
     if type_name == "bfloat16":
         bits = int(np.float32(value).view(np.uint32))

@@ -45,6 +45,8 @@ class Finding:
     error: dict[str, float | None] | None = dataclass_field(repr=False)
     margin: float | None = dataclass_field(repr=False)
     passes_with: dict[str, float | None] | None = dataclass_field(repr=False)
+    local_index: tuple[int, ...] | None = dataclass_field(repr=False)
+    global_index: tuple[int, ...] | None = dataclass_field(repr=False)
 
 
 @dataclass(frozen=True)
@@ -130,6 +132,8 @@ def _finding(entry: dict[str, Any]) -> Finding:
             Cell(tuple(cell["index"]), json_number(cell["reference"]), json_number(cell["run"]))
             for cell in entry["worst"]
         ]
+    for key in ("local_index", "global_index"):
+        entry[key] = None if entry[key] is None else tuple(entry[key])
     if entry["error"] is not None:
         entry["error"] = {name: json_number(value) for name, value in entry["error"].items()}
     entry["margin"] = json_number(entry["margin"])

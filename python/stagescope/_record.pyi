@@ -13,6 +13,9 @@ class _AddField(Protocol):
         halo: int | Sequence[int | tuple[int, int]] | None = None,
         fill: complex | None = None,
         lower_bounds: int | Sequence[int] | None = None,
+        global_shape: int | Sequence[int] | None = None,
+        global_start: int | Sequence[int] | None = None,
+        blocked: tuple[int, int] | tuple[int, int, int] | None = None,
         axes: Sequence[str] | None = None,
     ) -> None: ...
 

@@ -4,10 +4,13 @@
 #include <cmath>
 #include <set>
 
+#include "analysis/comparisons.hpp"
 #include "analysis/diff_notes.hpp"
+#include "analysis/joined_fields.hpp"
+#include "analysis/reconcile.hpp"
+#include "analysis/seams.hpp"
 #include "base/error.hpp"
 #include "base/float_environment.hpp"
-#include "base/parallel.hpp"
 #include "base/text.hpp"
 
 namespace stagescope {
@@ -17,6 +20,13 @@ std::vector<std::string> Joined(std::vector<std::string> first,
                                 const std::vector<std::string>& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;
+}
+
+// With those of the fields that could not be read or joined, which a filter may leave out.
+std::vector<std::string> AllNames(const Trace& trace) {
+  std::vector<std::string> names = (trace.joined ? trace.joined->source() : trace).FieldNames();
+  for (const Skipped& skipped : trace.skipped) names.push_back(skipped.name);
+  return names;
 }
 
 class Differ {
@@ -33,9 +43,10 @@ class Differ {
 
   DiffResult Run() {
     const auto misses = filter_.Misses(Joined(reference_.stages, run_.stages),
-                                       Joined(reference_.FieldNames(), run_.FieldNames()));
+                                       Joined(AllNames(reference_), AllNames(run_)));
     if (!misses.empty()) throw Error(misses.front().message);
     gaps_.AddRecordingFaults(pairing_);
+    gaps_.AddUnreadParts(filter_);
     gaps_.AddUnpairedCalls(pairing_, result_.options.common_only);
     for (CallId call = 0; call < run_.calls.size(); ++call) {
       if (pairing_.run.partner[call] != kNone) PairFields(pairing_.run.partner[call], call);
@@ -128,24 +139,10 @@ class Differ {
       if (partner_[id] == kNone || PairOf(id).SameHash()) continue;
       job_of_[id] = FindOrAddJob(id, jobs);
     }
-    uint64_t total = 0;
-    for (const CaptureId id : jobs) total += run_.FieldOf(id).bytes();
-    progress_.Expect(total);
-    result_.comparisons.resize(jobs.size());
-    const auto compare = [&](size_t job) {
-      result_.comparisons[job] = Compare(PairOf(jobs[job]), result_.options.tolerance, progress_);
-    };
-    // A large field has all the cores to itself; small ones run side by side.
-    constexpr uint64_t kAlwaysLarge = uint64_t{16} << 20U;
-    const auto is_large = [&](size_t job) {
-      return run_.FieldOf(jobs[job]).bytes() > std::min(total / (4 * WorkerCount()), kAlwaysLarge);
-    };
-    ParallelFor(jobs.size(), [&](size_t job) {
-      if (!is_large(job)) compare(job);
-    });
-    for (size_t job = 0; job < jobs.size(); ++job) {
-      if (is_large(job)) compare(job);
-    }
+    std::vector<FieldPair> pairs;
+    pairs.reserve(jobs.size());
+    for (const CaptureId id : jobs) pairs.push_back(PairOf(id));
+    result_.comparisons = CompareEach(pairs, result_.options, progress_);
   }
 
   uint32_t FindOrAddJob(CaptureId id, std::vector<CaptureId>& jobs) {
@@ -177,6 +174,8 @@ class Differ {
                                                run_.processes.front().filter.DropsAny() ||
                                                reference_.processes.front().filter.DropsAny()};
     settings.isolated = run_.RecordedWith("isolate");
+    settings.unordered =
+        reference_.structure != Structure::kStages || run_.structure != Structure::kStages;
     settings.noise = noise;
     if (result_.comparisons.empty()) return settings;
     for (CaptureId id = 0; id < partner_.size(); ++id) {
@@ -213,6 +212,10 @@ class Differ {
         result_.inherited_cells[number] =
             FindBadCells(ArrayPair::Of(PairOf(id)), Region::kInterior, judge.CriterionOf(field));
       }
+    }
+    for (Finding& finding : judge.findings) {
+      const FieldResult& field = judge.results[finding.result];
+      if (run_.joined) ExplainSeams(judge.PairOf(field), judge.CriterionOf(field), finding);
     }
     result_.results = std::move(judge.results);
     result_.findings = std::move(judge.findings);
@@ -286,25 +289,14 @@ Comparison DiffResult::ComparisonOf(uint32_t result) const {
 DiffResult Diff(const Trace& reference, const Trace& run, const DiffOptions& options,
                 Progress& progress) {
   const DefaultFloatEnvironment environment;
-  if (!NeedsMapping(reference, options.mapping, run)) {
-    return Differ(reference, run, options, progress).Run();
-  }
-  const auto map = [&](const Trace& trace, bool strict) {
-    const std::shared_ptr<const Trace> borrowed(std::shared_ptr<void>(), &trace);
-    return std::make_shared<Trace>(MapReference(borrowed, options.mapping, &run, strict));
-  };
-  const auto mapped = map(reference, true);
-  std::vector<std::shared_ptr<Trace>> twins;
-  DiffOptions with_mapped_twins = options;
-  for (const Trace*& twin : with_mapped_twins.noise) {
-    if (!IsTwinOfOnly(*twin, run, reference)) twin = twins.emplace_back(map(*twin, false)).get();
-  }
-  DiffResult result = Differ(*mapped, run, with_mapped_twins, progress).Run();
+  const Reconciled traces = Reconcile(reference, run, options);
+  DiffOptions reconciled = options;
+  std::ranges::transform(traces.noise, reconciled.noise.begin(),
+                         [](const auto& twin) { return twin.get(); });
+  DiffResult result = Differ(*traces.reference, *traces.run, reconciled, progress).Run();
   result.options = options;
-  result.mapped_reference = mapped;
-  result.notes.push_back(options.mapping.path.empty()
-                             ? "names that differ only in letter case were paired"
-                             : "the mapping in " + Quoted(options.mapping.path) + " was applied");
+  result.derived = {traces.reference, traces.run};
+  result.notes.insert(result.notes.end(), traces.notes.begin(), traces.notes.end());
   return result;
 }
 

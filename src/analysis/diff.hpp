@@ -20,6 +20,14 @@ inline bool Passes(Verdict verdict) { return verdict <= Verdict::kEquivalent; }
 std::optional<Tolerance> MakeTolerance(std::optional<double> rtol, std::optional<double> atol,
                                        std::optional<double> ulp);
 
+// Several processes that compare the same two traces, and share out the fields.
+struct Team {
+  size_t member = 0;
+  size_t size = 1;
+  // Every member calls it once. Member 0 gets the bytes of all; in the others it does not return.
+  std::function<std::string(const std::string& own)> gather;
+};
+
 struct DiffOptions {
   std::optional<Tolerance> tolerance;
   FilterText filter;
@@ -27,13 +35,15 @@ struct DiffOptions {
   bool locate_all = false;   // Find the bad cells of the fields that inherit an error, too.
   std::vector<const Trace*> noise;
   Mapping mapping;
+  Team team;
 };
 
 // It refers to the two traces, which must outlive it.
 struct DiffResult {
   const Trace* reference = nullptr;
   const Trace* run = nullptr;
-  std::shared_ptr<const Trace> mapped_reference;  // What `reference` points to, if it was mapped.
+  // What those two point to, where a trace was joined, mapped or otherwise adapted.
+  std::vector<std::shared_ptr<const Trace>> derived;
   DiffOptions options;
   Verdict verdict = Verdict::kIncomplete;
   std::vector<FieldResult> results;  // In the run's order of capture.

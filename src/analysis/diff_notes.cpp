@@ -31,6 +31,8 @@ std::string WhyNothingPaired(const DiffResult& result) {
     if (!trace->captures.empty()) continue;
     const Process& process = trace->processes.front();
     std::string text = Quoted(trace->path) + " holds no fields";
+    if (trace->joined && !process.notes.empty())
+      return Quoted(trace->path) + ": " + Printable(process.notes.front().Headline());
     if (!process.whole()) return text + "; it is cut short: " + process.cut_reason;
     if (!process.notes.empty()) return text + ": " + Printable(process.notes.front().Headline());
     if (process.origin.level == Level::kTime) {
@@ -190,6 +192,15 @@ std::vector<std::string> NotesOn(const DiffResult& result, const CallPairing& pa
   NoteWeakSpots(result, notes);
   NoteDifferences(result, notes);
   NoteCalls(result, pairing, notes);
+  for (const Trace* trace : {result.reference, result.run}) {
+    std::vector<std::string> names;
+    for (const Skipped& skipped : trace->skipped) {
+      if (!skipped.may_hold_values) names.push_back(Printable(skipped.name));
+    }
+    if (!names.empty())
+      notes.push_back("skipped in " + Quoted(trace->path) +
+                      ", as holding no arrays of their own: " + Join(names, ", "));
+  }
   return notes;
 }
 

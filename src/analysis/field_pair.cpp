@@ -81,8 +81,8 @@ Comparison FromSummaries(const FieldPair& pair, const std::optional<Tolerance>& 
         2 * std::max({stats.reference_scale, stats.run_scale, precision.min_normal});
     const double ulp = precision.epsilon == 0 ? 1 : precision.epsilon * scale;
     const double modulus = stats.reference_scale * std::sqrt(ComponentCount(field_a.type));
-    stats.beyond_tolerance = stats.max_abs > tolerance->atol + (tolerance->rtol * modulus) &&
-                             stats.max_abs > tolerance->ulp * ulp;
+    stats.beyond_tolerance =
+        stats.max_abs > tolerance->Allowed(modulus) && stats.max_abs > tolerance->ulp * ulp;
   }
   return comparison;
 }

@@ -22,8 +22,8 @@ std::vector<bool> BareTransfers(const Trace& trace) {
 void GapList::Add(Gap gap) {
   const Trace& trace = gap.in_reference ? reference_ : run_;
   const auto [entry, is_new] = known_.try_emplace(
-      {gap.kind, gap.in_reference, gap.call == kNone ? std::string_view() : trace.PathOf(gap.call),
-       gap.capture == kNone ? std::string_view() : trace.FieldOf(gap.capture).name, gap.detail},
+      {gap.kind, gap.in_reference, gap.call == kNone ? std::string() : trace.PathOf(gap.call),
+       gap.capture == kNone ? std::string() : trace.FieldOf(gap.capture).name, gap.detail},
       gaps_.size());
   if (is_new) {
     gaps_.push_back(std::move(gap));
@@ -64,6 +64,21 @@ void GapList::AddRecordingFaults(const CallPairing& pairing) {
         if (note.kind != Note::Kind::kMisuse) continue;
         Add({.kind = Gap::Kind::kMisuse, .in_reference = in_reference, .detail = note.message});
       }
+    }
+  }
+}
+
+void GapList::AddUnreadParts(const Filter& filter) {
+  for (const bool in_reference : {false, true}) {
+    const Trace& trace = in_reference ? reference_ : run_;
+    const auto add = [&](std::string detail) {
+      Add({.kind = Gap::Kind::kFailure, .in_reference = in_reference, .detail = std::move(detail)});
+    };
+    if (const std::string ranks = trace.MissingRanks();
+        !ranks.empty() && filter.text().rank.empty())
+      add("there is no file of " + ranks);
+    for (const auto& [name, reason, may_hold_values] : trace.skipped) {
+      if (may_hold_values && filter.KeepsField(name)) add("'" + name + "' is skipped: " + reason);
     }
   }
 }

@@ -41,6 +41,8 @@ class GapList {
   void Add(Gap gap);
   // What the recordings say of themselves: cut short, or with mistakes in their marks.
   void AddRecordingFaults(const CallPairing& pairing);
+  // Ranks that left no files, and what a file holds that could not be read.
+  void AddUnreadParts(const Filter& filter);
   void AddUnpairedCalls(const CallPairing& pairing, bool common_only);
   // In the order in which they occur.
   std::vector<Gap> Take();
@@ -51,8 +53,7 @@ class GapList {
   const Trace& reference_;
   const Trace& run_;
   std::vector<Gap> gaps_;
-  std::map<std::tuple<Gap::Kind, bool, std::string_view, std::string_view, std::string>, size_t>
-      known_;
+  std::map<std::tuple<Gap::Kind, bool, std::string, std::string, std::string>, size_t> known_;
 };
 
 }  // namespace stagescope

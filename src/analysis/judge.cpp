@@ -168,7 +168,7 @@ uint32_t Judge::FindCopySource(const FieldPair& pair, const Comparison& comparis
                         ruling.reason == Reason::kBeyondNoise ||
                         (is_input && ruling.standing == Standing::kEquivalent &&
                          stats.max_abs > kNoisier * usual * ruling.scale);
-  if (!doubtful || pair.ToleranceOr(settings_.tolerance) ||
+  if (!doubtful || settings_.unordered || pair.ToleranceOr(settings_.tolerance) ||
       comparison.basis != Comparison::Basis::kValues || pair.precision().epsilon == 0 ||
       ruling.reason == Reason::kIncrement) {
     return kNone;
@@ -199,7 +199,7 @@ Ruling Judge::RuleOn(const FieldPair& pair, const Comparison& comparison, const 
       .sources = sources,
       .inputs = state == calls_.end() ? std::span<const Operand>() : state->second.inputs,
       .scale_elsewhere = elsewhere == settings_.scales.end() ? 0 : elsewhere->second,
-      .fields_before = results.size(),
+      .fields_before = settings_.unordered ? run_.calls[capture.call].number : results.size(),
       .spread = spread ? &*spread : nullptr,
       .history_hidden = settings_.history_hidden && (is_input || !sources.any),
   });
@@ -356,7 +356,7 @@ void Judge::PassOn(uint32_t result, const Comparison& comparison, CaptureId writ
     general.sources.relative_noise =
         std::min(general.sources.relative_noise, RoundingLimit(pair.precision().epsilon));
   }
-  everything_so_far_.Merge(general);
+  if (!settings_.unordered) everything_so_far_.Merge(general);
   if (capture.side == Side::kInput) {
     CallState& state = calls_[capture.call];
     state.ancestry.Merge(ancestry);

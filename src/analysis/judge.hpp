@@ -41,6 +41,7 @@ struct Finding {
   BadCells cells;  // Empty if there were no values to look at.
   BadCells halo_cells;
   std::vector<Cause> causes;
+  std::vector<std::string> remarks;  // Of a joined field: on ranks, their boundaries and halos.
 };
 
 // Follows errors through a run: it gives each field's ruling what is known of that field's sources,
@@ -50,7 +51,8 @@ class Judge {
   struct Settings {
     std::optional<Tolerance> tolerance;
     bool history_hidden = false;
-    bool isolated = false;  // A replaced output went on with the reference's values.
+    bool isolated = false;   // A replaced output went on with the reference's values.
+    bool unordered = false;  // No field comes from one of another name.
     NoiseRuns* noise = nullptr;
     // The reference's largest scale for each stage and field.
     std::map<std::pair<std::string_view, std::string_view>, double> scales;

@@ -172,7 +172,7 @@ void MappedFields::RequireAllUsed(const Trace& mapped, const Trace* run) const {
   for (size_t i = 0; i < rules_.size(); ++i) {
     const FieldRule& rule = rules_[i];
     // Without the run at hand, an ignored name may be one that only the run has.
-    if (used_[i] || (rule.ignore && run == nullptr)) continue;
+    if (used_[i] || rule.may_match_nothing || (rule.ignore && run == nullptr)) continue;
     std::vector<std::string> names = source_->FieldNames();
     if (rule.ignore) std::ranges::move(run->FieldNames(), std::back_inserter(names));
     const bool name_exists = std::ranges::any_of(

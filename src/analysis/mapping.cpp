@@ -238,13 +238,7 @@ bool NeedsMapping(const Trace& reference, const Mapping& mapping, const Trace& r
 Trace MapReference(std::shared_ptr<const Trace> reference, const Mapping& mapping, const Trace* run,
                    bool strict) {
   const Trace& source = *reference;
-  Trace mapped;
-  mapped.path = source.path;
-  mapped.format = source.format;
-  mapped.pads_shapes = source.pads_shapes;
-  mapped.processes = source.processes;
-  mapped.sites = source.sites;
-  mapped.work = source.work;
+  Trace mapped = source.Outline();
   mapped.ignores = [mapping](const std::string& path, const std::string* field) {
     const auto covers_stage = [&](const StageRule& rule) {
       for (size_t end = path.size(); rule.ignore && rule.run && end != std::string::npos && end > 0;

@@ -51,6 +51,7 @@ struct FieldRule {
   std::optional<double> fill;
   std::optional<Tolerance> tolerance;
   bool ignore = false;
+  bool may_match_nothing = false;
 };
 
 struct Mapping {

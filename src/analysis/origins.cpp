@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "analysis/exchanges.hpp"
 #include "analysis/taint_tracer.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -52,8 +53,6 @@ void TracePath(const Trace& trace, const TaintGraph& graph, const std::vector<Fa
 
 std::vector<std::string> BlindSpots(const Trace& trace) {
   std::set<std::string> notes;
-  uint32_t rank_count = 0;
-  std::set<uint32_t> ranks;
   for (const Process& process : trace.processes) {
     if (!process.whole()) {
       notes.insert("the trace is cut short (" + process.cut_reason +
@@ -61,10 +60,7 @@ std::vector<std::string> BlindSpots(const Trace& trace) {
     }
     if (process.filter.DropsAny() || !process.filter.text().rank.empty()) {
       notes.insert("the run was recorded with filters: an origin may lie in what they left out");
-    } else {
-      rank_count = process.origin.rank_count;
     }
-    ranks.insert(process.origin.rank);
     for (const Note& note : process.notes) {
       if (note.kind == Note::Kind::kMisuse || note.kind == Note::Kind::kUnseen ||
           note.IsFailure()) {
@@ -72,9 +68,10 @@ std::vector<std::string> BlindSpots(const Trace& trace) {
       }
     }
   }
-  if (ranks.size() < rank_count) {
-    notes.insert("the trace holds " + std::to_string(ranks.size()) + " of " +
-                 std::to_string(rank_count) + " ranks");
+  if (const std::string ranks = trace.MissingRanks(); !ranks.empty())
+    notes.insert("the trace lacks " + ranks);
+  for (const auto& [name, reason, may_hold_values] : trace.skipped) {
+    if (may_hold_values) notes.insert(Quoted(name) + " is skipped: " + reason);
   }
   if (trace.RecordedWith("isolate")) {
     notes.insert("the run was isolated, which replaces a NaN before it can go anywhere");
@@ -120,17 +117,29 @@ OriginSearch FindOrigins(const LineageGraph& graph, const std::string& expect) {
     if (birth.cause != kNone) spreads[birth.cause] = true;
   }
 
+  const auto [order, sender] = FollowExchanges(graph, births);
+  std::vector<bool> lives_on(births.size());
+  for (uint32_t id = 0; id < births.size(); ++id) {
+    if (sender[id] == kNone) continue;
+    spreads[sender[id]] = true;
+    lives_on[sender[id]] =
+        lives_on[sender[id]] || (!births[id].expected && fates[births[id].taint].survives);
+  }
+
   using Sort = std::tuple<uint32_t, uint32_t, uint32_t, Side, Special, bool, bool>;
   std::map<Sort, uint32_t> firsts;
   // For each birth, the origin that stands for it.
   std::vector<uint32_t> listed_as(births.size(), kNone);
   const auto listed = [&](uint32_t birth) { return birth == kNone ? kNone : listed_as[birth]; };
-  for (uint32_t id = 0; id < births.size(); ++id) {
+  for (const uint32_t id : order) {
     const Birth& birth = births[id];
-    listed_as[id] = listed(birth.follows);
-    if (birth.withdrawn) continue;
+    listed_as[id] = listed(sender[id] != kNone ? sender[id] : birth.follows);
+    if (sender[id] != kNone)
+      search.origins[listed_as[id]].receivers.insert(
+          trace.RankOf(trace.captures[birth.capture].call));
+    if (birth.withdrawn || sender[id] != kNone) continue;
     const Capture& capture = trace.captures[birth.capture];
-    const bool survives = fates[birth.taint].survives;
+    const bool survives = fates[birth.taint].survives || lives_on[id];
     const auto position = static_cast<uint32_t>(search.origins.size());
     const auto sort = [&](bool fate) {
       return Sort(trace.RankOf(capture.call), trace.calls[capture.call].stage,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,7 @@ struct SpecialOrigin {
   CaptureId ended_by = kNone;
   uint32_t first_alike = kNone;  // The first origin with this stage, field, kind and fate.
   uint32_t first_gone = kNone;   // An earlier one that differs only in that it does not survive.
+  std::set<uint32_t> receivers;  // The ranks that exchanges passed it on to.
   uint64_t repeats = 0;          // Of that first one: how many more there are, listed or not.
 
   [[nodiscard]] bool fails() const { return survives && !birth.expected; }

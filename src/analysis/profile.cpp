@@ -204,6 +204,33 @@ class GroupBuilder {
   std::array<uint64_t, kStageKindNames.size()> by_kind_{};
 };
 
+std::vector<Imbalance> Imbalances(const CallTimes& times, const std::vector<bool>& kept) {
+  const Trace& trace = times.trace();
+  std::map<uint32_t, std::map<uint32_t, double>> by_stage;
+  std::set<uint32_t> ranks;
+  for (CallId id = 0; trace.has_several_ranks() && id < trace.calls.size(); ++id) {
+    if (!kept[id]) continue;
+    by_stage[trace.calls[id].stage][trace.RankOf(id)] +=
+        static_cast<double>(times.ExclusiveNs(id)) / 1e9;
+    ranks.insert(trace.RankOf(id));
+  }
+  std::vector<Imbalance> imbalances;
+  if (ranks.size() < 2) return imbalances;
+  for (auto& [stage, seconds] : by_stage) {
+    Imbalance& row =
+        imbalances.emplace_back(Imbalance{.stage = trace.stages[stage], .least = HUGE_VAL});
+    for (const uint32_t rank : ranks) {
+      if (seconds[rank] > row.most)
+        std::tie(row.most, row.slowest_rank) = std::pair(seconds[rank], rank);
+      row.least = std::min(row.least, seconds[rank]);
+      row.mean += seconds[rank] / static_cast<double>(ranks.size());
+    }
+  }
+  std::ranges::stable_sort(imbalances, std::greater(),
+                           [](const Imbalance& row) { return row.most - row.mean; });
+  return imbalances;
+}
+
 std::vector<std::string> Warnings(const CallTimes& times) {
   const Trace& trace = times.trace();
   std::vector<std::string> warnings = DeviceWarnings(trace);
@@ -232,6 +259,8 @@ std::vector<std::string> Warnings(const CallTimes& times) {
   warn_of("took less than the times that were added inside it, so its exclusive time is 0",
           [&](CallId id, const Call&) { return times.IsOverdrawn(id); });
   std::set<std::string> of_processes;
+  if (const std::string ranks = trace.MissingRanks(); !ranks.empty())
+    of_processes.insert("the trace lacks " + ranks);
   for (const Process& process : trace.processes) {
     if (!process.whole()) of_processes.insert("the trace is cut short: " + process.cut_reason);
     for (const Note& note : process.notes) {
@@ -290,7 +319,10 @@ Profile BuildProfile(const CallTimes& times, const ProfileOptions& options) {
   }
   if (builders.empty()) throw Error("the filters match no call of " + Quoted(trace.path));
 
-  Profile profile{.trace = &trace, .flat = options.flat, .warnings = Warnings(times)};
+  Profile profile{.trace = &trace,
+                  .flat = options.flat,
+                  .imbalances = Imbalances(times, kept),
+                  .warnings = Warnings(times)};
   for (auto& [key, builder] : builders) {
     ProfileGroup& group = profile.groups.emplace_back();
     if (options.grouping != Grouping::kWhole) group.rank = key[0];

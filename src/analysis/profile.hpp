@@ -61,10 +61,20 @@ struct ProfileOptions {
   Filter filter;
 };
 
+// How a stage's exclusive time differs between ranks.
+struct Imbalance {
+  std::string stage;
+  double least = 0;
+  double mean = 0;
+  double most = 0;
+  uint32_t slowest_rank = 0;
+};
+
 struct Profile {
   const Trace* trace = nullptr;
   bool flat = false;
   std::vector<ProfileGroup> groups;
+  std::vector<Imbalance> imbalances;  // By the time that the slowest rank is above the mean.
   std::vector<std::string> warnings;
 };
 

@@ -1,6 +1,7 @@
 #include "base/file.hpp"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -8,6 +9,7 @@
 #include <cerrno>
 #include <climits>
 #include <cstdio>
+#include <cstdlib>
 #include <filesystem>
 #include <system_error>
 #include <utility>
@@ -37,6 +39,37 @@ std::optional<File> File::CreateNew(const std::string& path) {
   if (descriptor >= 0) return File(descriptor, path);
   if (errno == EEXIST) return std::nullopt;
   throw Error(SystemFailure("create", path));
+}
+
+File File::OpenForWriting(const std::string& path) {
+  File file(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666), path);
+  if (file.descriptor_ < 0) throw Error(SystemFailure("write", path));
+  return file;
+}
+
+File File::Temporary() {
+  const char* directory = std::getenv("TMPDIR");
+  std::string path = std::string(directory == nullptr ? "/tmp" : directory) + "/stagescope-XXXXXX";
+  const int descriptor = mkostemp(path.data(), O_CLOEXEC);
+  if (descriptor < 0) throw Error(SystemFailure("create", path) + ". Set TMPDIR");
+  unlink(path.c_str());
+  return {descriptor, path};
+}
+
+void File::WriteAt(uint64_t offset, std::span<const std::byte> bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t count =
+        pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (count < 0 && errno != EINTR) throw Error(SystemFailure("write", path_));
+    const auto written = static_cast<size_t>(std::max<ssize_t>(count, 0));
+    offset += written;
+    bytes = bytes.subspan(written);
+  }
+}
+
+// Some parallel file systems have no locks.
+bool File::TryLock() const {
+  return flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
 }
 
 File::File(File&& other) noexcept

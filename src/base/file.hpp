@@ -19,6 +19,11 @@ class File {
   // None if the file exists already.
   static std::optional<File> CreateNew(const std::string& path);
 
+  // Creates it if need be, and keeps what it holds.
+  static File OpenForWriting(const std::string& path);
+  // For reading and writing. It has no name, and is gone when it is closed.
+  static File Temporary();
+
   File(File&& other) noexcept;
   File& operator=(File&& other) noexcept;
   ~File();
@@ -30,6 +35,9 @@ class File {
   // Consumes `pieces`.
   void Append(std::span<iovec> pieces) const;
   void Append(std::string_view bytes) const;
+  void WriteAt(uint64_t offset, std::span<const std::byte> bytes) const;
+  // False if another open file holds the lock, which lasts until this one is closed.
+  [[nodiscard]] bool TryLock() const;
   [[nodiscard]] const std::string& path() const { return path_; }
 
  private:

@@ -9,6 +9,7 @@
 #include "cli/terminal.hpp"
 #include "cli/verdict.hpp"
 #include "formats/open.hpp"
+#include "serialbox/index.hpp"
 
 namespace stagescope {
 namespace {
@@ -30,10 +31,10 @@ std::string NewDirectory() {
   }
 }
 
-// No command is a directory, so a directory is a trace.
+// No command is a directory or an index.
 bool IsTrace(const std::string& text) {
   std::error_code ignored;
-  return fs::is_directory(text, ignored) ||
+  return fs::is_directory(text, ignored) || serialbox::LocationOfIndex(text) ||
          fs::is_directory(text.substr(0, text.rfind(':')), ignored);
 }
 

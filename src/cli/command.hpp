@@ -67,6 +67,7 @@ Action DefineProfile(Command& command);
 Action DefineSweep(Command& command);
 Action DefineShow(Command& command);
 Action DefineVerify(Command& command);
+Action DefineConvert(Command& command);
 Action DefineDevices(Command& command);
 Action DefineConfig(Command& command);
 Action DefineDebug(Command& command);

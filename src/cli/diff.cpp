@@ -1,6 +1,7 @@
 #include <deque>
 
 #include "analysis/map_suggestion.hpp"
+#include "cli/mpi_team.hpp"
 #include "cli/terminal.hpp"
 #include "cli/verdict.hpp"
 #include "formats/open.hpp"
@@ -17,13 +18,15 @@ struct Arguments {
 };
 
 int CompareTraces(const Arguments& given) {
+  const MpiTeam processes;
   const Trace reference = OpenTrace(given.reference);
   const Trace run = OpenTrace(given.run);
   if (given.suggest_map) {
-    Print(SuggestMapping(reference, run));
+    if (processes.team().member == 0) Print(SuggestMapping(reference, run));
     return kSuccess;
   }
   DiffOptions options = given.verdict.ForDiff();
+  options.team = processes.team();
   std::deque<Trace> noise;
   for (const std::string& path : given.noise) {
     options.noise.push_back(&noise.emplace_back(OpenTrace(path)));
@@ -39,11 +42,13 @@ Action DefineDiff(Command& command) {
   command.Describe("Compare two traces and name the first stage that differs",
                    "  stagescope diff cpu.trace gpu.trace\n"
                    "  stagescope diff cpu.trace gpu.trace --noise jittered.trace\n"
+                   "  stagescope diff old.nc new.nc\n"
                    "  stagescope diff archive:model gpu.trace --rtol 1e-6 --all\n\n"
                    "Exit status: 0 identical or equivalent; 1 suspect, wrong or incomplete;\n"
                    "2 unreadable input, or nothing to compare.");
-  command.Argument("REF", given->reference,
-                   "The trusted trace, or Serialbox archive as DIR or DIR:PREFIX");
+  command.Argument(
+      "REF", given->reference,
+      "The trusted trace, Serialbox archive, or npy, npz, safetensors, netCDF or HDF5 file");
   command.Argument("RUN", given->run, "The one to judge");
   command.List("--noise", "TRACE", given->noise,
                "Runs made with --jitter, whose spread is the noise");

@@ -89,7 +89,7 @@ void ReportUnmatched(const std::vector<Process>& processes) {
     if (process.ending == Ending::kIdle) continue;
     ++reporters;
     for (const Note& note : process.notes) {
-      if (note.kind != Note::Kind::kUnmatched) continue;
+      if (note.kind != Note::Kind::kUnmatched || note.subject == kSplitDifferently) continue;
       ++misses.try_emplace(note.subject, 0, note.message).first->second.first;
     }
   }
@@ -116,7 +116,11 @@ Recording ReviewTrace(const Launch& launch, const RecordSettings& settings, cons
   for (const Process& process : trace.processes) {
     for (const Note& note : process.notes) {
       if (note.kind == Note::Kind::kInFlight) Warn(PrintableLines(note.message));
+      recording.is_split_differently =
+          recording.is_split_differently || note.subject == kSplitDifferently;
     }
+    recording.job_was_stopped = recording.job_was_stopped || (process.ending == Ending::kStopped &&
+                                                              process.origin.rank_count > 1);
   }
   const bool has_only_checks = settings.check_device && !trace.processes.empty();
   const auto cut = std::ranges::find(trace.processes, Ending::kCutShort, &Process::ending);
@@ -194,9 +198,11 @@ Recording RecordProgram(Launch launch) {
   setenv(kRunIdVariable, run_id.c_str(), 1);
   const int status = Execute(launch.program, launch.log);
   Recording recording = ReviewTrace(launch, settings, job);
-  recording.program_status = status;
-  recording.may_lack_calls =
-      job.rank_count == 1 && !settings.jitter && reference.has_several_processes();
+  // To mpirun, a rank that stops on purpose has failed.
+  recording.program_status = recording.job_was_stopped && job.rank_count == 1 ? 0 : status;
+  recording.may_lack_calls = job.rank_count == 1 && !settings.jitter &&
+                             (recording.is_split_differently ? settings.level == Level::kFull
+                                                             : reference.has_several_processes());
   return recording;
 }
 

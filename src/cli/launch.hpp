@@ -28,6 +28,8 @@ struct Recording {
   bool has_calls = false;
   bool succeeded = false;
   bool has_findings = false;
+  bool job_was_stopped = false;
+  bool is_split_differently = false;  // Than the reference of --against.
   bool may_lack_calls = false;  // Under --against, the work is shared among several processes.
 };
 

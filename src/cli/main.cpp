@@ -137,6 +137,7 @@ int Main(int argc, char** argv) {
                                      {"shell", &DefineShell},
                                      {"show", &DefineShow},
                                      {"verify", &DefineVerify},
+                                     {"convert", &DefineConvert},
                                      {"devices", &DefineDevices},
                                      {"doctor", &DefineDoctor},
                                      {"config", &DefineConfig}}) {

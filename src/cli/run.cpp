@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <cstdlib>
 #include <filesystem>
 
@@ -7,6 +9,7 @@
 #include "cli/launch.hpp"
 #include "cli/terminal.hpp"
 #include "formats/open.hpp"
+#include "report/diff_text.hpp"
 #include "report/wording.hpp"
 
 namespace stagescope {
@@ -21,6 +24,11 @@ int ReportUnpaired(const Launch& launch) {
   const Trace run = OpenTrace(launch.trace);
   Progress unused;
   const DiffResult result = Diff(reference, run, options, unused);
+  if (!result.findings.empty()) {
+    Warn("compared as a whole\n" +
+         DiffText(result, Detail::kEveryFinding, Style::For(STDERR_FILENO)));
+    return kFinding;
+  }
   int status = kSuccess;
   for (const Gap& gap : result.gaps) {
     // The processes judged the values that this trace may not have kept.

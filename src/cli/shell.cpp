@@ -55,16 +55,17 @@ int OpenShell(const Arguments& given) {
   const DiffResult diff =
       Diff(reference, run, given.verdict.ForDiff(), ProgressBar("comparing").progress());
   const FieldPair pair = diff.PairOf(ChosenResult(given, diff));
+  const RecordedPlace recorded = AsRecorded(*diff.run, pair.run, {});
   // They are as the comparison saw them, after any mapping.
-  const ArrayPair arrays =
-      pair.ShapesAgree()
-          ? ArrayPair::Of(pair)
-          : ArrayPair{ArrayView::Of(*diff.reference, pair.reference), ArrayView::Of(run, pair.run)};
+  const ArrayPair arrays = pair.ShapesAgree()
+                               ? ArrayPair::Of(pair)
+                               : ArrayPair{ArrayView::Of(*diff.reference, pair.reference),
+                                           ArrayView::Of(*diff.run, pair.run)};
   const ScratchDirectory scratch;  // Python removes it.
   const Json request = {{"reference", Export(arrays.reference, scratch.path() + "/reference")},
                         {"run", Export(arrays.run, scratch.path() + "/run")},
-                        {"call", pair.run_capture().call},
-                        {"title", FieldText(run, pair.run)}};
+                        {"call", recorded.trace->captures[recorded.capture].call},
+                        {"title", FieldText(*diff.run, pair.run)}};
   if (given.call.empty()) Print(DiffText(diff, Detail::kBrief, Style()));
   (void)std::fflush(stdout);
   Become({python, "-m", "stagescope._shell", given.reference, given.run, Dump(request)});

@@ -50,7 +50,7 @@ Action DefineShow(Command& command) {
                    "  stagescope show run.trace\n"
                    "  stagescope show run.trace 'diffusion/flux#7'\n"
                    "  stagescope show run.trace 'diffusion/flux@step=7' 'flx[60:,0:4,2]'");
-  command.Argument("TRACE", given->trace, "A trace, or a Serialbox archive as DIR or DIR:PREFIX");
+  command.Argument("TRACE", given->trace, "A trace, a Serialbox archive, or a file of arrays");
   command.Argument("CALL", given->call, "A call: 'path#7' or 'path@step=7'", false);
   command.Argument("FIELD", given->field, "A field or a slice of it: 'u' or 'u[2,0:4,:]'", false);
   command.Switch("--input", given->input, "The input, where a call has an output of the same name");

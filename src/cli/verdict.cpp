@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "base/error.hpp"
+#include "cli/compare_py.hpp"
 #include "cli/terminal.hpp"
 #include "report/diff_json.hpp"
 #include "report/diff_text.hpp"
@@ -18,6 +19,10 @@ void VerdictOptions::DeclareComparison(Command& command) {
   command.Number("--rtol", rtol_, "Relative tolerance, cell by cell, as in numpy");
   command.Number("--atol", atol_, "Absolute tolerance, as in numpy");
   command.Number("--ulp", ulp_, "Also pass cells at most this many ulp apart");
+  command.Number("--tolerance", compare_py_tolerance_,
+                 "As in Serialbox's compare.py: relative above 1, absolute below");
+  command.Path("--tolerance-json", "FILE", tolerance_json_,
+               "compare.py's file of such tolerances by field");
   command.Option("--map", "FILE", "A mapping of names and shapes; by default ./stagescope.toml",
                  [this](const std::string& path) { map_ = path; });
   command.Switch("--common", common_, "Compare only the calls and fields that both have");
@@ -34,11 +39,15 @@ void VerdictOptions::Declare(Command& command) {
 }
 
 DiffOptions VerdictOptions::ForDiff() const {
-  return {.tolerance = MakeTolerance(rtol_, atol_, ulp_),
-          .filter = FilterTextOf(filters_),
-          .common_only = common_,
-          .locate_all = all_,
-          .mapping = LoadMapping(map_)};
+  DiffOptions options{.tolerance = MakeTolerance(rtol_, atol_, ulp_),
+                      .filter = FilterTextOf(filters_),
+                      .common_only = common_,
+                      .locate_all = all_,
+                      .mapping = LoadMapping(map_)};
+  if (compare_py_tolerance_ || !tolerance_json_.empty()) {
+    ApplyComparePyTolerances(compare_py_tolerance_, tolerance_json_, options);
+  }
+  return options;
 }
 
 int VerdictOptions::Report(const Trace& reference, const DiffResult& result) const {

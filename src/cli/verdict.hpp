@@ -26,6 +26,8 @@ class VerdictOptions {
   std::optional<double> rtol_;
   std::optional<double> atol_;
   std::optional<double> ulp_;
+  std::optional<double> compare_py_tolerance_;
+  std::string tolerance_json_;
   Options filters_;
   std::string map_;
   std::string junit_;

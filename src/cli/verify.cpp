@@ -14,9 +14,7 @@ namespace {
 
 std::string WhereItWasCut(const Trace& trace, uint32_t process) {
   const Process& cut = trace.processes[process];
-  std::string text = trace.processes.size() == 1
-                         ? "  "
-                         : fmt::format("  rank {} process {}: ", cut.origin.rank, cut.ordinal);
+  std::string text = cut.ordinal == "0" ? "  " : fmt::format("  process {}: ", cut.ordinal);
   text += cut.cut_reason + "\n";
   for (auto id = static_cast<CallId>(trace.calls.size()); id-- > 0;) {
     if (trace.calls[id].process == process && trace.calls[id].status == CallStatus::kOpen) {
@@ -31,6 +29,11 @@ int Verify(const std::string& path, const Style& style) {
   const std::string proof = trace.store->Verify(trace, ProgressBar("verifying").progress());
   std::string cuts;
   std::string mistakes;
+  if (const std::string ranks = trace.MissingRanks(); !ranks.empty())
+    cuts = "  it lacks " + ranks + "\n";
+  for (const Skipped& skipped : trace.skipped) {
+    mistakes += "note: " + Quoted(skipped.name) + " is skipped: " + skipped.reason + "\n";
+  }
   for (uint32_t process = 0; process < trace.processes.size(); ++process) {
     if (!trace.processes[process].whole()) cuts += WhereItWasCut(trace, process);
     for (const Note& note : trace.processes[process].notes) {
@@ -53,7 +56,7 @@ Action DefineVerify(Command& command) {
   command.Describe("Read every byte of a trace, and say whether it is whole",
                    "  stagescope verify run.trace\n\n"
                    "Exit status: 0 whole; 1 cut short or damaged; 2 not a trace.");
-  command.Argument("TRACE", *path, "A trace, or a Serialbox archive as DIR or DIR:PREFIX");
+  command.Argument("TRACE", *path, "A trace, a Serialbox archive, or a file of arrays");
   return [path] {
     const Style style = Style::For(STDOUT_FILENO);
     try {

@@ -4,7 +4,9 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "formats/array_files.hpp"
 #include "formats/serialbox.hpp"
+#include "serialbox/index.hpp"
 #include "trace/reader.hpp"
 
 namespace stagescope {
@@ -20,32 +22,54 @@ namespace fs = std::filesystem;
   std::vector<std::string> siblings;
   std::error_code ignored;
   for (const auto& entry : fs::directory_iterator(parent.empty() ? "." : parent, ignored)) {
-    if (entry.is_directory(ignored)) siblings.push_back(parent / entry.path().filename());
+    if (entry.is_directory(ignored) || entry.path().extension() == fs::path(path).extension()) {
+      siblings.push_back(parent / entry.path().filename());
+    }
   }
   throw Error(Quoted(path) + " does not exist" +
               (siblings.empty() ? "" : "; " + DescribeNearest(path, siblings)) +
               ". Record a trace with: stagescope run -o " + ShellWord(path) + " -- PROGRAM");
 }
 
+Trace TraceOfFile(const std::string& path, VariableFile file) {
+  if (file.variables.empty() && !file.skipped.empty()) {
+    throw Error(Quoted(path) + " holds no array that can be read: " +
+                Quoted(file.skipped.front().name) + " is skipped, since " +
+                file.skipped.front().reason + ". Save it with a plain numeric type");
+  }
+  return TraceOfVariables(path, std::move(file));
+}
+
+Trace OpenDirectory(const std::string& path) {
+  if (IsNativeTrace(path)) return ReadNativeTrace(path);
+  if (!serialbox::PrefixesIn(path).empty()) return ReadSerialbox(path, path, std::nullopt);
+  if (auto files = ReadArrayDirectory(path)) return TraceOfFile(path, std::move(*files));
+  throw Error(Quoted(path) + " is not a trace" + (fs::is_empty(path) ? ": it is empty" : "") +
+              ". Give a directory that `stagescope run` wrote, or one with a Serialbox archive or "
+              "files of arrays");
+}
+
 }  // namespace
 
 Trace OpenTrace(const std::string& path) {
   std::error_code error;
+  if (fs::is_directory(path, error)) return OpenDirectory(path);
   if (!fs::exists(path, error)) {
     const size_t colon = path.rfind(':');
+    const std::string front = path.substr(0, colon);
     std::error_code ignored;
-    if (colon == std::string::npos || !fs::is_directory(path.substr(0, colon), ignored)) {
-      RefuseMissing(path, error);
-    }
-    return ReadSerialbox(path, path.substr(0, colon), path.substr(colon + 1));
+    if (colon == std::string::npos || !fs::exists(front, ignored)) RefuseMissing(path, error);
+    if (fs::is_directory(front, ignored)) return ReadSerialbox(path, front, path.substr(colon + 1));
+    return TraceOfFile(path, ReadRaw(front, path.substr(colon + 1)));
   }
-  if (IsNativeTrace(path)) return ReadNativeTrace(path);
-  if (fs::is_directory(path, error) && !SerialboxPrefixes(path).empty()) {
-    return ReadSerialbox(path, path, std::nullopt);
-  }
+  if (const auto archive = serialbox::LocationOfIndex(path))
+    return ReadSerialbox(path, archive->directory, archive->prefix);
+  if (auto file = ReadArrayFile(path)) return TraceOfFile(path, std::move(*file));
   throw Error(Quoted(path) + " is not a trace" +
-              (fs::is_directory(path, error) && fs::is_empty(path, error) ? ": it is empty" : "") +
-              ". Give a directory that `stagescope run` wrote, or one with a Serialbox archive");
+              (fs::is_empty(path) ? ": it is empty"
+                                  : ", nor an npy, npz, safetensors, netCDF or HDF5 file") +
+              ". If it is raw binary, give its type and shape, as in " +
+              ShellWord(path + ":float64[64,48]"));
 }
 
 }  // namespace stagescope

@@ -1,80 +1,79 @@
 #include "formats/serialbox.hpp"
 
 #include <algorithm>
-#include <filesystem>
+#include <atomic>
 #include <map>
 #include <set>
 
 #include "base/error.hpp"
-#include "base/file_cache.hpp"
 #include "base/limits.hpp"
+#include "base/parallel.hpp"
 #include "base/text.hpp"
-#include "formats/serialbox_index.hpp"
+#include "formats/hdf_module.hpp"
+#include "serialbox/records.hpp"
 
 namespace stagescope {
 namespace {
 
-namespace fs = std::filesystem;
-
-class Record : public ArrayReader {
- public:
-  Record(std::shared_ptr<const File> file, uint64_t start, uint64_t bytes)
-      : file_(std::move(file)), start_(start) {
-    if (file_->Size() < start + bytes) ThrowCut(start + bytes);
-  }
-
-  const std::byte* Read(uint64_t offset, size_t size, Buffer& scratch) const override {
-    std::byte* out = scratch.Reserve(size);
-    if (file_->ReadAt(start_ + offset, {out, size}) != size) ThrowCut(start_ + offset + size);
-    return out;
-  }
-
- private:
-  [[noreturn]] void ThrowCut(uint64_t needed) const {
-    throw DamageError(Quoted(file_->path()) + " is cut short: it has " +
-                      std::to_string(file_->Size()) + " bytes, and a record needs " +
-                      std::to_string(needed) + ". Restore it, or write the archive again");
-  }
-
-  std::shared_ptr<const File> file_;
-  uint64_t start_;
-};
-
-// A capture's locator is the offset of its record in the field's file.
+// A capture's locator is the number of its record.
 class RecordStore : public ArrayStore {
  public:
-  std::vector<std::string> data_files;  // One for each field.
+  struct Source {
+    std::string name;
+    std::string path;
+    serialbox::Field field;
+    std::optional<std::string> algorithm;  // None for the NetCDF back end.
+  };
+  std::vector<Source> sources;  // One for each field.
 
   [[nodiscard]] std::shared_ptr<const ArrayReader> Open(const Trace& trace,
                                                         const Capture& capture) const override {
-    const std::string& path = data_files[capture.field];
-    if (!fs::exists(path)) throw DamageError(Quoted(path) + " is missing. Copy the whole archive");
-    return std::make_shared<Record>(files_.Open(path), capture.locator,
-                                    trace.fields[capture.field].bytes());
+    const auto& [name, path, field, algorithm] = sources[capture.field];
+    if (algorithm) return OpenRecord(files_, path, field, field.records[capture.locator]);
+    const FieldInfo& info = trace.fields[capture.field];
+    for (const Variable& variable : LoadHdfModule(path).read_netcdf(path).variables) {
+      const Shape& shape = variable.field.shape;
+      if (variable.field.name == name && variable.field.type == info.type && !shape.empty() &&
+          capture.locator < static_cast<uint64_t>(shape[0]) &&
+          CellCount({shape.begin() + 1, shape.end()}) == info.cells()) {
+        return ReaderFrom(variable.open(), capture.locator * info.bytes());
+      }
+    }
+    throw DamageError(
+        Quoted(path) +
+        " lacks a record that its index lists. Restore it, or write the archive again");
   }
 
   std::string Verify(const Trace& trace, Progress& progress) const override {
-    std::map<Hash, const Capture*> records;
+    std::set<Hash> seen;
+    std::vector<const Capture*> records;
     for (const Capture& capture : trace.captures) {
-      if (records.emplace(capture.summary.hash, &capture).second) {
-        progress.Expect(trace.fields[capture.field].bytes());
-      }
+      if (!seen.insert(capture.summary.hash).second) continue;
+      records.push_back(&capture);
+      progress.Expect(trace.fields[capture.field].bytes());
     }
-    Buffer scratch;
-    for (const auto& [identity, capture] : records) {
-      const auto record = Open(trace, *capture);
-      const uint64_t bytes = trace.fields[capture->field].bytes();
-      for (uint64_t offset = 0; offset < bytes; offset += kChunkBytes) {
-        const size_t size = std::min<uint64_t>(kChunkBytes, bytes - offset);
-        record->Read(offset, size, scratch);
-        progress.Advance(size);
-      }
-    }
-    return "every record has its full length; Serialbox's checksums were not checked";
+    std::atomic<size_t> unchecked = 0;
+    ParallelFor(records.size(), [&](size_t i) {
+      const Capture& capture = *records[i];
+      const auto& [name, path, field, algorithm] = sources[capture.field];
+      if (!algorithm)
+        View(trace, capture).Stream(Order::kRowMajor, [](std::span<const std::byte>) {});
+      unchecked += !algorithm ||
+                   !VerifyRecord(files_, path, field, field.records[capture.locator], *algorithm);
+      progress.Advance(trace.fields[capture.field].bytes());
+    });
+    if (unchecked == 0) return "every record matches its checksum";
+    return "every record has its full length; " + std::to_string(unchecked) + " of " +
+           std::to_string(records.size()) + " have no checksum that can be checked";
   }
 
  private:
   mutable FileCache files_;
+};
+
+struct Savepoint {
+  std::string name;
+  std::vector<MetaItem> meta;
 };
 
 // Turns the savepoints of a run's archives into calls.
@@ -82,29 +81,44 @@ class CallBuilder {
  public:
   CallBuilder(Trace& trace, RecordStore& store) : trace_(trace), store_(store) {}
 
-  void AddArchive(const std::string& directory, const std::string& prefix, uint32_t rank) {
-    SerialboxIndex index = ReadSerialboxIndex(directory, prefix);
-    trace_.format = "Serialbox " + index.version + " archive";
+  void AddArchive(const serialbox::Location& location, uint32_t rank) {
+    serialbox::Index index = ReadIndex(location);
+    const bool is_binary = index.back_end == "Binary";
+    trace_.format = "Serialbox " + std::to_string(index.version / 100) + "." +
+                    std::to_string(index.version / 10 % 10) + " archive";
     Process& process = trace_.processes.emplace_back();
     process.origin.rank = rank;
-    process.meta = std::move(index.meta);
+    process.meta = Untyped(index.meta);
+    if (index.is_unfinished) {
+      process.ending = Ending::kCutShort;
+      process.cut_reason =
+          "the writer of " + Quoted(location.prefix) + " was killed or is still running";
+    }
     std::map<std::string, uint32_t> fields;
     for (auto& [name, field] : index.fields) {
       fields[name] = static_cast<uint32_t>(trace_.fields.size());
-      store_.data_files.push_back(fs::path(directory) / (prefix + "_" + name + ".dat"));
-      trace_.fields.push_back(std::move(field));
+      const auto own = field.meta.find(kOwnNameKey);
+      trace_.fields.push_back(
+          field.Info(own == field.meta.end() ? name : MetaText(own->second.value)));
+      if (!is_binary) trace_.fields.back().order = Order::kRowMajor;
+      store_.sources.push_back({name, location.Data(name, is_binary ? ".dat" : ".nc"),
+                                std::move(field),
+                                is_binary ? std::optional(index.hash_algorithm) : std::nullopt});
     }
     calls_made_.clear();
     awaiting_outputs_.clear();
-    for (Savepoint& savepoint : index.savepoints) {
+    for (const auto& [name, meta, records] : index.savepoints) {
+      Savepoint savepoint{name, Untyped(meta)};
       const auto [call, side] = CallOf(savepoint);
-      for (const Savepoint::Record& record : savepoint.records) {
-        const uint32_t field = fields[record.field];
+      for (const auto& [field_name, record] : records) {
+        const uint32_t field = fields[field_name];
+        const uint64_t identity =
+            is_binary ? store_.sources[field].field.records[record].offset : record;
         trace_.captures.push_back({.call = call,
                                    .field = field,
                                    .side = side,
-                                   .summary = {.hash = {record.offset, field}},
-                                   .locator = record.offset});
+                                   .summary = {.hash = {identity, field}},
+                                   .locator = record});
       }
     }
   }
@@ -117,11 +131,13 @@ class CallBuilder {
     if (stage == nullptr || !(is_input || name.ends_with("__out"))) {
       return {AddCall(name, savepoint.meta), Side::kOutput};
     }
-    const std::string path = name.substr(0, name.rfind("__")) + "/" + MetaText(*stage);
+    const MetaValue* own = FindMeta(savepoint.meta, kOwnNameKey);
+    const std::string path =
+        own != nullptr ? MetaText(*own) : name.substr(0, name.rfind("__")) + "/" + MetaText(*stage);
     const std::string identity = path + "\n" + DescribeMeta(savepoint.meta);
     // A stage's id is its position, which one more stage in a port would shift.
     std::erase_if(savepoint.meta, [](const MetaItem& item) {
-      return item.key == "stage_name" || item.key == "stage_id";
+      return item.key == "stage_name" || item.key == "stage_id" || item.key == kOwnNameKey;
     });
     if (is_input) {
       return {awaiting_outputs_[identity] = AddCall(path, savepoint.meta), Side::kInput};
@@ -137,7 +153,13 @@ class CallBuilder {
     }
     const auto [stage, is_new] = stages_.try_emplace(path, trace_.stages.size());
     if (is_new) trace_.stages.push_back(path);
+    // A stage that has had its inputs and not its outputs holds those whose paths continue its own.
+    const std::string around = path.substr(0, path.rfind('/')) + "\n";
+    const auto open = awaiting_outputs_.lower_bound(around);
+    const bool is_inside = path.find('/') != std::string::npos && open != awaiting_outputs_.end() &&
+                           open->first.starts_with(around);
     return trace_.AddCall({.stage = stage->second,
+                           .parent = is_inside ? open->second : kNone,
                            .process = static_cast<uint32_t>(trace_.processes.size() - 1),
                            .number = calls_made_[stage->second]++},
                           meta);
@@ -169,7 +191,7 @@ std::map<std::string, Ranks> GroupIntoRuns(const std::vector<std::string>& prefi
 }
 
 Ranks ChooseRun(const std::string& directory, const std::optional<std::string>& prefix) {
-  const std::vector<std::string> prefixes = SerialboxPrefixes(directory);
+  const std::vector<std::string> prefixes = serialbox::PrefixesIn(directory);
   if (prefix && std::ranges::binary_search(prefixes, *prefix)) return {{0, *prefix}};
   const auto runs = GroupIntoRuns(prefixes);
   if (prefix ? runs.contains(*prefix) : runs.size() == 1) {
@@ -189,22 +211,6 @@ Ranks ChooseRun(const std::string& directory, const std::optional<std::string>& 
 
 }  // namespace
 
-std::vector<std::string> SerialboxPrefixes(const std::string& directory) {
-  constexpr std::string_view kIndex = "MetaData-";
-  std::set<std::string> prefixes;
-  std::error_code ignored;
-  for (const auto& entry : fs::directory_iterator(directory, ignored)) {
-    if (entry.path().extension() != ".json" || !entry.is_regular_file(ignored)) continue;
-    const std::string stem = entry.path().stem();
-    if (stem.starts_with(kIndex)) {
-      prefixes.insert(stem.substr(kIndex.size()));
-    } else if (IsOldSerialboxIndex(entry.path())) {
-      prefixes.insert(stem);
-    }
-  }
-  return {prefixes.begin(), prefixes.end()};
-}
-
 Trace ReadSerialbox(const std::string& path, const std::string& directory,
                     const std::optional<std::string>& prefix) {
   Trace trace;
@@ -213,7 +219,7 @@ Trace ReadSerialbox(const std::string& path, const std::string& directory,
   const auto store = std::make_shared<RecordStore>();
   CallBuilder builder(trace, *store);
   for (const auto& [rank, archive] : ChooseRun(directory, prefix)) {
-    builder.AddArchive(directory, archive, rank);
+    builder.AddArchive({directory, archive}, rank);
   }
   trace.store = store;
   trace.Finish();

@@ -8,10 +8,10 @@
 
 namespace stagescope {
 
-// The prefixes of the Serialbox archives in a directory, sorted.
-std::vector<std::string> SerialboxPrefixes(const std::string& directory);
+// In the meta-info of a savepoint and of a field, where the archive could not have the name.
+inline constexpr const char* kOwnNameKey = "stagescope:name";
 
-// Reads a binary archive as the trace named `path`. Savepoints in sdb's convention become calls
+// Reads an archive as the trace named `path`. Savepoints in sdb's convention become calls
 // with inputs and outputs, and any other a call with outputs only. Archives named PREFIX_rankN are
 // the ranks of the run PREFIX. Throws DamageError or Error.
 Trace ReadSerialbox(const std::string& path, const std::string& directory,

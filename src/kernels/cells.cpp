@@ -89,7 +89,7 @@ double CellPair::Ulps(const Precision& precision) const {
 }
 
 bool CellPair::Exceeds(const Tolerance& tolerance, const Precision& precision) const {
-  return error > tolerance.atol + (tolerance.rtol * magnitude) &&
+  return error > tolerance.Allowed(magnitude) &&
          (tolerance.ulp == 0 || Ulps(precision) > tolerance.ulp);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -17,6 +18,11 @@ struct Tolerance {
   double rtol = 0;
   double atol = 0;
   double ulp = 0;
+  bool takes_larger = false;  // The larger of the two terms instead of their sum, as in compare.py.
+
+  [[nodiscard]] double Allowed(double magnitude) const {
+    return takes_larger ? std::max(atol, rtol * magnitude) : atol + (rtol * magnitude);
+  }
 };
 
 // What is needed to compare the cells of two arrays.

@@ -154,7 +154,9 @@ bool MeasureLoop(const T* HWY_RESTRICT a, const T* HWY_RESTRICT b, size_t count,
       max_steps = hn::Max(max_steps, steps);
     }
     if constexpr (kTolerance) {
-      auto fails = hn::Gt(error, hn::Add(atol, hn::Mul(rtol, size_a)));
+      const auto relative = hn::Mul(rtol, size_a);
+      auto fails =
+          hn::Gt(error, tolerance.takes_larger ? hn::Max(atol, relative) : hn::Add(atol, relative));
       if (tolerance.ulp > 0) {
         fails = hn::And(fails, hn::RebindMask(d, hn::Gt(steps, allowed_steps)));
       }

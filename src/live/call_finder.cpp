@@ -89,6 +89,14 @@ void CallFinder::Pair(const Trace& run, CallId call) {
   pairing_.reference.partner[candidate] = call;
 }
 
+CallId CallFinder::FindForPart(const Trace& run, CallId call, const Index& start) {
+  Stage* stage = FindStage(run.PathOf(call));
+  Queue* queue = stage == nullptr ? nullptr : FindQueue(*stage, run.InheritedMeta(call));
+  if (queue == nullptr) return kNone;
+  const size_t position = queue->next_by_part[start]++;
+  return position < queue->calls.size() ? queue->calls[position] : kNone;
+}
+
 void CallFinder::ExcuseLaterCalls() {
   bool reached = false;
   for (auto id = static_cast<CallId>(reference_.calls.size()); id-- > 0;) {

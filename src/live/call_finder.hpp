@@ -16,6 +16,9 @@ class CallFinder {
 
   // Takes each call of the run once, in order.
   void Pair(const Trace& run, CallId call);
+  // In place of Pair, for a joined reference: the call of which this one does the part that starts
+  // there. It takes each call once; kNone if there is none.
+  CallId FindForPart(const Trace& run, CallId call, const Index& start);
   [[nodiscard]] const CallPairing& pairing() const { return pairing_; }
   // For a run that was stopped: the calls of the reference that it had not come to are not missing.
   void ExcuseLaterCalls();
@@ -28,6 +31,7 @@ class CallFinder {
     size_t next = 0;
     bool concurrent = false;
     uint32_t run_thread = kNone;
+    std::map<Index, size_t> next_by_part;
   };
   struct Stage {
     std::vector<CallId> calls;

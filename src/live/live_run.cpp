@@ -5,10 +5,13 @@
 #include <algorithm>
 
 #include "analysis/diff_notes.hpp"
+#include "analysis/join.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "live/replace.hpp"
 #include "report/diff_text.hpp"
+#include "trace/directory.hpp"
+#include "trace/job.hpp"
 #include "trace/reader.hpp"
 
 namespace stagescope {
@@ -21,20 +24,28 @@ Trace OpenReference(const RecordSettings& settings, uint32_t rank) {
   }
   auto trace =
       std::make_shared<Trace>(ReadNativeTrace(settings.against, ReadDepth::kEverything, rank));
-  if (trace->processes.empty()) {
-    throw Error(Quoted(settings.against) + " has no rank " + std::to_string(rank));
-  }
+  // Its fields may yet have a place in the arrays of the other ranks.
+  if (trace->processes.empty()) trace->processes.emplace_back().origin.rank_count = 0;
   if (settings.map.empty()) return std::move(*trace);
   return MapReference(trace, LoadMapping(settings.map), nullptr, false);
 }
 
-Judge::Settings JudgeSettings(const Trace& reference, const RecordSettings& settings) {
+bool HasOtherRanks(const Trace& reference, const Origin& origin) {
+  const uint32_t count = reference.processes.front().origin.rank_count;
+  // A copy of Serialbox's archives does not say how many ranks there are.
+  return count != origin.rank_count &&
+         (count != 1 || ListTrace(reference.path).processes.back().rank + 1 != origin.rank_count);
+}
+
+Judge::Settings JudgeSettings(const Trace& reference, const std::vector<std::string>& stages,
+                              const RecordSettings& settings) {
   Judge::Settings judging{
       .history_hidden = settings.filter.DropsAny() || reference.processes.front().filter.DropsAny(),
       .isolated = settings.isolate};
   for (CaptureId id = 0; id < reference.captures.size(); ++id) {
     const Capture& capture = reference.captures[id];
-    double& scale = judging.scales[{reference.PathOf(capture.call), reference.FieldOf(id).name}];
+    double& scale =
+        judging.scales[{stages[reference.calls[capture.call].stage], reference.FieldOf(id).name}];
     // A summary covers the halo too, which may hold anything.
     if (capture.has_summary && reference.FieldOf(id).halo.empty()) {
       scale = std::max(scale, capture.summary.Scale(reference.FieldOf(id).type));
@@ -50,13 +61,16 @@ LiveRun::LiveRun(const Origin& origin, const std::string& trace, bool judges)
       // A jittered run is there to be off by a little.
       judges_(judges && !settings_.jitter),
       reference_(OpenReference(settings_, origin.rank)),
+      stage_names_(reference_.stages),
+      counterparts_(reference_),
       memory_(origin),
       run_(memory_.trace()),
       finder_(reference_, origin.rank, settings_.filter),
       gaps_(reference_, run_),
-      judge_(reference_, run_, JudgeSettings(reference_, settings_)),
+      judge_(reference_, run_, JudgeSettings(reference_, stage_names_, settings_)),
       result_{.reference = &reference_, .run = &run_} {
   run_.path = trace;
+  if (HasOtherRanks(reference_, origin) || HasBlocks(reference_)) joined_.emplace(settings_);
 }
 
 void LiveRun::Begin(BeginEvent event, const std::string& path, Site site) {
@@ -75,7 +89,55 @@ void LiveRun::Begin(BeginEvent event, const std::string& path, Site site) {
   open_[event.call].id = id;
 }
 
+bool LiveRun::IsSplitAlike(const OpenCall& call, const FieldInfo& field) const {
+  const CallId partner = finder_.pairing().run.partner[call.id];
+  if (partner == kNone || field.placement.blocking) return false;
+  return std::ranges::any_of(reference_.CapturesOf(partner), [&](CaptureId id) {
+    const FieldInfo& other = reference_.FieldOf(id);
+    // With several ranks, a reference that declares no places can only be split alike.
+    return other.shape == field.shape &&
+           (other.placement == field.placement ||
+            (other.placement.empty() && run_.processes.front().origin.rank_count > 1));
+  });
+}
+
+// A field without a place may be a rank's own, such as a partial sum, and is left to `diff`.
+CaptureId LiveRun::FindPart(CaptureId capture) {
+  const FieldInfo& field = run_.FieldOf(capture);
+  if (field.placement.empty() &&
+      (run_.processes.front().origin.rank_count > 1 || !joined_->Places(field.name)))
+    return kNone;
+  const Trace& joined = joined_->trace();
+  const CallId call = run_.captures[capture].call;
+  if (const CaptureId whole = joined_->Find(run_, capture); whole != kNone)
+    return counterparts_.PartOf(joined, whole, run_, capture);
+  const Process& process = joined.processes.front();
+  const bool is_ignored = joined.ignores && (joined.ignores(run_.PathOf(call), nullptr) ||
+                                             joined.ignores(run_.PathOf(call), &field.name));
+  if (!process.filter.DropsAny() && process.ending != Ending::kStopped && !is_ignored) {
+    gaps_.Add(
+        {.kind = Gap::Kind::kMissingField, .call = call, .capture = capture, .position = call});
+  }
+  return kNone;
+}
+
 CaptureId LiveRun::FindPartner(OpenCall& call, CaptureId capture) {
+  const FieldInfo& field = run_.FieldOf(capture);
+  if (!joined_ && !field.placement.empty() && !std::exchange(has_seen_placement_, true) &&
+      !IsSplitAlike(call, field)) {
+    joined_.emplace(settings_);
+  }
+  if (joined_) return FindPart(capture);
+  const CaptureId namesake = FindNamesake(call, capture);
+  return namesake == kNone ? kNone : counterparts_.WithAxesOf(namesake, field);
+}
+
+void LiveRun::Release(const FieldPair& pair) {
+  memory_.Release(pair.run);
+  if (pair.reference != kNone) counterparts_.Release(pair.reference);
+}
+
+CaptureId LiveRun::FindNamesake(OpenCall& call, CaptureId capture) {
   const CallId partner = finder_.pairing().run.partner[call.id];
   if (partner == kNone) return kNone;
   const std::string& name = run_.FieldOf(capture).name;
@@ -121,9 +183,9 @@ void LiveRun::Capture(const CaptureEvent& event, FieldInfo field, std::byte* dat
   if (isolates) Isolate(pair, data, writable, outcome);
   if (judges_ && event.side == Side::kInput && pair.reference != kNone) {
     memory_.Retain(id);
-    call.inputs.push_back(id);
+    call.inputs.push_back(pair);
   } else {
-    memory_.Release(id);
+    Release(pair);
   }
 }
 
@@ -173,9 +235,10 @@ void LiveRun::End(uint64_t call) {
   if (!ended) return;
   const OpenCall& open = ended.mapped();
   run_.calls[open.id].status = CallStatus::kEnded;
-  for (const CaptureId input : open.inputs) memory_.Release(input);
+  for (const FieldPair& input : open.inputs) Release(input);
+  if (joined_) joined_->Forget(open.id);
   const CallId partner = finder_.pairing().run.partner[open.id];
-  if (partner == kNone) return;
+  if (partner == kNone || joined_) return;
   for (const CaptureId id : reference_.CapturesOf(partner)) {
     const FieldInfo& field = reference_.FieldOf(id);
     if (open.taken.contains(id) || field.terms.optional ||
@@ -194,9 +257,24 @@ void LiveRun::Close(bool whole, LiveOutcome& outcome) {
   if (settings_.jitter) outcome.report = "this jittered run was isolated, and not judged";
   if (!judges_) return;
   run_.Finish();
+  reference_.Finish();
+  if (joined_) {
+    AppendFrame(outcome.notes, Note{.kind = Note::Kind::kUnmatched, .subject = kSplitDifferently});
+    if (judge_.results.empty()) {
+      throw Error(Quoted(settings_.against) +
+                  " is split into other ranks or blocks, and no field with a place in a global "
+                  "array has a partner in it");
+    }
+  }
   if (!whole) finder_.ExcuseLaterCalls();
   if (reference_.processes.size() > 1) finder_.ExcuseAllCalls();
   CallPairing pairing = finder_.pairing();
+  pairing.reference.partner.resize(reference_.calls.size(), kNone);
+  pairing.reference.fate.resize(reference_.calls.size(), Fate::kOnlyAPrefix);
+  if (joined_) {
+    std::ranges::fill(pairing.reference.fate, Fate::kOnlyAPrefix);
+    std::ranges::fill(pairing.run.fate, Fate::kOnlyAPrefix);
+  }
   for (CallId id = 0; id < run_.calls.size(); ++id) {
     Fate& fate = pairing.run.fate[id];
     if (fate == Fate::kMissing && run_.CapturesOf(id).empty()) fate = Fate::kOnlyAPrefix;
@@ -210,6 +288,10 @@ void LiveRun::Close(bool whole, LiveOutcome& outcome) {
   result_.Conclude();
   RequireSomethingCompared(result_);
   result_.notes = NotesOn(result_, pairing);
+  if (joined_)
+    result_.notes.emplace_back(
+        "the reference is split differently: fields without a place, and calls that this run "
+        "lacks, are left to `diff`");
   outcome.report = "compared with " + Quoted(settings_.against) + "\n" +
                    DiffText(result_, Detail::kEveryFinding, Style::For(STDERR_FILENO));
   outcome.report.pop_back();

@@ -8,6 +8,8 @@
 
 #include "analysis/diff.hpp"
 #include "live/call_finder.hpp"
+#include "live/counterparts.hpp"
+#include "live/joined_reference.hpp"
 #include "trace/memory_trace.hpp"
 
 namespace stagescope {
@@ -36,17 +38,25 @@ class LiveRun {
  private:
   struct OpenCall {
     CallId id = 0;
-    std::vector<CaptureId> inputs;
+    std::vector<FieldPair> inputs;
     std::set<CaptureId> taken;  // Of the reference.
   };
 
   CaptureId FindPartner(OpenCall& call, CaptureId capture);
+  CaptureId FindNamesake(OpenCall& call, CaptureId capture);
+  CaptureId FindPart(CaptureId capture);
+  [[nodiscard]] bool IsSplitAlike(const OpenCall& call, const FieldInfo& field) const;
+  void Release(const FieldPair& pair);
   void JudgeField(const FieldPair& pair, LiveOutcome& outcome);
   void Isolate(const FieldPair& pair, std::byte* data, bool writable, LiveOutcome& outcome);
 
   RecordSettings settings_;
   bool judges_;
   Trace reference_;
+  std::vector<std::string> stage_names_;  // For the judge, since the reference's may grow.
+  Counterparts counterparts_;
+  bool has_seen_placement_ = false;
+  std::optional<JoinedReference> joined_;  // Once the run proves to be split differently.
   MemoryTrace memory_;
   Trace& run_;
   CallFinder finder_;

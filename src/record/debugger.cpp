@@ -47,6 +47,7 @@ std::string FieldLine(const FieldMark& mark, int32_t role) {
          ",\"type\":" + JsonText(Traits(field.type).name) +
          ",\"code\":" + std::to_string(static_cast<int>(field.type)) +
          ",\"shape\":" + IndexText(field.shape) + ",\"strides\":" + IndexText(field.strides) +
+         ",\"lower_bounds\":" + IndexText(field.lower_bounds) +
          ",\"cell_bytes\":" + std::to_string(SizeOf(field.type)) +
          ",\"address\":" + std::to_string(mark.address) +
          ",\"on_device\":" + (mark.device ? "true" : "false") +

@@ -55,6 +55,21 @@ std::span<const Item> ListOf(const Item* items, size_t count) {
   return items == nullptr ? std::span<const Item>() : std::span(items, count);
 }
 
+Placement ReadPlacement(const stagescope_field& given) {
+  Placement placement;
+  auto axes = static_cast<size_t>(given.dimensions);
+  if (const stagescope_blocks* blocks = given.blocks) {
+    placement.blocking = {.axis = static_cast<uint32_t>(blocks->axis), .length = blocks->length};
+    if (blocks->block_axis != -1) {
+      placement.blocking->block_axis = static_cast<uint32_t>(blocks->block_axis);
+      axes -= std::min<size_t>(axes, 1);
+    }
+  }
+  std::ranges::copy(ListOf(given.global_shape, axes), std::back_inserter(placement.global_shape));
+  std::ranges::copy(ListOf(given.global_start, axes), std::back_inserter(placement.start));
+  return placement;
+}
+
 void Locate(const stagescope_field& given, FieldMark& mark) {
   mark.producer = ReadStream(given.stream);
   mark.address = reinterpret_cast<uintptr_t>(given.data);
@@ -179,6 +194,8 @@ FieldMark ReadFieldMark(const stagescope_field* field) {
     for (size_t i = 0; i < widths.size(); i += 2) info.halo.push_back({widths[i], widths[i + 1]});
   }
   if (given.fill != nullptr) info.fill = Value::Load(*type, given.fill);
+  info.placement = ReadPlacement(given);
+  info.from_fortran = (given.flags & STAGESCOPE_COLUMN_MAJOR) != 0 && !info.lower_bounds.empty();
   if (const auto fault = info.Fault()) RefuseField(given.name, *fault);
 
   if (info.strides.empty()) {

@@ -19,7 +19,7 @@ std::string Describe(const FieldInfo& field, const Summary& summary, Family fami
   std::string text = std::to_string(count) + (family == kNanFamily ? " NaN" : " Inf");
   if (field.shape.empty()) return text;
   return text + (count == 1 ? ", at " : ", the first at ") +
-         IndexText(Unravel(first, field.shape, Order::kRowMajor));
+         CellName(field, Unravel(first, field.shape, Order::kRowMajor));
 }
 
 }  // namespace

@@ -15,8 +15,9 @@ Json Place(const Trace& trace, CallId call, CaptureId capture) {
     json[key] = nullptr;
   }
   json["causes"] = Json::array();
-  for (const char* key : {"verdict", "selector", "meta", "file", "line", "message", "next", "box",
-                          "worst", "error", "margin", "passes_with"}) {
+  for (const char* key :
+       {"verdict", "selector", "meta", "file", "line", "message", "next", "box", "worst", "error",
+        "margin", "passes_with", "local_index", "global_index"}) {
     json[key] = nullptr;
   }
   if (call != kNone) AddPlace(trace, call, capture, json);
@@ -70,6 +71,16 @@ Json FindingJson(const DiffResult& diff, const Finding& finding) {
   json["message"] = Join(ExplainFinding(diff, finding), "\n");
   json["next"] = StepsAfter(diff, finding).next();
   AddCells(BlamedCells(finding), json);
+  const auto [run, capture, cell] =
+      AsRecorded(*diff.run, diff.results[BlamedResult(diff, finding)].run, BlamedCells(finding));
+  json["rank"] = run->RankOf(run->captures[capture].call);
+  json["selector"] = run->SelectorOf(run->captures[capture].call).Text();
+  if (const FieldInfo& field = run->FieldOf(capture);
+      cell && (!field.placement.empty() || diff.run->joined)) {
+    json["local_index"] = *cell;
+    json["global_index"] =
+        field.placement.empty() ? json["index"] : Json(GlobalIndex(field, *cell));
+  }
   return json;
 }
 

@@ -20,6 +20,7 @@ class Writer {
       : diff_(diff),
         run_(*diff.run),
         all_(detail == Detail::kAll),
+        lists_all_(all_ || IsOfFiles(diff)),
         // An isolated run is made to show every faulty stage.
         every_finding_(detail != Detail::kBrief || run_.RecordedWith("isolate")),
         style_(style) {}
@@ -120,7 +121,7 @@ class Writer {
     const Finding& first = diff_.findings.front();
     Line(style_.Bad(VerdictName(diff_.verdict)) + "  " + Subject(BlamedResult(diff_, first)));
     for (const std::string& line : ExplainFinding(diff_, first)) Line("  " + line);
-    if (run_.calls.size() > 1) Line("  " + Reach(first));
+    if (run_.calls.size() > 1 && !IsOfFiles(diff_)) Line("  " + Reach(first));
 
     // A stage with a bug often fails the same way in every call.
     std::map<FieldKey, size_t> known;
@@ -133,7 +134,7 @@ class Writer {
     }
     for (size_t i = 0; i < groups.size(); ++i) {
       const auto& [finding, count] = groups[i];
-      if (i == kBriefListLength && !all_) {
+      if (i == kBriefListLength && !lists_all_) {
         Line(fmt::format("and errors enter at {} more; --all lists them",
                          Counted(groups.size() - i, "field")));
         break;
@@ -145,6 +146,8 @@ class Writer {
       if (i > 0 && every_finding_) {
         for (const std::string& line : ExplainFinding(diff_, *finding)) Line("  " + line);
       }
+      if (i > 0 && !every_finding_ && IsOfFiles(diff_))
+        Line("  " + ExplainFinding(diff_, *finding).front());
       if (count > 1) Line("  an error enters there in " + Counted(count - 1, "more call"));
     }
   }
@@ -195,7 +198,7 @@ class Writer {
 
   void WriteGaps(size_t start) {
     for (size_t i = start; i < diff_.gaps.size(); ++i) {
-      if (i == kBriefListLength && !all_) {
+      if (i == kBriefListLength && !lists_all_) {
         Line(fmt::format("and {} more gaps; --all lists them", diff_.gaps.size() - i));
         break;
       }
@@ -232,6 +235,7 @@ class Writer {
   const DiffResult& diff_;
   const Trace& run_;
   bool all_;
+  bool lists_all_;
   bool every_finding_;
   const Style& style_;
   std::string text_;

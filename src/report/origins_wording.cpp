@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/call_groups.hpp"
 #include "base/text.hpp"
 #include "report/origins_report.hpp"
 #include "report/places.hpp"
@@ -21,7 +22,7 @@ std::string CellsText(const Trace& trace, const Birth& birth) {
   if (field.shape.empty()) return {};
   std::string text = Grouped(birth.cells) + " of " + Counted(field.cells(), "cell");
   if (const auto cell = FirstCell(trace, birth)) {
-    return text + (birth.cells == 1 ? ", at " : ", the first at ") + IndexText(*cell);
+    return text + (birth.cells == 1 ? ", at " : ", the first at ") + CellName(field, *cell);
   }
   return text + "; only level full tells which";
 }
@@ -144,6 +145,8 @@ Lines ExplainOrigin(const OriginSearch& search, const SpecialOrigin& origin) {
                     ", by a way that the marks do not show");
   }
   lines.push_back(FateText(trace, origin));
+  if (!origin.receivers.empty())
+    lines.push_back("exchanges pass it on to " + RanksText(origin.receivers));
   if (origin.first_gone != kNone) {
     const SpecialOrigin& first = search.origins[origin.first_gone];
     lines.push_back(fmt::format(

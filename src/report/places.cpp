@@ -85,7 +85,10 @@ std::string DebugCommand(const Trace& trace, CaptureId capture, const std::optio
       trace.WorkOf(call).device == DeviceUse::kNone) {
     // A single number is mostly marked by value, or from Python as a copy.
     if (cell && !cell->empty()) {
-      command += option("--watch", Escaped(trace.FieldOf(capture).name, "[") + IndexText(*cell));
+      const FieldInfo& field = trace.FieldOf(capture);
+      command += option("--watch",
+                        Escaped(field.name, "[") +
+                            (field.from_fortran ? OwnIndexText(field, *cell) : IndexText(*cell)));
     }
     if (traps) command += " --trap-fp";
   }

@@ -100,6 +100,14 @@ std::string ProfileJson(const Profile& profile, const ProfileComparison* compari
                {"total_s", all.total},        {"recorder_s", all.recorder},
                {"kinds", std::move(kinds)},   {"device", std::move(devices)},
                {"warnings", profile.warnings}};
+  Json& imbalance = json["imbalance"] = Json::array();
+  for (const auto& [stage, least, mean, most, rank] : profile.imbalances) {
+    imbalance.push_back({{"stage", stage},
+                         {"min_s", least},
+                         {"mean_s", mean},
+                         {"max_s", most},
+                         {"slowest_rank", rank}});
+  }
   if (comparison == nullptr) return Dump(json);
   json["changes"] = ChangesJson(*comparison);
   json["fails"] = comparison->fails();

@@ -93,6 +93,20 @@ std::string DeviceText(const DeviceProfile& device, const Style& style) {
          table.Text("  ");
 }
 
+std::string ImbalanceText(const Profile& profile, const Style& style) {
+  constexpr size_t kMostListed = 8;
+  if (profile.imbalances.empty()) return {};
+  Table table("lrrrrr");
+  table.Add({"stage", "least", "mean", "most", "on rank", "above the mean"});
+  for (const Imbalance& row :
+       std::span(profile.imbalances).first(std::min(profile.imbalances.size(), kMostListed))) {
+    table.Add({Printable(row.stage), TimeText(row.least), TimeText(row.mean), TimeText(row.most),
+               std::to_string(row.slowest_rank),
+               style.Bold(Percent(row.mean > 0 ? (row.most / row.mean) - 1 : 0))});
+  }
+  return "\n" + style.Bold("imbalance") + "  exclusive time on one rank\n" + table.Text();
+}
+
 std::string WarningsText(const Profile& profile, std::string_view prefix, const Style& style) {
   std::string text;
   for (const std::string& warning : profile.warnings) {
@@ -163,7 +177,7 @@ std::string ProfileText(const Profile& profile, const Style& style) {
     parts.push_back(head + "\n" + StagesText(profile, group, style) + KindsText(group) +
                     (group.device ? DeviceText(*group.device, style) : ""));
   }
-  return Join(parts, "\n") + WarningsText(profile, "", style);
+  return Join(parts, "\n") + ImbalanceText(profile, style) + WarningsText(profile, "", style);
 }
 
 std::string ComparisonText(const ProfileComparison& comparison, const Style& style) {

@@ -87,6 +87,13 @@ std::string Declarations(const FieldInfo& field) {
     }
     traits.push_back("halo [" + Join(widths, ",") + "]");
   }
+  if (const Placement& place = field.placement; !place.global_shape.empty()) {
+    traits.push_back("from " + IndexText(place.start) + " in global " +
+                     IndexText(place.global_shape));
+  }
+  if (const auto& blocking = field.placement.blocking) {
+    traits.push_back(fmt::format("axis {} blocked, {} valid", blocking->axis, blocking->length));
+  }
   if (field.fill) traits.push_back("fill " + ValueText(*field.fill));
   return Join(traits, "; ");
 }
@@ -153,7 +160,10 @@ std::string OverviewText(const Trace& trace, const Style& style) {
         fmt::format("rank {} process {}", process.origin.rank, process.ordinal);
     const std::string prefix = trace.processes.size() > 1 ? name + ": " : "";
     processes.push_back(name);
-    if (!process.whole()) table.Add({style.Doubtful("cut short"), prefix + process.cut_reason});
+    if (!process.whole())
+      table.Add({style.Doubtful("cut short"),
+                 (process.ordinal == "0" ? "" : "process " + process.ordinal + ": ") +
+                     process.cut_reason});
     if (process.ending == Ending::kStopped) table.Add({"stopped", prefix + "on request"});
     for (const Note& note : process.notes) {
       if (note.kind == Note::Kind::kMisuse) {
@@ -163,6 +173,10 @@ std::string OverviewText(const Trace& trace, const Style& style) {
         table.Add({style.Doubtful("not seen"), prefix + Printable(note.message)});
     }
   }
+  if (const std::string ranks = trace.MissingRanks(); !ranks.empty())
+    table.Add({style.Doubtful("missing"), ranks});
+  for (const Skipped& skipped : trace.skipped)
+    table.Add({style.Doubtful("skipped"), Printable(skipped.name) + ": " + skipped.reason});
   if (processes.size() > 1) table.Add({"processes", Abridged(processes, ", ")});
   AddRemarks(trace, kNone, table);
 

@@ -123,6 +123,7 @@ std::string ValueText(const Value& value, int digits) {
 }
 
 std::string TypeText(const FieldInfo& field) {
+  if (field.is_text) return "text";
   return std::string(Traits(field.type).name) + (field.shape.empty() ? "" : IndexText(field.shape));
 }
 

@@ -140,6 +140,12 @@ class GridWriter {
 
 }  // namespace
 
+std::string TextOf(const Trace& trace, CaptureId capture) {
+  std::string text(trace.FieldOf(capture).bytes(), '\0');
+  ArrayView::Of(trace, capture).CopyTo(reinterpret_cast<std::byte*>(text.data()), Order::kRowMajor);
+  return text;
+}
+
 std::string ValuesText(const Trace& trace, CallId call, std::string_view expression, bool input,
                        bool all, const Style& style) {
   const auto parts = SplitUnescaped(expression, '[');
@@ -173,6 +179,8 @@ std::string ValuesText(const Trace& trace, CallId call, std::string_view express
                                           SideName(trace.captures[capture].side),
                                           style.Bold(Printable(expression)), TypeText(field));
   if (cells == 0) return heading + "There are no cells.\n";
+  if (field.is_text && parts.size() == 1)
+    return heading + PrintableLines(TextOf(trace, capture)) + "\n";
   return heading +
          GridWriter(field, ArrayView::Of(trace, capture), std::move(slices), all, style).Write();
 }

@@ -14,4 +14,7 @@ namespace stagescope {
 std::string ValuesText(const Trace& trace, CallId call, std::string_view expression, bool input,
                        bool all, const Style& style);
 
+// Of a field that is a text.
+std::string TextOf(const Trace& trace, CaptureId capture);
+
 }  // namespace stagescope

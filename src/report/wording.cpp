@@ -5,9 +5,11 @@
 
 #include <cmath>
 
+#include "analysis/joined_fields.hpp"
 #include "base/text.hpp"
 #include "report/field_table.hpp"
 #include "report/style.hpp"
+#include "report/values_text.hpp"
 
 namespace stagescope {
 namespace {
@@ -29,7 +31,7 @@ std::string SourcesText(const DiffResult& diff, const Finding& finding) {
     if (!sources.any) return "it was last written by " + writer + ", which was not compared";
     return "it agreed when " + writer + " wrote it: look at the code between the two calls";
   }
-  if (!sources.any) return "it has no recorded inputs";
+  if (!sources.any) return IsOfFiles(diff) ? "" : "it has no recorded inputs";
   if (sources.unjudged) return "its inputs could not all be judged";
   if (sources.all_equal) return "its inputs are equal";
   return "its inputs agree to " + Brief(sources.relative_noise);
@@ -96,12 +98,7 @@ std::string PlaceText(const FieldInfo& field, const BadCells& cells) {
 }
 
 std::string CellText(const FieldInfo& field, const BadCell& cell) {
-  std::string place = cell.index.empty() ? "" : " at " + IndexText(cell.index);
-  if (!field.lower_bounds.empty()) {
-    Index own = cell.index;
-    for (size_t axis = 0; axis < own.size(); ++axis) own[axis] += field.lower_bounds[axis];
-    place += fmt::format(", which is {}({})", Printable(field.name), fmt::join(own, ","));
-  }
+  const std::string place = cell.index.empty() ? "" : " at " + CellName(field, cell.index);
   // As few digits as show the difference clearly.
   int digits = 5;
   const double size = std::max(std::abs(cell.reference.Real()), std::abs(cell.run.Real()));
@@ -153,6 +150,21 @@ Lines ExplainHalo(const DiffResult& diff, const Finding& finding) {
   return lines;
 }
 
+Lines ExplainTexts(const FieldPair& pair) {
+  constexpr size_t kShown = 60;
+  const std::array texts = {TextOf(*pair.reference_trace, pair.reference),
+                            TextOf(*pair.run_trace, pair.run)};
+  const auto at =
+      static_cast<size_t>(std::ranges::mismatch(texts[0], texts[1]).in1 - texts[0].begin());
+  const std::string_view before = std::string_view(texts[0]).substr(0, at);
+  const size_t start = std::max(before.rfind('\n') + 1, at - std::min(at, kShown / 2));
+  const auto part = [&](const std::string& text) {
+    return Quoted(text.substr(start, std::min(text.find('\n', start) - start, kShown)));
+  };
+  return {fmt::format("the texts differ, first in line {}: reference {}, run {}",
+                      1 + std::ranges::count(before, '\n'), part(texts[0]), part(texts[1]))};
+}
+
 std::string UnjudgedText(const DiffResult& diff, uint32_t result) {
   const FieldResult& field = diff.results[result];
   const std::string size =
@@ -192,6 +204,22 @@ double RoundedUp(double number) {
 
 }  // namespace
 
+bool IsOfFiles(const DiffResult& diff) {
+  return diff.reference->structure != Structure::kStages ||
+         diff.run->structure != Structure::kStages;
+}
+
+RecordedPlace AsRecorded(const Trace& run, CaptureId capture, const BadCells& cells) {
+  RecordedPlace place{&run, capture, std::nullopt};
+  if (cells.count > 0 && cells.worst.front().index.size() == run.FieldOf(capture).shape.size()) {
+    place.cell = cells.worst.front().index;
+  }
+  if (!run.joined) return place;
+  const Index corner(run.FieldOf(capture).shape.size());
+  auto [piece, cell] = run.joined->Locate(run.captures[capture], place.cell.value_or(corner));
+  return {&run.joined->source(), piece, place.cell ? std::optional(std::move(cell)) : std::nullopt};
+}
+
 std::string_view StandingName(Standing standing) {
   constexpr std::array<std::string_view, 6> kNames = {"identical", "equivalent", "unjudged",
                                                       "inherited", "suspect",    "wrong"};
@@ -212,9 +240,13 @@ const BadCells& BlamedCells(const Finding& finding) {
 std::vector<std::string> ExplainFinding(const DiffResult& diff, const Finding& finding) {
   if (finding.error_follows_halo) return ExplainHalo(diff, finding);
   const FieldPair pair = diff.PairOf(finding.result);
+  if (pair.reference_field().is_text && pair.run_field().is_text) return ExplainTexts(pair);
   const Comparison comparison = diff.ComparisonOf(finding.result);
   Lines lines = {SourcesText(diff, finding), FaultText(diff, finding.result)};
-  if (pair.run_capture().side == Side::kOutput) lines = {Join(lines, "; ")};
+  if (pair.run_capture().side == Side::kOutput) {
+    std::erase(lines, "");
+    lines = {Join(lines, "; ")};
+  }
   const Reason reason = diff.results[finding.result].ruling.reason;
   const double margin = Margin(diff, finding.result);
   if (margin > 1 && (reason == Reason::kBeyondNoise || reason == Reason::kBeyondRounding)) {
@@ -226,6 +258,7 @@ std::vector<std::string> ExplainFinding(const DiffResult& diff, const Finding& f
     if (!cause.sentence.empty()) lines.push_back("cause: " + cause.sentence);
   }
   AddCellLines(pair.run_field(), finding.cells, lines);
+  lines.insert(lines.end(), finding.remarks.begin(), finding.remarks.end());
   if (comparison.basis == Comparison::Basis::kValues && comparison.interior.unequal > 0) {
     lines.push_back(MeasuresText(comparison));
   }
@@ -278,21 +311,18 @@ std::string ExplainGap(const DiffResult& diff, const Gap& gap) {
 }
 
 NextSteps StepsAfter(const DiffResult& diff, const Finding& finding) {
-  const FieldPair pair = diff.PairOf(BlamedResult(diff, finding));
-  const BadCells& cells = BlamedCells(finding);
-  std::optional<Index> cell;
-  if (cells.count > 0 && cells.worst.front().index.size() == pair.run_field().shape.size()) {
-    cell = cells.worst.front().index;
-  }
-  const bool has_values = diff.run->processes.front().origin.level == Level::kFull;
-  return {cell && has_values ? ShowCommand(*diff.run, pair.run, *cell)
-                             : ShowCommand(*diff.run, pair.run_capture().call),
-          DebugCommand(*diff.run, pair.run, cell, false)};
+  const auto [run, capture, cell] =
+      AsRecorded(*diff.run, diff.results[BlamedResult(diff, finding)].run, BlamedCells(finding));
+  const bool has_values = run->processes.front().origin.level == Level::kFull;
+  return {cell && has_values ? ShowCommand(*run, capture, *cell)
+                             : ShowCommand(*run, run->captures[capture].call),
+          DebugCommand(*run, capture, cell, false)};
 }
 
 std::string NextCommand(const DiffResult& diff, const Gap& gap) {
   const Trace& trace = gap.in_reference ? *diff.reference : *diff.run;
-  if (gap.call == kNone) return "stagescope show " + ShellWord(trace.path);
+  if (gap.call == kNone || trace.joined || IsOfFiles(diff))
+    return "stagescope show " + ShellWord(trace.path);
   return ShowCommand(trace, gap.call);
 }
 

@@ -9,6 +9,17 @@
 // The sentences of a comparison, shared by its text and its JSON. Names in them are made printable.
 namespace stagescope {
 
+// Whether a side is a file of arrays, whose fields are each judged on their own.
+bool IsOfFiles(const DiffResult& diff);
+
+// A field of the run and its worst cell; for a joined run, the piece that holds that cell.
+struct RecordedPlace {
+  const Trace* trace;
+  CaptureId capture;
+  std::optional<Index> cell;
+};
+RecordedPlace AsRecorded(const Trace& run, CaptureId capture, const BadCells& cells);
+
 std::string_view StandingName(Standing standing);
 
 // The result that a finding points at: its own, or that of the halo which its error follows from.

@@ -72,7 +72,7 @@ class Lanes {
 }  // namespace
 
 Json ProfileAnswer(const Scene& scene, const Query& /*query*/) {
-  const Profile profile = BuildProfile(scene.TimesOf(scene.run()), {});
+  const Profile profile = BuildProfile(scene.TimesOf(scene.recorded_run()), {});
   if (scene.reference() == nullptr) return Json::parse(ProfileJson(profile, nullptr));
   try {
     const Profile other = BuildProfile(scene.TimesOf(*scene.reference()), {});
@@ -89,7 +89,7 @@ Json ProfileAnswer(const Scene& scene, const Query& /*query*/) {
 Json TimelineAnswer(const Scene& scene, const Query& query) {
   const Trace& trace = query.Text("of") == "reference" && scene.reference() != nullptr
                            ? *scene.reference()
-                           : scene.run();
+                           : scene.recorded_run();
   const CallTimes& times = scene.TimesOf(trace);
   const auto start_of = [&](CallId call) {
     return trace.ProcessOf(call).origin.started_unix_ns - trace.processes[0].origin.started_unix_ns;

@@ -1,5 +1,6 @@
 #include "server/scene.hpp"
 
+#include "analysis/joined_fields.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "report/wording.hpp"
@@ -35,6 +36,8 @@ Scene::Scene(const Trace* reference, const Trace& run, const DiffResult* diff)
     results_[diff->results[result].run] = result;
   }
 }
+
+const Trace& Scene::recorded_run() const { return run_.joined ? run_.joined->source() : run_; }
 
 std::string_view Scene::VerdictOf(CaptureId capture) const {
   if (results_[capture] != kNone)

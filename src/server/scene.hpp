@@ -37,6 +37,8 @@ class Scene {
 
   [[nodiscard]] const Trace* reference() const { return reference_; }
   [[nodiscard]] const Trace& run() const { return run_; }
+  // With all its ranks and blocks, where the comparison has joined them.
+  [[nodiscard]] const Trace& recorded_run() const;
   [[nodiscard]] const DiffResult* diff() const { return diff_; }
   // kNone for a capture that was not compared.
   [[nodiscard]] uint32_t ResultOf(CaptureId capture) const { return results_[capture]; }

@@ -149,8 +149,8 @@ void Workspace::Load(Study& study, const DiffOptions& options) {
     Progress progress([&](uint64_t done, uint64_t total) {
       study.progress = static_cast<double>(done) / static_cast<double>(std::max(total, done + 1));
     });
-    loaded->after.emplace(reference, run,
-                          &loaded->diff.emplace(Diff(*reference, run, with_noise, progress)));
+    const DiffResult& diff = loaded->diff.emplace(Diff(*reference, run, with_noise, progress));
+    loaded->after.emplace(reference, *diff.run, &diff);
     publish(loaded->after, "done", "");
   } catch (const std::exception& error) {
     publish(loaded->before, "failed", error.what());

@@ -6,7 +6,8 @@
 
 namespace stagescope {
 
-// Writes the calls and values of a trace of any format as one of our own. Throws Error.
-void WriteTraceCopy(const Trace& trace, const std::string& directory);
+// Writes a trace of any format as one of our own, without the times of device streams. `options`
+// are those of a recording: filters, `compress` and `overwrite`. Throws Error.
+void WriteTraceCopy(const Trace& trace, const std::string& directory, const Options& options = {});
 
 }  // namespace stagescope

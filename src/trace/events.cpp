@@ -96,6 +96,16 @@ EventType Transfer(auto& wire, Is<FieldInfo> auto& field) {
     if constexpr (!std::is_const_v<std::remove_reference_t<decltype(fill)>>) fill.type = field.type;
     wire.Bytes(fill.bytes.data(), SizeOf(field.type));
   });
+  const auto each_unsigned = [&](auto& number) { wire.Unsigned(number); };
+  wire.List(field.placement.global_shape, each_unsigned);
+  wire.List(field.placement.start, each_unsigned);
+  wire.Optional(field.placement.blocking, [&](auto& blocking) {
+    wire.Unsigned(blocking.axis);
+    wire.Optional(blocking.block_axis, each_unsigned);
+    wire.Unsigned(blocking.length);
+  });
+  wire.Unsigned(field.from_fortran);
+  wire.Unsigned(field.is_text);
   return EventType::kField;
 }
 

@@ -49,13 +49,32 @@ std::optional<std::string> FieldInfo::Fault() const {
              std::to_string(axis) + " of its shape " + IndexText(shape);
     }
   }
-  return std::nullopt;
+  return PlacementFault(*this);
 }
 
 std::string IndexText(const Index& index) {
   std::vector<std::string> numbers;
   for (const int64_t number : index) numbers.push_back(std::to_string(number));
   return "[" + Join(numbers, ",") + "]";
+}
+
+std::string OwnIndexText(const FieldInfo& field, const Index& index) {
+  if (field.lower_bounds.empty() || index.size() != field.lower_bounds.size()) return {};
+  Index own = index;
+  for (size_t axis = 0; axis < own.size(); ++axis) own[axis] += field.lower_bounds[axis];
+  const std::string list = IndexText(own);
+  return "(" + list.substr(1, list.size() - 2) + ")";
+}
+
+std::string CellName(const FieldInfo& field, const Index& index) {
+  std::vector<std::string> others;
+  if (const std::string own = OwnIndexText(field, index); !own.empty()) {
+    others.push_back(Printable(field.name) + own);
+  }
+  if (!field.placement.empty() && index.size() == field.shape.size()) {
+    others.push_back("global cell " + IndexText(GlobalIndex(field, index)));
+  }
+  return IndexText(index) + (others.empty() ? "" : ", which is " + Join(others, " and "));
 }
 
 std::string AxisName(const FieldInfo& field, size_t axis) {

@@ -13,6 +13,7 @@
 #include "kernels/cells.hpp"
 #include "kernels/summarize.hpp"
 #include "trace/hash.hpp"
+#include "trace/placement.hpp"
 
 namespace stagescope {
 
@@ -49,6 +50,9 @@ struct FieldInfo {
   Shape lower_bounds;
   Halo halo;
   std::optional<Value> fill;
+  Placement placement;
+  bool from_fortran = false;  // So a program in C may list its axes in reverse.
+  bool is_text = false;       // Its cells are the bytes of a text.
   Terms terms;
 
   [[nodiscard]] uint64_t cells() const { return CellCount(shape); }
@@ -59,6 +63,12 @@ struct FieldInfo {
 
 // "[64,5,3]"
 std::string IndexText(const Index& index);
+
+// "(64,5,3)" for a field with lower bounds, else nothing.
+std::string OwnIndexText(const FieldInfo& field, const Index& index);
+// "[63,4,2]", and the same cell in the field's own indices and in the global array, if it has
+// those.
+std::string CellName(const FieldInfo& field, const Index& index);
 
 // The declared name; else i, j and k for up to three axes, and "axisN" beyond.
 std::string AxisName(const FieldInfo& field, size_t axis);

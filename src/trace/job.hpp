@@ -14,6 +14,9 @@ inline constexpr std::string_view kLaunchedByRun = "run:";
 // The same for `stagescope check`, which also does the judging.
 inline constexpr std::string_view kLaunchedByCheck = "run:check:";
 
+// The subject of a note by which a live run says that it has left some of the judging to `diff`.
+inline constexpr const char* kSplitDifferently = "split-differently";
+
 struct Job {
   uint32_t rank = 0;
   uint32_t rank_count = 1;

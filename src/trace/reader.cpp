@@ -15,6 +15,25 @@
 namespace stagescope {
 namespace {
 
+constexpr const char* kNeverClosed =
+    "the program crashed, was killed, could not write or is still running";
+
+// The launcher kills the other ranks of a job when one stops on purpose.
+void SettleRanks(Trace& trace) {
+  const auto stopped = std::ranges::find(trace.processes, Ending::kStopped, &Process::ending);
+  for (Process& process : trace.processes) {
+    if (process.whole() || (process.origin.rank_count < 2 && process.origin.rank == 0)) continue;
+    if (stopped != trace.processes.end() && stopped->origin.rank != process.origin.rank &&
+        process.cut_reason == kNeverClosed) {
+      process.ending = Ending::kStopped;
+      process.cut_reason.clear();
+    } else {
+      process.cut_reason =
+          "on rank " + std::to_string(process.origin.rank) + ", " + process.cut_reason;
+    }
+  }
+}
+
 // The definitions of all processes, each kept once.
 struct Definitions {
   std::unordered_map<std::string, uint32_t> stages;
@@ -63,7 +82,7 @@ class ProcessReader {
     } else if (stream_.has_partial_frame()) {
       process_.cut_reason = "it ends inside an event";
     } else if (!close) {
-      process_.cut_reason = "the program crashed, was killed, could not write or is still running";
+      process_.cut_reason = kNeverClosed;
     } else {
       process_.ending = close->ending;
       process_.closed_ns = close->time_ns;
@@ -300,6 +319,7 @@ Trace ReadNativeTrace(const std::string& directory, ReadDepth depth,
     process.ordinal = name.OrdinalText();
     ProcessReader(trace, *store, definitions, stem, depth).Read();
   }
+  SettleRanks(trace);
   OrderCalls(trace);
   trace.store = store;
   trace.Finish();

@@ -18,6 +18,42 @@ CallId Trace::AddCall(Call call, std::span<MetaItem> its_meta) {
   return static_cast<CallId>(calls.size() - 1);
 }
 
+Trace Trace::Outline() const {
+  Trace outline;
+  outline.path = path;
+  outline.format = format;
+  outline.structure = structure;
+  outline.skipped = skipped;
+  outline.pads_shapes = pads_shapes;
+  outline.processes = processes;
+  outline.sites = sites;
+  outline.work = work;
+  outline.ignores = ignores;
+  return outline;
+}
+
+std::string Trace::MissingRanks() const {
+  constexpr size_t kMostNamed = 8;
+  std::set<uint32_t> present;
+  uint32_t count = 0;
+  for (const Process& process : processes) {
+    present.insert(process.origin.rank);
+    count = std::max(count, process.origin.rank_count);
+  }
+  if (count < 2 || joined) return {};
+  std::vector<std::string> missing;
+  constexpr uint32_t kMostSearched = 1U << 24U;
+  for (uint32_t rank = 0; rank < std::min(count, kMostSearched) && missing.size() <= kMostNamed;
+       ++rank) {
+    if (!present.contains(rank) && processes.front().filter.KeepsRank(rank)) {
+      missing.push_back(missing.size() == kMostNamed ? "more" : std::to_string(rank));
+    }
+  }
+  if (missing.empty()) return {};
+  return (missing.size() == 1 ? "rank " : "ranks ") + Join(missing, ", ") + " of " +
+         std::to_string(count);
+}
+
 void Trace::Finish() {
   starts_.assign(calls.size() + 2, 0);
   for (const Capture& capture : captures) ++starts_[capture.call + 2];

@@ -91,10 +91,13 @@ class ArrayReader {
   virtual const std::byte* Read(uint64_t offset, size_t size, Buffer& scratch) const = 0;
   // One for each kChunkBytes, if the format hashes its arrays.
   [[nodiscard]] virtual std::span<const ChunkRef> chunks() const { return {}; }
+  // Whether a read of a chunk's size wastes much work.
+  [[nodiscard]] virtual bool wants_large_reads() const { return false; }
 };
 
 struct Trace;
 struct ArrayView;
+class JoinedFields;
 
 class ArrayStore {
  public:
@@ -107,9 +110,29 @@ class ArrayStore {
   virtual std::string Verify(const Trace& trace, Progress& progress) const = 0;
 };
 
+// What the names and the order in a trace mean.
+enum class Structure : uint8_t {
+  kStages,
+  kVariables,  // A file of named arrays, none of which is known to come from another.
+  kOneArray,   // Its name means nothing either.
+};
+
+// Something in a file that could not be read.
+struct Skipped {
+  std::string name;
+  std::string reason;
+  bool may_hold_values = true;
+};
+
 struct Trace {
   std::string path;
   std::string format;
+  Structure structure = Structure::kStages;
+  std::vector<Skipped> skipped;
+  // Of a file whose record dimension became calls: the same, with that dimension as an axis.
+  std::function<Trace()> without_records;
+  // Of a trace whose ranks and blocks were joined: where its cells came from.
+  std::shared_ptr<const JoinedFields> joined;
   // Serialbox pads shapes with 1s and has no scalars, so such axes mean nothing there.
   bool pads_shapes = false;
   std::vector<Process> processes;
@@ -130,6 +153,8 @@ struct Trace {
 
   // Appends a call, and moves its meta values to where it says they are.
   CallId AddCall(Call call, std::span<MetaItem> its_meta);
+  // What a trace that is derived from this one starts with: no stages, calls or fields.
+  [[nodiscard]] Trace Outline() const;
   // Builds the indices below. A reader calls it last.
   void Finish();
 
@@ -152,6 +177,9 @@ struct Trace {
   }
   [[nodiscard]] bool KeptBy(const Filter& filter, CallId call) const;
   [[nodiscard]] std::vector<std::string> FieldNames() const;
+  [[nodiscard]] bool has_several_ranks() const { return several_ranks_; }
+  // "ranks 2, 5 of 8", of those that left no file though no filter drops them; else nothing.
+  [[nodiscard]] std::string MissingRanks() const;
   [[nodiscard]] bool RecordedWith(std::string_view option) const {
     return processes.front().origin.options.contains(option);
   }

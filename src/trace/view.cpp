@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/parallel.hpp"
@@ -63,29 +64,6 @@ void SplitForReading(const Piece& whole, const Shape& out_strides, std::vector<P
   }
 }
 
-// Copies cells [first, end), counted in `order`, as the few boxes that they make up.
-void CopyRange(const ArrayView& view, Order order, uint64_t first, uint64_t end, std::byte* out) {
-  const size_t dimensions = view.shape.size();
-  const Shape steps = DenseStrides(view.shape, order);
-  while (first < end) {
-    const Index index = Unravel(first, view.shape, order);
-    ArrayView box = view;
-    for (size_t position = dimensions; position-- > 0;) {
-      const size_t axis = NthFastestAxis(position, dimensions, order);
-      const auto step = static_cast<uint64_t>(steps[axis]);
-      const bool whole_slabs = first % step == 0 && end - first >= step;
-      const int64_t count = whole_slabs ? std::min(static_cast<int64_t>((end - first) / step),
-                                                   view.shape[axis] - index[axis])
-                                        : 1;
-      box = box.Sliced(axis, index[axis], count);
-      if (whole_slabs) break;
-    }
-    box.CopyTo(out, order);
-    first += box.cells();
-    out += box.cells() * SizeOf(view.type);
-  }
-}
-
 size_t TileCells(const std::vector<ArrayView>& views) {
   size_t narrowest = SizeOf(views.front().type);
   for (const ArrayView& view : views) narrowest = std::min(narrowest, SizeOf(view.type));
@@ -93,6 +71,57 @@ size_t TileCells(const std::vector<ArrayView>& views) {
 }
 
 }  // namespace
+
+std::vector<Box> BoxesOfRange(const Shape& shape, Order order, uint64_t first, uint64_t end) {
+  const size_t dimensions = shape.size();
+  const Shape steps = DenseStrides(shape, order);
+  std::vector<Box> boxes;
+  while (first < end) {
+    Box box{Unravel(first, shape, order), shape};
+    for (size_t position = dimensions; position-- > 0;) {
+      const size_t axis = NthFastestAxis(position, dimensions, order);
+      const auto step = static_cast<uint64_t>(steps[axis]);
+      const bool whole_slabs = first % step == 0 && end - first >= step;
+      box.shape[axis] = whole_slabs ? std::min(static_cast<int64_t>((end - first) / step),
+                                               shape[axis] - box.start[axis])
+                                    : 1;
+      if (whole_slabs) break;
+    }
+    first += CellCount(box.shape);
+    boxes.push_back(std::move(box));
+  }
+  return boxes;
+}
+
+ArrayView ArrayView::Within(const Box& box) const {
+  return {reader, type, box.shape, strides, offset + Offset(box.start, strides)};
+}
+
+void ArrayView::CopyRange(Order order, uint64_t first, uint64_t end, std::byte* out) const {
+  for (const Box& box : BoxesOfRange(shape, order, first, end)) {
+    Within(box).CopyTo(out, order);
+    out += CellCount(box.shape) * SizeOf(type);
+  }
+}
+
+void ArrayView::Stream(Order order,
+                       const std::function<void(std::span<const std::byte>)>& take) const {
+  const size_t size = SizeOf(type);
+  const bool is_dense = IsDense(shape, strides, order);
+  const uint64_t step = (is_dense ? kPieceBytes : kWindowBytes / 2) / size;
+  Buffer scratch;
+  for (uint64_t first = 0; first < cells(); first += step) {
+    const uint64_t count = std::min(step, cells() - first);
+    if (is_dense) {
+      take({reader->Read((static_cast<uint64_t>(offset) + first) * size, count * size, scratch),
+            count * size});
+      continue;
+    }
+    std::byte* window = scratch.Reserve(count * size);
+    CopyRange(order, first, first + count, window);
+    take({window, count * size});
+  }
+}
 
 ArrayView ArrayView::Of(const Trace& trace, CaptureId capture) {
   const FieldInfo& field = trace.FieldOf(capture);
@@ -139,13 +168,18 @@ ArrayView ArrayView::WithUnitAxes(const Shape& wanted) const {
 }
 
 void ArrayView::CopyTo(std::byte* out, Order order) const {
+  CopyTo(out, DenseStrides(shape, order, static_cast<int64_t>(SizeOf(type))));
+}
+
+void ArrayView::CopyTo(std::byte* out, const Shape& out_strides) const {
   if (cells() == 0) return;
   const auto size = static_cast<int64_t>(SizeOf(type));
-  const Shape out_strides = DenseStrides(shape, order, size);
   std::vector<Piece> pieces;
   SplitForReading({*this, out}, out_strides, pieces);
   ParallelFor(pieces.size(), [&](size_t i) {
-    thread_local Buffer scratch;
+    // Taken for the time of the read, since a reader may itself copy from other views.
+    thread_local Buffer spare;
+    Buffer scratch = std::exchange(spare, {});
     const ArrayView& view = pieces[i].view;
     const auto [lowest, highest] = OffsetsTouched(view.shape, view.strides);
     const std::byte* data =
@@ -154,6 +188,7 @@ void ArrayView::CopyTo(std::byte* out, Order order) const {
     StridedArray from{data - (lowest * size), view.shape, view.strides, SizeOf(type)};
     for (int64_t& stride : from.strides) stride *= size;
     CopyStrided(from, pieces[i].out, out_strides);
+    spare = std::move(scratch);
   });
 }
 
@@ -186,7 +221,8 @@ void TileScan::Run(const Visitor& visit, const Wanted& wanted) const {
   std::vector<bool> rearranged;
   uint64_t window_bytes_per_part = 0;
   for (const ArrayView& view : views_) {
-    rearranged.push_back(!IsDense(view.shape, view.strides, order_));
+    rearranged.push_back(!IsDense(view.shape, view.strides, order_) ||
+                         view.reader->wants_large_reads());
     if (rearranged.back()) window_bytes_per_part += part_cells_ * SizeOf(view.type);
   }
   const uint64_t window_cells =
@@ -200,7 +236,7 @@ void TileScan::Run(const Visitor& visit, const Wanted& wanted) const {
     for (size_t i = 0; i < views_.size(); ++i) {
       if (!rearranged[i]) continue;
       window_data[i] = windows[i].Reserve((end - start) * SizeOf(views_[i].type));
-      CopyRange(views_[i], order_, start, end, window_data[i]);
+      views_[i].CopyRange(order_, start, end, window_data[i]);
     }
     ParallelFor((end - start + part_cells_ - 1) / part_cells_, [&](size_t part) {
       thread_local std::vector<Buffer> scratch;
@@ -230,14 +266,11 @@ Summary SummaryOf(const Trace& trace, CaptureId capture) {
   const FieldInfo& field = trace.FieldOf(capture);
   const ArrayView view = ArrayView::Of(trace, capture);
   SummaryBuilder builder(field);
-  Buffer scratch;
-  for (uint64_t offset = 0; offset < field.bytes(); offset += kChunkBytes) {
-    const size_t size = std::min<uint64_t>(kChunkBytes, field.bytes() - offset);
-    std::byte* chunk = scratch.Reserve(size);
-    CopyRange(view, field.order, offset / SizeOf(field.type), (offset + size) / SizeOf(field.type),
-              chunk);
-    builder.Add(chunk, size);
-  }
+  view.Stream(field.order, [&](std::span<const std::byte> bytes) {
+    for (size_t at = 0; at < bytes.size(); at += kChunkBytes) {
+      builder.Add(&bytes[at], std::min(kChunkBytes, bytes.size() - at));
+    }
+  });
   return builder.Finish();
 }
 

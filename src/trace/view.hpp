@@ -23,6 +23,7 @@ struct ArrayView {
   static ArrayView Of(const Trace& trace, CaptureId capture);
   // The cells start, start + step, ... of one axis.
   [[nodiscard]] ArrayView Sliced(size_t axis, int64_t start, int64_t count, int64_t step = 1) const;
+  [[nodiscard]] ArrayView Within(const Box& box) const;
   // As numpy's transpose: axis i of the result is axis `axes[i]` of this.
   [[nodiscard]] ArrayView Permuted(std::span<const size_t> axes) const;
   // The same cells under a shape that differs only in axes of extent 1.
@@ -32,8 +33,18 @@ struct ArrayView {
 
   // Copies every cell to `out`, densely in `order`.
   void CopyTo(std::byte* out, Order order) const;
+  // The same, to memory with these strides in bytes.
+  void CopyTo(std::byte* out, const Shape& out_strides) const;
+  // Copies cells [first, end), counted in `order`.
+  void CopyRange(Order order, uint64_t first, uint64_t end, std::byte* out) const;
+  // Passes all cells to `take`, densely in `order`, in pieces that are whole chunks but for the
+  // last.
+  void Stream(Order order, const std::function<void(std::span<const std::byte>)>& take) const;
   [[nodiscard]] Value At(const Index& index) const;
 };
+
+// The few boxes that cells [first, end), counted in `order`, make up, one after another.
+std::vector<Box> BoxesOfRange(const Shape& shape, Order order, uint64_t first, uint64_t end);
 
 // Dense values in memory that the caller keeps alive.
 std::shared_ptr<const ArrayReader> MemoryReader(const std::byte* data);

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "trace/trace.hpp"
+
+// Comparing a file of arrays, which has no stages of its own, with anything else.
+namespace stagescope {
+
+// Replaces either trace by one whose stages and names meet the other's. Returns notes on that.
+std::vector<std::string> MeetFlatFiles(std::shared_ptr<const Trace>& reference,
+                                       std::shared_ptr<const Trace>& run);
+
+// A note on the attributes of two files, if they differ.
+std::optional<std::string> AttributesNote(const Trace& reference, const Trace& run);
+
+}  // namespace stagescope

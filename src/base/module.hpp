@@ -1,0 +1,30 @@
+#pragma once
+
+#include <dlfcn.h>
+
+#include <filesystem>
+#include <string>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace stagescope {
+
+// Loads one of our optional libraries, from the library directory of the command or of the Python
+// package. Throws Error, with the cause alone.
+inline void* ModuleSymbol(const std::string& library, const char* symbol, int flags = RTLD_LOCAL) {
+  namespace fs = std::filesystem;
+  static const char anchor = 0;
+  Dl_info own{};
+  dladdr(&anchor, &own);
+  const std::string caller = own.dli_fname == nullptr ? "" : own.dli_fname;
+  const fs::path path = caller.ends_with(".so") ? fs::path(caller).parent_path() / "lib" / library
+                                                : fs::read_symlink("/proc/self/exe").parent_path() /
+                                                      STAGESCOPE_LIBRARY_DIR / library;
+  void* handle = dlopen(path.c_str(), RTLD_LAZY | flags);
+  void* found = handle == nullptr ? nullptr : dlsym(handle, symbol);
+  if (found == nullptr) throw Error(Printable(dlerror()));
+  return found;
+}
+
+}  // namespace stagescope

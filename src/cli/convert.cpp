@@ -1,0 +1,120 @@
+#include "formats/convert.hpp"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "cli/command.hpp"
+#include "cli/terminal.hpp"
+#include "formats/open.hpp"
+#include "report/style.hpp"
+#include "trace/copy.hpp"
+
+namespace stagescope {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Arguments {
+  std::string source;
+  std::string target;
+  Options options;
+};
+
+std::vector<CaptureId> Chosen(const Trace& trace, const Filter& filter) {
+  const auto misses = filter.Misses(trace.stages, trace.FieldNames());
+  if (!misses.empty()) throw Error(misses.front().message);
+  std::vector<CaptureId> chosen;
+  for (CaptureId id = 0; id < trace.captures.size(); ++id) {
+    if (trace.KeptBy(filter, trace.captures[id].call) && filter.KeepsField(trace.FieldOf(id).name))
+      chosen.push_back(id);
+  }
+  return chosen;
+}
+
+std::optional<FileFormat> FormatOf(const std::string& path) {
+  const std::string suffix = Lowercase(fs::path(path).extension().native());
+  if (suffix == ".npz") return FileFormat::kNpz;
+  if (suffix == ".safetensors") return FileFormat::kSafetensors;
+  if (suffix == ".nc" || suffix == ".nc4") return FileFormat::kNetcdf;
+  if (suffix == ".npy" || suffix == ".h5" || suffix == ".hdf5" || suffix == ".json") {
+    throw Error(
+        Quoted(path) +
+        ": convert writes .npz, .safetensors, .nc, a Serialbox archive as DIR:PREFIX, or a trace");
+  }
+  return std::nullopt;
+}
+
+// The directory or the file that a trace was read from.
+std::string PlaceOf(const std::string& source) {
+  if (const auto index = serialbox::LocationOfIndex(source)) return index->directory;
+  return fs::exists(source) ? source : source.substr(0, source.rfind(':'));
+}
+
+Notes Write(const Arguments& given, const Trace& trace, const std::vector<CaptureId>& chosen) {
+  const bool overwrite = given.options.contains("overwrite");
+  const size_t colon = given.target.rfind(':');
+  const bool is_archive = colon != std::string::npos &&
+                          given.target.find('/', colon) == std::string::npos &&
+                          !FormatOf(given.target);
+  const std::string place = is_archive ? given.target.substr(0, colon) : given.target;
+  if (std::error_code ignored;
+      (overwrite || !is_archive) && fs::equivalent(PlaceOf(given.source), place, ignored)) {
+    throw Error(Quoted(given.target) +
+                " could replace what it is made from. Write to another place");
+  }
+  const auto format = FormatOf(given.target);
+  if (!format && !is_archive) {
+    WriteTraceCopy(trace, given.target, given.options);
+    return trace.processes.front().meta.empty()
+               ? Notes()
+               : Notes{"a trace keeps no global meta-info or attributes"};
+  }
+  if (given.options.contains("compress")) throw Error("--compress is only for a trace");
+  if (chosen.empty()) throw Error(Quoted(given.source) + " holds no fields");
+  if (!format)
+    return WriteSerialbox(trace, chosen, {place, given.target.substr(colon + 1)}, overwrite);
+  if (!overwrite && fs::exists(given.target)) {
+    throw Error(Quoted(given.target) +
+                " exists already. Choose another path, or replace it with --overwrite");
+  }
+  return WriteArrayFile(trace, chosen, *format, given.target);
+}
+
+int Convert(const Arguments& given) {
+  const Filter filter(FilterTextOf(given.options));
+  Trace trace = OpenTrace(given.source);
+  if (trace.without_records && !filter.DropsCalls() && FormatOf(given.target))
+    trace = trace.without_records();
+  const std::vector<CaptureId> chosen = Chosen(trace, filter);
+  if (chosen.empty() && filter.text() != FilterText{})
+    throw Error("the filters leave no field of " + Quoted(given.source));
+  Notes notes = Write(given, trace, chosen);
+  for (const Skipped& skipped : trace.skipped)
+    notes.push_back(Quoted(skipped.name) + " is skipped: " + skipped.reason);
+  if (!std::ranges::all_of(trace.processes, &Process::whole))
+    notes.push_back(Quoted(given.source) + " is cut short");
+  Print("wrote " + Counted(chosen.size(), "field") + " to " + Printable(given.target) + "\n");
+  for (const std::string& note : notes) Print("note: " + note + "\n");
+  return kSuccess;
+}
+
+}  // namespace
+
+Action DefineConvert(Command& command) {
+  const auto given = std::make_shared<Arguments>();
+  command.Describe("Write a trace, or a part of it, in another format",
+                   "  stagescope convert run.trace run.npz\n"
+                   "  stagescope convert run.trace archive:model\n"
+                   "  stagescope convert run.trace small.trace --stage flux --calls 7 --compress");
+  command.Argument("SOURCE", given->source, "A trace, a Serialbox archive, or a file of arrays");
+  command.Argument("TARGET", given->target,
+                   "FILE.npz, FILE.safetensors, FILE.nc, DIR:PREFIX for Serialbox, or a trace");
+  command.FilterOptions(given->options);
+  for (const char* name : {"overwrite", "compress"})
+    command.RecordOption(RecordOptionNamed(name), given->options);
+  return [given] { return Convert(*given); };
+}
+
+}  // namespace stagescope

@@ -1,0 +1,79 @@
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "base/json_depth.hpp"
+#include "base/text.hpp"
+#include "formats/array_files.hpp"
+#include "trace/file_region.hpp"
+
+namespace stagescope {
+namespace {
+
+constexpr uint64_t kMostHeaderBytes = 100'000'000;  // The format's own limit.
+constexpr size_t kLengthBytes = 8;
+
+// By ElementType, from kBool on.
+constexpr std::array<std::string_view, 15> kNames = {"BOOL", "I8",  "I16", "I32", "I64",
+                                                     "U8",   "U16", "U32", "U64", "F16",
+                                                     "BF16", "F32", "F64", "C64", ""};
+
+void ReadEntries(const File& opened, const nlohmann::json& header, uint64_t data,
+                 VariableFile& file) {
+  const auto invalid = [&](const std::string& cause) {
+    return NotValid(opened.path(), "safetensors", cause);
+  };
+  std::vector<std::pair<uint64_t, std::string>> order;
+  for (const auto& [name, entry] : header.items()) {
+    if (name != "__metadata__") {
+      order.emplace_back(entry.at("data_offsets").at(0).get<uint64_t>(), name);
+      continue;
+    }
+    for (const auto& [key, text] : entry.items())
+      file.attributes.push_back({key, text.get<std::string>()});
+  }
+  std::ranges::sort(order);
+  for (const auto& [start, name] : order) {
+    const nlohmann::json& entry = header.at(name);
+    const auto end = entry.at("data_offsets").at(1).get<uint64_t>();
+    if (end < start) throw invalid("the data of " + Quoted(name) + " ends before it starts");
+    RequireBytes(opened, data, end);
+    const auto type = entry.at("dtype").get<std::string>();
+    const auto* known = type.empty() ? kNames.end() : std::ranges::find(kNames, type);
+    if (known == kNames.end()) {
+      file.skipped.push_back({name, "its type " + Quoted(type.substr(0, 40)) + " is not read"});
+      continue;
+    }
+    FieldInfo field{.name = name,
+                    .type = static_cast<ElementType>(known - kNames.begin() + 1),
+                    .shape = entry.at("shape").get<Shape>()};
+    if (CheckedByteCount(field.shape, SizeOf(field.type)) != end - start) {
+      throw invalid("the shape of " + Quoted(name) + " does not fit its " +
+                    std::to_string(end - start) + " bytes");
+    }
+    file.Add(VariableAt(std::move(field), opened.path(), data + start));
+  }
+}
+
+}  // namespace
+
+std::string_view SafetensorsName(ElementType type) { return kNames[static_cast<size_t>(type) - 1]; }
+
+VariableFile ReadSafetensors(const std::string& path) {
+  const auto invalid = [&](std::string_view cause) { return NotValid(path, "safetensors", cause); };
+  const File opened = File::OpenForReading(path);
+  const auto length = NumberAt<uint64_t>(BytesAt(opened, 0, kLengthBytes), 0);
+  if (length > kMostHeaderBytes) throw invalid("its header is over the limit of 100 MB");
+  const std::string text = BytesAt(opened, kLengthBytes, length);
+  if (text.size() < length) throw invalid("it ends inside its header");
+  if (IsJsonTooDeep(text)) throw invalid("its header is nested over 32 deep");
+  VariableFile file{.format = "safetensors file"};
+  try {
+    ReadEntries(opened, nlohmann::json::parse(text), kLengthBytes + length, file);
+  } catch (const nlohmann::json::exception& error) {
+    const std::string_view message = error.what();
+    throw invalid(message.substr(message.find(' ') + 1, 300));
+  }
+  return file;
+}
+
+}  // namespace stagescope

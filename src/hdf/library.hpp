@@ -1,0 +1,58 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "formats/array_files.hpp"
+#include "formats/hdf_module.hpp"
+
+// The readers and the writer that need netCDF-C and HDF5.
+namespace stagescope::hdf {
+
+// Neither library is safe under threads, and the one calls the other.
+inline std::recursive_mutex& LibraryMutex() {
+  static auto& mutex = *new std::recursive_mutex;
+  return mutex;
+}
+
+// An array that a library reads box by box, row-major.
+class BoxReader : public ArrayReader {
+ public:
+  BoxReader(Shape shape, size_t cell_bytes) : shape_(std::move(shape)), cell_bytes_(cell_bytes) {}
+
+  const std::byte* Read(uint64_t offset, size_t size, Buffer& scratch) const override {
+    std::byte* const data = scratch.Reserve(size);
+    std::byte* out = data;
+    const std::scoped_lock lock(LibraryMutex());
+    for (const Box& box : BoxesOfRange(shape_, Order::kRowMajor, offset / cell_bytes_,
+                                       (offset + size) / cell_bytes_)) {
+      ReadBox(box, out);
+      out += CellCount(box.shape) * cell_bytes_;
+    }
+    return data;
+  }
+
+ private:
+  virtual void ReadBox(const Box& box, std::byte* out) const = 0;
+
+  Shape shape_;
+  size_t cell_bytes_;
+};
+
+// A compressed chunk is decompressed once only if those that a read crosses all fit.
+inline constexpr size_t kChunkCacheBytes = size_t{64} << 20U;
+inline constexpr size_t kChunkCacheSlots = 12'289;
+
+VariableFile ReadHdf5(const std::string& path);
+bool IsNetcdf4(const std::string& path);
+// The dataset as bytes of the file that any thread can read, if it is stored so and is like
+// `field`.
+std::shared_ptr<const ArrayReader> OpenContiguous(const std::string& path,
+                                                  const std::string& dataset,
+                                                  const FieldInfo& field);
+
+VariableFile ReadNetcdf(const std::string& path);
+void WriteNetcdf(const std::string& path, const std::vector<Export>& arrays);
+
+}  // namespace stagescope::hdf

@@ -1,0 +1,10 @@
+#ifndef STAGESCOPE_MPI_TEAM_H
+#define STAGESCOPE_MPI_TEAM_H
+
+struct MpiModule {
+  void (*join)(int* member, int* size);
+  /* Member 0 gets the bytes of all, which it must free. Their total must fit an int. */
+  char* (*gather_and_leave)(const char* own, int own_size, int* total);
+};
+
+#endif
