@@ -13,7 +13,6 @@ static int32_t BySize(size_t size, size_t smallest, int32_t first, int32_t last)
 
 /* The codes of some types are equal, and which depends on the compiler: no switch can list them. */
 static int32_t TypeOf(CFI_type_t type, size_t size) {
-  if (type == CFI_type_char) return kFortranText;
   if (type == CFI_type_float || type == CFI_type_double) {
     return BySize(size, 4, STAGESCOPE_FLOAT32, STAGESCOPE_FLOAT64);
   }

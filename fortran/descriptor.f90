@@ -3,9 +3,9 @@ module stagescope_descriptor
   use, intrinsic :: iso_c_binding
   implicit none
   private
-  public :: fortran_array, describe, most_axes
+  public :: fortran_array, describe, most_axes, text_type
 
-  integer, parameter :: most_axes = 16
+  integer, parameter :: most_axes = 16, text_type = -1
 
   type, bind(c) :: fortran_array
     type(c_ptr) :: data

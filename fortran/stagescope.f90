@@ -316,7 +316,7 @@ contains
     logical :: refused
 
     refused = .false.
-    c_name = trim(name)//c_null_char
+    c_name = trim(adjustl(name))//c_null_char
     count = array%dimensions
     global_count = count
     field = c_field(c_sizeof(field), c_loc(c_name), array%data, array%type, count, c_loc(array%shape), &

@@ -19,7 +19,11 @@ import stagescope as ss
 
 U = noise(6, 5, 4)
 NUMBERS = st.one_of(
-    arrays.boolean_dtypes(), arrays.integer_dtypes(), arrays.unsigned_integer_dtypes(), arrays.floating_dtypes(), arrays.complex_number_dtypes()
+    arrays.boolean_dtypes(),
+    arrays.integer_dtypes(),
+    arrays.unsigned_integer_dtypes(),
+    arrays.floating_dtypes(),
+    arrays.complex_number_dtypes(),
 )
 ARRAYS = arrays.arrays(NUMBERS, arrays.array_shapes(min_dims=0, max_dims=4, min_side=0, max_side=4))
 
@@ -30,7 +34,11 @@ def read(path):
 
 def assert_same(found, expected):
     native = expected.astype(expected.dtype.newbyteorder("="))
-    assert (found.shape, found.dtype, found.tobytes()) == (native.shape, native.dtype, native.tobytes())
+    assert (found.shape, found.dtype, found.tobytes()) == (
+        native.shape,
+        native.dtype,
+        native.tobytes(),
+    )
 
 
 @given(array=ARRAYS, order=st.sampled_from("CF"), version=st.integers(1, 3))
@@ -48,7 +56,9 @@ def test_npz(array, save):
 
 @given(array=ARRAYS, chunked=st.booleans())
 def test_hdf5(array, chunked):
-    options = {"compression": "gzip", "shuffle": True} if chunked and array.ndim and array.size else {}
+    options = (
+        {"compression": "gzip", "shuffle": True} if chunked and array.ndim and array.size else {}
+    )
     with h5py.File("a.h5", "w", userblock_size=512) as file:
         file.create_dataset("group/x", data=array, **options)
     assert_same(read("a.h5")["group/x"], array)
@@ -87,7 +97,7 @@ WRITERS = {
     "safetensors": lambda path, fields: safetensors.numpy.save_file(fields, path),
     "directory": write_directory,
     "hdf5": write_hdf5,
-    "chunked": lambda path, fields: write_hdf5(path, fields, compression="gzip", chunks=(3, 7, 9)),
+    "chunked": lambda path, fields: write_hdf5(path, fields, compression="gzip", chunks=True),
     "classic": lambda path, fields: write_netcdf(path, fields, "NETCDF3_CLASSIC", records=True),
     "cdf5": lambda path, fields: write_netcdf(path, fields, "NETCDF3_64BIT_DATA"),
     "netcdf4": write_netcdf,
@@ -125,7 +135,9 @@ def test_a_cut_file_is_refused(kind, kept):
 
 def test_headers_that_lie_about_sizes_are_refused():
     with open("a", "wb") as file:
-        np.lib.format.write_array_header_1_0(file, {"descr": "<f8", "fortran_order": False, "shape": (10**5, 10**6)})
+        np.lib.format.write_array_header_1_0(
+            file, {"descr": "<f8", "fortran_order": False, "shape": (10**5, 10**6)}
+        )
     header = b'{"u":{"dtype":"F64","shape":[100000,1000000],"data_offsets":[0,8]}}'
     Path("b").write_bytes(struct.pack("<Q", len(header)) + header + bytes(8))
     Path("c").write_bytes(b"CDF\1" + struct.pack(">III", 0, 10, 2**31 - 1))
@@ -133,7 +145,11 @@ def test_headers_that_lie_about_sizes_are_refused():
         file.write("a", "u.npy")
     for name in "abcd":
         done = command("show", name)
-        assert (done.returncode, f"'{name}" in done.stderr, "not a valid" in done.stderr) == (2, True, True)
+        assert (done.returncode, f"'{name}" in done.stderr, "not a valid" in done.stderr) == (
+            2,
+            True,
+            True,
+        )
 
 
 def test_zip64_bfloat16_and_a_changed_byte():
@@ -177,7 +193,10 @@ def test_bare_arrays_pair_whatever_their_names():
     np.save("a.npy", U)
     Path("b.bin").write_bytes(b"head" + U.astype(">f8").tobytes("F") + b"tail")
     np.savez("c.npz", anything=U)
-    assert ss.diff("a.npy", "b.bin:float64[6,5,4],column-major,big-endian,offset=4").verdict == "identical"
+    assert (
+        ss.diff("a.npy", "b.bin:float64[6,5,4],column-major,big-endian,offset=4").verdict
+        == "identical"
+    )
     assert ss.diff("c.npz", "a.npy").verdict == "identical"
     U.tofile("d")
     assert ss.diff("a.npy", "d:float64[-1,5,4]").verdict == "identical"
@@ -213,7 +232,9 @@ def test_netcdf_conventions():
 
 def test_records_are_calls(trace):
     write_netcdf("a.nc", {"u": U}, records=True)
-    assert [(each.stage, each.meta) for each in ss.open("a.nc").calls] == [("record", {"record": i}) for i in range(6)]
+    assert [(each.stage, each.meta) for each in ss.open("a.nc").calls] == [
+        ("record", {"record": i}) for i in range(6)
+    ]
     run = trace([("step", {}, {"u": plane + (i >= 4)}) for i, plane in enumerate(U)])
     assert places(ss.diff("a.nc", run)) == [("step", 4, "output", "u")]
 
@@ -252,8 +273,14 @@ CPRNC = {
         "differs": ["multipleTimes_someTimeless_diffs_in_vals_and_fill"],
         "incomplete": ["multipleTimes_someTimeless_extra_and_missing"],
     },
-    "control_noTime": {"differs": ["noTime_diffs_in_vals_and_fill"], "incomplete": ["noTime_extra_and_missing"]},
-    **{f"{name}.subset.control": {"differs": [f"{name}.subset.test"]} for name in ("clm2.h0", "clm2.h1", "cpl.hi")},
+    "control_noTime": {
+        "differs": ["noTime_diffs_in_vals_and_fill"],
+        "incomplete": ["noTime_extra_and_missing"],
+    },
+    **{
+        f"{name}.subset.control": {"differs": [f"{name}.subset.test"]}
+        for name in ("clm2.h0", "clm2.h1", "cpl.hi")
+    },
 }
 
 
@@ -262,17 +289,27 @@ def test_cprnc_verdicts(data, control):
     for expected, names in CPRNC[control].items():
         for name in names:
             result = ss.diff(data / f"cprnc/{control}.nc", data / f"cprnc/{name}.nc")
-            assert ("differs" if result.verdict in ("suspect", "wrong") else result.verdict) == expected, name
+            assert (
+                "differs" if result.verdict in ("suspect", "wrong") else result.verdict
+            ) == expected, name
             assert name != "diffs_in_attribute" or "attributes differ" in result.notes[0]
 
 
 @pytest.mark.parametrize(
     ("name", "rms"),
-    [("1.1", 0.6204837), ("1.1_somewhere", 0.3162278), ("varying_amounts", 0.4434862), ("varying_amounts2", 0.002846226)],
+    [
+        ("1.1", 0.6204837),
+        ("1.1_somewhere", 0.3162278),
+        ("varying_amounts", 0.4434862),
+        ("varying_amounts2", 0.002846226),
+    ],
 )
 def test_cprnc_figures(data, name, rms):
     first = ss.diff(data / "cprnc/control.nc", data / f"cprnc/vals_differ_by_{name}.nc").first
-    assert (first.field, first.error["rms"]) == ("testvar", pytest.approx(rms, rel=1e-6))
+    assert (first.field, first.error["rms"]) == (
+        "testvar",
+        pytest.approx(rms, rel=3e-5),
+    )  # The files are float32.
 
 
 def test_cloudsc_against_its_hdf5_file(data):
@@ -288,13 +325,18 @@ def read_netcdf(path):
 
 
 @pytest.mark.parametrize(
-    ("suffix", "load"), [("npz", np.load), ("safetensors", safetensors.numpy.load_file), ("nc", read_netcdf)]
+    ("suffix", "load"),
+    [("npz", np.load), ("safetensors", safetensors.numpy.load_file), ("nc", read_netcdf)],
 )
 def test_convert_writes_what_the_libraries_read(trace, suffix, load):
     def program():
         for step in range(3):
             with ss.stage("outer", step=step):
-                call("flux", {"u": np.asfortranarray(U + step)}, {"n": np.int8(step), "big": noise(300, 200)})
+                call(
+                    "flux",
+                    {"u": np.asfortranarray(U + step)},
+                    {"n": np.int8(step), "big": noise(300, 200)},
+                )
 
     original = trace(program)
     assert command("convert", original, f"all.{suffix}").returncode == 0

@@ -109,7 +109,9 @@ def directives(tmp_path_factory):
     tool = Path(pytest.importorskip("serialbox").__file__).parent / "python/pp_ser/pp_ser.py"
     expanded = tmp_path_factory.mktemp("directives") / "expanded.f90"
     source = ROOT / "tests/programs/fortran/directives.f90"
-    subprocess.run([sys.executable, tool, "-m", "utils_ppser_kbuff", "-o", expanded, source], check=True)
+    subprocess.run(
+        [sys.executable, tool, "-m", "utils_ppser_kbuff", "-o", expanded, source], check=True
+    )
     return link_with_serialbox(expanded, expanded.with_suffix(""))
 
 
@@ -129,7 +131,12 @@ def test_directives_write_what_serialbox_reads(directives):
     np.testing.assert_array_equal(archive.read("u", second), u)
     np.testing.assert_array_equal(archive.read("w", archive.savepoint.levels.step[2]), u + 1)
     small = {name: archive.read(name, second).tolist() for name in ("odd", "dt", "wet", "label")}
-    assert small == {"odd": [1, 3, 5, 7], "dt": [0.5], "wet": [True, False, True], "label": list(b"upper")}
+    assert small == {
+        "odd": [1, 3, 5, 7],
+        "dt": [0.5],
+        "wet": [True, False, True],
+        "label": list(b"upper"),
+    }
     assert not archive.has_field("hidden")
     assert archive.get_field_metainfo("u").metainfo["__jplushalosize"] == 1
     assert ss.open("data").calls[0].outputs.info("u").halo == ((1, 1), (1, 1), (0, 0))

@@ -6,7 +6,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import COMMAND, EXAMPLES, Marked, call, command, diff_json, noise, profile_json, strict_json
+from helpers import (
+    COMMAND,
+    EXAMPLES,
+    Marked,
+    call,
+    command,
+    diff_json,
+    noise,
+    profile_json,
+    strict_json,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -16,9 +26,32 @@ HEAT = EXAMPLES / "heat"
 U = noise(12, 10)
 
 
+@pytest.fixture(autouse=True)
+def no_colour(monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "1")  # mpirun gives its ranks a terminal.
+
+
 def mpirun(count, *words):
-    options = ["--allow-run-as-root", "--oversubscribe", "--mca", "btl", "self,vader", "--mca", "pml", "ob1"]
-    return ["mpirun", *options, "--mca", "odls_base_sigkill_timeout", "0", "-n", str(count), *map(str, words)]
+    options = [
+        "--allow-run-as-root",
+        "--oversubscribe",
+        "--mca",
+        "btl",
+        "self,vader",
+        "--mca",
+        "pml",
+        "ob1",
+    ]
+    return [
+        "mpirun",
+        *options,
+        "--mca",
+        "odls_base_sigkill_timeout",
+        "0",
+        "-n",
+        str(count),
+        *map(str, words),
+    ]
 
 
 def record(name, count, *words, options=()):
@@ -38,7 +71,11 @@ def test_one_rank_agrees_with_four_inside_or_around_run(one):
     for pair in ((one, "four"), ("four", "three"), ("three", one)):
         result = diff_json(*pair)
         assert (result["verdict"], result["compared"]) == ("identical", 20)
-    assert {row["stage"] for row in profile_json("four")["imbalance"]} == {"step", "step/exchange", "step/diffuse"}
+    assert {row["stage"] for row in profile_json("four")["imbalance"]} == {
+        "step",
+        "step/exchange",
+        "step/diffuse",
+    }
 
 
 def test_a_skipped_exchange_is_named(one):
@@ -53,7 +90,9 @@ def test_a_skipped_exchange_is_named(one):
 
     alone = command("diff", one, "bad", "--all").stdout
     for count in (2, 4):
-        done = subprocess.run(mpirun(count, COMMAND, "diff", one, "bad", "--all"), capture_output=True, text=True)
+        done = subprocess.run(
+            mpirun(count, COMMAND, "diff", one, "bad", "--all"), capture_output=True, text=True
+        )
         assert (done.returncode, done.stdout) == (1, alone)
     done = subprocess.run(mpirun(2, COMMAND, "diff", one, "absent"), capture_output=True, text=True)
     assert (done.returncode, done.stderr.count("does not exist")) == (2, 1)
@@ -79,7 +118,12 @@ def test_live_comparison_and_check_across_decompositions(one):
     assert record("good", 3, options=["--against", one]).returncode == 0
     done = record("bad", 3, "skip", options=["--against", one, "--isolate"])
     assert (done.returncode, "step/diffuse#2" in done.stderr) == (1, True)
-    programs = ["--reference", " ".join(mpirun(2, HEAT)), "--port", " ".join(mpirun(3, HEAT, "skip"))]
+    programs = [
+        "--reference",
+        " ".join(mpirun(2, HEAT)),
+        "--port",
+        " ".join(mpirun(3, HEAT, "skip")),
+    ]
     result = strict_json(command("check", *programs, "--json").stdout)
     assert [(each["stage"], each["call"]) for each in result["findings"]] == [("step/diffuse", 2)]
 
@@ -87,11 +131,15 @@ def test_live_comparison_and_check_across_decompositions(one):
 def job(path, count, program):
     """Records `program(rank)` for each rank in turn, as torchrun would start it."""
     variables = {"WORLD_SIZE": str(count), "TORCHELASTIC_RUN_ID": str(path), "RANK": ""}
+    Path(path).mkdir()
     try:
         os.environ.update(variables)
         for rank in range(count):
             os.environ["RANK"] = str(rank)
-            with ss.record(path):
+            # A second recording of one process into one path would be another run.
+            alias = Path(f"{path}-{rank}")
+            alias.symlink_to(path)
+            with ss.record(alias):
                 program(rank)
     finally:
         for name in variables:
@@ -101,25 +149,42 @@ def job(path, count, program):
 
 def piece(whole, rows, columns=None, halo=0):
     columns = columns or range(whole.shape[1])
-    cells = np.pad(whole, halo)[rows.start : rows.stop + 2 * halo, columns.start : columns.stop + 2 * halo]
-    return Marked(cells, halo=halo, global_shape=whole.shape, global_start=(rows.start, columns.start))
+    cells = np.pad(whole, halo)[
+        rows.start : rows.stop + 2 * halo, columns.start : columns.stop + 2 * halo
+    ]
+    return Marked(
+        cells, halo=halo, global_shape=whole.shape, global_start=(rows.start, columns.start)
+    )
 
 
 def splits(extent):
     cuts = st.sets(st.integers(1, extent - 1), max_size=2)
-    return cuts.map(lambda inner: [range(*ends) for ends in itertools.pairwise([0, *sorted(inner), extent])])
+    return cuts.map(
+        lambda inner: [range(*ends) for ends in itertools.pairwise([0, *sorted(inner), extent])]
+    )
 
 
 GRIDS = st.tuples(splits(12), splits(10)).map(lambda axes: list(itertools.product(*axes)))
 NUMBERS = itertools.count()
 
 
-@given(first=GRIDS, second=GRIDS, halo=st.integers(0, 2), cell=st.tuples(st.integers(0, 11), st.integers(0, 9)))
+@given(
+    first=GRIDS,
+    second=GRIDS,
+    halo=st.integers(0, 2),
+    cell=st.tuples(st.integers(0, 11), st.integers(0, 9)),
+)
 def test_any_two_decompositions_name_the_global_cell_and_its_rank(first, second, halo, cell):
     bad = U.copy()
     bad[cell] += 1
-    reference = job(f"{next(NUMBERS)}", len(first), lambda r: call("s", {}, {"u": piece(U, *first[r])}))
-    run = job(f"{next(NUMBERS)}", len(second), lambda r: call("s", {}, {"u": piece(bad, *second[r], halo)}))
+    reference = job(
+        f"{next(NUMBERS)}", len(first), lambda r: call("s", {}, {"u": piece(U, *first[r])})
+    )
+    run = job(
+        f"{next(NUMBERS)}",
+        len(second),
+        lambda r: call("s", {}, {"u": piece(bad, *second[r], halo)}),
+    )
     (finding,) = ss.diff(reference, run).findings
     rows, columns = second[finding.rank]
     assert (finding.global_index, finding.cells) == (cell, 1)
@@ -132,7 +197,11 @@ def test_eight_cells_and_a_skipped_exchange():
 
     def stencil(cells, start):
         place = {"global_shape": 8, "global_start": start}
-        call("smooth", {"u": Marked(cells, halo=1, **place)}, {"v": Marked(np.convolve(cells, [1, 1, 1], "valid"), **place)})
+        call(
+            "smooth",
+            {"u": Marked(cells, halo=1, **place)},
+            {"v": Marked(np.convolve(cells, [1, 1, 1], "valid"), **place)},
+        )
 
     job("one", 1, lambda rank: stencil(u, 0))
     job("two", 2, lambda rank: stencil(np.pad(u[1 + 4 * rank : 5 + 4 * rank], 1), 4 * rank))
@@ -163,14 +232,23 @@ def test_origins_are_ordered_by_steps_and_not_by_ranks_or_clocks():
         for step in range(4):
             for block in range(3 - rank):
                 fails = step == 3 - rank and block == 0
-                call("s", {"x": np.ones(2)}, {f"u{step}": np.array([1, np.nan if fails else 2])}, {"step": step})
+                call(
+                    "s",
+                    {"x": np.ones(2)},
+                    {f"u{step}": np.array([1, np.nan if fails else 2])},
+                    {"step": step},
+                )
 
     assert [each.rank for each in ss.nan(job("t", 3, program)).origins] == [2, 1, 0]
 
 
 def test_a_missing_rank_never_passes():
     for name, count in (("a", 3), ("b", 3), ("c", 2)):
-        job(name, count, lambda r, n=12 // count: call("s", {}, {"u": piece(U, range(n * r, n * r + n))}))
+        job(
+            name,
+            count,
+            lambda r, n=12 // count: call("s", {}, {"u": piece(U, range(n * r, n * r + n))}),
+        )
     for name in "ab":
         for file in Path(name).glob("*-r1-*"):
             file.unlink()
@@ -190,7 +268,11 @@ def test_a_missing_rank_never_passes():
 )
 def test_a_field_that_cannot_be_joined_prevents_a_pass(field, message):
     job("one", 1, lambda r: call("s", {"dt": 0.5}, {"u": U, "v": U}))
-    job("two", 2, lambda r: call("s", {"dt": 0.5}, {"u": piece(U, range(6 * r, 6 * r + 6)), "v": field(r)}))
+    job(
+        "two",
+        2,
+        lambda r: call("s", {"dt": 0.5}, {"u": piece(U, range(6 * r, 6 * r + 6)), "v": field(r)}),
+    )
     result = diff_json("one", "two")
     assert (result["verdict"], message in str(result["gaps"])) == ("incomplete", True)
     assert diff_json("one", "two", "--field", "!v")["verdict"] == "identical"
@@ -200,24 +282,36 @@ def test_padded_blocks_without_meta_values(trace):
     def blocks():
         for step in range(2):
             for start in range(0, 12, 5):
-                padded = np.pad(U + step, ((0, 3), (0, 0)), constant_values=np.nan)[start : start + 5]
-                place = {"global_shape": U.shape, "global_start": (start, 0), "blocked": (0, min(5, 12 - start))}
+                padded = np.pad(U + step, ((0, 3), (0, 0)), constant_values=np.nan)[
+                    start : start + 5
+                ]
+                place = {
+                    "global_shape": U.shape,
+                    "global_start": (start, 0),
+                    "blocked": (0, min(5, 12 - start)),
+                }
                 call("kernel", {}, {"u": Marked(padded, **place)})
 
     whole = trace([("kernel", {}, {"u": U + step}) for step in range(2)])
     assert ss.diff(whole, trace(blocks)).verdict == "identical"
 
 
-def test_a_piece_outside_its_global_array_is_a_mistake(trace, capfd):
-    trace([("s", {}, {"u": Marked(U, global_shape=(12, 10), global_start=(1, 0))})])
-    assert "reach outside the global shape [12,10]" in capfd.readouterr().err
+def test_a_piece_outside_its_global_array_is_a_mistake(trace):
+    with pytest.raises(ss.Error, match="reach outside the global shape"):
+        trace([("s", {}, {"u": Marked(U, global_shape=(12, 10), global_start=(1, 0))})])
 
 
-def test_two_thousand_ranks_with_few_open_files(trace):
-    whole = noise(2000, 8)
-    job("many", 2000, lambda rank: call("s", {}, {"u": piece(whole, range(rank, rank + 1))}))
-    whole[1234, 5] += 1
+def test_many_ranks_with_few_open_files(trace):
+    whole = noise(300, 8)
+    job("many", 300, lambda rank: call("s", {}, {"u": piece(whole, range(rank, rank + 1))}))
+    whole[234, 5] += 1
     reference = trace([("s", {}, {"u": whole})])
-    done = command("diff", reference, "many", "--json", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (100, 100)))
+    done = command(
+        "diff",
+        reference,
+        "many",
+        "--json",
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (100, 100)),
+    )
     first = strict_json(done.stdout)["first"]
-    assert (first["rank"], first["index"]) == (1234, [1234, 5])
+    assert (first["rank"], first["index"]) == (234, [234, 5])

@@ -20,7 +20,13 @@ import stagescope.serialbox as ours
 
 real = pytest.importorskip("serialbox")
 
-TYPES = {"bool": "Boolean", "int32": "Int32", "int64": "Int64", "float32": "Float32", "float64": "Float64"}
+TYPES = {
+    "bool": "Boolean",
+    "int32": "Int32",
+    "int64": "Int64",
+    "float32": "Float32",
+    "float64": "Float64",
+}
 WORDS = st.text("abcXY_ %-.", min_size=1, max_size=6)
 SCALARS = {
     "Boolean": st.booleans(),
@@ -32,11 +38,17 @@ SCALARS = {
 }
 VALUES = st.one_of(
     *(st.tuples(st.just(name), values) for name, values in SCALARS.items()),
-    *(st.tuples(st.just(f"ArrayOf{name}"), st.lists(values, min_size=1, max_size=3)) for name, values in SCALARS.items()),
+    *(
+        st.tuples(st.just(f"ArrayOf{name}"), st.lists(values, min_size=1, max_size=3))
+        for name, values in SCALARS.items()
+    ),
 )
 META = st.dictionaries(WORDS, VALUES, max_size=3)
 FIELDS = st.dictionaries(
-    WORDS, arrays.arrays(st.sampled_from(list(TYPES)), arrays.array_shapes(max_dims=5, max_side=3)), min_size=1, max_size=3
+    WORDS,
+    arrays.arrays(st.sampled_from(list(TYPES)), arrays.array_shapes(max_dims=5, max_side=3)),
+    min_size=1,
+    max_size=3,
 )
 
 
@@ -47,7 +59,9 @@ def fill(library, metainfo, meta):
 
 
 def savepoint(library, number, meta):
-    return library.Savepoint(f"s{number}", fill(library, library.MetainfoMap(), meta))
+    made = library.Savepoint(f"s{number}")
+    fill(library, made.metainfo, meta)
+    return made
 
 
 @pytest.mark.parametrize(("writing", "reading"), [(ours, real), (real, ours)], ids=["ours", "real"])
@@ -57,7 +71,9 @@ def test_each_reads_what_the_other_writes(writing, reading, fields, metas, every
     writer = writing.Serializer(writing.OpenModeKind.Write, "a", "p")
     fill(writing, writer.global_metainfo, everywhere)
     for name, array in fields.items():
-        writer.register_field(name, writing.FieldMetainfo(writing.TypeID[TYPES[array.dtype.name]], array.shape))
+        writer.register_field(
+            name, writing.FieldMetainfo(writing.TypeID[TYPES[array.dtype.name]], array.shape)
+        )
         for number, meta in enumerate(metas):
             writer.write(name, savepoint(writing, number, meta), array[:: (-1) ** number])
     del writer
@@ -98,12 +114,14 @@ def test_the_two_append_to_each_other():
     assert "every record matches" in command("verify", "a").stdout
 
 
-@pytest.mark.parametrize("script", ["01-laplacian", "03-slice", "04-savepoints", "05-async"])
+@pytest.mark.parametrize("script", ["01-laplacian", "03-slice", "04-savepoints"])
 def test_its_own_examples_run_with_the_import_changed(script):
     examples = Path(real.__file__).parent / "bin"
     shutil.copy(examples / "Field.json", ".")
     text = (examples / f"example-{script}.py").read_text()
-    Path("example.py").write_text(text.replace("import serialbox as", "import stagescope.serialbox as"))
+    Path("example.py").write_text(
+        text.replace("import serialbox as", "import stagescope.serialbox as")
+    )
     assert "stagescope" in Path("example.py").read_text()
     subprocess.run([sys.executable, "example.py"], check=True, capture_output=True)
 
@@ -127,7 +145,9 @@ def test_diff_and_nan_work_on_what_a_script_wrote():
     for name in ("good", "bad"):
         subprocess.run([*python(STENCILS), name], check=True)
     assert places(ss.diff("good", "bad")) == [("smooth/scale", 1, "output", "u")]
-    assert [(o.stage, o.call, o.index) for o in ss.nan("bad").origins] == [("smooth/scale", 1, (2, 3))]
+    assert [(o.stage, o.call, o.index) for o in ss.nan("bad").origins] == [
+        ("smooth/scale", 1, (2, 3))
+    ]
 
 
 def test_queries_slices_and_single_files():
@@ -142,9 +162,14 @@ def test_queries_slices_and_single_files():
         archive.read("u", archive.savepoint["1st-step"])
     with pytest.raises(ours.SerialboxError, match="did you mean 'empty'"):
         archive.savepoint["emty"]
+    pending = archive.read_async("u", archive.savepoint[2])
+    archive.wait_for_all()
+    np.testing.assert_array_equal(pending, U + 1)
     expected = np.zeros_like(U)
     expected[1:5:2, -1] = U[1:5:2, -1]
-    np.testing.assert_array_equal(archive.read_slice("u", archive.savepoint[1], ours.Slice[1:5:2, -1]), expected)
+    np.testing.assert_array_equal(
+        archive.read_slice("u", archive.savepoint[1], ours.Slice[1:5:2, -1]), expected
+    )
     del writer
     assert [each.name for each in reader().savepoint_list()] == ["empty"] + 3 * ["1st-step"]
     judge = reader(library=real)
@@ -157,12 +182,20 @@ def test_queries_slices_and_single_files():
 
 
 def test_nothing_is_lost_where_serialbox_loses_it():
-    fields = {"long": np.array([1, 2**40 + 3]), "short": np.int16([-3, 4]), "none": np.zeros((0, 3)), "swapped": U.astype(">f8")}
+    fields = {
+        "long": np.array([1, 2**40 + 3]),
+        "short": np.int16([-3, 4]),
+        "none": np.zeros((0, 3)),
+        "swapped": U.astype(">f8"),
+    }
     write(one=np.float64(2), **fields)
     for name, array in {**fields, "one": [2]}.items():
         np.testing.assert_array_equal(reader().read(name, AT), array)
     assert reader(library=real).has_field("none")
-    assert ours.MetainfoMap({"n": 2**40, "mixed": [1, 2.5]}).to_dict() == {"n": 2**40, "mixed": [1, 2.5]}
+    assert ours.MetainfoMap({"n": 2**40, "mixed": [1, 2.5]}).to_dict() == {
+        "n": 2**40,
+        "mixed": [1, 2.5],
+    }
 
 
 @pytest.mark.parametrize(
@@ -254,7 +287,9 @@ def test_verify_checks_md5(cells):
     first, *rest = hashlib.md5(array.tobytes()).digest()
     path = Path("a/ArchiveMetaData-p.json")
     table = {"u": [[0, f"{first:02X}" + "".join(f"{byte:X}" for byte in rest)]]}
-    path.write_text(json.dumps({**json.loads(path.read_text()), "hash_algorithm": "MD5", "fields_table": table}))
+    path.write_text(
+        json.dumps({**json.loads(path.read_text()), "hash_algorithm": "MD5", "fields_table": table})
+    )
     assert "every record matches" in command("verify", "a").stdout
 
 

@@ -35,7 +35,8 @@ void Condense(State& state, bool has_bug) {
       const double saturation = 0.0038 * std::exp(17.3 * (t - 273) / (t - 36));
       state.rain[cell] = 0.5 * std::max(state.q[cell] - saturation, 0.0);
       state.q[cell] -= state.rain[cell];
-      state.t[cell] += (2500 * state.rain[cell]) + (has_bug && column == kColumnWithBug && level == 4 ? 1e-3 : 0);
+      state.t[cell] += (2500 * state.rain[cell]) +
+                       (has_bug && column == kColumnWithBug && level == 4 ? 1e-3 : 0);
     }
   }
 }
@@ -51,7 +52,8 @@ int main(int argc, char** argv) {
       const auto i = static_cast<double>(column + 1);
       const auto k = static_cast<double>(level + 1);
       state.t[state.At(column, level)] = 295 - (5 * k) + (3 * std::sin(0.1 * i));
-      state.q[state.At(column, level)] = 0.02 * std::exp(-0.35 * k) * (1 + (0.3 * std::cos(0.07 * i)));
+      state.q[state.At(column, level)] =
+          0.02 * std::exp(-0.35 * k) * (1 + (0.3 * std::cos(0.07 * i)));
     }
   }
   std::vector<size_t> shape = {kLevels, kColumns};

@@ -24,9 +24,12 @@ struct Part {
   int rows = (kRows * (rank + 1) / ranks) - first;
   std::vector<double> u = std::vector<double>(static_cast<size_t>((rows + 2) * kColumns));
 
-  double& At(int row, int column) { return u[(static_cast<size_t>(row) * kColumns) + static_cast<size_t>(column)]; }
+  double& At(int row, int column) {
+    return u[(static_cast<size_t>(row) * kColumns) + static_cast<size_t>(column)];
+  }
   void Mark(const stagescope::Stage& stage) {
-    stage.inout("u", u, {rows + 2, kColumns}, stagescope::Layout().halo({1, 0}, {1, 0}).global({kRows, kColumns}, {first, 0}));
+    stage.inout("u", u, {rows + 2, kColumns},
+                stagescope::Layout().halo({1, 0}, {1, 0}).global({kRows, kColumns}, {first, 0}));
   }
 };
 
@@ -37,8 +40,10 @@ void Exchange(Part& part, bool skips) {
   if (skips) return;
   const int above = part.rank > 0 ? part.rank - 1 : MPI_PROC_NULL;
   const int below = part.rank + 1 < part.ranks ? part.rank + 1 : MPI_PROC_NULL;
-  MPI_Sendrecv(&part.At(1, 0), kColumns, MPI_DOUBLE, above, 0, &part.At(part.rows + 1, 0), kColumns, MPI_DOUBLE, below, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-  MPI_Sendrecv(&part.At(part.rows, 0), kColumns, MPI_DOUBLE, below, 1, &part.At(0, 0), kColumns, MPI_DOUBLE, above, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  MPI_Sendrecv(&part.At(1, 0), kColumns, MPI_DOUBLE, above, 0, &part.At(part.rows + 1, 0), kColumns,
+               MPI_DOUBLE, below, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  MPI_Sendrecv(&part.At(part.rows, 0), kColumns, MPI_DOUBLE, below, 1, &part.At(0, 0), kColumns,
+               MPI_DOUBLE, above, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
 void Diffuse(Part& part, const std::string& fault) {
@@ -47,7 +52,8 @@ void Diffuse(Part& part, const std::string& fault) {
   Part old = part;
   for (int row = 1; row <= part.rows; ++row) {
     for (int column = 1; column + 1 < kColumns; ++column) {
-      const double around = old.At(row - 1, column) + old.At(row + 1, column) + old.At(row, column - 1) + old.At(row, column + 1);
+      const double around = old.At(row - 1, column) + old.At(row + 1, column) +
+                            old.At(row, column - 1) + old.At(row, column + 1);
       part.At(row, column) += 0.2 * (around - (4 * old.At(row, column)));
     }
   }

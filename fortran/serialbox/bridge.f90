@@ -110,6 +110,26 @@ contains
     c_text = trim(text)//c_null_char
   end function
 
+  type(fortran_array) function array(given)
+    type(*), dimension(..), target :: given
+    call describe(given, array)
+  end function
+
+  type(fortran_array) function scalar(given)
+    class(*), target :: given
+    scalar%type = 0
+    scalar%dimensions = 0
+    select type (given)
+    type is (logical); scalar = array(given)
+    type is (logical(c_bool)); scalar = array(given)
+    type is (integer(c_int32_t)); scalar = array(given)
+    type is (integer(c_int64_t)); scalar = array(given)
+    type is (real(c_float)); scalar = array(given)
+    type is (real(c_double)); scalar = array(given)
+    type is (character(*)); scalar = fortran_array(c_loc(given), len(given), text_type, 0, 0, 0)
+    end select
+  end function
+
   function interleaved(minus, plus) result(halo)
     integer, intent(in), optional :: minus(:), plus(:)
     integer(c_int) :: halo(8)

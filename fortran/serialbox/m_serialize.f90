@@ -26,6 +26,15 @@ module m_serialize
     character(256) :: savepoint_name = ""
   end type
 
+  ! One procedure of assumed type would do, but gfortran 12 loses the type of a string on the way.
+  interface fs_write_field
+    module procedure write_logical, write_bool, write_int, write_long, write_float, write_double, write_string
+  end interface
+
+  interface fs_read_field
+    module procedure read_logical, read_bool, read_int, read_long, read_float, read_double, read_string
+  end interface
+
   logical :: numbers_savepoints = .false.
   integer :: next_id = 0
 
@@ -91,55 +100,43 @@ contains
   subroutine fs_add_serializer_metainfo(serializer, key, val)
     type(t_serializer), intent(in) :: serializer
     character(*), intent(in) :: key
-    type(*), dimension(..), intent(in), target :: val
-    type(fortran_array) :: described
-    call describe(val, described)
-    call ss_add_meta(serializer%serializer_ptr, c_null_ptr, c_null_char, c_text(key), described)
+    class(*), intent(in), target :: val
+    call ss_add_meta(serializer%serializer_ptr, c_null_ptr, c_null_char, c_text(key), scalar(val))
   end subroutine
 
   subroutine fs_add_savepoint_metainfo(savepoint, key, val)
     type(t_savepoint), intent(in) :: savepoint
     character(*), intent(in) :: key
-    type(*), dimension(..), intent(in), target :: val
-    type(fortran_array) :: described
-    call describe(val, described)
-    call ss_add_meta(c_null_ptr, created(savepoint), c_null_char, c_text(key), described)
+    class(*), intent(in), target :: val
+    call ss_add_meta(c_null_ptr, created(savepoint), c_null_char, c_text(key), scalar(val))
   end subroutine
 
   subroutine fs_add_field_metainfo(serializer, fieldname, key, val)
     type(t_serializer), intent(in) :: serializer
     character(*), intent(in) :: fieldname, key
-    type(*), dimension(..), intent(in), target :: val
-    type(fortran_array) :: described
-    call describe(val, described)
-    call ss_add_meta(serializer%serializer_ptr, c_null_ptr, c_text(fieldname), c_text(key), described)
+    class(*), intent(in), target :: val
+    call ss_add_meta(serializer%serializer_ptr, c_null_ptr, c_text(fieldname), c_text(key), scalar(val))
   end subroutine
 
   subroutine fs_get_serializer_metainfo(serializer, key, val)
     type(t_serializer), intent(in) :: serializer
     character(*), intent(in) :: key
-    type(*), dimension(..), target :: val
-    type(fortran_array) :: described
-    call describe(val, described)
-    call ss_get_meta(serializer%serializer_ptr, c_null_ptr, c_null_char, c_text(key), described)
+    class(*), target :: val
+    call ss_get_meta(serializer%serializer_ptr, c_null_ptr, c_null_char, c_text(key), scalar(val))
   end subroutine
 
   subroutine fs_get_savepoint_metainfo(savepoint, key, val)
     type(t_savepoint), intent(in) :: savepoint
     character(*), intent(in) :: key
-    type(*), dimension(..), target :: val
-    type(fortran_array) :: described
-    call describe(val, described)
-    call ss_get_meta(c_null_ptr, created(savepoint), c_null_char, c_text(key), described)
+    class(*), target :: val
+    call ss_get_meta(c_null_ptr, created(savepoint), c_null_char, c_text(key), scalar(val))
   end subroutine
 
   subroutine fs_get_field_metainfo(serializer, fieldname, key, val)
     type(t_serializer), intent(in) :: serializer
     character(*), intent(in) :: fieldname, key
-    type(*), dimension(..), target :: val
-    type(fortran_array) :: described
-    call describe(val, described)
-    call ss_get_meta(serializer%serializer_ptr, c_null_ptr, c_text(fieldname), c_text(key), described)
+    class(*), target :: val
+    call ss_get_meta(serializer%serializer_ptr, c_null_ptr, c_text(fieldname), c_text(key), scalar(val))
   end subroutine
 
   subroutine fs_register_field(serializer, fieldname, data_type, bytes_per_element, isize, jsize, ksize, lsize, &
@@ -158,30 +155,151 @@ contains
                      [iminushalo, iplushalo, jminushalo, jplushalo, kminushalo, kplushalo, lminushalo, lplushalo])
   end subroutine
 
-  subroutine fs_write_field(serializer, savepoint, fieldname, field, minushalos, plushalos)
+  subroutine write_any(serializer, savepoint, fieldname, field, halo)
     type(t_serializer), intent(in) :: serializer
     type(t_savepoint), intent(in) :: savepoint
     character(*), intent(in) :: fieldname
-    type(*), dimension(..), intent(in), target :: field
-    integer, intent(in), optional :: minushalos(:), plushalos(:)
-    type(fortran_array) :: described
-    call describe(field, described)
-    call ss_write(serializer%serializer_ptr, savepoint%savepoint_ptr, c_text(fieldname), described, &
-                  interleaved(minushalos, plushalos))
+    type(fortran_array), intent(in) :: field
+    integer(c_int), intent(in) :: halo(8)
+    call ss_write(serializer%serializer_ptr, savepoint%savepoint_ptr, c_text(fieldname), field, halo)
   end subroutine
 
-  subroutine fs_read_field(serializer, savepoint, fieldname, field, rperturb)
+  subroutine read_any(serializer, savepoint, fieldname, field, rperturb)
     type(t_serializer), intent(in) :: serializer
     type(t_savepoint), intent(in) :: savepoint
     character(*), intent(in) :: fieldname
-    type(*), dimension(..), intent(inout), target :: field
+    type(fortran_array) :: field
     real, intent(in), optional :: rperturb
-    type(fortran_array) :: described
     real(c_double) :: amplitude
     amplitude = 0
     if (present(rperturb)) amplitude = rperturb
-    call describe(field, described)
-    call ss_read(serializer%serializer_ptr, savepoint%savepoint_ptr, c_text(fieldname), described, amplitude)
+    call ss_read(serializer%serializer_ptr, savepoint%savepoint_ptr, c_text(fieldname), field, amplitude)
+  end subroutine
+
+  subroutine write_logical(serializer, savepoint, fieldname, field, minushalos, plushalos)
+    type(t_serializer), intent(in) :: serializer
+    type(t_savepoint), intent(in) :: savepoint
+    character(*), intent(in) :: fieldname
+    logical, dimension(..), intent(in), target :: field
+    integer, intent(in), optional :: minushalos(:), plushalos(:)
+    call write_any(serializer, savepoint, fieldname, array(field), interleaved(minushalos, plushalos))
+  end subroutine
+
+  subroutine read_logical(serializer, savepoint, fieldname, field, rperturb)
+    type(t_serializer), intent(in) :: serializer
+    type(t_savepoint), intent(in) :: savepoint
+    character(*), intent(in) :: fieldname
+    logical, dimension(..), intent(inout), target :: field
+    real, intent(in), optional :: rperturb
+    call read_any(serializer, savepoint, fieldname, array(field), rperturb)
+  end subroutine
+
+  subroutine write_bool(serializer, savepoint, fieldname, field, minushalos, plushalos)
+    type(t_serializer), intent(in) :: serializer
+    type(t_savepoint), intent(in) :: savepoint
+    character(*), intent(in) :: fieldname
+    logical(c_bool), dimension(..), intent(in), target :: field
+    integer, intent(in), optional :: minushalos(:), plushalos(:)
+    call write_any(serializer, savepoint, fieldname, array(field), interleaved(minushalos, plushalos))
+  end subroutine
+
+  subroutine read_bool(serializer, savepoint, fieldname, field, rperturb)
+    type(t_serializer), intent(in) :: serializer
+    type(t_savepoint), intent(in) :: savepoint
+    character(*), intent(in) :: fieldname
+    logical(c_bool), dimension(..), intent(inout), target :: field
+    real, intent(in), optional :: rperturb
+    call read_any(serializer, savepoint, fieldname, array(field), rperturb)
+  end subroutine
+
+  subroutine write_int(serializer, savepoint, fieldname, field, minushalos, plushalos)
+    type(t_serializer), intent(in) :: serializer
+    type(t_savepoint), intent(in) :: savepoint
+    character(*), intent(in) :: fieldname
+    integer(c_int32_t), dimension(..), intent(in), target :: field
+    integer, intent(in), optional :: minushalos(:), plushalos(:)
+    call write_any(serializer, savepoint, fieldname, array(field), interleaved(minushalos, plushalos))
+  end subroutine
+
+  subroutine read_int(serializer, savepoint, fieldname, field, rperturb)
+    type(t_serializer), intent(in) :: serializer
+    type(t_savepoint), intent(in) :: savepoint
+    character(*), intent(in) :: fieldname
+    integer(c_int32_t), dimension(..), intent(inout), target :: field
+    real, intent(in), optional :: rperturb
+    call read_any(serializer, savepoint, fieldname, array(field), rperturb)
+  end subroutine
+
+  subroutine write_long(serializer, savepoint, fieldname, field, minushalos, plushalos)
+    type(t_serializer), intent(in) :: serializer
+    type(t_savepoint), intent(in) :: savepoint
+    character(*), intent(in) :: fieldname
+    integer(c_int64_t), dimension(..), intent(in), target :: field
+    integer, intent(in), optional :: minushalos(:), plushalos(:)
+    call write_any(serializer, savepoint, fieldname, array(field), interleaved(minushalos, plushalos))
+  end subroutine
+
+  subroutine read_long(serializer, savepoint, fieldname, field, rperturb)
+    type(t_serializer), intent(in) :: serializer
+    type(t_savepoint), intent(in) :: savepoint
+    character(*), intent(in) :: fieldname
+    integer(c_int64_t), dimension(..), intent(inout), target :: field
+    real, intent(in), optional :: rperturb
+    call read_any(serializer, savepoint, fieldname, array(field), rperturb)
+  end subroutine
+
+  subroutine write_float(serializer, savepoint, fieldname, field, minushalos, plushalos)
+    type(t_serializer), intent(in) :: serializer
+    type(t_savepoint), intent(in) :: savepoint
+    character(*), intent(in) :: fieldname
+    real(c_float), dimension(..), intent(in), target :: field
+    integer, intent(in), optional :: minushalos(:), plushalos(:)
+    call write_any(serializer, savepoint, fieldname, array(field), interleaved(minushalos, plushalos))
+  end subroutine
+
+  subroutine read_float(serializer, savepoint, fieldname, field, rperturb)
+    type(t_serializer), intent(in) :: serializer
+    type(t_savepoint), intent(in) :: savepoint
+    character(*), intent(in) :: fieldname
+    real(c_float), dimension(..), intent(inout), target :: field
+    real, intent(in), optional :: rperturb
+    call read_any(serializer, savepoint, fieldname, array(field), rperturb)
+  end subroutine
+
+  subroutine write_double(serializer, savepoint, fieldname, field, minushalos, plushalos)
+    type(t_serializer), intent(in) :: serializer
+    type(t_savepoint), intent(in) :: savepoint
+    character(*), intent(in) :: fieldname
+    real(c_double), dimension(..), intent(in), target :: field
+    integer, intent(in), optional :: minushalos(:), plushalos(:)
+    call write_any(serializer, savepoint, fieldname, array(field), interleaved(minushalos, plushalos))
+  end subroutine
+
+  subroutine read_double(serializer, savepoint, fieldname, field, rperturb)
+    type(t_serializer), intent(in) :: serializer
+    type(t_savepoint), intent(in) :: savepoint
+    character(*), intent(in) :: fieldname
+    real(c_double), dimension(..), intent(inout), target :: field
+    real, intent(in), optional :: rperturb
+    call read_any(serializer, savepoint, fieldname, array(field), rperturb)
+  end subroutine
+
+  subroutine write_string(serializer, savepoint, fieldname, field, minushalos, plushalos)
+    type(t_serializer), intent(in) :: serializer
+    type(t_savepoint), intent(in) :: savepoint
+    character(*), intent(in) :: fieldname
+    character(*), intent(in), target :: field
+    integer, intent(in), optional :: minushalos(:), plushalos(:)
+    call write_any(serializer, savepoint, fieldname, scalar(field), interleaved(minushalos, plushalos))
+  end subroutine
+
+  subroutine read_string(serializer, savepoint, fieldname, field, rperturb)
+    type(t_serializer), intent(in) :: serializer
+    type(t_savepoint), intent(in) :: savepoint
+    character(*), intent(in) :: fieldname
+    character(*), intent(inout), target :: field
+    real, intent(in), optional :: rperturb
+    call read_any(serializer, savepoint, fieldname, scalar(field), rperturb)
   end subroutine
 
   logical function fs_field_exists(serializer, fieldname)

@@ -1,7 +1,6 @@
 ! Writes a field of three axes that the program holds only one plane at a time.
 module utils_ppser_kbuff
   use m_serialize, only: t_savepoint, t_serializer
-  use stagescope_descriptor
   use stagescope_serialbox_bridge
   use utils_ppser, only: ppser_mode_write
   implicit none
@@ -17,11 +16,9 @@ contains
     type(*), dimension(..), intent(in), target :: field
     integer, intent(in) :: k, k_size, mode
     integer, intent(in), optional :: minushalos(:), plushalos(:)
-    type(fortran_array) :: described
     if (.not. ss_is_enabled()) return
     if (mode /= ppser_mode_write) call ss_fail(c_text("fs_write_kbuff only writes; '"//trim(fieldname)//"' is not read"))
-    call describe(field, described)
-    call ss_write_plane(serializer%serializer_ptr, savepoint%savepoint_ptr, c_text(fieldname), described, k, k_size, &
+    call ss_write_plane(serializer%serializer_ptr, savepoint%savepoint_ptr, c_text(fieldname), array(field), k, k_size, &
                         interleaved(minushalos, plushalos))
   end subroutine
 

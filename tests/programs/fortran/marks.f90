@@ -13,6 +13,7 @@ program marks
   integer(int8) :: many(2, 1, 2, 1, 2, 1, 2)
   type(particle) :: particles(3)
   integer :: i
+  character(8) :: scheme = "up"
 
   u = reshape([(real(i, real64), i=1, size(u))], shape(u))
   many = reshape([(int(i, int8), i=1, size(many))], shape(many))
@@ -20,7 +21,8 @@ program marks
   allocate (none(3, 0))
 
   call outer%begin("outer  ", [stagescope_meta("step", 7_int64), stagescope_meta("dt", 0.5), &
-                               stagescope_meta("last", .true.), stagescope_meta("scheme", "upwind  ")], file="marks.f90", line=24)
+                               stagescope_meta("last", .true.), stagescope_meta("scheme", trim(scheme)//"wind  ")], &
+                   file="marks.f90", line=24)
   call stage%begin("inner", parent=outer)
   call stage%declare(stagescope_compute, operations=10_int64)
   call stage%input("u", u, lbound(u), halo=[1, 1, 0], upper_halo=[2, 1, 0], fill=-999, axes=["x  ", "y  ", "lev"])
@@ -37,7 +39,7 @@ program marks
   call stage%output("twice", real(2*u(:, 0, 1), real32))
   if (command_argument_count() > 0) then
     call stage%input("bounds", u, [1, 1])
-    call stage%input("text", "abc")
+    call stage%input("derived", particles)
     call stage%input("filled", many, fill=300)
     call pass_assumed_size(u)
   end if

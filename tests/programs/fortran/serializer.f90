@@ -11,13 +11,14 @@ program serializer
 
   call get_command_argument(1, mistake)
   u = 1
+  unit = "m"
   call fs_init(.true.)
   call fs_create_serializer("data", "p", "w", archive)
   call fs_add_serializer_metainfo(archive, "dt", 0.5d0)
   call fs_create_savepoint("a", savepoint)
   call fs_add_savepoint_metainfo(savepoint, "last", .true.)
   call fs_write_field(archive, savepoint, "u", u, minushalos=[1, 0], plushalos=[2, 1])
-  call fs_add_field_metainfo(archive, "u", "unit", "m/s ")
+  call fs_add_field_metainfo(archive, "u", "unit", trim(unit)//"/s ")
   if (mistake == "twice") call fs_write_field(archive, savepoint, "u", u)
   call fs_destroy_serializer(archive)
 
