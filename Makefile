@@ -25,6 +25,7 @@ format:
 	scripts/lint --fix
 
 bench: build
+	scripts/peers
 	.venv/bin/python benchmarks/speed.py
 	! command -v chromium || .venv/bin/python benchmarks/viewer.py
 	test ! -d ../shared/data/ports || .venv/bin/python benchmarks/scoreboard.py

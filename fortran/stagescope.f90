@@ -21,6 +21,8 @@ module stagescope
   integer(c_int32_t), parameter :: as_input = 1, as_output = 4
   integer(c_int32_t), parameter :: meta_bool = 0, meta_integer = 1, meta_real = 2, meta_text = 3, meta_unknown = -1
   integer(c_int64_t), parameter :: column_major = 1
+  ! The recorder reports a field for this handle, as it does for that of a call that has ended.
+  integer(c_int64_t), parameter :: never_begun = -1
 
   type :: stagescope_meta
     private
@@ -36,7 +38,8 @@ module stagescope
 
   type :: stagescope_stage
     private
-    integer(c_int64_t) :: call = 0
+    integer(c_int64_t) :: call = never_begun
+    logical :: is_open = .false.
   contains
     procedure, non_overridable :: begin => begin_stage
     procedure, non_overridable :: input
@@ -250,12 +253,13 @@ contains
     end if
     if (present(line)) mark%line = line
     stage%call = c_begin(mark)
+    stage%is_open = .true.
   end subroutine
 
   subroutine end_stage(stage)
     class(stagescope_stage), intent(inout) :: stage
-    if (stage%call /= 0) call c_end(stage%call)
-    stage%call = 0
+    if (stage%is_open) call c_end(stage%call)
+    stage%is_open = .false.
   end subroutine
 
   ! For the profile: the stage's kind, and bytes or operations to add to those that it handles.
@@ -267,7 +271,7 @@ contains
     counts = 0
     if (present(bytes)) counts(1) = bytes
     if (present(operations)) counts(2) = operations
-    call c_declare(stage%call, int(kind, c_int32_t), counts(1), counts(2))
+    if (stage%is_open) call c_declare(stage%call, int(kind, c_int32_t), counts(1), counts(2))
   end subroutine
 
   subroutine input(stage, name, array, lower_bounds, halo, upper_halo, fill, axes, global_shape, global_start, blocked)
@@ -279,6 +283,7 @@ contains
     character(*), intent(in), optional :: axes(:)
     type(fortran_array) :: described
     if (stage%call == 0) return
+    if (c_is_recording() == 0) return
     call describe(array, described)
     call capture(stage%call, as_input, name, described, lower_bounds, halo, upper_halo, fill, axes, &
                  global_shape, global_start, blocked)
@@ -294,6 +299,7 @@ contains
     character(*), intent(in), optional :: axes(:)
     type(fortran_array) :: described
     if (stage%call == 0) return
+    if (c_is_recording() == 0) return
     call describe(array, described)
     call capture(stage%call, as_output, name, described, lower_bounds, halo, upper_halo, fill, axes, &
                  global_shape, global_start, blocked)

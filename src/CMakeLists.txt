@@ -20,10 +20,6 @@ target_link_libraries(stagescope_formats PRIVATE nlohmann_json::nlohmann_json)
 target_link_libraries(stagescope_report PRIVATE nlohmann_json::nlohmann_json)
 
 add_layer(server stagescope_report stagescope_formats nlohmann_json::nlohmann_json)
-if(httplib_FOUND)
-  target_compile_definitions(stagescope_server PRIVATE STAGESCOPE_HTTP)
-  target_link_libraries(stagescope_server PRIVATE PkgConfig::httplib)
-endif()
 set(viewer ${PROJECT_SOURCE_DIR}/viewer)
 file(GLOB esbuild CONFIGURE_DEPENDS ${viewer}/node_modules/.bin/esbuild)
 if(esbuild)
@@ -92,7 +88,7 @@ target_link_options(stagescope_tools PRIVATE -static-libstdc++ LINKER:--gc-secti
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/tools/exports.map)
 set_target_properties(stagescope_tools PROPERTIES INSTALL_RPATH $ORIGIN)
 
-# Loaded by the command and the Python package when a file or the launcher calls for them.
+# Loaded by the command and the Python package when a file, the launcher or `view` needs them.
 function(add_optional_module name)
   add_library(stagescope_${name} MODULE ${ARGN})
   target_compile_options(stagescope_${name} PRIVATE ${STAGESCOPE_WARNINGS})
@@ -107,6 +103,10 @@ if(netcdf_FOUND AND hdf5_FOUND)
   add_optional_module(hdf ${hdf_sources})
   target_link_libraries(stagescope_hdf PRIVATE stagescope_formats PkgConfig::netcdf PkgConfig::hdf5)
 endif()
+if(httplib_FOUND)
+  add_optional_module(http http/server.cpp)
+  target_link_libraries(stagescope_http PRIVATE stagescope_base fmt::fmt PkgConfig::httplib)
+endif()
 if(MPI_C_FOUND)
   add_optional_module(mpi mpi/team.c)
   target_link_libraries(stagescope_mpi PRIVATE MPI::MPI_C)
@@ -118,7 +118,7 @@ set_target_properties(stagescope_command PROPERTIES OUTPUT_NAME stagescope)
 file(RELATIVE_PATH library_dir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 file(RELATIVE_PATH include_dir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 file(RELATIVE_PATH data_dir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_DATADIR})
-set_source_files_properties(formats/hdf_module.cpp PROPERTIES COMPILE_DEFINITIONS
+set_source_files_properties(formats/hdf_module.cpp server/http.cpp PROPERTIES COMPILE_DEFINITIONS
   "STAGESCOPE_VERSION=\"${PROJECT_VERSION}\";STAGESCOPE_LIBRARY_DIR=\"${library_dir}\"")
 target_compile_options(stagescope_command PRIVATE ${STAGESCOPE_WARNINGS})
 target_compile_definitions(stagescope_command PRIVATE STAGESCOPE_VERSION="${PROJECT_VERSION}"
@@ -137,7 +137,9 @@ endforeach()
 
 # For CI's time. The recorder and the kernels stay as they are released.
 if(STAGESCOPE_QUICK_BUILD)
-  foreach(layer analysis serialbox formats report server command)
-    target_compile_options(stagescope_${layer} PRIVATE -Og)
+  foreach(layer analysis serialbox formats report server live hdf http command)
+    if(TARGET stagescope_${layer})
+      target_compile_options(stagescope_${layer} PRIVATE -Og)
+    endif()
   endforeach()
 endif()

@@ -211,6 +211,7 @@ def test_a_directory_is_in_natural_order():
     assert "README" in ss.diff("d", "d").notes[0]
     Path("d/step_2.npy").touch()
     assert ss.diff("d", "d").verdict == "incomplete"
+    assert command("verify", "d").returncode == 1
 
 
 def test_netcdf_conventions():
@@ -355,3 +356,16 @@ def test_convert_cuts_a_small_trace(trace):
     assert (only.stage, only.number, only.outputs.info("u").halo) == ("b", 3, 3 * ((1, 1),))
     assert ss.diff(original, "small").verdict == "identical"
     assert command("verify", "small").returncode == 0
+
+
+@pytest.mark.parametrize(
+    "link",
+    [lambda file, name: file[name], lambda _, name: h5py.SoftLink(f"/{name}")],
+    ids=["hard", "soft"],
+)
+def test_an_hdf5_object_is_compared_under_each_of_its_names(link):
+    for target in "ab":
+        with h5py.File(f"{target}.h5", "w") as file:
+            file["a/u"], file["b/u"] = U, U + 1
+            file["c"], file["a/around"] = link(file, target), link(file, "a")
+    assert [each.field for each in ss.diff("a.h5", "b.h5").findings] == ["c/u"]

@@ -44,6 +44,7 @@ def test_mistakes_in_marks_fail_the_run(build):
     assert done.returncode == 2
     for fault in ("lower_bounds needs", "not a logical", "hold the fill", "assumed size"):
         assert fault in done.stderr
+    assert done.stderr.count("after it had ended") == 2
 
 
 def test_a_program_records_itself(build):

@@ -26,11 +26,6 @@ HEAT = EXAMPLES / "heat"
 U = noise(12, 10)
 
 
-@pytest.fixture(autouse=True)
-def no_colour(monkeypatch):
-    monkeypatch.setenv("NO_COLOR", "1")  # mpirun gives its ranks a terminal.
-
-
 def mpirun(count, *words):
     options = [
         "--allow-run-as-root",
@@ -315,3 +310,20 @@ def test_many_ranks_with_few_open_files(trace):
     )
     first = strict_json(done.stdout)["first"]
     assert (first["rank"], first["index"]) == (234, [234, 5])
+
+
+def test_a_live_run_that_cannot_see_everything_does_not_pass(one, trace):
+    assert record("stops", 3, "skip", options=["--against", one]).returncode == 1
+    done = record("summary", 3, options=["--against", one, "--level", "summary"])
+    assert (done.returncode, "incomplete" in done.stderr) == (1, True)
+
+    def blocks(length, end):
+        return [
+            ("s", {}, {"u": piece(U, range(start, start + length))})
+            for start in range(0, end, length)
+        ]
+
+    reference = trace(blocks(4, 12))
+    trace(blocks(3, 12), against=reference)
+    with pytest.raises(ss.Error, match="does not agree"):
+        trace(blocks(3, 9), against=reference)

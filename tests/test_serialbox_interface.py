@@ -276,6 +276,7 @@ def test_verify_sees_a_changed_byte(library):
         file.seek(150_000)
         file.write(b"\x55")
     assert "does not match its checksum" in command("verify", "a").stdout
+    assert "does not match its checksum" in command("convert", "a", "copy").stderr
 
 
 @pytest.mark.parametrize("cells", [1, 14, 16, 40_000])
@@ -325,3 +326,40 @@ def test_convert_goes_both_ways(trace):
     assert ss.open("back").call("outer/flux").inputs.info("u").halo == 3 * ((1, 1),)
     assert "exists already" in command("convert", original, "a:p").stderr
     assert "could replace" in command("convert", "a:p", "a:p", "--overwrite").stderr
+
+
+def test_halos_count_under_the_tolerances_of_compare_py(trace):
+    edge = U.copy()
+    edge[-1] = np.nan
+    pair = [trace([("s", {}, {"w": Marked(array, halo=[(0, 1), 0, 0])})]) for array in (U, edge)]
+    assert "equal in value outside their halos" in command("diff", *pair).stdout
+    assert (
+        diff_json(*pair, "--tolerance", 1)["verdict"]
+        == ss.diff(*pair, halos=True).verdict
+        == "wrong"
+    )
+
+
+def test_a_child_of_multiprocessing_leaves_an_index():
+    source = """
+        import multiprocessing
+        import stagescope.serialbox as ser
+        def work():
+            global kept
+            kept = ser.Serializer(ser.OpenModeKind.Write, "a", "p")
+            kept.write("u", ser.Savepoint("at"), np.ones(2))
+        multiprocessing.get_context("fork").Process(target=work).start()
+    """
+    subprocess.run(python(source), check=True)
+    assert reader(library=real).has_field("u")
+
+
+def test_savepoints_print_and_pair_as_in_serialbox():
+    for meta in ({"dt": 0.1}, {"n": "x y"}, {"on": True}, {"list": [1, 2]}):
+        assert str(ours.Savepoint("s", meta)) == str(real.Savepoint("s", meta))
+    for step in (1, 2):
+        writer = ours.Serializer(ours.OpenModeKind.Write, f"{step}", "p")
+        writer.write("u", AT, U)
+        writer.write("u", ours.Savepoint("s", {"t": step}), U)
+        writer.close()
+    assert diff_json("1", "2")["verdict"] == "incomplete"

@@ -154,13 +154,14 @@ nb::tuple Reports(const Trace& reference, const Trace& run, const DiffOptions& o
 using Tolerances = std::array<std::optional<double>, 3>;
 
 nb::tuple DiffTraces(const Trace& reference, const Trace& run, const Tolerances& tolerances,
-                     const std::array<std::string, 4>& filters, bool common, bool all,
+                     const std::array<std::string, 4>& filters, bool common, bool all, bool halos,
                      std::vector<const Trace*> noise, const nb::bytes& map) {
   return Reports(reference, run,
                  {.tolerance = MakeTolerance(tolerances[0], tolerances[1], tolerances[2]),
                   .filter = {filters[0], filters[1], filters[2], filters[3]},
                   .common_only = common,
                   .locate_all = all,
+                  .halos = halos,
                   .noise = std::move(noise),
                   .mapping = LoadMapping(map.c_str())});
 }

@@ -87,6 +87,7 @@ def diff(
     atol: float | None = None,
     ulp: float | None = None,
     common: bool = False,
+    halos: bool = False,
     all: bool = False,
     stage: Patterns = None,
     field: Patterns = None,
@@ -104,13 +105,16 @@ def diff(
     first, second, *others = (trace._reader for trace in traces)
     filters = [patterns_text(stage), patterns_text(field), numbers_text(rank), numbers_text(calls)]
     mapping = os.fsencode(map or "")
-    reports = _read.diff(first, second, (rtol, atol, ulp), filters, common, all, others, mapping)
+    reports = _read.diff(
+        first, second, (rtol, atol, ulp), filters, common, all, halos, others, mapping
+    )
     flags = dict(zip(("stage", "field", "rank", "calls"), filters, strict=True))
     given = {**flags, "rtol": rtol, "atol": atol, "ulp": ulp, "map": map}
     arguments = [os.path.abspath(trace.path) for trace in traces]
     arguments[2:2] = ["--noise"] * bool(others)
     arguments += [f"--{name}={value}" for name, value in given.items() if value not in (None, "")]
-    return replace(from_reports(*reports), _arguments=(*arguments, *["--common"] * common))
+    arguments += ["--common"] * common + ["--halos"] * halos
+    return replace(from_reports(*reports), _arguments=tuple(arguments))
 
 
 def from_reports(json_text: str, text: str) -> Diff:

@@ -27,6 +27,7 @@ def diff(
     filters: list[str],
     common: bool,
     all: bool,
+    halos: bool,
     noise: list[Reader],
     map: bytes,
     /,

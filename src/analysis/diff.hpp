@@ -33,6 +33,7 @@ struct DiffOptions {
   FilterText filter;
   bool common_only = false;  // Calls and fields that one side lacks are not gaps.
   bool locate_all = false;   // Find the bad cells of the fields that inherit an error, too.
+  bool halos = false;        // Halos are compared as any other cells are.
   std::vector<const Trace*> noise;
   Mapping mapping;
   Team team;

@@ -31,8 +31,11 @@ std::string WhyNothingPaired(const DiffResult& result) {
     if (!trace->captures.empty()) continue;
     const Process& process = trace->processes.front();
     std::string text = Quoted(trace->path) + " holds no fields";
-    if (trace->joined && !process.notes.empty())
-      return Quoted(trace->path) + ": " + Printable(process.notes.front().Headline());
+    const auto unseen = std::ranges::find(process.notes, Note::Kind::kUnseen, &Note::kind);
+    if (trace->joined && unseen != process.notes.end())
+      return Quoted(trace->path) + ": " + Printable(unseen->Headline());
+    if (trace->joined && process.ending == Ending::kStopped)
+      return Quoted(trace->path) + " was stopped before any array had all its pieces";
     if (!process.whole()) return text + "; it is cut short: " + process.cut_reason;
     if (!process.notes.empty()) return text + ": " + Printable(process.notes.front().Headline());
     if (process.origin.level == Level::kTime) {
@@ -73,7 +76,7 @@ void NoteDifferences(const DiffResult& result, Notes& notes) {
   const auto same_type = [&](uint32_t id) {
     return result.PairOf(id).reference_field().type == result.PairOf(id).run_field().type;
   };
-  NoteFields(result, "the declared halo differs, which fails nothing by itself", notes,
+  NoteFields(result, "the declared halo differs, which fails nothing without --halos", notes,
              [](const FieldResult& field, uint32_t) { return field.halo_differs; });
   NoteFields(result, "equal in value, but the bits differ (+0 and -0, NaN payloads or fill values)",
              notes, [&](const FieldResult& field, uint32_t id) {
@@ -174,6 +177,12 @@ void RequireSomethingCompared(const DiffResult& result) {
     if (!result.results[field].wanted) continue;
     any_field = true;
     if (result.ComparisonOf(field).interior.compared > 0) return;
+  }
+  for (const Trace* trace : {result.reference, result.run}) {
+    const auto skipped = std::ranges::find(trace->skipped, true, &Skipped::may_hold_values);
+    if (skipped == trace->skipped.end()) continue;
+    throw Error("nothing to compare: in " + Quoted(trace->path) + ", " + Quoted(skipped->name) +
+                " is skipped: " + skipped->reason);
   }
   if (any_field) {
     const std::string sides = result.run->path.empty() ? "both sides"

@@ -72,7 +72,10 @@ void GapList::AddUnreadParts(const Filter& filter) {
   for (const bool in_reference : {false, true}) {
     const Trace& trace = in_reference ? reference_ : run_;
     const auto add = [&](std::string detail) {
-      Add({.kind = Gap::Kind::kFailure, .in_reference = in_reference, .detail = std::move(detail)});
+      Add({.kind = Gap::Kind::kFailure,
+           .in_reference = in_reference,
+           .detail = std::move(detail),
+           .position = kNone});
     };
     if (const std::string ranks = trace.MissingRanks();
         !ranks.empty() && filter.text().rank.empty())

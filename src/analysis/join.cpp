@@ -77,6 +77,11 @@ class Joiner {
     joined_.stages = source_.stages;
     AddCalls();
     for (std::vector<CaptureId>& pieces : GroupCaptures()) AddCapture(pieces);
+    // What is declined is not missing as well.
+    joined_.ignores = [declined = std::move(declined_)](const std::string& path,
+                                                        const std::string* field) {
+      return field != nullptr && declined.contains({path, *field});
+    };
     joined_.store = joined_.joined = store_;
     joined_.Finish();
     return std::move(joined_);
@@ -186,7 +191,8 @@ class Joiner {
       return;
     }
     const std::string subject = std::string(SideName(capture.side)) + " " + name + " of " + path;
-    if ((rules_.wants && !rules_.wants(path, name)) || !declined_.insert(subject).second) return;
+    if ((rules_.wants && !rules_.wants(path, name)) || !declined_.emplace(path, name).second)
+      return;
     process.notes.push_back({Note::Kind::kUnseen, name,
                              subject + "#" + std::to_string(joined_.calls[capture.call].number) +
                                  " is not compared: " + fault});
@@ -198,7 +204,7 @@ class Joiner {
   std::shared_ptr<JoinedFields> store_;
   Trace joined_;
   std::map<std::pair<uint32_t, bool>, uint32_t> fields_;
-  std::set<std::string> declined_;
+  std::set<std::pair<std::string, std::string>> declined_;
 };
 
 }  // namespace

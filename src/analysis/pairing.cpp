@@ -215,7 +215,9 @@ class Pairer {
         any_shared = PairNearlyEqual(group, keys, reach) || any_shared;
       });
     }
-    if (any_shared || calls[0].size() != calls[1].size()) return;
+    // To Serialbox, savepoints with other meta-info are other savepoints.
+    const bool are_savepoints = trees_[0].trace.pads_shapes && trees_[1].trace.pads_shapes;
+    if (any_shared || are_savepoints || calls[0].size() != calls[1].size()) return;
     PairAlike(calls);
     pairing_.paired_despite_meta.try_emplace(trees_[0].trace.PathOf(calls[0].front()),
                                              calls[0].front());

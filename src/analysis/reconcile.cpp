@@ -15,6 +15,18 @@ using Shared = std::shared_ptr<const Trace>;
 
 Shared Borrowed(const Trace& trace) { return {std::shared_ptr<void>(), &trace}; }
 
+void ForgetHalos(Shared& trace) {
+  if (std::ranges::all_of(trace->fields, [](const FieldInfo& field) { return field.halo.empty(); }))
+    return;
+  const auto whole = std::make_shared<Trace>(*trace);
+  for (FieldInfo& field : whole->fields) {
+    // A placement counts from the first cell that is not halo.
+    if (!field.halo.empty()) field.placement = {};
+    field.halo.clear();
+  }
+  trace = whole;
+}
+
 void JoinAll(Reconciled& traces, const DiffOptions& options) {
   if (!options.filter.rank.empty()) {
     throw Error("the two runs are split differently, so their ranks are joined; leave out --rank");
@@ -50,6 +62,12 @@ Reconciled Reconcile(const Trace& reference, const Trace& run, const DiffOptions
   if (AreDecomposedDifferently(reference, run)) JoinAll(traces, options);
   std::ranges::move(MeetFlatFiles(traces.reference, traces.run), std::back_inserter(traces.notes));
   if (auto note = AttributesNote(reference, run)) traces.notes.push_back(std::move(*note));
+
+  if (options.halos) {
+    ForgetHalos(traces.reference);
+    ForgetHalos(traces.run);
+    std::ranges::for_each(traces.noise, ForgetHalos);
+  }
 
   const Shared unmapped = traces.reference;
   const bool maps = NeedsMapping(*unmapped, options.mapping, *traces.run);

@@ -111,8 +111,11 @@ std::string File::ReadAll() const {
 
 void File::Append(std::span<iovec> pieces) const {
   while (!pieces.empty()) {
-    const ssize_t count = writev(descriptor_, pieces.data(),
-                                 static_cast<int>(std::min<size_t>(pieces.size(), IOV_MAX)));
+    // A small write is quicker than a small writev.
+    const ssize_t count = pieces.size() == 1
+                              ? write(descriptor_, pieces[0].iov_base, pieces[0].iov_len)
+                              : writev(descriptor_, pieces.data(),
+                                       static_cast<int>(std::min<size_t>(pieces.size(), IOV_MAX)));
     if (count < 0 && errno != EINTR) throw Error(SystemFailure("write", path_));
     auto written = static_cast<size_t>(std::max<ssize_t>(count, 0));
     while (!pieces.empty() && written >= pieces[0].iov_len) {

@@ -31,6 +31,38 @@ void CopyLine(const std::byte* from, int64_t from_step, std::byte* to, int64_t t
   copy(from, from_step, to, to_step, count);
 }
 
+// Both sides are dense along their own axis, and `lines` is the source's.
+struct Transposition {
+  int64_t length;
+  int64_t lines;
+  int64_t from_step;
+  int64_t to_step;
+};
+
+// Few enough source rows at a time that one set of the cache holds them, whatever their distance.
+template <size_t kSize>
+void Transpose(const std::byte* from, std::byte* to, const Transposition& plan) {
+  constexpr int64_t kRows = 8;
+  constexpr auto kCell = static_cast<int64_t>(kSize);
+  constexpr int64_t kLines = 128;
+  const auto [length, lines, from_step, to_step] = plan;
+  for (int64_t first_line = 0; first_line < lines; first_line += kLines) {
+    for (int64_t start = 0; start < length; start += kRows) {
+      for (int64_t line = first_line; line < std::min(first_line + kLines, lines); ++line) {
+        const std::byte* source = from + (start * from_step) + (line * kCell);
+        std::byte* target = to + (start * kCell) + (line * to_step);
+        __builtin_prefetch(target + (2 * kRows * kCell), 1, 2);
+        __builtin_prefetch(source + ((kRows + (line % kRows)) * from_step), 0, 2);
+        if (start + kRows <= length) {
+          CopyLineOf<kSize>(source, from_step, target, kCell, kRows);
+        } else {
+          CopyLineOf<kSize>(source, from_step, target, kCell, length - start);
+        }
+      }
+    }
+  }
+}
+
 size_t FastestAxis(const Shape& shape, const Shape& strides) {
   size_t fastest = 0;
   for (size_t axis = 1; axis < shape.size(); ++axis) {
@@ -139,12 +171,22 @@ void CopyStrided(const StridedArray& from, std::byte* to, const Shape& to_stride
   // Short enough that the cache lines read for one line are still there for the next.
   const int64_t tile = along == across ? length : 32;
 
+  const auto size = static_cast<int64_t>(from.element_size);
+  const bool is_transposition = along != across && (size == 4 || size == 8) &&
+                                from.strides[across] == size && to_strides[along] == size;
+
   Shape outer = from.shape;
   outer[along] = outer[across] = 1;
   Index index(outer.size());
   for (bool more = true; more; more = Advance(index, outer, Order::kRowMajor)) {
     const std::byte* source = from.data + Offset(index, from.strides);
     std::byte* target = to + Offset(index, to_strides);
+    if (is_transposition) {
+      (size == 4 ? Transpose<4>
+                 : Transpose<8>)(source, target,
+                                 {length, lines, from.strides[along], to_strides[across]});
+      continue;
+    }
     for (int64_t start = 0; start < length; start += tile) {
       for (int64_t line = 0; line < lines; ++line) {
         CopyLine(source + (start * from.strides[along]) + (line * from.strides[across]),

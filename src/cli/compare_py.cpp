@@ -47,6 +47,7 @@ void ApplyComparePyTolerances(std::optional<double> general, const std::string& 
     throw Error("give either --tolerance, or --rtol, --atol and --ulp");
   if (!options.tolerance)
     options.tolerance = ToleranceOf(general.value_or(kDefault), "--tolerance");
+  options.halos = true;
   if (path.empty()) return;
   const nlohmann::json object = ReadObject(path);
   for (const auto& [name, value] : object.items()) {

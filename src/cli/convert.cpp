@@ -10,6 +10,7 @@
 #include "formats/open.hpp"
 #include "report/style.hpp"
 #include "trace/copy.hpp"
+#include "trace/reader.hpp"
 
 namespace stagescope {
 namespace {
@@ -90,11 +91,15 @@ int Convert(const Arguments& given) {
   const std::vector<CaptureId> chosen = Chosen(trace, filter);
   if (chosen.empty() && filter.text() != FilterText{})
     throw Error("the filters leave no field of " + Quoted(given.source));
+  // A copy gets checksums of its own, which would vouch for what is damaged.
+  if (!IsNativeTrace(given.source) && (trace.pads_shapes || trace.format.starts_with("npz"))) {
+    trace.store->Verify(trace, ProgressBar("verifying").progress());
+  }
   Notes notes = Write(given, trace, chosen);
   for (const Skipped& skipped : trace.skipped)
     notes.push_back(Quoted(skipped.name) + " is skipped: " + skipped.reason);
   if (!std::ranges::all_of(trace.processes, &Process::whole))
-    notes.push_back(Quoted(given.source) + " is cut short");
+    notes.push_back(Quoted(given.source) + " is cut short, which only a trace goes on saying");
   Print("wrote " + Counted(chosen.size(), "field") + " to " + Printable(given.target) + "\n");
   for (const std::string& note : notes) Print("note: " + note + "\n");
   return kSuccess;

@@ -33,6 +33,8 @@ bool IsStartedByLauncher() {
 MpiTeam::MpiTeam() {
   const Job job = DetectJob();
   if (job.rank_count == 1 || !IsStartedByLauncher()) return;
+  setenv("NO_COLOR", "1",
+         0);  // The launcher gives each process a terminal, wherever its own output goes.
   try {
     // Open MPI's own plug-ins need its symbols.
     module_ = static_cast<const MpiModule*>(

@@ -11,12 +11,13 @@
 #include "formats/open.hpp"
 #include "report/diff_text.hpp"
 #include "report/wording.hpp"
+#include "trace/job.hpp"
 
 namespace stagescope {
 namespace {
 
 // No one process can tell that a call is missing from all of them.
-int ReportUnpaired(const Launch& launch) {
+int ReportUnpaired(const Launch& launch, bool has_no_verdict) {
   const auto map = launch.options.find("map");
   const DiffOptions options{.mapping =
                                 map == launch.options.end() ? Mapping{} : LoadMapping(map->second)};
@@ -24,10 +25,10 @@ int ReportUnpaired(const Launch& launch) {
   const Trace run = OpenTrace(launch.trace);
   Progress unused;
   const DiffResult result = Diff(reference, run, options, unused);
-  if (!result.findings.empty()) {
+  if (has_no_verdict || !result.findings.empty()) {
     Warn("compared as a whole\n" +
          DiffText(result, Detail::kEveryFinding, Style::For(STDERR_FILENO)));
-    return kFinding;
+    return Passes(result.verdict) ? kSuccess : kFinding;
   }
   int status = kSuccess;
   for (const Gap& gap : result.gaps) {
@@ -75,7 +76,12 @@ Action DefineRun(Command& command) {
     if (recording.program_status != 0) return recording.program_status;
     if (recording.has_findings) return kFinding;
     if (!recording.succeeded) return kUnusable;
-    return recording.may_lack_calls ? ReportUnpaired(*launch) : kSuccess;
+    if (recording.is_split_differently && !recording.may_lack_calls) {
+      Warn("incomplete: " + LeftToDiff(launch->options.at("against"), launch->trace));
+      return kFinding;
+    }
+    return recording.may_lack_calls ? ReportUnpaired(*launch, recording.is_split_differently)
+                                    : kSuccess;
   };
 }
 

@@ -26,6 +26,7 @@ void VerdictOptions::DeclareComparison(Command& command) {
   command.Option("--map", "FILE", "A mapping of names and shapes; by default ./stagescope.toml",
                  [this](const std::string& path) { map_ = path; });
   command.Switch("--common", common_, "Compare only the calls and fields that both have");
+  command.Switch("--halos", halos_, "Judge the cells of halos like any others");
   command.FilterOptions(filters_);
 }
 
@@ -43,6 +44,7 @@ DiffOptions VerdictOptions::ForDiff() const {
                       .filter = FilterTextOf(filters_),
                       .common_only = common_,
                       .locate_all = all_,
+                      .halos = halos_,
                       .mapping = LoadMapping(map_)};
   if (compare_py_tolerance_ || !tolerance_json_.empty()) {
     ApplyComparePyTolerances(compare_py_tolerance_, tolerance_json_, options);

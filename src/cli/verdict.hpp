@@ -34,6 +34,7 @@ class VerdictOptions {
   std::string html_;
   bool all_ = false;
   bool common_ = false;
+  bool halos_ = false;
   bool json_ = false;
 };
 

@@ -28,11 +28,14 @@ int Verify(const std::string& path, const Style& style) {
   const Trace trace = OpenTrace(path);
   const std::string proof = trace.store->Verify(trace, ProgressBar("verifying").progress());
   std::string cuts;
+  std::string unread;
   std::string mistakes;
   if (const std::string ranks = trace.MissingRanks(); !ranks.empty())
     cuts = "  it lacks " + ranks + "\n";
   for (const Skipped& skipped : trace.skipped) {
-    mistakes += "note: " + Quoted(skipped.name) + " is skipped: " + skipped.reason + "\n";
+    const std::string line = Quoted(skipped.name) + " is skipped: " + skipped.reason + "\n";
+    (skipped.may_hold_values ? unread : mistakes) +=
+        (skipped.may_hold_values ? "  " : "note: ") + line;
   }
   for (uint32_t process = 0; process < trace.processes.size(); ++process) {
     if (!trace.processes[process].whole()) cuts += WhereItWasCut(trace, process);
@@ -42,9 +45,11 @@ int Verify(const std::string& path, const Style& style) {
       }
     }
   }
+  const char* fault = cuts.empty() ? "partly read" : "cut short";
+  cuts += unread;
   Print(fmt::format("{}  {}\n{}  {} and {}; {}\n{}",
-                    cuts.empty() ? style.Good("whole") : style.Doubtful("cut short"),
-                    Printable(path), cuts, Counted(trace.calls.size(), "call"),
+                    cuts.empty() ? style.Good("whole") : style.Doubtful(fault), Printable(path),
+                    cuts, Counted(trace.calls.size(), "call"),
                     Counted(trace.captures.size(), "field"), proof, mistakes));
   return cuts.empty() ? kSuccess : kFinding;
 }

@@ -65,6 +65,12 @@ Trace OpenTrace(const std::string& path) {
   if (const auto archive = serialbox::LocationOfIndex(path))
     return ReadSerialbox(path, archive->directory, archive->prefix);
   if (auto file = ReadArrayFile(path)) return TraceOfFile(path, std::move(*file));
+  const std::string directory = fs::absolute(path).parent_path();
+  if (path.ends_with(".dat") && !serialbox::PrefixesIn(directory).empty()) {
+    throw Error(Quoted(path) +
+                " is a part of a Serialbox archive. Give its directory or its MetaData file, and "
+                "pick the field with --field");
+  }
   throw Error(Quoted(path) + " is not a trace" +
               (fs::is_empty(path) ? ": it is empty"
                                   : ", nor an npy, npz, safetensors, netCDF or HDF5 file") +

@@ -190,7 +190,8 @@ Trace Build(const std::string& path, const std::shared_ptr<const VariableFile>& 
   if (!AddNamedCalls(trace)) {
     std::vector<std::pair<uint32_t, int64_t>> lengths;
     for (uint32_t field = 0; field < trace.fields.size(); ++field) {
-      if (splits_records && file->variables[field].has_records) {
+      if (splits_records && file->variables[field].has_records &&
+          trace.fields[field].shape.front() > 0) {
         lengths.emplace_back(field, trace.fields[field].shape.front());
         continue;
       }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/limits.hpp"
 #include "base/text.hpp"
 #include "hdf/library.hpp"
 #include "trace/file_region.hpp"
@@ -203,6 +204,59 @@ void AddDataset(const std::string& path, const std::string& name, hid_t dataset,
   }
 }
 
+// Lists an object under each of its names, since two files may give one name to different objects.
+class Walker {
+ public:
+  Walker(const std::string& path, VariableFile& file)
+      : path_(path), file_(file), access_(H5Pcreate(H5P_LINK_ACCESS), path) {
+    const auto refuse = [](const char*, const char*, const char*, const char*, unsigned*, hid_t,
+                           void*) -> herr_t { return -1; };
+    H5Pset_elink_cb(access_, refuse, nullptr);
+  }
+
+  void Walk(hid_t group, const std::string& prefix) {
+    H5G_stat_t status{};
+    if (H5Gget_objinfo(group, ".", true, &status) < 0) Refuse(path_);
+    const std::pair identity(status.objno[0], status.objno[1]);
+    if (std::ranges::count(around_, identity) > 0) {
+      file_.skipped.push_back({prefix, "it leads back to a group around it", false});
+      return;
+    }
+    using Links = std::vector<std::pair<std::string, bool>>;
+    Links links;
+    const auto keep = [](hid_t, const char* name, const H5L_info_t* link, void* list) -> herr_t {
+      static_cast<Links*>(list)->emplace_back(name, link->type == H5L_TYPE_HARD);
+      return 0;
+    };
+    if (H5Literate(group, H5_INDEX_NAME, H5_ITER_INC, nullptr, keep, &links) < 0) Refuse(path_);
+    names_ += links.size();
+    if (names_ > kMostNames || around_.size() == kMaxNesting) {
+      throw Error(Quoted(path_) + " is over the limit of a million names, or of 256 nested groups");
+    }
+    around_.push_back(identity);
+    for (const auto& [name, is_hard] : links) {
+      const hid_t opened = H5Oopen(group, name.c_str(), access_);
+      if (opened < 0 && !is_hard) {
+        file_.skipped.push_back({prefix + name, "it is a link to another file, or to nothing"});
+        continue;
+      }
+      const Id object(opened, path_);
+      if (H5Iget_type(object) == H5I_DATASET) AddDataset(path_, prefix + name, object, file_);
+      if (H5Iget_type(object) == H5I_GROUP) Walk(object, prefix + name + "/");
+    }
+    around_.pop_back();
+  }
+
+ private:
+  static constexpr size_t kMostNames = 1'000'000;
+
+  const std::string& path_;
+  VariableFile& file_;
+  Id access_;
+  std::vector<std::pair<uint64_t, uint64_t>> around_;
+  size_t names_ = 0;
+};
+
 }  // namespace
 
 std::shared_ptr<const ArrayReader> OpenContiguous(const std::string& path,
@@ -227,24 +281,8 @@ bool IsNetcdf4(const std::string& path) {
 VariableFile ReadHdf5(const std::string& path) {
   const std::scoped_lock lock(LibraryMutex());
   const Id opened = OpenFile(path);
-  using Links = std::vector<std::pair<std::string, H5L_type_t>>;
-  Links links;
-  const auto keep = [](hid_t, const char* name, const H5L_info_t* link, void* list) -> herr_t {
-    static_cast<Links*>(list)->emplace_back(name, link->type);
-    return 0;
-  };
-  if (H5Lvisit(opened, H5_INDEX_NAME, H5_ITER_INC, keep, &links) < 0) Refuse(path);
   VariableFile file{.format = "HDF5 file"};
-  for (const auto& [name, kind] : links) {
-    if (kind == H5L_TYPE_SOFT) {
-      file.skipped.push_back({name, "it is another name of an object in the file", false});
-    } else if (kind != H5L_TYPE_HARD) {
-      file.skipped.push_back({name, "it is a link to another file"});
-    } else if (const Id object(H5Oopen(opened, name.c_str(), H5P_DEFAULT), path);
-               H5Iget_type(object) == H5I_DATASET) {
-      AddDataset(path, name, object, file);
-    }
-  }
+  Walker(path, file).Walk(opened, "");
   return file;
 }
 

@@ -8,6 +8,7 @@
 
 #include <hwy/highway.h>
 
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <optional>
@@ -38,14 +39,14 @@ HWY_INLINE auto StepsBetween(D d, V a, V b, V min_normal) {
                                                 hn::BitCast(d, hn::Sub(high, low))));
 }
 
-template <class T>
-double MostSteps(const T* a, const T* b, size_t count) {
+template <bool kCoarser, class T>
+double MostSteps(const T* a, const T* b, size_t count, T min_normal) {
   const hn::ScalableTag<T> d;
   const hn::RebindToUnsigned<decltype(d)> du;
   auto most = hn::Zero(du);
   for (size_t i = 0; i < count; i += hn::Lanes(d)) {
-    most = hn::Max(most,
-                   StepsBetween<false>(d, hn::LoadU(d, a + i), hn::LoadU(d, b + i), hn::Zero(d)));
+    most = hn::Max(most, StepsBetween<kCoarser>(d, hn::LoadU(d, a + i), hn::LoadU(d, b + i),
+                                                hn::Set(d, min_normal)));
   }
   return static_cast<double>(LargestLane(du, most));
 }
@@ -92,9 +93,11 @@ bool MeasureLoop(const T* HWY_RESTRICT a, const T* HWY_RESTRICT b, size_t count,
   auto unequal_scale = zero;
   auto squares = zero;
   auto max_steps = hn::Zero(du);
-  // Between numbers of one sign the steps fit the bits of a positive T, whose Max is far cheaper.
-  constexpr bool kSameSigns = !kComplex && !kCoarser && !kTolerance;
-  auto sign_changes = zero;
+  // Between normal numbers of one sign the steps fit the bits of a positive T, whose Max is far
+  // cheaper. The sign bit of `irregular` says that a second pass must count them.
+  constexpr bool kSameSigns = !kComplex && !kTolerance;
+  auto regular_steps = zero;
+  auto irregular = zero;
   auto unequal = hn::Zero(du);
   size_t beyond = 0;
   size_t underflows = 0;
@@ -131,7 +134,11 @@ bool MeasureLoop(const T* HWY_RESTRICT a, const T* HWY_RESTRICT b, size_t count,
       if constexpr (kSameSigns) {
         steps = hn::Sub(hn::BitCast(du, hn::Max(size_a, size_b)),
                         hn::BitCast(du, hn::Min(size_a, size_b)));
-        sign_changes = hn::Or(sign_changes, hn::Xor(value_a, value_b));
+        irregular = hn::Or(irregular, hn::Xor(value_a, value_b));
+        if constexpr (kCoarser) {
+          const auto low = hn::Sub(hn::Min(size_a, size_b), min_normal);
+          irregular = hn::Or(irregular, hn::IfThenElseZero(hn::Gt(error, zero), low));
+        }
       } else {
         steps = StepsBetween<kCoarser>(d, value_a, value_b, min_normal);
       }
@@ -149,7 +156,7 @@ bool MeasureLoop(const T* HWY_RESTRICT a, const T* HWY_RESTRICT b, size_t count,
     unequal_scale = hn::Max(unequal_scale, hn::IfThenElseZero(differs, size_a));
     squares = hn::MulAdd(error, error, squares);
     if constexpr (kSameSigns) {
-      max_steps = hn::BitCast(du, hn::Max(hn::BitCast(d, max_steps), hn::BitCast(d, steps)));
+      regular_steps = hn::Max(regular_steps, hn::BitCast(d, steps));
     } else {
       max_steps = hn::Max(max_steps, steps);
     }
@@ -176,10 +183,13 @@ bool MeasureLoop(const T* HWY_RESTRICT a, const T* HWY_RESTRICT b, size_t count,
   stats.beyond_tolerance = beyond;
   stats.max_abs = largest;
   stats.max_rel = LargestLane(d, max_rel);
-  stats.max_ulp = static_cast<double>(LargestLane(du, max_steps)) / steps_per_ulp;
-  if (LargestLane(du, hn::BitCast(du, hn::And(sign_changes, hn::SignBit(d)))) != 0) {
-    stats.max_ulp = MostSteps(a, b, count);
+  auto most =
+      static_cast<double>(kSameSigns ? std::bit_cast<Unsigned>(LargestLane(d, regular_steps))
+                                     : LargestLane(du, max_steps));
+  if (!hn::AllFalse(d, hn::Lt(hn::CopySignToAbs(hn::Set(d, 1), irregular), zero))) {
+    most = MostSteps<kCoarser>(a, b, count, static_cast<T>(precision.min_normal));
   }
+  stats.max_ulp = most / steps_per_ulp;
   stats.unequal_scale = LargestLane(d, unequal_scale);
   if (largest > 0) {
     stats.scaled_squares =

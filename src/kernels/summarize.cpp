@@ -42,6 +42,10 @@ bool CountFinite(const T* data, size_t count, CellCensus& census) {
   auto max1 = min0;
   auto poison = hn::Zero(d);
   for (size_t i = 0; i < count; i += 2 * lanes) {
+    // The processor's own prefetcher stops at the end of each page.
+    constexpr size_t kAhead = 4096 / sizeof(T);
+    __builtin_prefetch(data + i + kAhead, 0, 2);
+    if (2 * lanes * sizeof(T) > 64) __builtin_prefetch(data + i + lanes + kAhead, 0, 2);
     const auto a = hn::LoadU(d, data + i);
     const auto b = hn::LoadU(d, data + i + lanes);
     min0 = hn::Min(min0, a);

@@ -29,6 +29,7 @@ HWY_INLINE auto LanesOf(D d, hn::Vec<D> vector) {
 
 template <class D>
 HWY_INLINE hn::TFromD<D> LargestLane(D d, hn::Vec<D> vector) {
+  if constexpr (hwy::IsFloat<hn::TFromD<D>>()) return hn::GetLane(hn::MaxOfLanes(d, vector));
   return std::ranges::max(LanesOf(d, vector));
 }
 

@@ -8,7 +8,7 @@
 namespace stagescope {
 
 JoinedReference::JoinedReference(const RecordSettings& settings)
-    : trace_(Load(settings)), finder_(trace_, 0, Filter()) {}
+    : trace_(Load(settings)), finder_(trace_, 0, Filter()), cells_found_(trace_.captures.size()) {}
 
 Trace JoinedReference::Load(const RecordSettings& settings) {
   const auto source = std::make_shared<Trace>(ReadNativeTrace(settings.against));
@@ -18,6 +18,16 @@ Trace JoinedReference::Load(const RecordSettings& settings) {
       std::make_shared<Trace>(JoinTrace(source, {.placed_names = {names.begin(), names.end()}}));
   if (settings.map.empty()) return std::move(*joined);
   return MapReference(joined, LoadMapping(settings.map), nullptr, false);
+}
+
+bool JoinedReference::IsCovered(const Filter& filter) const {
+  for (CaptureId id = 0; id < trace_.captures.size(); ++id) {
+    const FieldInfo& field = trace_.FieldOf(id);
+    if (cells_found_[id] < field.cells() && trace_.KeptBy(filter, trace_.captures[id].call) &&
+        filter.KeepsField(field.name))
+      return false;
+  }
+  return std::ranges::count(trace_.processes.front().notes, Note::Kind::kUnseen, &Note::kind) == 0;
 }
 
 CaptureId JoinedReference::Find(const Trace& run, CaptureId capture) {
@@ -31,6 +41,8 @@ CaptureId JoinedReference::Find(const Trace& run, CaptureId capture) {
       const std::string& name = trace_.FieldOf(id).name;
       if (trace_.captures[id].side == run.captures[capture].side &&
           (exact ? name == field.name : Lowercase(name) == Lowercase(field.name))) {
+        for (const Patch& patch : PatchesOf(field))
+          cells_found_[id] += CellCount(patch.global.shape);
         return id;
       }
     }

@@ -19,6 +19,8 @@ class JoinedReference {
   [[nodiscard]] bool Places(const std::string& name) const { return placed_names_.contains(name); }
   // The global array of which the run's capture is a part, or kNone.
   CaptureId Find(const Trace& run, CaptureId capture);
+  // Whether Find has been given every cell of every field.
+  [[nodiscard]] bool IsCovered(const Filter& filter) const;
   void Forget(CallId call) { partners_.erase(call); }
 
  private:
@@ -27,6 +29,7 @@ class JoinedReference {
   std::set<std::string> placed_names_;
   Trace trace_;
   CallFinder finder_;
+  std::vector<uint64_t> cells_found_;  // By capture.
   std::map<CallId, CallId> partners_;  // Of the run's open calls.
 };
 

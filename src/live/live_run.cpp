@@ -104,11 +104,13 @@ bool LiveRun::IsSplitAlike(const OpenCall& call, const FieldInfo& field) const {
 // A field without a place may be a rank's own, such as a partial sum, and is left to `diff`.
 CaptureId LiveRun::FindPart(CaptureId capture) {
   const FieldInfo& field = run_.FieldOf(capture);
-  if (field.placement.empty() &&
-      (run_.processes.front().origin.rank_count > 1 || !joined_->Places(field.name)))
-    return kNone;
   const Trace& joined = joined_->trace();
   const CallId call = run_.captures[capture].call;
+  if (field.placement.empty() &&
+      (run_.processes.front().origin.rank_count > 1 || !joined_->Places(field.name))) {
+    has_left_fields_ = true;
+    return kNone;
+  }
   if (const CaptureId whole = joined_->Find(run_, capture); whole != kNone)
     return counterparts_.PartOf(joined, whole, run_, capture);
   const Process& process = joined.processes.front();
@@ -253,20 +255,28 @@ void LiveRun::End(uint64_t call) {
   }
 }
 
+// No rank can tell that the others have done the rest.
+bool LiveRun::LeavesVerdictToRun(bool whole, LiveOutcome& outcome) {
+  if (!judge_.findings.empty() || !whole ||
+      (!has_left_fields_ && joined_->IsCovered(settings_.filter)))
+    return false;
+  AppendFrame(outcome.notes, Note{.kind = Note::Kind::kUnmatched, .subject = kSplitDifferently});
+  const char* run_id = std::getenv(kRunIdVariable);
+  if (run_id != nullptr && std::string_view(run_id).starts_with(kLaunchedByRun) &&
+      run_.processes.front().origin.recording == 0)
+    return true;
+  outcome.report = "incomplete: " + LeftToDiff(settings_.against, run_.path);
+  outcome.stop = true;
+  return true;
+}
+
 void LiveRun::Close(bool whole, LiveOutcome& outcome) {
   if (settings_.jitter) outcome.report = "this jittered run was isolated, and not judged";
   if (!judges_) return;
   run_.Finish();
   reference_.Finish();
-  if (joined_) {
-    AppendFrame(outcome.notes, Note{.kind = Note::Kind::kUnmatched, .subject = kSplitDifferently});
-    if (judge_.results.empty()) {
-      throw Error(Quoted(settings_.against) +
-                  " is split into other ranks or blocks, and no field with a place in a global "
-                  "array has a partner in it");
-    }
-  }
-  if (!whole) finder_.ExcuseLaterCalls();
+  if (joined_ && LeavesVerdictToRun(whole, outcome)) return;
+  if (!whole && !joined_) finder_.ExcuseLaterCalls();
   if (reference_.processes.size() > 1) finder_.ExcuseAllCalls();
   CallPairing pairing = finder_.pairing();
   pairing.reference.partner.resize(reference_.calls.size(), kNone);
@@ -288,10 +298,6 @@ void LiveRun::Close(bool whole, LiveOutcome& outcome) {
   result_.Conclude();
   RequireSomethingCompared(result_);
   result_.notes = NotesOn(result_, pairing);
-  if (joined_)
-    result_.notes.emplace_back(
-        "the reference is split differently: fields without a place, and calls that this run "
-        "lacks, are left to `diff`");
   outcome.report = "compared with " + Quoted(settings_.against) + "\n" +
                    DiffText(result_, Detail::kEveryFinding, Style::For(STDERR_FILENO));
   outcome.report.pop_back();

@@ -47,6 +47,7 @@ class LiveRun {
   CaptureId FindPart(CaptureId capture);
   [[nodiscard]] bool IsSplitAlike(const OpenCall& call, const FieldInfo& field) const;
   void Release(const FieldPair& pair);
+  bool LeavesVerdictToRun(bool whole, LiveOutcome& outcome);
   void JudgeField(const FieldPair& pair, LiveOutcome& outcome);
   void Isolate(const FieldPair& pair, std::byte* data, bool writable, LiveOutcome& outcome);
 
@@ -56,6 +57,7 @@ class LiveRun {
   std::vector<std::string> stage_names_;  // For the judge, since the reference's may grow.
   Counterparts counterparts_;
   bool has_seen_placement_ = false;
+  bool has_left_fields_ = false;           // To `diff`, since they have no place.
   std::optional<JoinedReference> joined_;  // Once the run proves to be split differently.
   MemoryTrace memory_;
   Trace& run_;

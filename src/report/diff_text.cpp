@@ -168,7 +168,8 @@ class Writer {
       if (share > largest) std::tie(worst, largest) = std::pair(id, share);
     }
     if (largest == 0) {
-      Line(verdict + ", equal in value");
+      const bool halos_differ = std::ranges::any_of(diff_.results, &FieldResult::halo_differs);
+      Line(verdict + ", equal in value" + (halos_differ ? " outside their halos" : ""));
       return;
     }
     const char* within =

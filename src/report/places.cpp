@@ -48,7 +48,7 @@ std::string ShowCommand(const Trace& trace, CaptureId capture, const Index& cell
         windowed ? fmt::format("{}:{}", std::max<int64_t>(at - 2, 0), std::min(at + 3, shape[axis]))
                  : std::to_string(at));
   }
-  const std::string slice = shape.empty() ? "" : "[" + Join(slices, ",") + "]";
+  const std::string slice = shape.empty() || field.is_text ? "" : "[" + Join(slices, ",") + "]";
   return ShowCommand(trace, trace.captures[capture].call) + " " +
          ShellWord(Escaped(field.name, "[") + slice) +
          (trace.captures[capture].side == Side::kInput ? " --input" : "");

@@ -250,6 +250,9 @@ std::string Preamble() {
 template <class Event>
 void AppendFrame(std::string& out, const Event& event) {
   const size_t start = out.size();
+  // Most events fit, and a string that grows to that size step by step allocates four times.
+  constexpr size_t kUsualBytes = 200;
+  if (out.capacity() < kUsualBytes) out.reserve(kUsualBytes);
   out.append(kFrameHeaderBytes, '\0');
   Encoder wire(out);
   FrameHeader header{};

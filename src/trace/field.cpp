@@ -72,7 +72,11 @@ std::string CellName(const FieldInfo& field, const Index& index) {
     others.push_back(Printable(field.name) + own);
   }
   if (!field.placement.empty() && index.size() == field.shape.size()) {
-    others.push_back("global cell " + IndexText(GlobalIndex(field, index)));
+    const auto holds = [&](const Patch& patch) { return patch.local.Holds(index); };
+    const char* outside = field.placement.blocking ? "padding" : "outside the global array";
+    others.emplace_back(std::ranges::any_of(PatchesOf(field, true), holds)
+                            ? "global cell " + IndexText(GlobalIndex(field, index))
+                            : outside);
   }
   return IndexText(index) + (others.empty() ? "" : ", which is " + Join(others, " and "));
 }
@@ -93,8 +97,9 @@ uint64_t Summary::OrdinaryCells(const FieldInfo& field) const {
 }
 
 SummaryBuilder::Scanned SummaryBuilder::Scan(const std::byte* data, size_t size) const {
-  return {HashBytes(data, size),
-          Summarize(field_.type, data, size / SizeOf(field_.type), field_.fill)};
+  // The census comes first: it draws on memory faster than the hash, which then reads the cache.
+  const CellCensus census = Summarize(field_.type, data, size / SizeOf(field_.type), field_.fill);
+  return {HashBytes(data, size), census};
 }
 
 Hash SummaryBuilder::Add(const std::byte* data, size_t size, const Scanned& scanned) {

@@ -17,6 +17,8 @@ inline constexpr std::string_view kLaunchedByCheck = "run:check:";
 // The subject of a note by which a live run says that it has left some of the judging to `diff`.
 inline constexpr const char* kSplitDifferently = "split-differently";
 
+std::string LeftToDiff(const std::string& reference, const std::string& run);
+
 struct Job {
   uint32_t rank = 0;
   uint32_t rank_count = 1;

@@ -229,7 +229,10 @@ void TileScan::Run(const Visitor& visit, const Wanted& wanted) const {
       window_bytes_per_part == 0
           ? cells_
           : std::max<uint64_t>(kWindowBytes / window_bytes_per_part, 1) * part_cells_;
-  std::vector<Buffer> windows(views_.size());
+  // Fresh pages cost as much as the rearranging itself, so a thread keeps its windows.
+  thread_local std::vector<Buffer> spare_windows;
+  std::vector<Buffer> windows = std::exchange(spare_windows, {});
+  windows.resize(std::max(windows.size(), views_.size()));
   std::vector<std::byte*> window_data(views_.size());
   for (uint64_t start = 0; start < cells_; start += window_cells) {
     const uint64_t end = std::min(start + window_cells, cells_);
@@ -259,6 +262,8 @@ void TileScan::Run(const Visitor& visit, const Wanted& wanted) const {
       }
     });
   }
+  if (cells_ / part_cells_ * window_bytes_per_part <= kWindowBytes / 4)
+    spare_windows = std::move(windows);
 }
 
 Summary SummaryOf(const Trace& trace, CaptureId capture) {

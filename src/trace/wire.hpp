@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <cstring>
 #include <limits>
@@ -24,8 +25,15 @@ class Encoder {
   template <class T>
   void Unsigned(const T& number, uint64_t /*largest*/ = 0) {
     auto bits = static_cast<uint64_t>(number);
-    for (; bits >= 0x80; bits >>= 7U) out_ += static_cast<char>(bits | 0x80U);
-    out_ += static_cast<char>(bits);
+    if (bits < 0x80) {
+      out_ += static_cast<char>(bits);
+      return;
+    }
+    std::array<char, 10> bytes;
+    size_t size = 0;
+    for (; bits >= 0x80; bits >>= 7U) bytes[size++] = static_cast<char>(bits | 0x80U);
+    bytes[size++] = static_cast<char>(bits);
+    out_.append(bytes.data(), size);
   }
   void Signed(const int64_t& number) { Unsigned(ZigZag(number)); }
   void Bytes(const void* data, size_t size) { out_.append(static_cast<const char*>(data), size); }

@@ -109,6 +109,7 @@ uint32_t TraceWriter::DefineFrame(std::string frame) {
   if (definitions_.size() == kMostDefinitions) definitions_.clear();
   const auto type = static_cast<uint8_t>(frame[offsetof(FrameHeader, type)]);
   unwritten_definitions_ += frame;
+  frame.shrink_to_fit();
   return definitions_[std::move(frame)] = defined_.at(type)++;
 }
 
@@ -182,7 +183,8 @@ void TraceWriter::Write(std::optional<File>& file, uint64_t& size, std::string_v
     }
     std::array<iovec, 2> pieces = {{{const_cast<char*>(first.data()), first.size()},
                                     {const_cast<char*>(second.data()), second.size()}}};
-    file->Append(pieces);
+    file->Append(
+        std::span(pieces).subspan(first.empty() ? 1 : 0, first.empty() || second.empty() ? 1 : 2));
   } catch (const Error&) {
     Release();
     throw;

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from enum import Enum
@@ -64,6 +63,15 @@ def _convert(value: Any, type_id: int) -> Any:
         return float(np.float32(value))
     converters: dict[int, Callable[[Any], Any]] = {_BOOLEAN: bool, _FLOAT64: float, _STRING: text}
     return converters[type_id](value)
+
+
+def _shown(value: Any) -> str:
+    """As Serialbox prints it, since tests are named by that."""
+    if isinstance(value, list):
+        return f"[{', '.join(map(_shown, value))}]"
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"{value:f}" if isinstance(value, float) else str(value)
 
 
 class MetainfoMap:
@@ -135,7 +143,7 @@ class MetainfoMap:
         return isinstance(other, MetainfoMap) and self._entries == other._entries
 
     def __str__(self) -> str:
-        return json.dumps(self.to_dict(), ensure_ascii=False)
+        return "{" + ", ".join(f'"{key}": {_shown(value)}' for key, value in self) + "}"
 
     def __repr__(self) -> str:
         return f"<MetainfoMap {self}>"

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import operator
 import os
+import sys
+from contextlib import suppress
 from enum import Enum
 from functools import partial
 from typing import Any
@@ -12,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stagescope import _serialbox
+from stagescope._error import Error
 from stagescope.serialbox._metainfo import Entries, FieldMetainfo, MetainfoMap
 from stagescope.serialbox._savepoint import AllSavepoints, Savepoint, SavepointCollection
 from stagescope.serialbox._support import Archive, SerialboxError, checked, text
@@ -47,6 +50,8 @@ def _storable(field: Any) -> Array:
 
 
 def _place(savepoint: Where) -> tuple[str, Entries]:
+    if not isinstance(savepoint, Where):
+        raise SerialboxError(f"{savepoint!r} is not a savepoint")
     return (
         savepoint.as_savepoint() if isinstance(savepoint, SavepointCollection) else savepoint
     )._place()
@@ -71,6 +76,11 @@ def _require_binary(filename: FileName, archive: str | None) -> None:
         raise SerialboxError(f"'{filename}': only the Binary back end is offered; use a .dat file")
 
 
+def _close_at_exit(archive: _serialbox.Archive) -> None:
+    with suppress(Error):  # The journal remains, and says that the archive is unfinished.
+        archive.close()
+
+
 class Serializer:
     Enabled = 1
     Disabled = -1
@@ -88,6 +98,9 @@ class Serializer:
         )
         self.global_metainfo = MetainfoMap._of(self._archive.meta(), self._archive.set_meta)
         self._savepoints: list[Savepoint] | None = None
+        # A child of multiprocessing ends without the exit handlers of the process.
+        if util := sys.modules.get("multiprocessing.util"):
+            util.Finalize(self, _close_at_exit, [self._archive], exitpriority=0)
 
     @staticmethod
     def enable() -> None:

@@ -7,7 +7,7 @@ program marks
     integer :: id
     real(real64) :: mass
   end type
-  type(stagescope_stage) :: outer, stage
+  type(stagescope_stage) :: outer, stage, unused
   real(real64) :: u(-1:4, 0:3, 2)
   real(real32), allocatable :: none(:, :)
   integer(int8) :: many(2, 1, 2, 1, 2, 1, 2)
@@ -44,6 +44,8 @@ program marks
     call pass_assumed_size(u)
   end if
   call stage%end()
+  if (command_argument_count() > 0) call stage%output("late", u)
+  if (command_argument_count() > 0) call unused%output("early", u)
   call outer%end()
   print *, stagescope_is_recording()
   if (stagescope_is_recording()) stop
