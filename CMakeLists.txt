@@ -3,7 +3,6 @@ project(Stagescope VERSION 0.1.0 LANGUAGES C CXX)
 
 option(STAGESCOPE_PYTHON "Build the Python package" OFF)
 option(STAGESCOPE_TESTS "Build the unit tests, examples and benchmarks" OFF)
-option(STAGESCOPE_FUZZER "Build the fuzzer, as scripts/fuzz does" OFF)
 option(STAGESCOPE_QUICK_BUILD "Hardly optimise the analysis and the reports" "$ENV{QUICK_BUILD}")
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -19,7 +18,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(STAGESCOPE_WARNINGS -Wall -Wextra -Wshadow -Wconversion -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   # GCC 12 warns falsely about joining a literal and a std::string.
-  list(APPEND STAGESCOPE_WARNINGS -Wno-restrict)
+  list(APPEND STAGESCOPE_WARNINGS -Wno-restrict -Wno-stringop-overflow)
 endif()
 
 # The build tree has the layout of an installation, so that `stagescope config` works in both.
@@ -38,9 +37,6 @@ add_subdirectory(fortran)
 include(cmake/Install.cmake)
 if(STAGESCOPE_PYTHON)
   add_subdirectory(python)
-endif()
-if(STAGESCOPE_FUZZER)
-  add_subdirectory(tests/fuzz)
 endif()
 if(STAGESCOPE_TESTS)
   enable_testing()

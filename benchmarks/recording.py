@@ -112,7 +112,7 @@ def serialbox_interface(scratch: Path) -> None:
     for title, fields, target, repeats in (
         ("10 MB column-major fields", [np.asfortranarray(field) for field in large], 10, 5),
         ("10 MB row-major fields", large, 10, 5),
-        ("2,000 savepoints of 512 bytes", small, 200, 1),
+        ("2,000 savepoints of 512 bytes", small, 200, 3),
     ):
         libraries = {OURS: stagescope.serialbox, "Serialbox": serialbox}
         contestants: dict[str, Work] = {

@@ -1,5 +1,6 @@
 #include "base/parallel.hpp"
 
+#include <pthread.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -37,6 +38,16 @@ class SignalsBlocked {
  private:
   sigset_t saved_{};
 };
+
+// The scheduler may leave a new thread waiting behind its maker for longer than the work takes.
+void MoveOffThisCore(std::jthread& helper) {
+  cpu_set_t others;
+  const int core = sched_getcpu();
+  if (core < 0 || core >= CPU_SETSIZE || sched_getaffinity(0, sizeof others, &others) != 0) return;
+  CPU_CLR(static_cast<size_t>(core), &others);
+  if (CPU_COUNT(&others) > 0)
+    pthread_setaffinity_np(helper.native_handle(), sizeof others, &others);
+}
 
 size_t CountWorkers() {
   constexpr size_t kMostWorkers = 1024;
@@ -83,10 +94,18 @@ void ParallelFor(size_t count, const std::function<void(size_t)>& work) {
     inside_parallel_for = false;
   };
   {
+    std::mutex starting;
     std::vector<std::jthread> helpers;
     try {
+      const std::scoped_lock lock(starting);
       const SignalsBlocked for_the_helpers;
-      while (helpers.size() + 1 < std::min(count, WorkerCount())) helpers.emplace_back(drain);
+      while (helpers.size() + 1 < std::min(count, WorkerCount())) {
+        MoveOffThisCore(helpers.emplace_back([&] {
+          drain();
+          // Until it has been moved: the call would move its maker if the thread had ended.
+          const std::scoped_lock wait(starting);
+        }));
+      }
     } catch (const std::system_error&) {
       drain();  // Out of threads: the ones that started share the work.
     }

@@ -177,6 +177,7 @@ void Archive::Close() {
   const std::scoped_lock lock(mutex_);
   const std::optional<File> journal = std::exchange(journal_, std::nullopt);
   if (!journal) return;
+  data_files_.clear();
   WriteIndex();
   if (unlink(journal->path().c_str()) != 0) throw Error(SystemFailure("remove", journal->path()));
 }
@@ -305,7 +306,11 @@ uint64_t Archive::Store(const std::string& name, Field& field, const Array& arra
   const Record record{file.size, checksum.Finish()};
   if (const auto same = file.by_checksum.find(record.checksum); same != file.by_checksum.end())
     return same->second;
-  File::OpenForWriting(location_.Data(name)).WriteAt(record.offset, bytes);
+  if (!file.open) file.open = File::OpenForWriting(location_.Data(name));
+  file.open->WriteAt(record.offset, bytes);
+  // An archive may have more fields than a process may have files open.
+  constexpr size_t kMostOpen = 64;
+  if (data_files_.size() > kMostOpen) file.open.reset();
   Log(RecordLine(name, record));
   file.size += bytes.size();
   field.records.push_back(record);

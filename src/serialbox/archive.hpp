@@ -69,6 +69,7 @@ class Archive {
  private:
   struct DataFile {
     uint64_t size = 0;
+    std::optional<File> open;
     std::unordered_map<std::string, uint64_t> by_checksum;
   };
 

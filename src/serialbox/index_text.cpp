@@ -33,7 +33,9 @@ struct ToJson {
 Json MetaJson(const MetaMap& meta) {
   Json map;
   for (const auto& [key, typed] : meta) {
-    map[key] = {{"type_id", typed.type}, {"value", std::visit(ToJson{key}, typed.value)}};
+    Json& entry = map[key];
+    entry["type_id"] = typed.type;
+    entry["value"] = std::visit(ToJson{key}, typed.value);
   }
   return map;
 }
@@ -45,7 +47,10 @@ Json FieldJson(const Field& field) {
 }
 
 Json SavepointJson(const Savepoint& savepoint) {
-  return {{"name", savepoint.name}, {"meta_info", MetaJson(savepoint.meta)}};
+  Json entry;
+  entry["name"] = savepoint.name;
+  entry["meta_info"] = MetaJson(savepoint.meta);
+  return entry;
 }
 
 Json RecordJson(const Record& record) { return Json::array({record.offset, record.checksum}); }
@@ -126,7 +131,8 @@ std::string RecordLine(const std::string& field, const Record& record) {
 }
 
 std::string WriteLine(const std::string& field, uint64_t savepoint, uint64_t record) {
-  return Line(Json::array({"write", field, savepoint, record}));
+  return R"(["write",)" + Json(field).dump() + "," + std::to_string(savepoint) + "," +
+         std::to_string(record) + "]\n";
 }
 
 std::string JournalText(const Index& index) {

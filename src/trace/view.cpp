@@ -220,15 +220,18 @@ bool TileScan::tiles_are_chunks() const {
 void TileScan::Run(const Visitor& visit, const Wanted& wanted) const {
   std::vector<bool> rearranged;
   uint64_t window_bytes_per_part = 0;
+  // Only another order needs large windows, and small ones stay in the cache.
+  uint64_t window_bytes = std::min(2 * kPieceBytes * WorkerCount(), kWindowBytes);
   for (const ArrayView& view : views_) {
     rearranged.push_back(!IsDense(view.shape, view.strides, order_) ||
                          view.reader->wants_large_reads());
+    if (!IsDense(view.shape, view.strides, order_)) window_bytes = kWindowBytes;
     if (rearranged.back()) window_bytes_per_part += part_cells_ * SizeOf(view.type);
   }
   const uint64_t window_cells =
       window_bytes_per_part == 0
           ? cells_
-          : std::max<uint64_t>(kWindowBytes / window_bytes_per_part, 1) * part_cells_;
+          : std::max<uint64_t>(window_bytes / window_bytes_per_part, 1) * part_cells_;
   // Fresh pages cost as much as the rearranging itself, so a thread keeps its windows.
   thread_local std::vector<Buffer> spare_windows;
   std::vector<Buffer> windows = std::exchange(spare_windows, {});
@@ -262,8 +265,8 @@ void TileScan::Run(const Visitor& visit, const Wanted& wanted) const {
       }
     });
   }
-  if (cells_ / part_cells_ * window_bytes_per_part <= kWindowBytes / 4)
-    spare_windows = std::move(windows);
+  const uint64_t used = std::min(cells_, window_cells) / part_cells_ * window_bytes_per_part;
+  if (used <= kWindowBytes / 4) spare_windows = std::move(windows);
 }
 
 Summary SummaryOf(const Trace& trace, CaptureId capture) {

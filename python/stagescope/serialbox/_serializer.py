@@ -24,6 +24,7 @@ Where = Savepoint | SavepointCollection
 FileName = str | os.PathLike[str]
 
 _TYPES = [np.dtype(name) for name in ("bool", "int32", "int64", "float32", "float64")]
+_TYPE_IDS = {dtype: number for number, dtype in enumerate(_TYPES, 1)}
 
 
 class OpenModeKind(Enum):
@@ -33,16 +34,18 @@ class OpenModeKind(Enum):
 
 
 def _type_id(name: str, array: Array) -> int:
-    if array.dtype not in _TYPES:
+    if array.dtype not in _TYPE_IDS:
         raise SerialboxError(
             f"field {name!r} is {array.dtype}; Serialbox has only {', '.join(map(str, _TYPES))}"
         )
-    return _TYPES.index(array.dtype) + 1
+    return _TYPE_IDS[array.dtype]
 
 
 def _storable(field: Any) -> Array:
     """Narrow integers are widened, and the byte order is made the machine's."""
     array = np.asarray(field)
+    if array.dtype in _TYPE_IDS and array.flags.aligned:
+        return array
     wanted = array.dtype.newbyteorder("=")
     if wanted.kind in "iu" and wanted not in _TYPES and np.can_cast(wanted, np.int64):
         wanted = np.promote_types(wanted, np.int32)

@@ -24,6 +24,8 @@ def checked(work: Callable[P, T], *arguments: P.args, **keywords: P.kwargs) -> T
 
 
 def text(given: str | bytes) -> str:
+    if type(given) is str and given.isascii():
+        return given
     try:
         return given.decode() if isinstance(given, bytes) else str.encode(given).decode()
     except (TypeError, UnicodeError):
