@@ -57,8 +57,9 @@ double InMemory(size_t blocks, bool compares) {
   const std::vector<double> second = first;
   return OnAllCores(blocks, [&](size_t block) {
     const double* cells = &first[block * kCells];
-    return compares ? std::memcmp(cells, &second[block * kCells], kBytes)
-                    : std::reduce(cells, cells + kCells);
+    if (!compares) return std::reduce(cells, cells + kCells);
+    const std::array<const void*, 2> bytes = {cells, &second[block * kCells]};
+    return std::memcmp(bytes[0], bytes[1], kBytes) == 0 ? 0.0 : 1.0;
   });
 }
 

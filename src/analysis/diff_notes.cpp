@@ -206,9 +206,10 @@ std::vector<std::string> NotesOn(const DiffResult& result, const CallPairing& pa
     for (const Skipped& skipped : trace->skipped) {
       if (!skipped.may_hold_values) names.push_back(Printable(skipped.name));
     }
-    if (!names.empty())
+    if (!names.empty()) {
       notes.push_back("skipped in " + Quoted(trace->path) +
                       ", as holding no arrays of their own: " + Join(names, ", "));
+    }
   }
   return notes;
 }

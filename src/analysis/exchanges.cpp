@@ -60,8 +60,8 @@ class Follower {
       while (call != kNone && !is_exchange(call)) call = trace_.calls[call].parent;
       return call;
     }
-    for (CallId call = capture.call;
-         call-- > 0 && trace_.RankOf(call) == trace_.RankOf(capture.call);) {
+    for (CallId call = capture.call; call-- > 0;) {
+      if (trace_.RankOf(call) != trace_.RankOf(capture.call)) break;
       const auto fields = trace_.CapturesOf(call);
       if (std::ranges::any_of(
               fields, [&](CaptureId other) { return graph_.NameOf(other) == graph_.NameOf(id); }))

@@ -134,9 +134,10 @@ OriginSearch FindOrigins(const LineageGraph& graph, const std::string& expect) {
   for (const uint32_t id : order) {
     const Birth& birth = births[id];
     listed_as[id] = listed(sender[id] != kNone ? sender[id] : birth.follows);
-    if (sender[id] != kNone)
+    if (sender[id] != kNone) {
       search.origins[listed_as[id]].receivers.insert(
           trace.RankOf(trace.captures[birth.capture].call));
+    }
     if (birth.withdrawn || sender[id] != kNone) continue;
     const Capture& capture = trace.captures[birth.capture];
     const bool survives = fates[birth.taint].survives || lives_on[id];

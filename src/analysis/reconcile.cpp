@@ -72,9 +72,10 @@ Reconciled Reconcile(const Trace& reference, const Trace& run, const DiffOptions
   const Shared unmapped = traces.reference;
   const bool maps = NeedsMapping(*unmapped, options.mapping, *traces.run);
   const auto adapt = [&](Shared& trace, bool is_reference) {
-    if (maps)
+    if (maps) {
       trace = std::make_shared<Trace>(
           MapReference(trace, options.mapping, traces.run.get(), is_reference));
+    }
     auto aligned = AlignAxes(trace, *traces.run);
     if (!aligned) return;
     trace = std::make_shared<Trace>(std::move(aligned->first));

@@ -46,9 +46,10 @@ void RequireOneCell(const std::string& watch) {
   if (parts.size() == 1 && watch.ends_with(')') &&
       watch.find(':', watch.rfind('(')) != std::string::npos)
     is_cell = false;
-  if (!is_cell)
+  if (!is_cell) {
     throw Error("--watch is " + Quoted(watch) +
                 "; it takes one cell, such as 'flx[63,4,2]' or 'flx(64,5,3)'");
+  }
 }
 
 void Validate(const Arguments& given) {

@@ -176,9 +176,10 @@ Notes WriteArrayFile(const Trace& trace, std::span<const CaptureId> captures, Fi
     return !array.field.halo.empty() || !array.field.placement.empty() ||
            (array.field.fill && format != FileFormat::kNetcdf);
   };
-  if (std::ranges::any_of(arrays, is_declared))
+  if (std::ranges::any_of(arrays, is_declared)) {
     notes.emplace_back(
         "this format does not keep all halos, fill values and placements; a trace does");
+  }
   return notes;
 }
 

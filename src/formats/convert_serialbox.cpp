@@ -59,9 +59,10 @@ class RankWriter {
 
   void Finish(const Process& process) {
     serialbox::MetaMap meta = TypedMeta(process.meta);
-    if (!stencils_.empty())
+    if (!stencils_.empty()) {
       meta.emplace("stencils",
                    Typed()(std::vector<MetaScalar>(stencils_.begin(), stencils_.end())));
+    }
     archive_->SetMeta(std::move(meta));
     archive_->Close();
   }

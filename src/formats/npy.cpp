@@ -38,9 +38,10 @@ Header ReadHeader(const NpySource& source) {
   std::string bytes = source.first_bytes(kUsualHeaderBytes);
   const auto version = NumberAt<uint8_t>(bytes, 6);
   if (bytes.size() < 12) throw invalid("it ends inside its header");
-  if (version < 1 || version > 3)
+  if (version < 1 || version > 3) {
     throw Error(Quoted(source.path) + " is of npy version " + std::to_string(version) +
                 "; 1 to 3 are read");
+  }
   const size_t start = version == 1 ? 10 : 12;
   Header header{.size = start + (version == 1 ? NumberAt<uint16_t>(bytes, 8)
                                               : uint64_t{NumberAt<uint32_t>(bytes, 8)})};

@@ -102,9 +102,10 @@ class GroupReader {
     int count = 0;
     Check(nc_inq_unlimdims(group, &count, nullptr));
     unlimited_.resize(unlimited_.size() + static_cast<size_t>(count));
-    if (count > 0)
+    if (count > 0) {
       Check(nc_inq_unlimdims(group, &count,
                              &unlimited_[unlimited_.size() - static_cast<size_t>(count)]));
+    }
     AddAttributes(group, NC_GLOBAL, prefix.empty() ? "" : prefix + ":");
     Check(nc_inq_nvars(group, &count));
     for (int variable = 0; variable < count; ++variable) AddVariable(group, variable, prefix);
@@ -152,11 +153,12 @@ class GroupReader {
     nc_type type = NC_NAT;
     size_t length = 0;
     if (nc_inq_att(group, variable, name, &type, &length) != NC_NOERR) return {};
-    if (type == NC_STRING)
+    if (type == NC_STRING) {
       return Join(
           Strings(length,
                   [&](char** into) { return nc_get_att_string(group, variable, name, into); }),
           " ");
+    }
     if (type == NC_CHAR) {
       std::string text(length, '\0');
       if (length > 0) Check(nc_get_att_text(group, variable, name, text.data()));

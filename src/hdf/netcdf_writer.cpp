@@ -30,9 +30,10 @@ class Writer {
     int variable = 0;
     Check(nc_def_var(*file_, name.c_str(), type, static_cast<int>(dimensions.size()),
                      dimensions.data(), &variable));
-    if (name != array.name)
+    if (name != array.name) {
       Check(
           nc_put_att_text(*file_, variable, kNameAttribute, array.name.size(), array.name.data()));
+    }
     if (field.fill) Check(nc_def_var_fill(*file_, variable, NC_FILL, field.fill->bytes.data()));
     const size_t size = SizeOf(field.type);
     uint64_t done = 0;
@@ -79,9 +80,10 @@ class Writer {
     const std::string wanted =
         is_named ? field.axes[axis] : "axis" + std::to_string(axis) + "_" + std::to_string(extent);
     const auto [known, is_new] = dimensions_.try_emplace({wanted, extent});
-    if (is_new)
+    if (is_new) {
       Check(nc_def_dim(*file_, NewName(wanted, dimension_names_).c_str(),
                        static_cast<size_t>(extent), &known->second));
+    }
     return known->second;
   }
 

@@ -160,10 +160,11 @@ std::string OverviewText(const Trace& trace, const Style& style) {
         fmt::format("rank {} process {}", process.origin.rank, process.ordinal);
     const std::string prefix = trace.processes.size() > 1 ? name + ": " : "";
     processes.push_back(name);
-    if (!process.whole())
+    if (!process.whole()) {
       table.Add({style.Doubtful("cut short"),
                  (process.ordinal == "0" ? "" : "process " + process.ordinal + ": ") +
                      process.cut_reason});
+    }
     if (process.ending == Ending::kStopped) table.Add({"stopped", prefix + "on request"});
     for (const Note& note : process.notes) {
       if (note.kind == Note::Kind::kMisuse) {

@@ -12,7 +12,8 @@
 // What the JSON files of a Serialbox archive say. docs/serialbox.md describes them.
 namespace stagescope::serialbox {
 
-enum TypeId : uint8_t { kBoolean = 1, kInt32, kInt64, kFloat32, kFloat64, kString, kArray = 16 };
+enum TypeId : uint8_t { kBoolean = 1, kInt32, kInt64, kFloat32, kFloat64, kString };
+inline constexpr int kArray = 16;
 
 struct Meta {
   int type = kInt32;  // A TypeId, with kArray for a list.
