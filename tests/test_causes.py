@@ -63,6 +63,8 @@ def ring(array):
         (X, 2 * X + 1, [], ""),
         (X, X.T + 1e-3 * X, [], ""),
         (np.ones(20), np.full(20, 2.0), [], ""),
+        (np.full(20, 0.5), np.full(20, 0.5 + 1e-7), [], ""),
+        (np.arange(20.0), np.arange(20.0) + 1e-6, ["offset"], "plus 1e-06"),
     ],
 )
 def test_a_cause_is_named_only_when_undoing_it_leaves_noise(

@@ -239,6 +239,8 @@ class Detective {
           narrow.reference[i] == narrow.run[i]) {
         continue;
       }
+      // Rounding would have left more, so these are round numbers such as 0.5.
+      if (error < type.epsilon / 256) break;
       return Cause{"precision", std::string("every value of the ") +
                                     (narrow.run[i] ? "run" : "reference") + " is exactly a " +
                                     std::string(type.name) + ": it was rounded to that type"};
