@@ -21,7 +21,7 @@ bool IsFill(const Value& value, const std::optional<Value>& fill) {
   return fill && value.Real() == fill->Real() && value.Imaginary() == fill->Imaginary();
 }
 
-bool InHalo(const ArrayPair& arrays, const Index& index) {
+bool IsHaloCell(const ArrayPair& arrays, const Index& index) {
   for (size_t axis = 0; axis < arrays.halo.size(); ++axis) {
     const HaloWidth& halo = arrays.halo[axis];
     if (index[axis] < halo.lower || index[axis] >= arrays.shape()[axis] - halo.upper) return true;
@@ -144,7 +144,7 @@ std::vector<ViewedCell> Downsample(const ViewedField& field, const std::vector<S
             (pixel * span.pixels) +
             (span.pixels == span.count ? within[axis] : within[axis] * span.pixels / span.count);
       }
-      cell.is_halo = InHalo(field.arrays, index);
+      cell.is_halo = IsHaloCell(field.arrays, index);
       cell.is_bad = cell.is_bad && !cell.is_halo;
       ViewedCell& kept = image[static_cast<size_t>(pixel)];
       if (Urgency(cell) > Urgency(kept)) kept = cell;
@@ -179,7 +179,7 @@ CellSurvey SurveyCells(const ViewedField& field, const CellQuery& query) {
     };
     ForEachCell(field, tile, true, [&](size_t position, const ViewedCell& cell) {
       if (!field.arrays.halo.empty()) move_to(position);
-      if (InHalo(field.arrays, index)) return;
+      if (IsHaloCell(field.arrays, index)) return;
       count(cell);
       if (cell.is_bad) bad.emplace_back(position, cell);
     });

@@ -9,12 +9,10 @@
 namespace stagescope {
 namespace {
 
-using Shared = std::shared_ptr<const Trace>;
-
 bool IsFlat(const Trace& trace) { return trace.structure != Structure::kStages; }
 
 // One call, whose outputs are the last values of each name.
-Shared LastValues(const Trace& trace) {
+SharedTrace LastValues(const Trace& trace) {
   std::map<std::string_view, CaptureId> last;
   for (CaptureId id = 0; id < trace.captures.size(); ++id) last[trace.FieldOf(id).name] = id;
   auto ends = std::make_shared<Trace>(trace.Outline());
@@ -45,7 +43,7 @@ std::optional<std::string> OnlyStage(const Trace& trace) {
   return stages.size() == 1 ? std::optional(trace.stages[*stages.begin()]) : std::nullopt;
 }
 
-void MeetStages(Shared& flat, Shared& staged, std::vector<std::string>& notes) {
+void MeetStages(SharedTrace& flat, SharedTrace& staged, std::vector<std::string>& notes) {
   if (staged->captures.empty() || flat->captures.empty()) return;
   const bool is_one_call = staged->calls.size() == 1 &&
                            std::ranges::count(staged->captures, Side::kInput, &Capture::side) == 0;
@@ -63,7 +61,7 @@ void MeetStages(Shared& flat, Shared& staged, std::vector<std::string>& notes) {
   flat = renamed;
 }
 
-void MeetName(Shared& bare, const Trace& other) {
+void MeetName(SharedTrace& bare, const Trace& other) {
   const std::vector<std::string> names = other.FieldNames();
   if (bare->structure != Structure::kOneArray || names.size() != 1 || bare->FieldNames() == names)
     return;
@@ -74,7 +72,7 @@ void MeetName(Shared& bare, const Trace& other) {
 
 }  // namespace
 
-std::vector<std::string> MeetFlatFiles(Shared& reference, Shared& run) {
+std::vector<std::string> MeetFlatFiles(SharedTrace& reference, SharedTrace& run) {
   std::vector<std::string> notes;
   for (const auto& [own, other] : {std::pair{&reference, &run}, {&run, &reference}}) {
     if (!IsFlat(**own)) continue;

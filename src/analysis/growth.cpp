@@ -85,8 +85,8 @@ CellSet Neighbours(const CellSet& cells, const Shape& shape) {
   return neighbours;
 }
 
-Growth FromValues(const Trace& trace, CaptureId capture, Family family,
-                  std::span<const CaptureId> earlier) {
+Growth GrowthFromValues(const Trace& trace, CaptureId capture, Family family,
+                        std::span<const CaptureId> earlier) {
   const FieldInfo& field = trace.FieldOf(capture);
   CellSet before(field.cells());
   CellSet now(field.cells());
@@ -122,8 +122,8 @@ Growth FromValues(const Trace& trace, CaptureId capture, Family family,
   return growth;
 }
 
-Growth FromSummaries(const LineageGraph& graph, CaptureId capture, Family family,
-                     std::span<const CaptureId> earlier) {
+Growth GrowthFromSummaries(const LineageGraph& graph, CaptureId capture, Family family,
+                           std::span<const CaptureId> earlier) {
   const FieldInfo& field = graph.trace().FieldOf(capture);
   const Summary& summary = graph.SummaryOf(capture);
   const auto [count, first] = CellsOf(summary, family);
@@ -171,8 +171,8 @@ Growth MeasureGrowth(const LineageGraph& graph, CaptureId capture, Family family
   const bool summaries_suffice = earlier.empty() && field.halo.empty();
   return read_values && !summaries_suffice && field.cells() <= kMostCellsRead &&
                  has_values(capture) && std::ranges::all_of(earlier, has_values)
-             ? FromValues(trace, capture, family, earlier)
-             : FromSummaries(graph, capture, family, earlier);
+             ? GrowthFromValues(trace, capture, family, earlier)
+             : GrowthFromSummaries(graph, capture, family, earlier);
 }
 
 }  // namespace stagescope

@@ -28,7 +28,7 @@ bool IsAnotherPart(const Trace& trace, CallId call, CallId other) {
 }
 
 // Other formats number their arrays where ours hashes them.
-uint32_t KeyOf(const Hash& hash) {
+uint32_t SlotKeyOf(const Hash& hash) {
   return static_cast<uint32_t>((HashHasher()(hash) * 0x9E3779B97F4A7C15U) >> 32U);
 }
 
@@ -97,7 +97,7 @@ CaptureId Lineage::Add(CaptureId capture) {
   CaptureId& equal = ByHash(details.summary.hash);
   if (const size_t ahead = capture + kLookAhead; ahead < trace_.captures.size()) {
     __builtin_prefetch(
-        &by_hash_[KeyOf(trace_.captures[ahead].summary.hash) & (by_hash_.size() - 1)]);
+        &by_hash_[SlotKeyOf(trace_.captures[ahead].summary.hash) & (by_hash_.size() - 1)]);
   }
   if (details.side == Side::kInput) {
     LinkInput(capture, footprint, equal);
@@ -150,7 +150,7 @@ CaptureId& Lineage::ByHash(const Hash& hash) {
       if (slot.capture != kNone) find(slot.key, nullptr) = slot;
     }
   }
-  const uint32_t key = KeyOf(hash);
+  const uint32_t key = SlotKeyOf(hash);
   Slot& slot = find(key, &hash);
   if (slot.capture == kNone) ++hashes_;
   slot.key = key;

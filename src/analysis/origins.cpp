@@ -12,20 +12,20 @@ namespace stagescope {
 namespace {
 
 // What becomes of a taint: the earliest heir that survives, or else the one that lasts longest.
-struct Fate {
+struct TaintFate {
   TaintId next = kNone;
   TaintId last = kNone;
   bool survives = false;
 };
 
-std::vector<Fate> FatesOf(const TaintGraph& graph) {
-  std::vector<Fate> fates(graph.taints.size());
+std::vector<TaintFate> FatesOf(const TaintGraph& graph) {
+  std::vector<TaintFate> fates(graph.taints.size());
   for (auto id = static_cast<TaintId>(fates.size()); id-- > 0;) {
-    Fate& fate = fates[id];
+    TaintFate& fate = fates[id];
     if (graph.taints[id].is_last && !fate.survives) fate = {kNone, id, true};
     if (fate.last == kNone) fate.last = id;
     for (const TaintId source : graph.SourcesOf(id)) {
-      Fate& earlier = fates[source];
+      TaintFate& earlier = fates[source];
       if (fate.survives ||
           (!earlier.survives && (earlier.last == kNone || fate.last >= earlier.last))) {
         earlier = {id, fate.last, fate.survives};
@@ -35,7 +35,7 @@ std::vector<Fate> FatesOf(const TaintGraph& graph) {
   return fates;
 }
 
-void TracePath(const Trace& trace, const TaintGraph& graph, const std::vector<Fate>& fates,
+void TracePath(const Trace& trace, const TaintGraph& graph, const std::vector<TaintFate>& fates,
                SpecialOrigin& origin) {
   std::vector<CaptureId>& path = origin.path;
   for (TaintId id = fates[origin.birth.taint].next; id != kNone; id = fates[id].next) {
@@ -108,7 +108,7 @@ OriginSearch FindOrigins(const LineageGraph& graph, const std::string& expect) {
     throw Error(Quoted(trace.path) + " holds no floating-point field. Mark some, and record again");
   }
   const auto [taints, births] = TraceTaints(graph, ExpectationsOf(trace, expect));
-  const std::vector<Fate> fates = FatesOf(taints);
+  const std::vector<TaintFate> fates = FatesOf(taints);
   std::vector<bool> spreads(births.size());
   for (const Taint& taint : taints.taints) {
     spreads[taint.birth] = spreads[taint.birth] || !taint.steady;

@@ -11,11 +11,9 @@
 namespace stagescope {
 namespace {
 
-using Shared = std::shared_ptr<const Trace>;
+SharedTrace Borrowed(const Trace& trace) { return {std::shared_ptr<void>(), &trace}; }
 
-Shared Borrowed(const Trace& trace) { return {std::shared_ptr<void>(), &trace}; }
-
-void ForgetHalos(Shared& trace) {
+void ForgetHalos(SharedTrace& trace) {
   if (std::ranges::all_of(trace->fields, [](const FieldInfo& field) { return field.halo.empty(); }))
     return;
   const auto whole = std::make_shared<Trace>(*trace);
@@ -43,7 +41,7 @@ void JoinAll(Reconciled& traces, const DiffOptions& options) {
         return filter.KeepsStage(path) && filter.KeepsField(name) && !ignores(path, name);
       }};
   rules.placed_names.merge(PlacedNames(*traces.run));
-  const auto join = [&](Shared& trace) {
+  const auto join = [&](SharedTrace& trace) {
     if (trace->structure == Structure::kStages)
       trace = std::make_shared<Trace>(JoinTrace(trace, rules));
   };
@@ -69,9 +67,9 @@ Reconciled Reconcile(const Trace& reference, const Trace& run, const DiffOptions
     std::ranges::for_each(traces.noise, ForgetHalos);
   }
 
-  const Shared unmapped = traces.reference;
+  const SharedTrace unmapped = traces.reference;
   const bool maps = NeedsMapping(*unmapped, options.mapping, *traces.run);
-  const auto adapt = [&](Shared& trace, bool is_reference) {
+  const auto adapt = [&](SharedTrace& trace, bool is_reference) {
     if (maps) {
       trace = std::make_shared<Trace>(
           MapReference(trace, options.mapping, traces.run.get(), is_reference));
@@ -82,7 +80,7 @@ Reconciled Reconcile(const Trace& reference, const Trace& run, const DiffOptions
     if (is_reference) traces.notes.push_back(std::move(aligned->second));
   };
   adapt(traces.reference, true);
-  for (Shared& twin : traces.noise) {
+  for (SharedTrace& twin : traces.noise) {
     if (!IsTwinOfOnly(*twin, *traces.run, *unmapped)) adapt(twin, false);
   }
   if (maps) {

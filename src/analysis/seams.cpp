@@ -11,12 +11,12 @@
 namespace stagescope {
 namespace {
 
-struct Survey {
+struct SeamSurvey {
   std::set<uint32_t> pieces;
   int64_t depth = 0;  // Of the bad cell that is farthest from where its patch meets another.
   const JoinedFields::Tile* tile = nullptr;
 
-  void Merge(const Survey& other) {
+  void Merge(const SeamSurvey& other) {
     pieces.insert(other.pieces.begin(), other.pieces.end());
     depth = std::max(depth, other.depth);
   }
@@ -33,10 +33,10 @@ int64_t DepthIn(const Box& box, const Index& cell, const Shape& whole) {
   return depth;
 }
 
-Survey SurveyCells(const ArrayPair& arrays, const Criterion& criterion,
-                   const JoinedFields::Tiling& tiling, const Shape& whole) {
+SeamSurvey SurveySeams(const ArrayPair& arrays, const Criterion& criterion,
+                       const JoinedFields::Tiling& tiling, const Shape& whole) {
   const Precision precision = arrays.format.precision();
-  const auto visit = [&](Survey& survey, const CellBatch<1>& batch) {
+  const auto visit = [&](SeamSurvey& survey, const CellBatch<1>& batch) {
     Index cell;
     for (size_t i = 0; i < batch.cells[0].size(); ++i) {
       if (!criterion.Fails(batch.cells[0][i], precision)) continue;
@@ -50,7 +50,7 @@ Survey SurveyCells(const ArrayPair& arrays, const Criterion& criterion,
       survey.depth = std::max(survey.depth, DepthIn(survey.tile->patch.global, cell, whole));
     }
   };
-  return ScanCells<Survey, 1>({&arrays}, Region::kInterior, {}, visit);
+  return ScanCells<SeamSurvey, 1>({&arrays}, Region::kInterior, {}, visit);
 }
 
 // Corners are left out, since many programs never exchange them.
@@ -128,8 +128,8 @@ void ExplainSeams(const FieldPair& pair, const Criterion& criterion, Finding& fi
   finding.remarks.push_back("indices are global; the worst is " + Printable(field.name) +
                             (own.empty() ? IndexText(local) : own) + " of " +
                             source.SelectorOf(call).Text());
-  const Survey survey =
-      SurveyCells(ArrayPair::Of(pair), criterion, *tiling, pair.run_field().shape);
+  const SeamSurvey survey =
+      SurveySeams(ArrayPair::Of(pair), criterion, *tiling, pair.run_field().shape);
   std::set<uint32_t> ranks;
   for (const uint32_t each : survey.pieces)
     ranks.insert(source.RankOf(source.captures[joined.PiecesOf(pair.run_capture())[each]].call));

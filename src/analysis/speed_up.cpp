@@ -10,8 +10,6 @@
 namespace stagescope {
 namespace {
 
-using Verdict = StageChange::Verdict;
-
 // The share of the whole run that a stage must lose to fail, with and without a spread to go by.
 constexpr double kSmallestLoss = 0.001;
 constexpr double kSmallestUntestedLoss = 0.01;
@@ -36,10 +34,10 @@ bool MiddlesDiffer(const Statistics& first, const Statistics& second) {
           second.upper_quartile < first.lower_quartile);
 }
 
-StageChange Compare(const StageProfile& stage, const StageProfile& other) {
+StageChange ChangeOf(const StageProfile& stage, const StageProfile& other) {
   const Statistics& now = stage.later;
   const Statistics& before = other.later;
-  StageChange change{&stage, &other, Verdict::kNoSpread, false, now.mean, before.mean};
+  StageChange change{&stage, &other, StageChange::Verdict::kNoSpread, false, now.mean, before.mean};
   if (std::min(now.count, before.count) < 2) return change;
   const bool means_differ = MeansDiffer(now, before);
   change.by_median = !means_differ && MiddlesDiffer(now, before);
@@ -47,8 +45,9 @@ StageChange Compare(const StageProfile& stage, const StageProfile& other) {
     change.seconds = now.median;
     change.other_seconds = before.median;
   }
-  change.verdict = change.seconds < change.other_seconds ? Verdict::kFaster : Verdict::kSlower;
-  if (!means_differ && !change.by_median) change.verdict = Verdict::kWithinSpread;
+  change.verdict = change.seconds < change.other_seconds ? StageChange::Verdict::kFaster
+                                                         : StageChange::Verdict::kSlower;
+  if (!means_differ && !change.by_median) change.verdict = StageChange::Verdict::kWithinSpread;
   return change;
 }
 
@@ -77,15 +76,17 @@ ProfileComparison CompareProfiles(const Profile& profile, const Profile& other,
   for (const StageProfile& stage : profile.groups.front().stages) {
     const auto partner = unpaired.extract(stage.stage);
     if (!partner) {
-      comparison.changes.push_back({&stage, nullptr, Verdict::kOnlyHere, false, stage.later.mean});
+      comparison.changes.push_back(
+          {&stage, nullptr, StageChange::Verdict::kOnlyHere, false, stage.later.mean});
       continue;
     }
-    StageChange& change = comparison.changes.emplace_back(Compare(stage, *partner.mapped()));
+    StageChange& change = comparison.changes.emplace_back(ChangeOf(stage, *partner.mapped()));
     const double loss =
         (change.seconds - change.other_seconds) * static_cast<double>(stage.later.count);
     const bool is_loss =
-        (change.verdict == Verdict::kSlower && loss >= kSmallestLoss * before.total) ||
-        (change.verdict == Verdict::kNoSpread && loss >= kSmallestUntestedLoss * before.total);
+        (change.verdict == StageChange::Verdict::kSlower && loss >= kSmallestLoss * before.total) ||
+        (change.verdict == StageChange::Verdict::kNoSpread &&
+         loss >= kSmallestUntestedLoss * before.total);
     change.fails =
         is_loss && max_slowdown && change.seconds > (1 + *max_slowdown) * change.other_seconds;
   }
@@ -98,7 +99,7 @@ ProfileComparison CompareProfiles(const Profile& profile, const Profile& other,
   for (const StageProfile& stage : before.stages) {
     if (!unpaired.contains(stage.stage)) continue;
     comparison.changes.push_back(
-        {nullptr, &stage, Verdict::kOnlyThere, false, 0, stage.later.mean});
+        {nullptr, &stage, StageChange::Verdict::kOnlyThere, false, 0, stage.later.mean});
   }
   return comparison;
 }

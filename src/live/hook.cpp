@@ -21,7 +21,7 @@ Event Decoded(LiveBytes bytes) {
 }
 
 template <class Work>
-LiveReply Answer(Work work) noexcept {
+LiveReply ReplyAfter(Work work) noexcept {
   // Not destroyed with the thread: the last reply is given while the program exits.
   struct Texts {
     LiveOutcome outcome;
@@ -48,7 +48,7 @@ LiveReply Answer(Work work) noexcept {
 
 template <class Work>
 LiveReply WithRun(void* handle, Work work) noexcept {
-  return Answer([&](LiveOutcome& outcome) {
+  return ReplyAfter([&](LiveOutcome& outcome) {
     Live& live = *static_cast<Live*>(handle);
     const std::scoped_lock lock(live.mutex);
     if (live.run) work(*live.run, outcome);
@@ -56,7 +56,7 @@ LiveReply WithRun(void* handle, Work work) noexcept {
 }
 
 LiveReply Open(void** live, LiveBytes origin, const char* trace, bool judges) {
-  return Answer([&](LiveOutcome&) {
+  return ReplyAfter([&](LiveOutcome&) {
     auto run = std::make_unique<LiveRun>(Decoded<Origin>(origin), trace, judges);
     *live = new Live{.run = std::move(run)};
   });

@@ -14,9 +14,9 @@ namespace {
 
 constexpr size_t kBriefListLength = 5;
 
-class Writer {
+class DiffWriter {
  public:
-  Writer(const DiffResult& diff, Detail detail, const Style& style)
+  DiffWriter(const DiffResult& diff, Detail detail, const Style& style)
       : diff_(diff),
         run_(*diff.run),
         all_(detail == Detail::kAll),
@@ -245,7 +245,7 @@ class Writer {
 }  // namespace
 
 std::string DiffText(const DiffResult& diff, Detail detail, const Style& style) {
-  return Writer(diff, detail, style).Write();
+  return DiffWriter(diff, detail, style).Write();
 }
 
 }  // namespace stagescope

@@ -13,8 +13,6 @@
 namespace stagescope {
 namespace {
 
-using Words = std::vector<std::string>;
-
 constexpr size_t kMostSourcesListed = 4;
 
 const char* RelationName(Relation relation) {
@@ -46,7 +44,7 @@ std::vector<std::pair<CallId, std::vector<CaptureId>>> ByCall(const Trace& trace
   return calls;
 }
 
-std::string SourcesText(const Trace& trace, const std::vector<Link>& links) {
+std::string LinksText(const Trace& trace, const std::vector<Link>& links) {
   constexpr std::array kIntroductions = {
       "", "copy of ", "shares cells with ", "changed since ", "", "presumably from "};
   Words sources;
@@ -92,7 +90,7 @@ std::string LineageText(const LineageGraph& graph, const LineageWalk& walk, cons
       const bool is_input = trace.captures[capture].side == Side::kInput;
       std::string sources;
       if (links.contains(capture)) {
-        sources = SourcesText(trace, links[capture]);
+        sources = LinksText(trace, links[capture]);
       } else if (is_input && !walk.forward && !std::ranges::binary_search(walk.cut, capture)) {
         sources = "no recorded call wrote it";
       }

@@ -21,9 +21,9 @@ Tier TierOf(const SpecialOrigin& origin) {
   return origin.looks_deliberate() ? Tier::kLooksDeliberate : Tier::kSurvives;
 }
 
-class Writer {
+class OriginsWriter {
  public:
-  Writer(const OriginSearch& search, bool all, const Style& style)
+  OriginsWriter(const OriginSearch& search, bool all, const Style& style)
       : search_(search), trace_(search.graph->trace()), all_(all), style_(style) {}
 
   std::string Write() {
@@ -137,7 +137,7 @@ class Writer {
 }  // namespace
 
 std::string OriginsText(const OriginSearch& search, bool all, const Style& style) {
-  return Writer(search, all, style).Write();
+  return OriginsWriter(search, all, style).Write();
 }
 
 }  // namespace stagescope

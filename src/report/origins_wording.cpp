@@ -11,8 +11,6 @@
 namespace stagescope {
 namespace {
 
-using Lines = std::vector<std::string>;
-
 constexpr size_t kMostInputs = 6;
 constexpr size_t kStepsShown = 3;  // At each end of a path.
 constexpr int kDigits = 6;

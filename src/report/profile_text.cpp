@@ -8,9 +8,6 @@
 namespace stagescope {
 namespace {
 
-using Words = std::vector<std::string>;
-using Verdict = StageChange::Verdict;
-
 constexpr size_t kDeepestIndent = 16;
 
 std::string Rate(const std::optional<double>& rate, const char* unit) {
@@ -26,7 +23,7 @@ std::string Indented(const StageProfile& stage) {
   return std::string(2 * std::min(stage.depth, kDeepestIndent), ' ') + Printable(stage.name);
 }
 
-std::string Traits(const StageProfile& stage) {
+std::string KindAndRates(const StageProfile& stage) {
   Words traits = {KindName(stage.kind), Rate(stage.bytes_per_second, "B"),
                   Rate(stage.operations_per_second, "op"), stage.is_added ? "added" : ""};
   std::erase(traits, "");
@@ -48,7 +45,7 @@ std::string StagesText(const Profile& profile, const ProfileGroup& group, const 
                style.Bold(Percent(group.ShareOf(profile.flat ? stage.exclusive : stage.inclusive))),
                if_several(stage.first), if_several(stage.later.min), if_several(stage.later.median),
                if_several(stage.later.p95), if_several(stage.later.max), if_several(stage.latest),
-               shows_recorder ? style.Dim(TimeText(stage.recorder)) : "", Traits(stage)});
+               shows_recorder ? style.Dim(TimeText(stage.recorder)) : "", KindAndRates(stage)});
   }
   return table.Text();
 }
@@ -119,8 +116,8 @@ std::string ChangeText(const StageChange& change, const Style& style) {
   const std::string words =
       std::string(VerdictName(change.verdict)) + (change.by_median ? ", by median" : "");
   if (change.fails) return style.Bad(words + ": past the limit");
-  if (change.verdict == Verdict::kFaster) return style.Good(words);
-  return change.verdict == Verdict::kSlower ? style.Doubtful(words) : style.Dim(words);
+  if (change.verdict == StageChange::Verdict::kFaster) return style.Good(words);
+  return change.verdict == StageChange::Verdict::kSlower ? style.Doubtful(words) : style.Dim(words);
 }
 
 std::string Conclusion(const ProfileComparison& comparison, const Style& style) {
@@ -132,8 +129,8 @@ std::string Conclusion(const ProfileComparison& comparison, const Style& style) 
   if (failures > 0) return style.Bad("fail") + "  " + Counted(failures, "stage") + " " + limit;
   if (comparison.whole_run_fails()) return style.Bad("fail") + "  the run as a whole is " + limit;
   if (comparison.is_incomplete()) return style.Bad("fail") + "  a trace is cut short\n";
-  const auto absent = static_cast<uint64_t>(
-      std::ranges::count(comparison.changes, Verdict::kOnlyThere, &StageChange::verdict));
+  const auto absent = static_cast<uint64_t>(std::ranges::count(
+      comparison.changes, StageChange::Verdict::kOnlyThere, &StageChange::verdict));
   const std::string unseen =
       absent == 0 ? ""
                   : style.Doubtful("warning: ") + Counted(absent, "stage") +
@@ -143,7 +140,7 @@ std::string Conclusion(const ProfileComparison& comparison, const Style& style) 
 
 }  // namespace
 
-std::string_view VerdictName(Verdict verdict) {
+std::string_view VerdictName(StageChange::Verdict verdict) {
   constexpr std::array kNames = {"faster",
                                  "slower",
                                  "within the spread",

@@ -13,14 +13,12 @@
 namespace stagescope {
 namespace {
 
-using Words = std::vector<std::string>;
-
-constexpr size_t kMostListed = 12;
+constexpr size_t kMostShown = 12;
 
 std::string Abridged(Words words, std::string_view separator) {
-  if (words.size() > kMostListed) {
-    const size_t more = words.size() - kMostListed;
-    words.resize(kMostListed);
+  if (words.size() > kMostShown) {
+    const size_t more = words.size() - kMostShown;
+    words.resize(kMostShown);
     words.push_back(fmt::format("and {} more", Grouped(more)));
   }
   return Join(words, separator);
@@ -130,16 +128,16 @@ void AddRemarks(const Trace& trace, CallId call, Table& table) {
   uint64_t count = 0;
   for (const Remark& remark : trace.remarks) {
     const bool is_print = remark.kind == RemarkEvent::Kind::kPrint;
-    if (call == kNone ? !is_print || count++ >= kMostListed : remark.call != call) continue;
+    if (call == kNone ? !is_print || count++ >= kMostShown : remark.call != call) continue;
     const std::string inside =
         call == kNone && remark.call != kNone ? ", in " + trace.SelectorOf(remark.call).Text() : "";
     table.Add(
         {is_print ? "printed" : "state",
          Printable(remark.subject) + inside + (is_print ? ": " : " = ") + Printable(remark.text)});
   }
-  if (count > kMostListed) {
+  if (count > kMostShown) {
     table.Add(
-        {"", fmt::format("and {} more; each call shows its own", Grouped(count - kMostListed))});
+        {"", fmt::format("and {} more; each call shows its own", Grouped(count - kMostShown))});
   }
 }
 

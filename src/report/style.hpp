@@ -11,6 +11,9 @@
 // The small pieces that every text report is made of.
 namespace stagescope {
 
+using Words = std::vector<std::string>;
+using Lines = std::vector<std::string>;
+
 class Style {
  public:
   explicit Style(bool coloured = false) : coloured_(coloured) {}

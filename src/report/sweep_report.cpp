@@ -8,8 +8,6 @@
 namespace stagescope {
 namespace {
 
-using Words = std::vector<std::string>;
-
 std::string CrossoversText(const Sweep& sweep) {
   const auto crossovers = sweep.Crossovers();
   if (crossovers.empty() && sweep.variants.size() > 1) {

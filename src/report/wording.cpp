@@ -14,8 +14,6 @@
 namespace stagescope {
 namespace {
 
-using Lines = std::vector<std::string>;
-
 const char* TraceName(bool in_reference) { return in_reference ? "the reference" : "the run"; }
 
 std::string SourcesText(const DiffResult& diff, const Finding& finding) {

@@ -16,7 +16,14 @@ constexpr int64_t kMostPixels = 384;
 constexpr size_t kCellsListed = 100;
 
 // What a pixel is, past the levels of its colour map.
-enum Code : uint8_t { kTopLevel = 249, kNothing, kNan, kPlusInf, kMinusInf, kFill };
+enum PixelCode : uint8_t {
+  kTopLevel = 249,
+  kNothingPixel,
+  kNanPixel,
+  kPlusInfPixel,
+  kMinusInfPixel,
+  kFillPixel
+};
 
 struct Subject {
   ViewedField field;
@@ -119,10 +126,10 @@ class ColourScale {
   }
 
   [[nodiscard]] uint8_t CodeOf(double value, bool is_fill) const {
-    if (std::isnan(value)) return kNan;
-    if (std::isinf(value)) return value > 0 ? kPlusInf : kMinusInf;
-    if (is_fill) return kFill;
-    if (is_log_ && value == 0) return kNothing;
+    if (std::isnan(value)) return kNanPixel;
+    if (std::isinf(value)) return value > 0 ? kPlusInfPixel : kMinusInfPixel;
+    if (is_fill) return kFillPixel;
+    if (is_log_ && value == 0) return kNothingPixel;
     const double range = Position(high_) - Position(low_);
     return static_cast<uint8_t>(double{kTopLevel} *
                                 (range > 0 ? (Position(value) - Position(low_)) / range : 1));
@@ -159,7 +166,7 @@ Json PlaneJson(const std::vector<ViewedCell>& cells, size_t rows, bool is_transp
     const std::array<unsigned, 4> codes = {
         values.CodeOf(cell.reference, cell.reference_is_fill),
         values.CodeOf(cell.run, cell.run_is_fill),
-        cell.error == 0 ? uint8_t{kNothing}
+        cell.error == 0 ? uint8_t{kNothingPixel}
                         : errors.CodeOf(std::isinf(cell.error) ? std::nan("") : cell.error, false),
         (cell.is_bad ? 1U : 0U) | (cell.is_halo ? 2U : 0U)};
     for (size_t layer = 0; layer < layers.size(); ++layer) {

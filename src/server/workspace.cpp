@@ -65,7 +65,7 @@ std::set<std::string> TracesOf(const Workspace::Given& given) {
   return traces;
 }
 
-std::string TextOf(const std::string& path) {
+std::string ContentsOf(const std::string& path) {
   return fs::exists(path) ? File::OpenForReading(path).ReadAll() : "";
 }
 
@@ -93,8 +93,8 @@ struct Workspace::Study {
 };
 
 Workspace::Workspace(Given given) : given_(std::move(given)) {
-  if (!given_.options.mapping.path.empty()) settings_ = TextOf(given_.map);
-  saved_settings_ = TextOf(given_.map);
+  if (!given_.options.mapping.path.empty()) settings_ = ContentsOf(given_.map);
+  saved_settings_ = ContentsOf(given_.map);
   StudyFor(Query());
 }
 
@@ -193,7 +193,7 @@ void Workspace::SetSettings(const std::string& text, bool saves) {
   Mapping mapping = ParseMapping(text, given_.map);
   const std::scoped_lock lock(mutex_);
   if (saves) {
-    if (TextOf(given_.map) != saved_settings_) {
+    if (ContentsOf(given_.map) != saved_settings_) {
       throw Error(
           Quoted(given_.map) +
           " has been changed by something else, and was left as it is. Copy your rules into it");
