@@ -1,9 +1,6 @@
 #include "analysis/device_profile.hpp"
 
-#include <set>
-
 #include "base/statistics.hpp"
-#include "base/text.hpp"
 
 namespace stagescope {
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 
 #include "analysis/comparisons.hpp"
 #include "analysis/diff_notes.hpp"

@@ -1,7 +1,7 @@
 #include "analysis/mapped_fields.hpp"
 
 #include <algorithm>
-#include <cstring>
+#include <set>
 
 #include "base/error.hpp"
 #include "base/text.hpp"

@@ -1,6 +1,7 @@
 #include "analysis/mapping.hpp"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "analysis/mapped_fields.hpp"

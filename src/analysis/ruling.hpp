@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <vector>
 
 #include "analysis/field_pair.hpp"
 #include "analysis/spread.hpp"

@@ -1,7 +1,9 @@
 #include "analysis/taint_tracer.hpp"
 
 #include <algorithm>
+#include <array>
 
+#include "analysis/survival.hpp"
 #include "base/meta_roles.hpp"
 #include "base/reserve.hpp"
 

@@ -1,10 +1,8 @@
 #pragma once
 
-#include <array>
 #include <vector>
 
 #include "analysis/births.hpp"
-#include "analysis/survival.hpp"
 
 namespace stagescope {
 

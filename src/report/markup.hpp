@@ -2,7 +2,6 @@
 
 #include <string>
 #include <string_view>
-#include <vector>
 
 // Puts users' text into other formats, where it must stay text.
 namespace stagescope {

@@ -7,8 +7,6 @@
 #include <cmath>
 #include <cstdlib>
 
-#include "base/text.hpp"
-
 namespace stagescope {
 namespace {
 

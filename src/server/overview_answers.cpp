@@ -3,7 +3,6 @@
 #include "analysis/origins.hpp"
 #include "base/text.hpp"
 #include "report/diff_text.hpp"
-#include "report/lineage_report.hpp"
 #include "report/origins_report.hpp"
 #include "report/wording.hpp"
 #include "server/scene.hpp"

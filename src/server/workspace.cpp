@@ -1,6 +1,7 @@
 #include "server/workspace.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <deque>
 #include <filesystem>
 #include <set>
