@@ -21,7 +21,7 @@ BirthJudge::Outcome BirthJudge::Judge(CaptureId capture, Family family,
   const Capture& details = trace_.captures[capture];
   History& history = histories_[{trace_.RankOf(details.call), trace_.calls[details.call].stage,
                                  graph_.NameOf(capture), details.side, family}];
-  Case given{capture, family, CountOf(capture, family), sources, history};
+  Case given{capture, family, graph_.CountOf(capture, family), sources, history};
   uint64_t signature = details.field;
   for (const TaintedSource& source : sources) {
     given.all_expected = given.all_expected && taints_[source.taint].expected;
@@ -40,7 +40,7 @@ BirthJudge::Outcome BirthJudge::Judge(CaptureId capture, Family family,
   } else if (sources.front().relation == Relation::kView) {
     outcome = FromViews(given);
   } else if (has_precedent) {
-    const bool grew = given.count > CountOf(history.precedent, family);
+    const bool grew = given.count > graph_.CountOf(history.precedent, family);
     if (grew || given.all_expected) {
       outcome.born = MeasureGrowth(graph_, capture, family, std::span(&history.precedent, 1), true);
     }
@@ -138,7 +138,7 @@ BirthJudge::Outcome BirthJudge::FromViews(const Case& given) {
   uint64_t available = 0;
   std::vector<CaptureId> earlier;
   for (const TaintedSource& source : given.sources) {
-    available += CountOf(source.capture, given.family);
+    available += graph_.CountOf(source.capture, given.family);
     if (Footprint::Of(trace_, given.capture).SameLayout(Footprint::Of(trace_, source.capture))) {
       earlier.push_back(source.capture);
     }
@@ -169,7 +169,7 @@ BirthJudge::Outcome BirthJudge::FromSources(const Case& given) {
   bool others_could_explain = false;
   uint64_t most = 0;
   for (const TaintedSource& source : given.sources) {
-    most = std::max(most, CountOf(source.capture, given.family));
+    most = std::max(most, graph_.CountOf(source.capture, given.family));
     if (BroadcastFactor(trace_.FieldOf(source.capture).shape, shape) > 0) {
       aligned.push_back(source.capture);
     } else if (!IsDeliberate(source)) {
@@ -184,7 +184,7 @@ BirthJudge::Outcome BirthJudge::FromSources(const Case& given) {
 BirthJudge::Outcome BirthJudge::FromOtherShapes(const Case& given) {
   const FieldInfo& field = trace_.FieldOf(given.capture);
   const bool moved = std::ranges::any_of(given.sources, [&](const TaintedSource& source) {
-    return CountOf(source.capture, given.family) == given.count &&
+    return graph_.CountOf(source.capture, given.family) == given.count &&
            (!given.all_expected || trace_.FieldOf(source.capture).cells() <= field.cells());
   });
   if (moved) return {};

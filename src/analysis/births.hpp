@@ -87,9 +87,6 @@ class BirthJudge {
   CaptureId DebutOf(CaptureId capture);
   void Remember(const Case& given, uint64_t signature, Outcome& outcome);
   [[nodiscard]] Expectations::Scope ScopeOf(CaptureId capture, const Growth& growth) const;
-  [[nodiscard]] uint64_t CountOf(CaptureId capture, Family family) const {
-    return CellsOf(graph_.SummaryOf(capture), family).count;
-  }
 
   const LineageGraph& graph_;
   const Trace& trace_;

@@ -75,8 +75,7 @@ class Follower {
   [[nodiscard]] bool MayHaveSent(CallId exchange, Family family) const {
     return !graph_.Has(exchange, Side::kInput) ||
            std::ranges::any_of(trace_.CapturesOf(exchange), [&](CaptureId id) {
-             return trace_.captures[id].side == Side::kInput &&
-                    CellsOf(graph_.SummaryOf(id), family).count > 0;
+             return trace_.captures[id].side == Side::kInput && graph_.CountOf(id, family) > 0;
            });
   }
 

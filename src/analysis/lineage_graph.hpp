@@ -5,6 +5,7 @@
 
 #include "analysis/lineage.hpp"
 #include "base/progress.hpp"
+#include "trace/specials.hpp"
 
 namespace stagescope {
 
@@ -24,6 +25,9 @@ class LineageGraph {
   // It serves for formats that keep no summaries too.
   [[nodiscard]] const Summary& SummaryOf(CaptureId capture) const {
     return computed_.empty() ? trace_.captures[capture].summary : computed_[capture];
+  }
+  [[nodiscard]] uint64_t CountOf(CaptureId capture, Family family) const {
+    return CellsOf(SummaryOf(capture), family).count;
   }
   [[nodiscard]] uint32_t NameOf(CaptureId capture) const { return lineage_.NameOf(capture); }
   [[nodiscard]] CaptureId WriterOf(CaptureId input) const { return lineage_.WriterOf(input); }

@@ -3,27 +3,12 @@
 #include <algorithm>
 #include <set>
 
+#include "analysis/owned_array.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 
 namespace stagescope {
 namespace {
-
-// The values of a view, row-major, for a reshape that strides cannot express.
-class Gathered : public ArrayReader {
- public:
-  explicit Gathered(const ArrayView& view)
-      : data_(buffer_.Reserve(view.cells() * SizeOf(view.type))) {
-    view.CopyTo(data_, Order::kRowMajor);
-  }
-  const std::byte* Read(uint64_t offset, size_t /*size*/, Buffer& /*scratch*/) const override {
-    return data_ + offset;
-  }
-
- private:
-  Buffer buffer_;
-  std::byte* data_;
-};
 
 Shape ResolveReshape(Shape wanted, const Shape& from) {
   const auto free_axis = std::ranges::find(wanted, -1);
@@ -59,7 +44,10 @@ ArrayView Reshaped(ArrayView view, const FieldRule& rule) {
   }
   if (!rule.reshape) return view;
   if (view.reader && !IsDense(view.shape, view.strides, Order::kRowMajor)) {
-    view.reader = std::make_shared<Gathered>(view);
+    // Strides cannot express this reshape.
+    const auto gathered = std::make_shared<OwnedArray>(view.cells() * SizeOf(view.type));
+    view.CopyTo(gathered->data(), Order::kRowMajor);
+    view.reader = gathered;
     view.offset = 0;
   }
   view.shape = ResolveReshape(*rule.reshape, view.shape);
@@ -95,8 +83,7 @@ void Apply(const FieldRule& rule, FieldInfo& field) {
 }
 
 bool Covers(const FieldRule& rule, const std::string& path, const std::string& name) {
-  return GlobMatches(rule.reference, name) &&
-         (rule.stage.empty() || StagePatternMatches(rule.stage, path));
+  return GlobMatches(rule.reference, name) && rule.CoversStage(path);
 }
 
 }  // namespace

@@ -250,7 +250,7 @@ Trace MapReference(std::shared_ptr<const Trace> reference, const Mapping& mappin
     };
     const auto covers_field = [&](const FieldRule& rule) {
       return rule.ignore && GlobMatches(rule.run.empty() ? rule.reference : rule.run, *field) &&
-             (rule.stage.empty() || StagePatternMatches(rule.stage, path));
+             rule.CoversStage(path);
     };
     return field == nullptr ? std::ranges::any_of(mapping.stages, covers_stage)
                             : std::ranges::any_of(mapping.fields, covers_field);

@@ -51,6 +51,10 @@ struct FieldRule {
   std::optional<Tolerance> tolerance;
   bool ignore = false;
   bool may_match_nothing = false;
+
+  [[nodiscard]] bool CoversStage(std::string_view path) const {
+    return stage.empty() || StagePatternMatches(stage, path);
+  }
 };
 
 struct Mapping {

@@ -210,8 +210,7 @@ std::vector<Imbalance> Imbalances(const CallTimes& times, const std::vector<bool
   std::set<uint32_t> ranks;
   for (CallId id = 0; trace.has_several_ranks() && id < trace.calls.size(); ++id) {
     if (!kept[id]) continue;
-    by_stage[trace.calls[id].stage][trace.RankOf(id)] +=
-        static_cast<double>(times.ExclusiveNs(id)) / 1e9;
+    by_stage[trace.calls[id].stage][trace.RankOf(id)] += Seconds(times.ExclusiveNs(id));
     ranks.insert(trace.RankOf(id));
   }
   std::vector<Imbalance> imbalances;

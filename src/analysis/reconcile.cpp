@@ -33,7 +33,7 @@ void JoinAll(Reconciled& traces, const DiffOptions& options) {
   const auto ignores = [&](const std::string& path, const std::string& name) {
     return std::ranges::any_of(options.mapping.fields, [&](const FieldRule& rule) {
       return rule.ignore && (GlobMatches(rule.reference, name) || rule.run == name) &&
-             (rule.stage.empty() || StagePatternMatches(rule.stage, path));
+             rule.CoversStage(path);
     });
   };
   JoinRules rules{

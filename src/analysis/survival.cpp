@@ -97,10 +97,10 @@ void Survival::Read(CaptureId capture, std::span<const TaintedSource> sources, b
         taint.ended_by = capture;
       }
     } else if (source.relation == Relation::kView) {
-      taint.cells_viewed += CellsOf(graph_.SummaryOf(capture), taint.family).count;
-      ends = Footprint::Of(trace_, capture).Covers(Footprint::Of(trace_, source.capture)) ||
-             (!taint.is_state &&
-              taint.cells_viewed >= CellsOf(graph_.SummaryOf(source.capture), taint.family).count);
+      taint.cells_viewed += graph_.CountOf(capture, taint.family);
+      ends =
+          Footprint::Of(trace_, capture).Covers(Footprint::Of(trace_, source.capture)) ||
+          (!taint.is_state && taint.cells_viewed >= graph_.CountOf(source.capture, taint.family));
     } else if (source.relation == Relation::kChanged) {
       ends = same_size && Continues(capture, source.capture);
     } else {

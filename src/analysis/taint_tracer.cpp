@@ -26,7 +26,8 @@ class Tracer {
         taints_of_(trace_.captures.size(), {kNone, kNone}) {}
 
   void Take(CaptureId capture) {
-    if (taints_.empty() && CountOf(capture, kNanFamily) + CountOf(capture, kInfFamily) == 0) {
+    if (taints_.empty() &&
+        graph_.CountOf(capture, kNanFamily) + graph_.CountOf(capture, kInfFamily) == 0) {
       return;
     }
     graph_.SourcesOf(capture, links_);
@@ -43,10 +44,6 @@ class Tracer {
   }
 
  private:
-  [[nodiscard]] uint64_t CountOf(CaptureId capture, Family family) const {
-    return CellsOf(graph_.SummaryOf(capture), family).count;
-  }
-
   [[nodiscard]] bool InOtherParts(CaptureId first, CaptureId second) const {
     return AreOtherParts(trace_.InheritedMeta(trace_.captures[first].call),
                          trace_.InheritedMeta(trace_.captures[second].call));
@@ -66,7 +63,7 @@ class Tracer {
 
   void Follow(CaptureId capture, Family family) {
     std::vector<TaintedSource>& sources = sources_[family];
-    const bool is_tainted = CountOf(capture, family) > 0;
+    const bool is_tainted = graph_.CountOf(capture, family) > 0;
     if (sources.empty() && !is_tainted) return;
     survival_.Read(capture, sources, is_tainted);
     if (!sources.empty() && IsExact(sources[0].relation)) {
@@ -92,9 +89,10 @@ class Tracer {
     std::erase_if(sources, [&](const TaintedSource& source) {
       if (SameCells(capture, source.capture, family)) return false;
       // A buffer that is only ever read has been filled anew, as with the next batch.
-      const bool refilled = source.relation == Relation::kChanged &&
-                            trace_.captures[source.capture].side == Side::kInput &&
-                            CountOf(capture, family) <= CountOf(source.capture, family);
+      const bool refilled =
+          source.relation == Relation::kChanged &&
+          trace_.captures[source.capture].side == Side::kInput &&
+          graph_.CountOf(capture, family) <= graph_.CountOf(source.capture, family);
       const bool is_another_block = source.relation == Relation::kChanged &&
                                     taints_[source.taint].expected &&
                                     InOtherParts(capture, source.capture);
@@ -116,9 +114,9 @@ class Tracer {
     if (std::ranges::all_of(sources, deliberate)) return;
     std::erase_if(sources, [&](const TaintedSource& source) {
       const uint64_t cells =
-          CountOf(source.capture, family) *
+          graph_.CountOf(source.capture, family) *
           BroadcastFactor(trace_.FieldOf(source.capture).shape, trace_.FieldOf(capture).shape);
-      return deliberate(source) && (cells == 0 || cells > CountOf(capture, family));
+      return deliberate(source) && (cells == 0 || cells > graph_.CountOf(capture, family));
     });
   }
 
@@ -133,7 +131,8 @@ class Tracer {
       const bool same_cells = SameCells(capture, taint.capture, family);
       if (details.side == Side::kInput) return same_cells;
       return IsSameField(capture, taint.capture) && !InOtherParts(capture, taint.capture) &&
-             (same_cells || CountOf(capture, family) > CountOf(taint.capture, family));
+             (same_cells ||
+              graph_.CountOf(capture, family) > graph_.CountOf(taint.capture, family));
     });
     if (match == kNone) return;
     sources.push_back({taints_[match].capture, Relation::kPresumed, match});
@@ -187,7 +186,7 @@ class Tracer {
                   .follows = main == kNone ? UnrecordedSource(capture, family) : taint.birth};
       birth.looks_like_padding =
           trace_.calls[trace_.captures[capture].call].number == 0 &&
-          outcome.born.total() == CountOf(capture, family) &&
+          outcome.born.total() == graph_.CountOf(capture, family) &&
           LooksLikePadding(trace_.FieldOf(capture), graph_.SummaryOf(capture), family);
       const TaintId cause = family == kNanFamily ? MostSuspicious(sources_[kInfFamily]) : kNone;
       if (cause != kNone) {

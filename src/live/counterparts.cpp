@@ -5,24 +5,12 @@
 #include <unordered_map>
 
 #include "analysis/joined_fields.hpp"
+#include "analysis/owned_array.hpp"
 
 namespace stagescope {
 namespace {
 
 constexpr uint64_t kAdded = uint64_t{1} << 63U;
-
-class Cells : public ArrayReader {
- public:
-  explicit Cells(uint64_t bytes) : data_(buffer_.Reserve(bytes)) {}
-  const std::byte* Read(uint64_t offset, size_t /*size*/, Buffer& /*scratch*/) const override {
-    return data_ + offset;
-  }
-  [[nodiscard]] std::byte* data() const { return data_; }
-
- private:
-  Buffer buffer_;
-  std::byte* data_;
-};
 
 void CopyAs(const ArrayView& view, const FieldInfo& field, std::byte* out) {
   if (view.type == field.type) {
@@ -113,7 +101,7 @@ CaptureId Counterparts::PartOf(const Trace& joined, CaptureId whole, const Trace
   field.fill = global.fill;
   field.terms.tolerance = global.terms.tolerance;
   field.strides.clear();
-  const auto cells = std::make_shared<Cells>(field.bytes());
+  const auto cells = std::make_shared<OwnedArray>(field.bytes());
   CopyAs(ArrayView::Of(run, capture), field, cells->data());
   const Shape strides =
       DenseStrides(field.shape, field.order, static_cast<int64_t>(SizeOf(field.type)));
