@@ -14,6 +14,8 @@ using Json = nlohmann::ordered_json;
 inline constexpr int kSchema = 1;
 
 std::string Dump(const Json& json);
+// On one line, with no line break after it.
+std::string DumpCompact(const Json& json);
 // JSON has no numbers for NaN and Inf, so those are strings.
 Json Number(double number);
 Json Number(const std::optional<double>& number);

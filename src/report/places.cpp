@@ -27,6 +27,12 @@ std::string SiteText(const Trace& trace, CallId call) {
   return fmt::format("{}:{}", Printable(name), trace.sites[site].line);
 }
 
+std::string ProcessText(const Process& process) {
+  return fmt::format("rank {} process {}", process.origin.rank, process.ordinal);
+}
+
+std::string StreamLabel(const StreamName& stream) { return stream.device + ", " + stream.name; }
+
 std::string ShowCommand(const Trace& trace, CallId call) {
   return "stagescope show " + ShellWord(trace.path) + " " +
          ShellWord(trace.SelectorOf(call).Text());

@@ -15,6 +15,11 @@ std::string FieldText(const Trace& trace, CaptureId capture);
 // "hdiff.cu:88", or nothing if the format has no source locations.
 std::string SiteText(const Trace& trace, CallId call);
 
+// "rank 1 process 0"
+std::string ProcessText(const Process& process);
+// The device and the stream. It is for JSON, and so is not made printable.
+std::string StreamLabel(const StreamName& stream);
+
 std::string ShowCommand(const Trace& trace, CallId call);
 // For the cells around one.
 std::string ShowCommand(const Trace& trace, CaptureId capture, const Index& cell);

@@ -154,8 +154,7 @@ std::string OverviewText(const Trace& trace, const Style& style) {
                             Counted(trace.captures.size(), "field"), ByteSize(bytes))});
   Words processes;
   for (const Process& process : trace.processes) {
-    const std::string name =
-        fmt::format("rank {} process {}", process.origin.rank, process.ordinal);
+    const std::string name = ProcessText(process);
     const std::string prefix = trace.processes.size() > 1 ? name + ": " : "";
     processes.push_back(name);
     if (!process.whole()) {

@@ -4,14 +4,11 @@
 #include <map>
 
 #include "report/json.hpp"
+#include "report/places.hpp"
 #include "report/profile_report.hpp"
 
 namespace stagescope {
 namespace {
-
-std::string Compact(const Json& json) {
-  return json.dump(-1, ' ', true, Json::error_handler_t::replace);
-}
 
 // Whole numbers, so that rounding cannot make a span stick out of its parent.
 std::string Microseconds(uint64_t ns) { return fmt::format("{}.{:03}", ns / 1000, ns % 1000); }
@@ -20,7 +17,7 @@ class TimelineWriter {
  public:
   TimelineWriter(const CallTimes& times, std::ostream& out)
       : times_(times), trace_(times.trace()), out_(out) {
-    for (const std::string& path : trace_.stages) names_.push_back(Compact(LastName(path)));
+    for (const std::string& path : trace_.stages) names_.push_back(DumpCompact(LastName(path)));
     for (const Process& process : trace_.processes) {
       earliest_ns_ = std::min(earliest_ns_, process.origin.started_unix_ns);
     }
@@ -29,9 +26,7 @@ class TimelineWriter {
   void Write(const Filter& filter) {
     out_ << R"({"displayTimeUnit":"ns","traceEvents":[)";
     for (uint32_t process = 0; process < trace_.processes.size(); ++process) {
-      const Process& details = trace_.processes[process];
-      WriteName("process_name", process, 0,
-                fmt::format("rank {} process {}", details.origin.rank, details.ordinal));
+      WriteName("process_name", process, 0, ProcessText(trace_.processes[process]));
     }
     const std::vector<bool> kept = KeptCalls(trace_, filter);
     for (CallId id = 0; id < trace_.calls.size(); ++id) {
@@ -66,16 +61,15 @@ class TimelineWriter {
   }
 
   void WriteName(const char* what, uint32_t process, uint32_t track, const std::string& name) {
-    WriteEvent(Compact({{"ph", "M"},
-                        {"name", what},
-                        {"pid", process + 1},
-                        {"tid", track},
-                        {"args", {{"name", name}}}}));
+    WriteEvent(DumpCompact({{"ph", "M"},
+                            {"name", what},
+                            {"pid", process + 1},
+                            {"tid", track},
+                            {"args", {{"name", name}}}}));
   }
 
   [[nodiscard]] std::string NameOf(Row row) const {
-    if (row.kind == Row::kStream)
-      return trace_.streams[row.number].device + ", " + trace_.streams[row.number].name;
+    if (row.kind == Row::kStream) return StreamLabel(trace_.streams[row.number]);
     return fmt::format("thread {}{}", row.number, row.kind == Row::kAdded ? ", added times" : "");
   }
 
@@ -122,7 +116,7 @@ class TimelineWriter {
         R"({{"ph":"X","name":{},"cat":"{}","pid":{},"tid":{},"ts":{},"dur":{},"args":{}}})",
         names_[call.stage], work.kind == StageKind::kNone ? "stage" : KindName(work.kind),
         call.process + 1, track, Microseconds(offset + begin), Microseconds(duration),
-        Compact(args)));
+        DumpCompact(args)));
   }
 
   const CallTimes& times_;

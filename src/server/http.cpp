@@ -14,7 +14,7 @@ std::string Reply(const std::function<Json()>& answer) {
   } catch (const std::exception& error) {
     json = {{"failure", error.what()}};
   }
-  return json.dump(-1, ' ', true, Json::error_handler_t::replace);
+  return DumpCompact(json);
 }
 
 const HttpModule& LoadServer() {

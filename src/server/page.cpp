@@ -28,7 +28,7 @@ std::string Page(const Json& answers) {
   }
   std::string data;
   // No name can then end its element.
-  for (const char c : answers.dump(-1, ' ', true, Json::error_handler_t::replace)) {
+  for (const char c : DumpCompact(answers)) {
     data += c == '<' ? std::string("\\u003c") : std::string(1, c);
   }
   return R"(<!doctype html><html lang="en"><meta charset="utf-8"><title>Stagescope</title>)"

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "report/places.hpp"
 #include "report/profile_report.hpp"
 #include "server/scene.hpp"
 
@@ -13,6 +14,7 @@ constexpr double kPixels = 1200;
 constexpr size_t kMostLanes = 120;
 
 // The spans of one depth of a thread or a stream. Those within a pixel of each other become one.
+// report/timeline.cpp needs no depths, since the viewers of its format nest a track's spans.
 class Lanes {
  public:
   Lanes(const Trace& trace, double from, double to) : trace_(trace), from_(from), to_(to) {}
@@ -36,11 +38,10 @@ class Lanes {
     for (const auto& [key, spans] : lanes_) {
       if (lanes.size() == kMostLanes) break;
       const auto& [process, stream, thread, depth] = key;
-      std::string name = stream != nullptr ? stream->device + ", " + stream->name
-                                           : fmt::format("thread {}", thread);
+      std::string name =
+          stream != nullptr ? StreamLabel(*stream) : fmt::format("thread {}", thread);
       if (trace_.processes.size() > 1) {
-        name = fmt::format("rank {} process {}, {}", trace_.processes[process].origin.rank,
-                           trace_.processes[process].ordinal, name);
+        name = fmt::format("{}, {}", ProcessText(trace_.processes[process]), name);
       }
       Json& lane = lanes.emplace_back(Json{{"name", name}, {"spans", Json::array()}});
       for (const Span& span : spans) {
@@ -110,8 +111,8 @@ Json TimelineAnswer(const Scene& scene, const Query& query) {
   const double from = range.size() == 2 ? static_cast<double>(range[0].value_or(0)) : 0;
   const double to = range.size() == 2 ? static_cast<double>(range[1].value_or(0)) : last - first;
   Lanes lanes(trace, from, std::max(to, from + 1));
-  std::vector<std::array<uint32_t, 2>> depths(
-      trace.calls.size());  // On its thread, and on streams.
+  // On its thread, and on streams.
+  std::vector<std::array<uint32_t, 2>> depths(trace.calls.size());
   for (CallId id = 0; id < trace.calls.size(); ++id) {
     const Call& call = trace.calls[id];
     if (const CallId parent = call.parent; parent != kNone) {
