@@ -29,11 +29,4 @@ struct Symptoms {
 // leaves noise, and only the simplest such one.
 std::vector<Cause> FindCauses(const Symptoms& symptoms);
 
-// An order of the reference's axes under which it equals the run to within `noise`, other than its
-// own.
-std::optional<std::vector<size_t>> FindPermutation(const ArrayPair& arrays, double noise);
-
-// Whether two views of one shape have finite values to compare, and differ by at most `noise`.
-bool AgreeWithin(const ArrayPair& arrays, double noise);
-
 }  // namespace stagescope

@@ -5,7 +5,7 @@
 #include <map>
 #include <set>
 
-#include "analysis/causes.hpp"
+#include "analysis/agreement.hpp"
 #include "base/text.hpp"
 
 namespace stagescope {
