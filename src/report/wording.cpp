@@ -13,8 +13,6 @@
 namespace stagescope {
 namespace {
 
-const char* TraceName(bool in_reference) { return in_reference ? "the reference" : "the run"; }
-
 std::string SourcesText(const DiffResult& diff, const Finding& finding) {
   const Trace& run = *diff.run;
   const Capture& capture = diff.PairOf(finding.result).run_capture();
@@ -162,35 +160,6 @@ Lines ExplainTexts(const FieldPair& pair) {
                       1 + std::ranges::count(before, '\n'), part(texts[0]), part(texts[1]))};
 }
 
-std::string UnjudgedText(const DiffResult& diff, uint32_t result) {
-  const FieldResult& field = diff.results[result];
-  const std::string size =
-      Brief(field.ruling.scale > 0 ? field.error / field.ruling.scale : field.error);
-  switch (field.ruling.reason) {
-    case Reason::kSummariesOnly:
-      return "its hashes differ, and only summaries were kept";
-    case Reason::kBranchFlipped:
-      return "its inputs have near ties, so a branch may have flipped on noise";
-    case Reason::kNoInterior:
-      return "it differs, and its halo leaves it no interior";
-    case Reason::kLongSum:
-      return "it is off by " + size + " of its scale, which the order of a long sum could explain";
-    case Reason::kDrift:
-      return "it has drifted one way, by " + size +
-             " of its scale, in steps too small to blame; `check` can name the stage";
-    case Reason::kSentinel:
-      return "it differs beside values so large that they look like fill; declare them as its fill "
-             "value";
-    case Reason::kHiddenHistory:
-      return "it is off by " + size +
-             " of its scale, which may be noise from what the filters leave out";
-    default:
-      return "it is off by " + size +
-             " of its scale, which may be noise that rivals its signal; a tolerance for this field "
-             "would judge it";
-  }
-}
-
 // Two significant digits, and never the number itself, whose last bit a comparison may lose.
 double RoundedUp(double number) {
   if (number == 0) return 0;
@@ -266,47 +235,6 @@ std::vector<std::string> ExplainFinding(const DiffResult& diff, const Finding& f
   return lines;
 }
 
-std::string ExplainGap(const DiffResult& diff, const Gap& gap) {
-  const Trace& trace = gap.in_reference ? *diff.reference : *diff.run;
-  const char* own = TraceName(gap.in_reference);
-  const std::string call = gap.call == kNone ? "" : CallText(trace, gap.call);
-  const std::string field =
-      gap.capture == kNone ? ""
-                           : fmt::format("{} {} of {}", SideName(trace.captures[gap.capture].side),
-                                         Printable(trace.FieldOf(gap.capture).name), call);
-  const std::string more =
-      gap.count > 1 ? fmt::format(" (and {} more like it)", Grouped(gap.count - 1)) : "";
-  switch (gap.kind) {
-    case Gap::Kind::kCutShort:
-      if (gap.call == kNone) {
-        return fmt::format("{} is cut short before its first call: {}", own, gap.detail);
-      }
-      return fmt::format("{} is cut short {} {}: {}{}", own,
-                         trace.calls[gap.call].status == CallStatus::kOpen ? "inside" : "after",
-                         call, gap.detail, more);
-    case Gap::Kind::kMisuse:
-      return fmt::format("{} has a mistake in its marks: {}{}", own, Printable(gap.detail), more);
-    case Gap::Kind::kFailure:
-      return fmt::format("in {}, {}{}", own, Printable(gap.detail), more);
-    case Gap::Kind::kDoubt:
-      return gap.detail;
-    case Gap::Kind::kUnjudgedField:
-      return fmt::format("{} is not judged: {}{}", field, UnjudgedText(diff, gap.result), more);
-    case Gap::Kind::kMissingCall:
-      return fmt::format("{} is only in {}{}", call, own, more);
-    case Gap::Kind::kMissingField:
-      return fmt::format("{} is only in {}{}", field, own, more);
-    case Gap::Kind::kFailedCall:
-      return fmt::format("{} failed in {} only, so its outputs were not read{}", call, own, more);
-    case Gap::Kind::kAmbiguousCall:
-      return fmt::format(
-          "{} is not judged: its stage ran on several threads or processes, and no meta "
-          "value tells the calls apart{}",
-          call, more);
-  }
-  return {};
-}
-
 NextSteps StepsAfter(const DiffResult& diff, const Finding& finding) {
   const auto [run, capture, cell] =
       AsRecorded(*diff.run, diff.results[BlamedResult(diff, finding)].run, BlamedCells(finding));
@@ -314,13 +242,6 @@ NextSteps StepsAfter(const DiffResult& diff, const Finding& finding) {
   return {cell && has_values ? ShowCommand(*run, capture, *cell)
                              : ShowCommand(*run, run->captures[capture].call),
           DebugCommand(*run, capture, cell, false)};
-}
-
-std::string NextCommand(const DiffResult& diff, const Gap& gap) {
-  const Trace& trace = gap.in_reference ? *diff.reference : *diff.run;
-  if (gap.call == kNone || trace.joined || IsOfFiles(diff))
-    return "stagescope show " + ShellWord(trace.path);
-  return ShowCommand(trace, gap.call);
 }
 
 PassingTolerance ToleranceToPass(const Comparison& comparison) {
