@@ -86,7 +86,8 @@ LineageGraph::LineageGraph(const Trace& trace, Progress& progress)
     throw Error(Quoted(trace.path) +
                 " holds no fields. Mark some, and record at level summary or full");
   }
-  if (!trace.captures.front().has_summary) {
+  // A joined trace has summaries only for the fields that all its pieces share.
+  if (!std::ranges::all_of(trace.captures, &Capture::has_summary)) {
     computed_.resize(trace.captures.size());
     for (const Capture& capture : trace.captures) {
       progress.Expect(trace.fields[capture.field].bytes());
