@@ -55,23 +55,28 @@ std::string DiffJunit(const DiffResult& diff) {
   for (const Finding& finding : diff.findings) {
     first_findings.try_emplace(KeyOf(diff, BlamedResult(diff, finding)), &finding);
   }
+  const auto add_failure = [&](uint32_t result, const Finding& finding) {
+    std::vector<std::string> lines = ExplainFinding(diff, finding);
+    const CallId call = diff.PairOf(BlamedResult(diff, finding)).run_capture().call;
+    lines.front().insert(0, CallText(*diff.run, call) + ": ");
+    lines.push_back("next: " + StepsAfter(diff, finding).next());
+    add(result, "failure", std::move(lines));
+  };
   for (const FieldRow& row : TabulateFields(diff)) {
-    const auto found = first_findings.find(KeyOf(diff, row.worst));
+    const auto found = first_findings.extract(KeyOf(diff, row.worst));
     const Standing standing = diff.results[row.worst].ruling.standing;
-    if (found != first_findings.end()) {
-      const Finding& finding = *found->second;
-      std::vector<std::string> lines = ExplainFinding(diff, finding);
-      lines.front().insert(
-          0,
-          CallText(*diff.run, diff.PairOf(BlamedResult(diff, finding)).run_capture().call) + ": ");
-      lines.push_back("next: " + StepsAfter(diff, finding).next());
-      add(row.worst, "failure", std::move(lines));
+    if (found) {
+      add_failure(row.worst, *found.mapped());
     } else if (standing > Standing::kEquivalent) {
       add(row.worst, "skipped",
           {IsBad(standing) ? "it inherits an error" : "it could not be judged"});
     } else {
       add(row.worst, "", {});
     }
+  }
+  // A finding may point at the halo of a field that the filters leave out, and so at no row.
+  for (const auto& [key, finding] : first_findings) {
+    add_failure(BlamedResult(diff, *finding), *finding);
   }
   for (size_t i = 0; i < diff.gaps.size(); ++i) {
     suite.Add("incomplete", fmt::format("gap {}", i + 1), "failure",
