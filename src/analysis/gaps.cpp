@@ -87,7 +87,8 @@ void GapList::AddUnreadParts(const Filter& filter) {
 }
 
 void GapList::AddUnpairedCalls(const CallPairing& pairing, bool common_only) {
-  const bool run_is_ambiguous = std::ranges::count(pairing.run.fate, Fate::kAmbiguous) > 0;
+  // Once the run has such a gap, the reference's would say the same again.
+  bool run_is_ambiguous = false;
   for (const bool in_reference : {false, true}) {
     const Trace& trace = in_reference ? reference_ : run_;
     const CallPairing::Calls& calls = in_reference ? pairing.reference : pairing.run;
@@ -102,6 +103,7 @@ void GapList::AddUnpairedCalls(const CallPairing& pairing, bool common_only) {
       if (trace.WorkOf(id).added_ns || is_bare_transfer[id]) continue;
       Gap gap{.in_reference = in_reference, .call = id, .position = position};
       const bool ambiguous = fate == Fate::kAmbiguous && !(in_reference && run_is_ambiguous);
+      run_is_ambiguous = run_is_ambiguous || (ambiguous && !in_reference);
       gap.kind = ambiguous ? Gap::Kind::kAmbiguousCall : Gap::Kind::kMissingCall;
       if (ambiguous || (fate == Fate::kMissing && !common_only)) Add(std::move(gap));
     }
