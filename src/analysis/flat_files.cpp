@@ -63,8 +63,11 @@ void MeetStages(SharedTrace& flat, SharedTrace& staged, std::vector<std::string>
 
 void MeetName(SharedTrace& bare, const Trace& other) {
   const std::vector<std::string> names = other.FieldNames();
-  if (bare->structure != Structure::kOneArray || names.size() != 1 || bare->FieldNames() == names)
+  // A file whose one array was skipped has no field.
+  if (bare->structure != Structure::kOneArray || bare->fields.empty() || names.size() != 1 ||
+      bare->FieldNames() == names) {
     return;
+  }
   const auto renamed = std::make_shared<Trace>(*bare);
   renamed->fields.front().name = names.front();
   bare = renamed;
