@@ -34,7 +34,7 @@ std::string TomlString(std::string_view text) {
     if (c == '"' || c == '\\') out += '\\';
     out += c;
   }
-  return out + "\"";
+  return Printable(out) + "\"";
 }
 
 std::string Literal(std::string_view name) { return TomlString(Escaped(name, "*?{")); }
