@@ -98,7 +98,8 @@ std::string CellText(const FieldInfo& field, const BadCell& cell) {
   int digits = 5;
   const double size = std::max(std::abs(cell.reference.Real()), std::abs(cell.run.Real()));
   if (size > 0 && size > cell.error) {
-    digits = std::max(5, 3 + static_cast<int>(std::log10(size / cell.error)));
+    // The ratio may overflow where only the imaginary parts differ.
+    digits = std::max(5, 3 + static_cast<int>(std::min(std::log10(size / cell.error), 17.0)));
   }
   const auto text = [digits](const Value& value) {
     const int most = ComponentType(value.type) == ElementType::kFloat64 ? 15 : 6;
@@ -164,6 +165,7 @@ Lines ExplainTexts(const FieldPair& pair) {
 double RoundedUp(double number) {
   if (number == 0) return 0;
   const double unit = std::pow(10.0, std::floor(std::log10(number)) - 1);
+  if (unit == 0) return 2 * number;  // One of the smallest subnormals.
   return ParseNumber<double>(fmt::format("{:.1e}", (std::floor(number * 1.0001 / unit) + 1) * unit))
       .value_or(number);
 }
@@ -206,7 +208,9 @@ const BadCells& BlamedCells(const Finding& finding) {
 std::vector<std::string> ExplainFinding(const DiffResult& diff, const Finding& finding) {
   if (finding.error_follows_halo) return ExplainHalo(diff, finding);
   const FieldPair pair = diff.PairOf(finding.result);
-  if (pair.reference_field().is_text && pair.run_field().is_text) return ExplainTexts(pair);
+  if (pair.reference_field().is_text && pair.run_field().is_text && pair.HasValues()) {
+    return ExplainTexts(pair);
+  }
   const Comparison comparison = diff.ComparisonOf(finding.result);
   Lines lines = {SourcesText(diff, finding), FaultText(diff, finding.result)};
   if (pair.run_capture().side == Side::kOutput) {
