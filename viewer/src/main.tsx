@@ -6,7 +6,7 @@ import type { Answers, Place } from "./answers";
 import { FieldView } from "./field";
 import { LineageView } from "./lineage";
 import { Overview } from "./overview";
-import { Awaited, Choice, printable, Verdict } from "./parts";
+import { Alert, Awaited, Choice, printable, Verdict } from "./parts";
 import { ProfileView } from "./profile";
 import { ask, isReport, Subject, useAnswer } from "./requests";
 import { Settings } from "./settings";
@@ -14,6 +14,10 @@ import { Settings } from "./settings";
 type State = Answers["state"];
 type Summary = Answers["summary"];
 const VIEWS = ["overview", "field", "lineage", "profile", "settings"].slice(0, isReport ? 2 : 5);
+
+function isBusy(state: State | undefined): boolean {
+  return state?.status === "opening" || state?.status === "comparing";
+}
 
 /** It keeps asking, since the traces may grow. */
 function useWatchedState(): { state?: State; failure?: string; refresh: () => void } {
@@ -25,8 +29,8 @@ function useWatchedState(): { state?: State; failure?: string; refresh: () => vo
     const take = (result: typeof latest): void => {
       if (!isCurrent) return;
       setLatest(result);
-      const isBusy = result.state?.status === "opening" || result.state?.status === "comparing";
-      if (!isReport) setTimeout(() => isCurrent && setRound(round + 1), isBusy ? 80 : 1000);
+      const pause = isBusy(result.state) ? 80 : 1000;
+      if (!isReport) setTimeout(() => isCurrent && setRound(round + 1), pause);
     };
     ask("state", { reference, run }).then(
       (state) => take({ state }),
@@ -108,7 +112,6 @@ function Page({ state, refresh }: { state: State; refresh: () => void }): JSX.El
         }
       : undefined);
   const stepFinding = useKeys(summary, place);
-  const isBusy = state.status === "opening" || state.status === "comparing";
   const body = (answer: Summary): JSX.Element => {
     if (view === "overview") return <Overview summary={answer} place={place} />;
     if (view === "profile")
@@ -125,7 +128,7 @@ function Page({ state, refresh }: { state: State; refresh: () => void }): JSX.El
         <h1>Stagescope</h1>
         <Traces state={state} />
         {summary?.verdict && <Verdict word={summary.verdict} />}
-        {isBusy && (
+        {isBusy(state) && (
           <label class="quiet">
             {state.status}
             <progress value={state.progress} />
@@ -158,12 +161,8 @@ function Page({ state, refresh }: { state: State; refresh: () => void }): JSX.El
         )}
       </nav>
       <main>
-        {state.error && (
-          <p class="failure" role="alert">
-            {state.error}
-          </p>
-        )}
-        {(state.version !== null || isBusy) && (
+        {state.error && <Alert text={state.error} />}
+        {(state.version !== null || isBusy(state)) && (
           <Awaited pending={pending}>{(answer) => <div class="cards">{body(answer)}</div>}</Awaited>
         )}
       </main>

@@ -69,17 +69,20 @@ export function Card(props: {
   );
 }
 
+export function Alert({ text }: { text: string }): JSX.Element {
+  return (
+    <p class="failure" role="alert">
+      {text}
+    </p>
+  );
+}
+
 export function Awaited<T>(props: {
   pending: Pending<T>;
   children: (answer: T) => ComponentChildren;
 }): JSX.Element {
   const { answer, failure, isStale } = props.pending;
-  if (failure !== undefined)
-    return (
-      <p class="failure" role="alert">
-        {failure}
-      </p>
-    );
+  if (failure !== undefined) return <Alert text={failure} />;
   if (answer === undefined)
     return (
       <p class="quiet" aria-busy="true">

@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { Answers } from "./answers";
-import { Card, Entry } from "./parts";
+import { Alert, Card, Entry } from "./parts";
 import { sendSettings } from "./requests";
 
 const HINTS = {
@@ -97,11 +97,7 @@ export function Settings({
           placeholder="No rules yet. Every rule of a mapping works here."
           onInput={(event) => setText(event.currentTarget.value)}
         />
-        {failure && (
-          <p class="failure" role="alert">
-            {failure}
-          </p>
-        )}
+        {failure && <Alert text={failure} />}
         <div class="controls">
           <button type="button" onClick={() => send(text, "apply")}>
             Apply
