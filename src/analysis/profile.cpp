@@ -183,6 +183,7 @@ class GroupBuilder {
       StageProfile& stage = group.stages.emplace_back(rows_[row].Finish());
       stage.depth = depth;
       if (depth > 0) stage.name.erase(0, Around(stage.stage, paths_).size() + 1);
+      if (stage.stage.empty()) continue;  // The outermost rows, itself included, have that key.
       for (const size_t child : children[rows_[row].stage]) waiting.emplace_back(child, depth + 1);
     }
   }
