@@ -16,7 +16,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-struct Arguments {
+struct CheckArguments {
   std::string reference;
   std::string port;
   std::string directory;
@@ -40,7 +40,7 @@ bool IsTrace(const std::string& text) {
 
 class Checker {
  public:
-  explicit Checker(const Arguments& given)
+  explicit Checker(const CheckArguments& given)
       : given_(given),
         options_(given.verdict.ForDiff()),
         directory_(given.directory.empty() ? NewDirectory() : given.directory) {}
@@ -122,7 +122,7 @@ class Checker {
     return trace;
   }
 
-  const Arguments& given_;
+  const CheckArguments& given_;
   DiffOptions options_;
   std::string directory_;
   std::deque<Trace> traces_;
@@ -132,7 +132,7 @@ class Checker {
 }  // namespace
 
 Action DefineCheck(Command& command) {
-  const auto given = std::make_shared<Arguments>();
+  const auto given = std::make_shared<CheckArguments>();
   command.Describe("Run a reference and its port, and name every stage of the port that is wrong",
                    "  stagescope check --reference 'python model.py' --port './model --gpu'\n"
                    "  stagescope check --reference cpu.trace --port ./model --junit report.xml\n\n"

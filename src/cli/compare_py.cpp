@@ -11,9 +11,10 @@
 namespace stagescope {
 namespace {
 
-constexpr double kDefault = 1e-12;
-constexpr uint64_t kMostBytes = uint64_t{4} << 20U;
-constexpr const char* kExample = R"(; it takes an object in UTF-8, such as {"u": 1e-9, "t": 1e-6})";
+constexpr double kDefaultTolerance = 1e-12;
+constexpr uint64_t kMostToleranceBytes = uint64_t{4} << 20U;
+constexpr const char* kToleranceExample =
+    R"(; it takes an object in UTF-8, such as {"u": 1e-9, "t": 1e-6})";
 
 Tolerance ToleranceOf(std::optional<double> number, const std::string& subject) {
   if (!number || !std::isfinite(*number) || *number < 0) {
@@ -24,7 +25,7 @@ Tolerance ToleranceOf(std::optional<double> number, const std::string& subject) 
 
 nlohmann::json ReadObject(const std::string& path) {
   const File file = File::OpenForReading(path);
-  if (file.Size() > kMostBytes)
+  if (file.Size() > kMostToleranceBytes)
     throw Error(Quoted(path) + " is over the limit of 4 MiB for tolerances");
   const std::string text = file.ReadAll();
   try {
@@ -34,9 +35,9 @@ nlohmann::json ReadObject(const std::string& path) {
   } catch (const nlohmann::json::exception& error) {
     const std::string_view message = error.what();
     throw Error(Quoted(path) + " is not JSON: " +
-                Printable(message.substr(message.find(' ') + 1, 200)) + kExample);
+                Printable(message.substr(message.find(' ') + 1, 200)) + kToleranceExample);
   }
-  throw Error(Quoted(path) + " is not a list of tolerances" + kExample);
+  throw Error(Quoted(path) + " is not a list of tolerances" + kToleranceExample);
 }
 
 }  // namespace
@@ -46,7 +47,7 @@ void ApplyComparePyTolerances(std::optional<double> general, const std::string& 
   if (general && options.tolerance)
     throw Error("give either --tolerance, or --rtol, --atol and --ulp");
   if (!options.tolerance)
-    options.tolerance = ToleranceOf(general.value_or(kDefault), "--tolerance");
+    options.tolerance = ToleranceOf(general.value_or(kDefaultTolerance), "--tolerance");
   options.halos = true;
   if (path.empty()) return;
   const nlohmann::json object = ReadObject(path);

@@ -17,7 +17,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-struct Arguments {
+struct ConvertArguments {
   std::string source;
   std::string target;
   Options options;
@@ -53,7 +53,8 @@ std::string PlaceOf(const std::string& source) {
   return fs::exists(source) ? source : source.substr(0, source.rfind(':'));
 }
 
-Notes Write(const Arguments& given, const Trace& trace, const std::vector<CaptureId>& chosen) {
+Notes Write(const ConvertArguments& given, const Trace& trace,
+            const std::vector<CaptureId>& chosen) {
   const bool overwrite = given.options.contains("overwrite");
   const size_t colon = given.target.rfind(':');
   const bool is_archive = colon != std::string::npos &&
@@ -83,7 +84,7 @@ Notes Write(const Arguments& given, const Trace& trace, const std::vector<Captur
   return WriteArrayFile(trace, chosen, *format, given.target);
 }
 
-int Convert(const Arguments& given) {
+int Convert(const ConvertArguments& given) {
   const Filter filter(FilterTextOf(given.options));
   Trace trace = OpenTrace(given.source);
   if (trace.without_records && !filter.DropsCalls() && FormatOf(given.target))
@@ -108,7 +109,7 @@ int Convert(const Arguments& given) {
 }  // namespace
 
 Action DefineConvert(Command& command) {
-  const auto given = std::make_shared<Arguments>();
+  const auto given = std::make_shared<ConvertArguments>();
   command.Describe("Write a trace, or a part of it, in another format",
                    "  stagescope convert run.trace run.npz\n"
                    "  stagescope convert run.trace archive:model\n"

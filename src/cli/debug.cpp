@@ -9,15 +9,15 @@
 #include "cli/process.hpp"
 #include "cli/terminal.hpp"
 #include "cli/vscode.hpp"
+#include "report/json.hpp"
 #include "trace/job.hpp"
 
 namespace stagescope {
 namespace {
 
 namespace fs = std::filesystem;
-using Json = nlohmann::ordered_json;
 
-struct Arguments {
+struct DebugArguments {
   std::string at;
   bool exit = false;
   std::string watch;
@@ -52,7 +52,7 @@ void RequireOneCell(const std::string& watch) {
   }
 }
 
-void Validate(const Arguments& given) {
+void Validate(const DebugArguments& given) {
   if (given.program.empty())
     throw Error("debug needs a program: stagescope debug --at CALL -- PROGRAM ARGS...");
   if (given.exit && given.at.empty()) throw Error("--exit needs a call: add --at CALL");
@@ -77,7 +77,7 @@ void Validate(const Arguments& given) {
 }
 
 // One line of ASCII, whatever the user's text holds.
-std::string SetupCommand(const Arguments& given, const Tracing& tracing) {
+std::string SetupCommand(const DebugArguments& given, const Tracing& tracing) {
   const Json request = {{"command", fs::read_symlink("/proc/self/exe")},
                         {"at", given.at.empty() ? "" : CallSelector::Parse(given.at).Text()},
                         {"exit", given.exit},
@@ -91,7 +91,7 @@ std::string SetupCommand(const Arguments& given, const Tracing& tracing) {
   return "stagescope setup " + request.dump(-1, ' ', true, Json::error_handler_t::replace);
 }
 
-int WriteForVsCode(const Arguments& given, const std::vector<std::string>& program) {
+int WriteForVsCode(const DebugArguments& given, const std::vector<std::string>& program) {
   const std::string path = ".vscode/launch.json";
   std::string name = "Stagescope: " + fs::path(given.program.back()).filename().string();
   if (!given.at.empty()) name = "Stagescope: " + given.at;
@@ -125,7 +125,7 @@ bool IsOtherRank(const std::string& at) {
   return wanted != std::to_string(job.rank);
 }
 
-int Debug(const Arguments& given) {
+int Debug(const DebugArguments& given) {
   Validate(given);
   const std::vector<std::string> program = WithNativeProgram(given.program);
   unsetenv("STAGESCOPE_TRACE");
@@ -175,7 +175,7 @@ int Debug(const Arguments& given) {
 }  // namespace
 
 Action DefineDebug(Command& command) {
-  const auto given = std::make_shared<Arguments>();
+  const auto given = std::make_shared<DebugArguments>();
   command.Describe(
       "Stop gdb at a stage, at the line that writes a cell, or at the first bad operation",
       "  stagescope debug --at 'diffusion/flux#7' -- ./model\n"

@@ -19,14 +19,14 @@ namespace stagescope {
 namespace {
 
 constexpr int kOldestGdb = 12;
-volatile char watched = 0;
+volatile char watched_byte = 0;
 
 bool TripsWatchpoint([[maybe_unused]] pid_t child) {
 #if defined(__x86_64__)
   constexpr size_t kRegisters = offsetof(user, u_debugreg);
   constexpr long kOnWritingTheFirst = 0x10001;
   int status = 0;
-  return ptrace(PTRACE_POKEUSER, child, kRegisters, &watched) == 0 &&
+  return ptrace(PTRACE_POKEUSER, child, kRegisters, &watched_byte) == 0 &&
          ptrace(PTRACE_POKEUSER, child, kRegisters + (7 * sizeof(long)), kOnWritingTheFirst) == 0 &&
          ptrace(PTRACE_CONT, child, nullptr, nullptr) == 0 && waitpid(child, &status, 0) == child &&
          WIFSTOPPED(status) && WSTOPSIG(status) == SIGTRAP;
@@ -69,7 +69,7 @@ Tracing ProbeTracing() {
   if (child == 0) {
     if (ptrace(PTRACE_TRACEME, 0, nullptr, nullptr) != 0) _exit(errno);
     (void)raise(SIGSTOP);
-    watched = 1;
+    watched_byte = 1;
     _exit(0);
   }
   int status = 0;

@@ -9,7 +9,7 @@
 namespace stagescope {
 namespace {
 
-struct Arguments {
+struct DiffArguments {
   std::string reference;
   std::string run;
   std::vector<std::string> noise;
@@ -17,7 +17,7 @@ struct Arguments {
   VerdictOptions verdict;
 };
 
-int CompareTraces(const Arguments& given) {
+int CompareTraces(const DiffArguments& given) {
   const MpiTeam processes;
   const Trace reference = OpenTrace(given.reference);
   const Trace run = OpenTrace(given.run);
@@ -38,7 +38,7 @@ int CompareTraces(const Arguments& given) {
 }  // namespace
 
 Action DefineDiff(Command& command) {
-  const auto given = std::make_shared<Arguments>();
+  const auto given = std::make_shared<DiffArguments>();
   command.Describe("Compare two traces and name the first stage that differs",
                    "  stagescope diff cpu.trace gpu.trace\n"
                    "  stagescope diff cpu.trace gpu.trace --noise jittered.trace\n"

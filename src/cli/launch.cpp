@@ -31,14 +31,14 @@ namespace {
 
 constexpr int kSignalStatus = 128;
 
-std::atomic<pid_t> child = 0;
+std::atomic<pid_t> running_program = 0;
 std::atomic<int> interrupted = 0;
 
 // The terminal sends its signals to the program too; those sent to this process alone are passed
 // on.
 void PassOn(int signal, siginfo_t* info, void* /*context*/) {
   interrupted = signal;
-  if (child > 0 && info->si_code != SI_KERNEL) kill(child, signal);
+  if (running_program > 0 && info->si_code != SI_KERNEL) kill(running_program, signal);
 }
 
 int Execute(const std::vector<std::string>& program, const std::string& log) {
@@ -66,12 +66,12 @@ int Execute(const std::vector<std::string>& program, const std::string& log) {
   posix_spawn_file_actions_destroy(&actions);
   errno = failure;
   if (errno != 0) throw Error(SystemFailure("run", program[0]));
-  child = pid;
+  running_program = pid;
   int status = 0;
   while (waitpid(pid, &status, 0) < 0) {
     if (errno != EINTR) throw Error(SystemFailure("wait for", program[0]));
   }
-  child = 0;
+  running_program = 0;
   for (const auto& [signal, action] : saved) sigaction(signal, &action, nullptr);
   // A command with more to do must not outlive a Ctrl-C.
   if (!log.empty() && interrupted != 0) throw Interruption(interrupted);

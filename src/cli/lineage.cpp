@@ -10,7 +10,7 @@
 namespace stagescope {
 namespace {
 
-struct Arguments {
+struct LineageArguments {
   std::string trace;
   std::string call;
   std::string field;
@@ -21,7 +21,7 @@ struct Arguments {
   bool dot = false;
 };
 
-int PrintLineage(const Arguments& given) {
+int PrintLineage(const LineageArguments& given) {
   if (given.json && given.dot) throw Error("--json and --dot are two forms of output; choose one");
   const Trace trace = OpenTrace(given.trace);
   const LineageGraph graph(trace, ProgressBar("reading").progress());
@@ -40,7 +40,7 @@ int PrintLineage(const Arguments& given) {
 }  // namespace
 
 Action DefineLineage(Command& command) {
-  const auto given = std::make_shared<Arguments>();
+  const auto given = std::make_shared<LineageArguments>();
   command.Describe("Print what a field came from, or what it flows into",
                    "  stagescope lineage run.trace 'diffusion/flux#7' flx\n"
                    "  stagescope lineage run.trace init u --forward --dot | dot -Tsvg > u.svg");

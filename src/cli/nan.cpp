@@ -8,14 +8,14 @@
 namespace stagescope {
 namespace {
 
-struct Arguments {
+struct NanArguments {
   std::string trace;
   Options options;
   bool all = false;
   bool json = false;
 };
 
-int Search(Arguments& given) {
+int Search(NanArguments& given) {
   const Trace trace = OpenTrace(given.trace);
   const LineageGraph graph(trace, ProgressBar("reading").progress());
   const OriginSearch search = FindOrigins(graph, given.options["expect"]);
@@ -27,7 +27,7 @@ int Search(Arguments& given) {
 }  // namespace
 
 Action DefineNan(Command& command) {
-  const auto given = std::make_shared<Arguments>();
+  const auto given = std::make_shared<NanArguments>();
   command.Describe("Trace every NaN and Inf back to where it was born",
                    "  stagescope nan run.trace\n"
                    "  stagescope nan run.trace --expect sst --expect 'attention:scores=-inf'\n\n"

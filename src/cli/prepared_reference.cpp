@@ -13,14 +13,12 @@
 
 namespace stagescope {
 
-namespace fs = std::filesystem;
-
 PreparedReference::PreparedReference(const Options& given, const RecordSettings& settings,
                                      const std::string& trace)
     : path_(settings.against) {
   if (path_.empty()) return;
   const auto reference = std::make_shared<Trace>(OpenTrace(given.at("against")));
-  if (std::error_code ignored; fs::equivalent(path_, trace, ignored)) {
+  if (std::error_code ignored; std::filesystem::equivalent(path_, trace, ignored)) {
     throw Error(Quoted(trace) + " is the reference itself. Record into another trace");
   }
   if (reference->captures.empty() ||
@@ -31,20 +29,20 @@ PreparedReference::PreparedReference(const Options& given, const RecordSettings&
   if (!settings.map.empty()) MapReference(reference, LoadMapping(given.at("map")), nullptr, true);
   has_several_processes_ = reference->processes.size() > 1;
   if (IsNativeTrace(path_)) return;
-  const fs::path beside = fs::absolute(trace + "/..").lexically_normal();
+  const std::filesystem::path beside = std::filesystem::absolute(trace + "/..").lexically_normal();
   path_ = beside / ("converted-" + RunTag(NewRunId()) + ".trace");
   try {
     WriteTraceCopy(*reference, path_);
   } catch (const Error&) {
     std::error_code ignored;
-    fs::remove_all(path_, ignored);
+    std::filesystem::remove_all(path_, ignored);
     throw;
   }
   is_copy_ = true;
 }
 
 PreparedReference::~PreparedReference() {
-  if (std::error_code ignored; is_copy_) fs::remove_all(path_, ignored);
+  if (std::error_code ignored; is_copy_) std::filesystem::remove_all(path_, ignored);
 }
 
 }  // namespace stagescope

@@ -12,7 +12,7 @@
 namespace stagescope {
 namespace {
 
-struct Arguments {
+struct ProfileArguments {
   std::string trace;
   std::string other;
   std::optional<double> max_slowdown;
@@ -39,7 +39,7 @@ double ParsePercent(const std::string& text) {
   throw Error("--max-slowdown is " + Quoted(text) + "; it takes a percentage, such as 10");
 }
 
-void RefuseConflicts(const Arguments& given) {
+void RefuseConflicts(const ProfileArguments& given) {
   if (given.max_slowdown && given.other.empty()) throw Error("--max-slowdown needs --vs OTHER");
   if (!given.other.empty() && given.options.grouping != Grouping::kWhole) {
     throw Error("--vs compares whole traces; in place of --by, pick a rank with --rank");
@@ -47,7 +47,8 @@ void RefuseConflicts(const Arguments& given) {
   if (given.json && given.ctest) throw Error("--json and --ctest both print; choose one");
 }
 
-void Export(const Arguments& given, const CallTimes& times, const Profile& profile) {
+void WriteProfileFiles(const ProfileArguments& given, const CallTimes& times,
+                       const Profile& profile) {
   if (!given.csv.empty()) WriteFile(given.csv, ProfileCsv(profile));
   if (!given.folded.empty()) {
     ProfileOptions as_tree = given.options;
@@ -60,13 +61,13 @@ void Export(const Arguments& given, const CallTimes& times, const Profile& profi
   }
 }
 
-int Report(Arguments& given) {
+int ReportProfile(ProfileArguments& given) {
   RefuseConflicts(given);
   given.options.filter = Filter(FilterTextOf(given.filters));
   const Trace trace = OpenTrace(given.trace);
   const CallTimes times(trace);
   const Profile profile = BuildProfile(times, given.options);
-  Export(given, times, profile);
+  WriteProfileFiles(given, times, profile);
   const Style style = Style::For(STDOUT_FILENO);
   const std::string measurements = given.ctest ? ProfileCtest(profile) : "";
   if (given.other.empty()) {
@@ -84,7 +85,7 @@ int Report(Arguments& given) {
 }  // namespace
 
 Action DefineProfile(Command& command) {
-  const auto given = std::make_shared<Arguments>();
+  const auto given = std::make_shared<ProfileArguments>();
   command.Describe("Print where the time of a run went",
                    "  stagescope run -o run.trace --level time -- ./model\n"
                    "  stagescope profile run.trace --chrome timeline.json\n"
@@ -106,7 +107,7 @@ Action DefineProfile(Command& command) {
   command.Path("--chrome", "FILE", given->chrome, "Also write a timeline, for Perfetto");
   command.Path("--folded", "FILE", given->folded, "Also write folded stacks, for flame graphs");
   command.Switch("--ctest", given->ctest, "Also print measurements for CTest and CDash");
-  return [given] { return WithJsonErrors(given->json, [&] { return Report(*given); }); };
+  return [given] { return WithJsonErrors(given->json, [&] { return ReportProfile(*given); }); };
 }
 
 }  // namespace stagescope

@@ -14,7 +14,7 @@
 namespace stagescope {
 namespace {
 
-struct Arguments {
+struct ShellArguments {
   std::string reference;
   std::string run;
   std::string call;
@@ -23,7 +23,7 @@ struct Arguments {
   VerdictOptions verdict;
 };
 
-uint32_t ChosenResult(const Arguments& given, const DiffResult& diff) {
+uint32_t ChosenResult(const ShellArguments& given, const DiffResult& diff) {
   if (given.call.empty()) {
     if (!diff.findings.empty()) return BlamedResult(diff, diff.findings.front());
     throw Error("there is no finding to open; name a call and a field");
@@ -36,14 +36,14 @@ uint32_t ChosenResult(const Arguments& given, const DiffResult& diff) {
   return static_cast<uint32_t>(found - diff.results.begin());
 }
 
-Json Export(const ArrayView& view, const std::string& path) {
+Json SaveArray(const ArrayView& view, const std::string& path) {
   std::string cells(view.cells() * SizeOf(view.type), '\0');
   view.CopyTo(reinterpret_cast<std::byte*>(cells.data()), Order::kRowMajor);
   WriteFile(path, cells);
   return {{"file", path}, {"type", Traits(view.type).name}, {"shape", view.shape}};
 }
 
-int OpenShell(const Arguments& given) {
+int OpenShell(const ShellArguments& given) {
   const std::string python = FindProgram("python") ? "python" : "python3";
   if (!Ask({python, "-c", "import stagescope"}).succeeded) {
     throw Error(
@@ -62,8 +62,8 @@ int OpenShell(const Arguments& given) {
                                : ArrayPair{ArrayView::Of(*diff.reference, pair.reference),
                                            ArrayView::Of(*diff.run, pair.run)};
   const ScratchDirectory scratch;  // Python removes it.
-  const Json request = {{"reference", Export(arrays.reference, scratch.path() + "/reference")},
-                        {"run", Export(arrays.run, scratch.path() + "/run")},
+  const Json request = {{"reference", SaveArray(arrays.reference, scratch.path() + "/reference")},
+                        {"run", SaveArray(arrays.run, scratch.path() + "/run")},
                         {"call", recorded.trace->captures[recorded.capture].call},
                         {"title", FieldText(*diff.run, pair.run)}};
   if (given.call.empty()) Print(DiffText(diff, Detail::kBrief, Style()));
@@ -74,7 +74,7 @@ int OpenShell(const Arguments& given) {
 }  // namespace
 
 Action DefineShell(Command& command) {
-  const auto given = std::make_shared<Arguments>();
+  const auto given = std::make_shared<ShellArguments>();
   command.Describe("Open Python at the first finding, with both arrays loaded",
                    "  stagescope shell cpu.trace gpu.trace\n  stagescope shell cpu.trace gpu.trace "
                    "'diffusion/flux#7' flx");

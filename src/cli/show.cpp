@@ -15,7 +15,7 @@ namespace {
 
 constexpr size_t kCallsListed = 20;
 
-struct Arguments {
+struct ShowArguments {
   std::string trace;
   std::string call;
   std::string field;
@@ -24,7 +24,7 @@ struct Arguments {
   bool all = false;
 };
 
-std::string Show(const Arguments& given) {
+std::string Show(const ShowArguments& given) {
   const Trace trace = OpenTrace(given.trace);
   const Style style = Style::For(STDOUT_FILENO);
   if (!given.call.empty()) {
@@ -45,7 +45,7 @@ std::string Show(const Arguments& given) {
 }  // namespace
 
 Action DefineShow(Command& command) {
-  const auto given = std::make_shared<Arguments>();
+  const auto given = std::make_shared<ShowArguments>();
   command.Describe("Print a trace's origin and calls, one call's fields, or a field's values",
                    "  stagescope show run.trace\n"
                    "  stagescope show run.trace 'diffusion/flux#7'\n"

@@ -24,7 +24,7 @@ using Values = std::vector<std::pair<std::string, std::string>>;
 
 constexpr size_t kMostVariants = 64;
 
-struct Arguments {
+struct SweepArguments {
   Words parameters;
   Words commands;  // NAME=COMMAND
   Words program;
@@ -63,7 +63,7 @@ struct Variant {
   }
 };
 
-std::vector<Variant> Commands(const Arguments& given) {
+std::vector<Variant> Commands(const SweepArguments& given) {
   if (given.program.empty() == given.commands.empty()) {
     throw Error(
         "sweep needs either a program after --, or --variant NAME=COMMAND: "
@@ -82,7 +82,8 @@ std::vector<Variant> Commands(const Arguments& given) {
 }
 
 // Every command with every combination of the parameters after the first.
-std::vector<Variant> Variants(const Arguments& given, const std::vector<Parameter>& parameters) {
+std::vector<Variant> Variants(const SweepArguments& given,
+                              const std::vector<Parameter>& parameters) {
   std::vector<Variant> variants = Commands(given);
   for (const Parameter& parameter : parameters) {
     const std::string placeholder = "{" + parameter.name + "}";
@@ -118,7 +119,7 @@ std::vector<Variant> Variants(const Arguments& given, const std::vector<Paramete
 
 class Sweeper {
  public:
-  Sweeper(const Arguments& given, const std::vector<Parameter>& parameters)
+  Sweeper(const SweepArguments& given, const std::vector<Parameter>& parameters)
       : given_(given),
         variants_(Variants(given, parameters)),
         sweep_(parameters.front(), Names()) {}
@@ -202,7 +203,7 @@ class Sweeper {
     }
   }
 
-  const Arguments& given_;
+  const SweepArguments& given_;
   std::vector<Variant> variants_;
   Sweep sweep_;
   ScratchDirectory scratch_;
@@ -212,7 +213,7 @@ class Sweeper {
 }  // namespace
 
 Action DefineSweep(Command& command) {
-  const auto given = std::make_shared<Arguments>();
+  const auto given = std::make_shared<SweepArguments>();
   command.Describe("Time a command over problem sizes, and compare its variants",
                    "  stagescope sweep size=8,16,...,4096 -- ./pipeline {size}\n"
                    "  stagescope sweep size=8,16,...,4096 device=cpu,gpu --svg sweep.svg -- "

@@ -13,8 +13,6 @@
 
 namespace stagescope {
 
-using namespace std::chrono_literals;
-
 void Print(std::string_view text) {
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
     throw Error(SystemFailure("write", "standard output"));
@@ -48,7 +46,7 @@ void RequireWritable(const std::string& path) {
 ProgressBar::ProgressBar(std::string_view verb, Unit unit)
     : verb_(verb),
       unit_(unit),
-      next_draw_(std::chrono::steady_clock::now() + 500ms),
+      next_draw_(std::chrono::steady_clock::now() + std::chrono::milliseconds(500)),
       progress_(isatty(STDERR_FILENO) == 1
                     ? [this](uint64_t done, uint64_t total) { Draw(done, total); }
                     : Progress::Listener()) {}
@@ -60,7 +58,7 @@ ProgressBar::~ProgressBar() {
 void ProgressBar::Draw(uint64_t done, uint64_t total) {
   const auto now = std::chrono::steady_clock::now();
   if (now < next_draw_ || total == 0) return;
-  next_draw_ = now + 100ms;
+  next_draw_ = now + std::chrono::milliseconds(100);
   drawn_ = true;
   constexpr uint64_t kWidth = 30;
   done = std::min(done, total);

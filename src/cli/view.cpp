@@ -14,7 +14,7 @@
 namespace stagescope {
 namespace {
 
-struct Arguments {
+struct ViewArguments {
   std::string first;
   std::string second;
   std::vector<std::string> noise;
@@ -24,7 +24,7 @@ struct Arguments {
   VerdictOptions verdict;
 };
 
-void Announce(const Arguments& given, const std::string& address) {
+void Announce(const ViewArguments& given, const std::string& address) {
   Print(address + "\n");
   (void)std::fflush(stdout);
   const bool has_screen =
@@ -39,7 +39,7 @@ void Announce(const Arguments& given, const std::string& address) {
   Warn("press Ctrl-C to end the viewer");
 }
 
-int View(const Arguments& given) {
+int View(const ViewArguments& given) {
   if (given.port > UINT16_MAX) throw Error("--port is over 65535");
   for (const std::string& trace : {given.first, given.second}) {
     if (trace.empty() || std::filesystem::exists(trace.substr(0, trace.rfind(':'))) ||
@@ -62,7 +62,7 @@ int View(const Arguments& given) {
 }  // namespace
 
 Action DefineView(Command& command) {
-  const auto given = std::make_shared<Arguments>();
+  const auto given = std::make_shared<ViewArguments>();
   command.Describe(
       "Look at a trace, or at how two differ, in a browser",
       "  stagescope view cpu.trace gpu.trace\n  stagescope view run.trace --port 8000");

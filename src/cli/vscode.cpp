@@ -6,14 +6,14 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/text.hpp"
+#include "report/json.hpp"
 
 namespace stagescope {
 namespace {
 
 namespace fs = std::filesystem;
-using Json = nlohmann::ordered_json;
 
-constexpr uint64_t kMostBytes = 4 << 20;
+constexpr uint64_t kMostLaunchBytes = 4 << 20;
 constexpr int kMostNesting = 64;
 constexpr std::string_view kSpace = " \t\r\n";
 
@@ -61,7 +61,7 @@ std::string ReadText(const std::string& path) {
   if (!fs::exists(path)) return {};
   if (!fs::is_regular_file(path)) throw Error("it is not a file");
   const File file = File::OpenForReading(path);
-  if (file.Size() > kMostBytes) throw Error("it is over 4 MiB");
+  if (file.Size() > kMostLaunchBytes) throw Error("it is over 4 MiB");
   std::string text = file.ReadAll();
   if (text.find('\0') != std::string::npos) throw Error("it is not in UTF-8");
   return text;

@@ -15,14 +15,14 @@
 namespace stagescope {
 
 // The numbers are those of the C ABI.
-enum class Api : uint8_t { kNone, kCuda, kOpenCl };
+enum class Api : uint8_t { kNoApi, kCuda, kOpenCl };
 
 // A CUDA stream or an OpenCL queue.
 struct Stream {
-  Api api = Api::kNone;
+  Api api = Api::kNoApi;
   void* handle = nullptr;
 
-  explicit operator bool() const { return api != Api::kNone; }
+  explicit operator bool() const { return api != Api::kNoApi; }
   bool operator==(const Stream&) const = default;
 };
 
@@ -77,7 +77,7 @@ struct Track {
 
 // Where the cell with all indices 0 lies.
 struct DeviceArray {
-  Api api = Api::kNone;
+  Api api = Api::kNoApi;
   void* owner = nullptr;  // A CUDA context or an OpenCL buffer.
   uint64_t position = 0;  // A CUDA address, or an offset in the buffer.
   uint64_t address = 0;   // For lineage: unique among the arrays of host and devices.

@@ -60,14 +60,14 @@ enum Info : uint16_t {
 constexpr uint64_t kOutOfOrder = 1;
 constexpr uint64_t kProfiling = 2;
 
-void Require(int status, bool is_fault = false) {
+void RequireSuccess(int status, bool is_fault = false) {
   if (status != 0) throw DeviceError(OpenClStatusName(status), status, is_fault);
 }
 
 template <class Value>
 Value Ask(const OpenClLibrary::Query& query, void* object, Info info) {
   Value value{};
-  Require(query(object, info, sizeof value, static_cast<void*>(&value), nullptr));
+  RequireSuccess(query(object, info, sizeof value, static_cast<void*>(&value), nullptr));
   return value;
 }
 
@@ -81,7 +81,7 @@ class QueueClock final : public DeviceClock {
 
   void* Mark(Stream stream) override {
     void* event = nullptr;
-    Require(cl_.mark(stream.handle, 0, nullptr, &event));
+    RequireSuccess(cl_.mark(stream.handle, 0, nullptr, &event));
     // Otherwise it might never be sent to the device.
     cl_.flush(stream.handle);
     return event;
@@ -93,8 +93,8 @@ class QueueClock final : public DeviceClock {
     int64_t ns = 0;
     const int status = cl_.event_times(marker, kEndTime, sizeof ns, &ns, nullptr);
     cl_.release_event(marker);
-    Require(state, true);
-    Require(status);
+    RequireSuccess(state, true);
+    RequireSuccess(status);
     return ns;
   }
 
@@ -134,13 +134,13 @@ class OpenCl final : public Backend {
     void* marker = nullptr;
     constexpr int kNotAQueue = -36;
     const int marked = cl_.mark(stream.handle, 0, nullptr, &marker);
-    Require(marked, marked != kNotAQueue);
+    RequireSuccess(marked, marked != kNotAQueue);
     // After a fault, NVIDIA's driver fails the query too.
     const int finished = cl_.finish(stream.handle);
     int state = 0;
     const int asked = cl_.event_info(marker, kEventStatus, sizeof state, &state, nullptr);
     cl_.release_event(marker);
-    for (const int status : {finished, asked, std::min(state, 0)}) Require(status, true);
+    for (const int status : {finished, asked, std::min(state, 0)}) RequireSuccess(status, true);
   }
 
   Track TrackOf(Stream stream) override {
@@ -160,14 +160,14 @@ class OpenCl final : public Backend {
     const size_t offset = array.position + static_cast<uint64_t>(rows.offset);
     const bool to_host = direction == Direction::kToHost;
     if (rows.count == 1) {
-      Require((to_host ? cl_.read : cl_.write)(stream.handle, array.owner, 1, offset, rows.width,
-                                               host, 0, nullptr, nullptr));
+      RequireSuccess((to_host ? cl_.read : cl_.write)(stream.handle, array.owner, 1, offset,
+                                                      rows.width, host, 0, nullptr, nullptr));
       return;
     }
     const std::array<size_t, 3> in_buffer = {offset, 0, 0};
     const std::array<size_t, 3> in_host{};
     const std::array<size_t, 3> region = {rows.width, rows.count, 1};
-    Require((to_host ? cl_.read_rows : cl_.write_rows)(
+    RequireSuccess((to_host ? cl_.read_rows : cl_.write_rows)(
         stream.handle, array.owner, 1, in_buffer.data(), in_host.data(), region.data(), rows.pitch,
         0, rows.pitch, 0, host, 0, nullptr, nullptr));
   }

@@ -8,7 +8,7 @@
 namespace stagescope {
 namespace {
 
-constexpr size_t kMostHeaderBytes = size_t{1} << 20U;
+constexpr size_t kMostNpyHeaderBytes = size_t{1} << 20U;
 constexpr size_t kUsualHeaderBytes = 4096;
 
 // By ElementType, from kBool on.
@@ -45,7 +45,7 @@ Header ReadHeader(const NpySource& source) {
   const size_t start = version == 1 ? 10 : 12;
   Header header{.size = start + (version == 1 ? NumberAt<uint16_t>(bytes, 8)
                                               : uint64_t{NumberAt<uint32_t>(bytes, 8)})};
-  if (header.size > kMostHeaderBytes) throw invalid("its header is over the limit of 1 MiB");
+  if (header.size > kMostNpyHeaderBytes) throw invalid("its header is over the limit of 1 MiB");
   if (header.size > bytes.size()) bytes = source.first_bytes(header.size);
   if (header.size > bytes.size()) throw invalid("it ends inside its header");
   const std::string_view dict = std::string_view(bytes).substr(start, header.size - start);

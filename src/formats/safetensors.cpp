@@ -9,7 +9,7 @@
 namespace stagescope {
 namespace {
 
-constexpr uint64_t kMostHeaderBytes = 100'000'000;  // The format's own limit.
+constexpr uint64_t kMostSafetensorsHeaderBytes = 100'000'000;  // The format's own limit.
 constexpr size_t kLengthBytes = 8;
 
 // By ElementType, from kBool on.
@@ -62,7 +62,7 @@ VariableFile ReadSafetensors(const std::string& path) {
   const auto invalid = [&](std::string_view cause) { return NotValid(path, "safetensors", cause); };
   const File opened = File::OpenForReading(path);
   const auto length = NumberAt<uint64_t>(BytesAt(opened, 0, kLengthBytes), 0);
-  if (length > kMostHeaderBytes) throw invalid("its header is over the limit of 100 MB");
+  if (length > kMostSafetensorsHeaderBytes) throw invalid("its header is over the limit of 100 MB");
   const std::string text = BytesAt(opened, kLengthBytes, length);
   if (text.size() < length) throw invalid("it ends inside its header");
   if (IsJsonTooDeep(text)) throw invalid("its header is nested over 32 deep");

@@ -39,7 +39,7 @@ class Id {
   hid_t id_;
 };
 
-Id OpenFile(const std::string& path) {
+Id OpenHdf5File(const std::string& path) {
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
   const Id access(H5Pcreate(H5P_FILE_ACCESS), path);
   H5Pset_cache(access, 0, kChunkCacheSlots, kChunkCacheBytes, 1);
@@ -141,7 +141,7 @@ class Dataset : public BoxReader {
 std::shared_ptr<const ArrayReader> Open(const std::string& path, const std::string& name,
                                         const FieldInfo& field, bool only_contiguous) {
   const std::scoped_lock lock(LibraryMutex());
-  const Id file = OpenFile(path);
+  const Id file = OpenHdf5File(path);
   if (only_contiguous && H5Lexists(file, name.c_str(), H5P_DEFAULT) <= 0) return nullptr;
   Id dataset(H5Dopen2(file, name.c_str(), H5P_DEFAULT), path);
   const auto type = CellType(Id(H5Dget_type(dataset), path), path);
@@ -267,7 +267,7 @@ std::shared_ptr<const ArrayReader> OpenContiguous(const std::string& path,
 
 bool IsNetcdf4(const std::string& path) {
   const std::scoped_lock lock(LibraryMutex());
-  const Id file = OpenFile(path);
+  const Id file = OpenHdf5File(path);
   // Before version 4.4.1, only the dimensions tell.
   const auto is_dimension = [](hid_t group, const char* name, const H5L_info_t* link,
                                void*) -> herr_t {
@@ -280,7 +280,7 @@ bool IsNetcdf4(const std::string& path) {
 
 VariableFile ReadHdf5(const std::string& path) {
   const std::scoped_lock lock(LibraryMutex());
-  const Id opened = OpenFile(path);
+  const Id opened = OpenHdf5File(path);
   VariableFile file{.format = "HDF5 file"};
   Walker(path, file).Walk(opened, "");
   return file;

@@ -9,7 +9,7 @@ namespace stagescope::hdf {
 namespace {
 
 using Name = std::array<char, NC_MAX_NAME + 1>;
-using OpenFile = std::shared_ptr<const int>;
+using NetcdfFile = std::shared_ptr<const int>;
 
 void Check(int status, const std::string& path) {
   if (status != NC_NOERR) throw NotValid(path, "netCDF", nc_strerror(status));
@@ -29,10 +29,10 @@ class Source {
 
   [[nodiscard]] const std::string& path() const { return path_; }
 
-  OpenFile Open() {
+  NetcdfFile Open() {
     constexpr size_t kMostOpen = 8;
     const std::scoped_lock lock(LibraryMutex());
-    if (OpenFile file = file_.lock()) return file;
+    if (NetcdfFile file = file_.lock()) return file;
     int id = 0;
     Check(nc_open(LocalPath(path_).c_str(), NC_NOWRITE, &id), path_);
     if (Recent().size() == kMostOpen) Recent().pop_back();
@@ -41,8 +41,8 @@ class Source {
   }
 
  private:
-  static std::deque<OpenFile>& Recent() {
-    static auto& recent = *new std::deque<OpenFile>;
+  static std::deque<NetcdfFile>& Recent() {
+    static auto& recent = *new std::deque<NetcdfFile>;
     return recent;
   }
 
@@ -81,7 +81,7 @@ class Netcdf4Variable : public BoxReader {
   }
 
   std::string path_;
-  OpenFile file_;
+  NetcdfFile file_;
   int group_;
   int variable_;
 };

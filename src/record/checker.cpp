@@ -63,7 +63,7 @@ std::string LibraryStatus(std::string_view signature, int status) {
   return LibraryStatusName(type, status);
 }
 
-Stream StreamOf(const stagescope_launch_& launch) {
+Stream StreamOfLaunch(const stagescope_launch_& launch) {
   return {static_cast<Api>(launch.stream.api), launch.stream.handle};
 }
 
@@ -244,7 +244,7 @@ stagescope_outcome_ Checker::Check(const stagescope_place_& place, Api api, int 
 }
 
 stagescope_outcome_ Checker::BeforeLaunch(stagescope_launch_& launch, int earlier_status) {
-  const Stream stream = StreamOf(launch);
+  const Stream stream = StreamOfLaunch(launch);
   if (ThreadState* thread = ThreadState::IfMade()) NoteUseOf(stream, *thread);
   // With no GPU, the launch itself will say so.
   if (MeansNoGpu(earlier_status) || earlier_status == kCudaNotReady ||
@@ -289,7 +289,7 @@ stagescope_outcome_ Checker::AfterLaunch(const stagescope_launch_& launch, int s
     launches_.Add(launch);
     return {};
   }
-  const Stream stream = StreamOf(launch);
+  const Stream stream = StreamOfLaunch(launch);
   std::unique_lock<std::recursive_mutex> lock;
   if (launch.is_checked != 0) lock = std::unique_lock(turn_, std::adopt_lock);
   std::optional<Report> report;

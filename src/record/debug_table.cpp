@@ -18,7 +18,7 @@ struct {
   DebugReason reason;
   const OpenCall* call;
   uint64_t detail;
-} event;
+} debug_event;
 std::atomic<bool> follows_next = false;
 
 }  // namespace
@@ -26,10 +26,11 @@ std::atomic<bool> follows_next = false;
 // The members' places cost nothing at run time, so a core shows the open stages of any recorded
 // run. The first word of a std::string or a std::vector is its data, and a string's second its
 // size.
+#pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Winvalid-offsetof"
 struct DebugTable {
   uint64_t version = 1;
-  const void* latest_event = &event;
+  const void* latest_event = &debug_event;
   const void* next_is_followed = &follows_next;
   const void* threads = static_cast<const void*>(&ThreadState::all_);
   size_t next_thread = offsetof(ThreadState, next_);
@@ -43,11 +44,12 @@ struct DebugTable {
   size_t is_followed = offsetof(OpenCall, debug.is_followed);
   size_t path = offsetof(StageEntry, path);
 };
+#pragma GCC diagnostic pop
 
 void StopInDebugger(DebugReason reason, const OpenCall& call, uint64_t detail) {
   static std::atomic_flag is_taken;
   while (is_taken.test_and_set()) sched_yield();
-  event = {reason, &call, detail};
+  debug_event = {reason, &call, detail};
   stagescope_debug_stop_();
   is_taken.clear();
 }

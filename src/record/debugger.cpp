@@ -64,7 +64,7 @@ bool IsTraced() {
          std::string_view::npos;
 }
 
-void OnTrap(int code) {
+void StopAtTrap(int code) {
   StopInDebugger(DebugReason::kTrap, *trapping_call, static_cast<uint64_t>(code));
 }
 
@@ -137,7 +137,7 @@ void Debugger::AfterBegin(stagescope_call handle) {
     trapping_call = &call;
     if (trapping_calls_++ > 0) return;
     blind_spots = 0;
-    float_traps::Begin(OnTrap);
+    float_traps::Begin(StopAtTrap);
   });
   float_traps::CatchUp();
 }

@@ -51,10 +51,10 @@ void EventStream::Damaged(const std::string& cause) const {
 }
 
 std::string_view EventStream::Peek(uint64_t offset, size_t size) {
-  constexpr size_t kWindowBytes = size_t{256} << 10U;
+  constexpr size_t kReadAheadBytes = size_t{256} << 10U;
   if (offset >= size_) return {};
   if (offset + size > window_start_ + window_.size()) {
-    window_.resize(std::min<uint64_t>(std::max(size, kWindowBytes), size_ - offset));
+    window_.resize(std::min<uint64_t>(std::max(size, kReadAheadBytes), size_ - offset));
     window_.resize(file_.ReadAt(offset, std::as_writable_bytes(std::span(window_))));
     window_start_ = offset;
   }
