@@ -5,33 +5,15 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
-#include "base/limits.hpp"
 #include "base/text.hpp"
 #include "cli/command.hpp"
 #include "cli/terminal.hpp"
 #include "report/show_text.hpp"
 #include "report/values_text.hpp"
+#include "trace/memory_trace.hpp"
 
 namespace stagescope {
 namespace {
-
-class OneArray final : public ArrayStore,
-                       public ArrayReader,
-                       public std::enable_shared_from_this<OneArray> {
- public:
-  explicit OneArray(size_t size) : cells(size) {}
-
-  [[nodiscard]] std::shared_ptr<const ArrayReader> Open(const Trace& /*trace*/,
-                                                        const Capture& /*capture*/) const override {
-    return shared_from_this();
-  }
-  std::string Verify(const Trace& /*trace*/, Progress& /*progress*/) const override { return {}; }
-  const std::byte* Read(uint64_t offset, size_t /*size*/, Buffer& /*scratch*/) const override {
-    return cells.data() + offset;
-  }
-
-  std::vector<std::byte> cells;
-};
 
 FieldInfo ReadField(const nlohmann::json& request) {
   FieldInfo field{.name = request.at("name"),
@@ -54,21 +36,14 @@ int PrintLiveField() {
   rest << std::cin.rdbuf();
   const std::string memory = std::move(rest).str();
 
-  Trace trace;
-  const FieldInfo& field = trace.fields.emplace_back(ReadField(request));
-  const auto array = std::make_shared<OneArray>(field.bytes());
   const auto* first =
       reinterpret_cast<const std::byte*>(memory.data()) + request.at("first").get<size_t>();
-  if (field.cells() > 0) {
-    GatherCells({first, field.shape, field.strides, SizeOf(field.type)}, field.order, 0,
-                field.cells(), array->cells.data());
-  }
   const CallSelector call = CallSelector::Parse(request.at("call").get<std::string>());
-  trace.store = array;
-  trace.processes.emplace_back();
-  trace.stages = {call.path};
-  trace.AddCall({.number = call.number.value_or(0)}, {});
-  trace.captures.push_back({.side = request.at("role") == "input" ? Side::kInput : Side::kOutput});
+  MemoryTrace builder;
+  builder.AddCapture({.call = builder.AddCall(call.path, {.number = call.number.value_or(0)}, {}),
+                      .side = request.at("role") == "input" ? Side::kInput : Side::kOutput},
+                     ReadField(request), first);
+  Trace& trace = builder.trace();
   trace.Finish();
 
   const std::string expression = request.at("expression");
