@@ -46,6 +46,31 @@ size_t EditDistance(std::string_view a, std::string_view b) {
 
 std::string_view LastComponent(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
+// The closest first.
+std::vector<std::string> NearestNames(std::string_view name,
+                                      const std::vector<std::string>& candidates) {
+  // Keeps the quadratic distance quick on long names.
+  static constexpr size_t kComparedBytes = 128;
+  const auto tail = [](std::string_view text) {
+    return Lowercase(text.substr(text.size() - std::min(text.size(), kComparedBytes)));
+  };
+  const std::string wanted = tail(name);
+  std::vector<std::pair<size_t, std::string>> ranked;
+  for (const std::string& candidate : candidates) {
+    const std::string lower = tail(candidate);
+    ranked.emplace_back(std::min(EditDistance(wanted, lower),
+                                 1 + EditDistance(LastComponent(wanted), LastComponent(lower))),
+                        candidate);
+  }
+  std::ranges::sort(ranked);
+  ranked.erase(std::unique(ranked.begin(), ranked.end()), ranked.end());
+  std::vector<std::string> nearest;
+  for (size_t i = 0; i < std::min<size_t>(ranked.size(), 3); ++i) {
+    nearest.push_back(ranked[i].second);
+  }
+  return nearest;
+}
+
 }  // namespace
 
 std::string Printable(std::string_view text) {
@@ -153,30 +178,6 @@ std::string Lowercase(std::string_view text) {
     if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
   }
   return out;
-}
-
-std::vector<std::string> NearestNames(std::string_view name,
-                                      const std::vector<std::string>& candidates) {
-  static constexpr size_t kComparedBytes =
-      128;  // Keeps the quadratic distance quick on long names.
-  const auto tail = [](std::string_view text) {
-    return Lowercase(text.substr(text.size() - std::min(text.size(), kComparedBytes)));
-  };
-  const std::string wanted = tail(name);
-  std::vector<std::pair<size_t, std::string>> ranked;
-  for (const std::string& candidate : candidates) {
-    const std::string lower = tail(candidate);
-    ranked.emplace_back(std::min(EditDistance(wanted, lower),
-                                 1 + EditDistance(LastComponent(wanted), LastComponent(lower))),
-                        candidate);
-  }
-  std::ranges::sort(ranked);
-  ranked.erase(std::unique(ranked.begin(), ranked.end()), ranked.end());
-  std::vector<std::string> nearest;
-  for (size_t i = 0; i < std::min<size_t>(ranked.size(), 3); ++i) {
-    nearest.push_back(ranked[i].second);
-  }
-  return nearest;
 }
 
 std::string DescribeNearest(std::string_view name, const std::vector<std::string>& candidates) {

@@ -27,10 +27,7 @@ std::string Join(const std::vector<std::string>& parts, std::string_view separat
 std::string_view Trimmed(std::string_view text);
 std::string Lowercase(std::string_view text);
 
-// Up to three candidates that resemble `name`, the closest first.
-std::vector<std::string> NearestNames(std::string_view name,
-                                      const std::vector<std::string>& candidates);
-// "nearest: 'a', 'b'", or that there are none to choose from.
+// "nearest: 'a', 'b'", with up to three, or that there are none to choose from.
 std::string DescribeNearest(std::string_view name, const std::vector<std::string>& candidates);
 
 // The shortest text that reads back as the same number.

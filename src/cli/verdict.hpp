@@ -20,7 +20,6 @@ class VerdictOptions {
   [[nodiscard]] int Report(const Trace& reference, const DiffResult& result) const;
   // Runs a command, and reports an Error in those forms too before passing it on.
   [[nodiscard]] int Guarded(const std::function<int()>& work) const;
-  [[nodiscard]] const Options& filters() const { return filters_; }
 
  private:
   std::optional<double> rtol_;

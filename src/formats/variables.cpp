@@ -86,8 +86,7 @@ std::optional<Key> ParseKey(const std::string& name) {
     Key key{CallSelector::Parse(name.substr(0, split)),
             split == input ? Side::kInput : Side::kOutput,
             name.substr(name.find('/', split + 1) + 1)};
-    if (key.call.number && !key.field.empty() && key.call.conditions.size() <= kMaxMetaValues)
-      return key;
+    if (key.call.number && !key.field.empty()) return key;
   } catch (const Error&) {
     return std::nullopt;
   }
