@@ -103,9 +103,9 @@ size_t File::ReadAt(uint64_t offset, std::span<std::byte> into) const {
   return done;
 }
 
-std::string File::ReadAll() const {
-  std::string text(Size(), '\0');
-  text.resize(ReadAt(0, std::as_writable_bytes(std::span(text))));
+std::string File::ReadText(uint64_t offset, size_t most) const {
+  std::string text(most, '\0');
+  text.resize(ReadAt(offset, std::as_writable_bytes(std::span(text))));
   return text;
 }
 

@@ -31,7 +31,9 @@ class File {
   [[nodiscard]] uint64_t Size() const;
   // Returns the number of bytes read, which is short only at the end of the file.
   [[nodiscard]] size_t ReadAt(uint64_t offset, std::span<std::byte> into) const;
-  [[nodiscard]] std::string ReadAll() const;
+  // It allocates `most` bytes whatever the file's size, which those in /proc do not tell.
+  [[nodiscard]] std::string ReadText(uint64_t offset, size_t most) const;
+  [[nodiscard]] std::string ReadAll() const { return ReadText(0, Size()); }
   // Consumes `pieces`.
   void Append(std::span<iovec> pieces) const;
   void Append(std::string_view bytes) const;

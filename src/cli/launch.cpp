@@ -164,8 +164,8 @@ void OfferAsTool(const RecordSettings& settings) {
 std::string LastLines(const std::string& path) {
   constexpr size_t kShown = 10;
   const File file = File::OpenForReading(path);
-  std::string text(std::min<uint64_t>(file.Size(), 4096), '\0');
-  text.resize(file.ReadAt(file.Size() - text.size(), std::as_writable_bytes(std::span(text))));
+  const uint64_t size = std::min<uint64_t>(file.Size(), 4096);
+  const std::string text = file.ReadText(file.Size() - size, size);
   const auto lines = SplitUnescaped(Trimmed(text), '\n');
   std::string shown;
   for (const std::string_view line : std::span(lines).last(std::min(lines.size(), kShown))) {

@@ -49,9 +49,8 @@ void AddFile(const std::string& stem, VariableFile part, VariableFile& all) {
 }  // namespace
 
 std::string BytesAt(const File& file, uint64_t offset, size_t most) {
-  std::string bytes(std::min<uint64_t>(most, file.Size() - std::min(offset, file.Size())), '\0');
-  bytes.resize(file.ReadAt(offset, std::as_writable_bytes(std::span(bytes))));
-  return bytes;
+  const uint64_t size = file.Size();
+  return file.ReadText(offset, std::min<uint64_t>(most, size - std::min(offset, size)));
 }
 
 DamageError NotValid(const std::string& path, std::string_view format, std::string_view cause) {

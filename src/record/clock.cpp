@@ -1,6 +1,5 @@
 #include "record/clock.hpp"
 
-#include <array>
 #include <chrono>
 #include <string_view>
 
@@ -14,11 +13,8 @@ namespace {
 // The kernel has checked that the counter is steady and the same on every core.
 bool KernelUsesCounter() {
   try {
-    std::array<char, 8> name{};
-    const size_t size =
-        File::OpenForReading("/sys/devices/system/clocksource/clocksource0/current_clocksource")
-            .ReadAt(0, std::as_writable_bytes(std::span(name)));
-    return std::string_view(name.data(), size) == "tsc\n";
+    const char* path = "/sys/devices/system/clocksource/clocksource0/current_clocksource";
+    return File::OpenForReading(path).ReadText(0, 8) == "tsc\n";
   } catch (const Error&) {
     return false;
   }

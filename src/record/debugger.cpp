@@ -57,11 +57,8 @@ std::string FieldLine(const FieldMark& mark, int32_t role) {
 }
 
 bool IsTraced() {
-  std::array<char, 1024> status{};
-  (void)File::OpenForReading("/proc/self/status")
-      .ReadAt(0, std::as_writable_bytes(std::span(status)));
-  return std::string_view(status.data(), status.size()).find("TracerPid:\t0\n") ==
-         std::string_view::npos;
+  const std::string status = File::OpenForReading("/proc/self/status").ReadText(0, 1024);
+  return status.find("TracerPid:\t0\n") == std::string::npos;
 }
 
 void StopAtTrap(int code) {

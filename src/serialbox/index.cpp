@@ -40,8 +40,7 @@ Halo HaloFromMeta(const Shape& shape, const MetaMap& meta) {
 }
 
 bool IsOldIndex(const std::string& path) {
-  std::string start(256, '\0');
-  start.resize(File::OpenForReading(path).ReadAt(0, std::as_writable_bytes(std::span(start))));
+  const std::string start = File::OpenForReading(path).ReadText(0, 256);
   return start.find("\"GlobalMetainfo\"") != std::string::npos ||
          start.find("\"FieldsTable\"") != std::string::npos;
 }

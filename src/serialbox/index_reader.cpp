@@ -247,9 +247,7 @@ bool HasJournal(const Location& location) {
   std::error_code ignored;
   if (!std::filesystem::exists(location.Journal(), ignored)) return false;
   if (!std::filesystem::exists(location.MainIndex(), ignored)) return true;
-  std::string start(32, '\0');
-  (void)File::OpenForReading(location.MainIndex())
-      .ReadAt(0, std::as_writable_bytes(std::span(start)));
+  const std::string start = File::OpenForReading(location.MainIndex()).ReadText(0, 32);
   return start.find(kWriterKey) != std::string::npos;
 }
 
