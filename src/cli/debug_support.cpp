@@ -58,9 +58,7 @@ std::string RequireDebugger(const std::string& debugger) {
 }
 
 std::string ExtensionScript() {
-  std::string script = Beside(STAGESCOPE_DATA_DIR) + "/stagescope/stagescope-gdb.py";
-  if (access(script.c_str(), R_OK) == 0) return script;
-  throw Error(SystemFailure("read", script) + ". Install Stagescope again");
+  return RequireInstalled(Beside(STAGESCOPE_DATA_DIR) + "/stagescope/stagescope-gdb.py");
 }
 
 Tracing ProbeTracing() {

@@ -3,7 +3,6 @@
 #include <filesystem>
 
 #include "base/error.hpp"
-#include "base/file.hpp"
 #include "base/text.hpp"
 #include "cli/command.hpp"
 #include "cli/debug_support.hpp"
@@ -33,9 +32,7 @@ except Exception as error:
 std::string Library() {
   const std::string directory = Beside(STAGESCOPE_LIBRARY_DIR);
   for (const char* name : {kRecorder, "libstagescope_live.so", "libstagescope_tools.so"}) {
-    const std::string path = directory + "/" + name;
-    if (access(path.c_str(), R_OK) != 0)
-      throw Error(SystemFailure("read", path) + ". Install Stagescope again");
+    RequireInstalled(directory + "/" + name);
   }
   std::string own = directory + "/" + kRecorder;
   const char* search = std::getenv("LD_LIBRARY_PATH");

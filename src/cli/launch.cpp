@@ -149,10 +149,8 @@ Recording ReviewTrace(const Launch& launch, const RecordSettings& settings, cons
 // NVTX and Kokkos load the library that a variable names.
 void OfferAsTool(const RecordSettings& settings) {
   if (!settings.nvtx && !settings.kokkos) return;
-  const std::string library = Beside(STAGESCOPE_LIBRARY_DIR) + "/libstagescope_tools.so";
-  if (access(library.c_str(), R_OK) != 0) {
-    throw Error(SystemFailure("read", library) + ". Install Stagescope again");
-  }
+  const std::string library =
+      RequireInstalled(Beside(STAGESCOPE_LIBRARY_DIR) + "/libstagescope_tools.so");
   if (settings.nvtx) setenv("NVTX_INJECTION64_PATH", library.c_str(), 1);
   if (!settings.kokkos) return;
   setenv("KOKKOS_TOOLS_LIBS", library.c_str(), 1);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <filesystem>
 
 #include "base/limits.hpp"
 #include "device/backend.hpp"
@@ -16,12 +15,6 @@ constexpr uint64_t kPieceBytes = uint64_t{8} << 30U;
 constexpr uint64_t kGatheredBytes = uint64_t{64} << 20U;
 constexpr uint64_t kTotalsBytes = 128;
 constexpr uint64_t kResultBytes = kTotalsBytes + (kPieceBytes / kChunkBytes * sizeof(Hash));
-
-std::string KernelFile() {
-  Dl_info self{};
-  dladdr(reinterpret_cast<const void*>(&KernelFile), &self);
-  return std::filesystem::path(self.dli_fname).parent_path() / kSummaryKernels;
-}
 
 HashKeys ReadKeys() {
   const auto secret = HashSecret();
@@ -88,7 +81,7 @@ CellCensus CensusOf(const Totals& totals, const SummaryJob& job, ElementType typ
 // A device that has no code or no memory for us is no failure: the host then does the work.
 bool Summarizer::Prepare(bool gathers) {
   if (!std::exchange(tried_module_, true) &&
-      driver_.load_module(&module_, KernelFile().c_str()) != 0) {
+      driver_.load_module(&module_, BesideOwnLibrary(kSummaryKernels).c_str()) != 0) {
     module_ = nullptr;
   }
   return module_ != nullptr && (results_ != 0 || driver_.allocate(&results_, kResultBytes) == 0) &&

@@ -2,7 +2,12 @@
 
 #include <dlfcn.h>
 
+#include <string>
+
 namespace stagescope {
+
+// The path of a file in the directory of the library or the program that this code is linked into.
+std::string BesideOwnLibrary(const char* name);
 
 // A function of a library that is loaded at run time. It is null if the library lacks it.
 template <class... Parameters>

@@ -2,6 +2,7 @@
 #include <filesystem>
 
 #include "base/text.hpp"
+#include "base/utf8.hpp"
 #include "formats/array_files.hpp"
 #include "trace/file_region.hpp"
 
@@ -69,13 +70,6 @@ Header ReadHeader(const NpySource& source) {
   return header;
 }
 
-void AppendUtf8(uint32_t code, std::string& text) {
-  const unsigned more =
-      unsigned{code >= 0x80} + unsigned{code >= 0x800} + unsigned{code >= 0x10000};
-  text += static_cast<char>((more == 0 ? 0 : 0xFF80U >> more) | (code >> (6 * more)));
-  for (unsigned i = more; i-- > 0;) text += static_cast<char>(0x80U | ((code >> (6 * i)) & 0x3FU));
-}
-
 void AddStrings(const std::string& name, const NpySource& source, const Header& header,
                 size_t length, VariableFile& file) {
   const size_t unit = header.descr[1] == 'U' ? 4 : 1;
@@ -83,7 +77,7 @@ void AddStrings(const std::string& name, const NpySource& source, const Header& 
                          ? CheckedByteCount(header.shape, std::max<size_t>(length, 1) * unit)
                          : std::nullopt;
   if (!bytes || *bytes > kMostTextBytes) {
-    file.skipped.push_back({name, "it is over the limit of 64 MiB for text"});
+    file.skipped.push_back({name, kTooMuchText});
     return;
   }
   if (length > 0 && *bytes > source.size - header.size)

@@ -35,6 +35,7 @@ std::shared_ptr<const ArrayReader> ReaderFrom(std::shared_ptr<const ArrayReader>
                                               uint64_t start);
 
 inline constexpr uint64_t kMostTextBytes = uint64_t{64} << 20U;
+inline constexpr const char* kTooMuchText = "it is over the limit of 64 MiB for text";
 
 // The variables are the outputs of one call, and each record those of a further one. Variables
 // that all have names from CaptureKey become the calls that those name.

@@ -165,7 +165,7 @@ void AddStrings(const std::string& path, const std::string& name, hid_t dataset,
   const size_t size = H5Tget_size(type);
   const auto bytes = CheckedByteCount(shape, std::max<size_t>(size, 1));
   if (!bytes || *bytes > kMostTextBytes) {
-    file.skipped.push_back({name, "it is over the limit of 64 MiB for text"});
+    file.skipped.push_back({name, kTooMuchText});
     return;
   }
   std::string cells(*bytes, '\0');

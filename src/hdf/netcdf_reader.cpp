@@ -183,7 +183,7 @@ class GroupReader {
   void AddStrings(int group, int variable, const FieldInfo& field, nc_type type) {
     const auto bytes = CheckedByteCount(field.shape, type == NC_STRING ? sizeof(char*) : 1);
     if (!bytes || *bytes > kMostTextBytes) {
-      file_.skipped.push_back({field.name, "it is over the limit of 64 MiB for text"});
+      file_.skipped.push_back({field.name, kTooMuchText});
     } else if (type == NC_STRING) {
       file_.AddText(field.name, Strings(field.cells(), [&](char** into) {
                       return nc_get_var_string(group, variable, into);

@@ -63,10 +63,6 @@ std::string LibraryStatus(std::string_view signature, int status) {
   return LibraryStatusName(type, status);
 }
 
-Stream StreamOfLaunch(const stagescope_launch_& launch) {
-  return {static_cast<Api>(launch.stream.api), launch.stream.handle};
-}
-
 // The launch beside what its device allows, and with `was_refused` what it is past.
 ReportRows RowsOfLaunch(const stagescope_launch_& launch, bool was_refused) {
   ReportRows rows;

@@ -112,7 +112,7 @@ std::string LaunchName(const stagescope_launch_& launch) {
 }
 
 void AddLaunchRows(const stagescope_launch_& launch, ReportRows& rows) {
-  const Stream stream{ApiOf(launch), launch.stream.handle};
+  const Stream stream = StreamOfLaunch(launch);
   const Backend* backend = BackendFor(stream.api);
   rows.emplace_back("launch", LaunchName(launch));
   rows.emplace_back("with", ShapeText(launch) + ", " + std::to_string(launch.shared_bytes) +
@@ -127,7 +127,7 @@ std::optional<LaunchLimits> LimitsFor(const stagescope_launch_& launch) {
   Backend* backend = BackendFor(ApiOf(launch));
   if (backend == nullptr) return std::nullopt;
   try {
-    return backend->LimitsOf({ApiOf(launch), launch.stream.handle});
+    return backend->LimitsOf(StreamOfLaunch(launch));
   } catch (const DeviceError&) {
     return std::nullopt;
   }

@@ -16,6 +16,10 @@ namespace stagescope {
 using ReportRows = std::vector<std::pair<const char*, std::string>>;
 
 std::string RowsText(const ReportRows& rows);
+inline Stream StreamOfLaunch(const stagescope_launch_& launch) {
+  return {static_cast<Api>(launch.stream.api), launch.stream.handle};
+}
+
 // "blur.cu:42 in main"
 std::string PlaceText(const stagescope_place_& place);
 // "blur at blur.cu:42 in main"

@@ -2,18 +2,15 @@
 
 #include <dlfcn.h>
 
-#include <filesystem>
-
 #include "base/text.hpp"
+#include "device/shared_library.hpp"
 #include "record/session.hpp"
 
 namespace stagescope {
 namespace {
 
 const LiveHook* LoadHook() {
-  Dl_info self{};
-  dladdr(reinterpret_cast<const void*>(&LoadHook), &self);
-  const std::string path = std::filesystem::path(self.dli_fname).parent_path() / kLiveLibrary;
+  const std::string path = BesideOwnLibrary(kLiveLibrary);
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   const auto* hook =
       static_cast<const LiveHook*>(library == nullptr ? nullptr : dlsym(library, kLiveSymbol));

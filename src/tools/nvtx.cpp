@@ -3,6 +3,7 @@
 #include <mutex>
 #include <set>
 
+#include "base/utf8.hpp"
 #include "record/nvtx_abi.hpp"
 #include "tools/ranges.hpp"
 
@@ -22,10 +23,7 @@ const std::string* Keep(const char* text) {
 std::string Utf8(const wchar_t* wide) {
   std::string text;
   for (; wide != nullptr && *wide != 0; ++wide) {
-    const auto code = std::bit_cast<uint32_t>(*wide);
-    const int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    text += static_cast<char>((more == 0 ? 0 : 0xFF80U >> more) | (code >> (6 * more)));
-    for (int i = more; i-- > 0;) text += static_cast<char>(0x80U | ((code >> (6 * i)) & 0x3FU));
+    AppendUtf8(std::bit_cast<uint32_t>(*wide), text);
   }
   return text;
 }
