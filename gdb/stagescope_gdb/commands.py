@@ -11,7 +11,8 @@ import gdb
 
 from stagescope_gdb import fields, frame_filter, frames, report
 from stagescope_gdb.recorder import Call, Field, Recorder
-from stagescope_gdb.session import FAULT, NOT_REACHED, Request, Session, signal_text
+from stagescope_gdb.request import FAULT, NOT_REACHED, Request
+from stagescope_gdb.session import Session
 from stagescope_gdb.watch import Watch
 
 _session: Session | None = None
@@ -53,14 +54,14 @@ def run(_: str) -> None:
     current = session()
     _resume("run")
     while current.runs_again or (current.request.batch and current.stopped_at_write):
-        current.print_lines()
+        current.transcript.print()
         if current.runs_again:
             gdb.execute("with confirm off -- kill", to_string=True)
             current.prepare_to_run_again()
             _resume("run")
         else:
             _resume("continue")
-    current.print_lines()
+    current.transcript.print()
 
 
 def core(_: str) -> None:
@@ -68,7 +69,8 @@ def core(_: str) -> None:
     if not gdb.selected_inferior().threads():
         raise gdb.GdbError("gdb cannot read the core file")
     try:
-        cause = signal_text(signal.Signals(int(gdb.parse_and_eval("$_siginfo")["si_signo"])).name)
+        number = int(gdb.parse_and_eval("$_siginfo")["si_signo"])
+        cause = report.signal_text(signal.Signals(number).name)
     except (gdb.error, ValueError):
         cause = "an unknown cause"
     stop = report.stop(f"the core was dumped by {cause}")
@@ -174,7 +176,7 @@ def next_stage(_: str) -> None:
     _resume("continue")
     if gdb.selected_inferior().threads():
         _recorder().follow_next(False)
-    session().print_lines()
+    session().transcript.print()
 
 
 def _run_within_call(field: str | None) -> None:
@@ -185,7 +187,7 @@ def _run_within_call(field: str | None) -> None:
     _recorder().follow(call)
     session().until = (call.address, field)
     _resume("continue")
-    session().print_lines()
+    session().transcript.print()
 
 
 def finish(_: str) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import linecache
+import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -125,6 +126,11 @@ def warn_of(bare_modules: list[str]) -> list[str]:
         for name in new
     ]
     return [*lines, modules.HOW_TO_REBUILD] if new else []
+
+
+def signal_text(name: str) -> str:
+    number = getattr(signal, name, None)
+    return f"{name} ({signal.strsignal(number)})" if number else name
 
 
 class Stop(NamedTuple):

@@ -2,27 +2,23 @@
 
 from __future__ import annotations
 
-import signal
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from dataclasses import field as default
-from itertools import islice
 from typing import Any
 
 import gdb
 
-from stagescope_gdb import fields, frames, modules, report
+from stagescope_gdb import fields, report
 from stagescope_gdb.breaks import Breaks
 from stagescope_gdb.memory import printable
-from stagescope_gdb.recorder import HOOK, Call, Event, Reason, Recorder
+from stagescope_gdb.recorder import Call, Event, Reason, Recorder
+from stagescope_gdb.request import FAULT, NOT_REACHED, REACHED, Request
+from stagescope_gdb.stops import Stops, quietly
+from stagescope_gdb.transcript import Transcript
 from stagescope_gdb.watch import Watch
 
-REACHED, FAULT, NOT_REACHED = 0, 1, 2
 _MOST_RUNS = 3
-_MOST_WRITES = 10
-_WRITES_OF_A_BATCH = 500
 # By the bits of ExitDetail in debug_table.hpp.
 _FAILED = 1
 _BLIND_SPOTS = {2: "switched the traps off", 4: "forked", 8: "ran work on a device"}
@@ -30,49 +26,11 @@ _BLIND_SPOTS = {2: "switched the traps off", 4: "forked", 8: "ran work on a devi
 _TRAPS = {1: "an integer division by zero", 3: "a division by zero", 4: "an overflow"}
 
 
-@dataclass
-class Request:
-    """The options of `stagescope debug`."""
-
-    command: str = "stagescope"
-    at: str = ""
-    exit: bool = False
-    watch: str = ""
-    trap_fp: bool = False
-    breaks: list[str] = default(default_factory=list)
-    recording: int = 0
-    hardware_watchpoints: bool = True
-    batch: bool = False
-    ide: bool = False
-
-    def for_recorder(self) -> str:
-        """The value of its variable. In hexadecimal, no text needs quoting."""
-        watched = fields.split(self.watch)[0] if self.watch else ""
-        parts = (self.at, watched, "1" * self.trap_fp, str(self.recording))
-        return ",".join(part.encode(errors="surrogateescape").hex() for part in parts)
-
-
-def quietly(work: Callable[[], Any]) -> None:
-    """Keeps back what gdb would print, such as that a breakpoint is pending."""
-    vars(gdb)["_stagescope_work"] = work
-    gdb.execute("python gdb._stagescope_work()", to_string=True)
-
-
-class _Hook(gdb.Breakpoint):
-    session: Session
-
-    def stop(self) -> bool:
-        with self.session.failing_aloud():
-            recorder = Recorder.find()
-            return recorder is not None and self.session.on_event(recorder.event())
-        return True
-
-
 class Session:
     def __init__(self, request: Request) -> None:
         self.request = request
-        self.is_driven = False  # A command is running the program, and prints `lines` afterwards.
-        self.lines: list[str] = []
+        self.is_driven = False  # A command is running the program, and prints afterwards.
+        self.transcript = Transcript(batch=request.batch)
         self.ended_call: Call | None = None  # If the program is stopped just after it.
         self.stopped_at_write = False
         self.runs_again = False
@@ -80,7 +38,6 @@ class Session:
         self.watch: Watch | None = None
         self._runs = 1
         self._cell_of_last_run: bytes | None = None
-        self._spent: list[gdb.Breakpoint] = []  # None may be deleted while gdb decides on a stop.
         self._reset()
         quietly(self._set_breakpoints)
         self._tell_recorder()
@@ -91,32 +48,34 @@ class Session:
         self.status: int | None = None
         self._chosen: Call | None = None
         self._headline = ""
-        self._return: gdb.Breakpoint | None = None
         self._was_chosen = self._has_trapped = False
-        self._last_write: list[str] | None = None
         self._since = "its mark"
 
     @contextmanager
-    def failing_aloud(self) -> Iterator[None]:
+    def _failing_aloud(self) -> Iterator[None]:
         """gdb would print an error of ours where a command keeps back its output."""
         try:
             yield
         except Exception:
             self.status = NOT_REACHED
-            self.lines.append(traceback.format_exc())
+            self.transcript.add(traceback.format_exc())
 
     def _tell_recorder(self) -> None:
         gdb.execute(f"set environment STAGESCOPE_DEBUG_={self.request.for_recorder()}")
 
     def _set_breakpoints(self) -> None:
-        self._hook = _Hook(function=HOOK, internal=not self.request.ide)
-        self._hook.session = self
-        self._hook.silent = not self.request.ide
+        self._stops = Stops(self._on_hook, hidden=not self.request.ide)
         self._breaks = Breaks(self.request.breaks, silent=not self.request.ide)
         self._breaks.enable(not self.request.at)
 
-    def on_event(self, event: Event) -> bool:
+    def _on_hook(self) -> bool:
         """Whether gdb is to stop inside the recorder."""
+        with self._failing_aloud():
+            recorder = Recorder.find()
+            return recorder is not None and self._on_event(recorder.event())
+        return True
+
+    def _on_event(self, event: Event) -> bool:
         try:
             headline = {
                 Reason.CHOSEN: self._on_chosen,
@@ -132,29 +91,7 @@ class Session:
             return False
         self._headline = headline
         self.ended_call = event.call if event.reason == Reason.EXIT else None
-        return self.runs_again or self._stop_on_return(event.reason)
-
-    def _stop_on_return(self, reason: Reason) -> bool:
-        stack = list(islice(frames.native_frames(), 40))
-        if reason == Reason.TRAP:
-            target = next(frame for frame in stack if frame.type() == gdb.SIGTRAMP_FRAME).older()
-        else:
-            real = (frames.describe(frame) for frame in stack if frame.type() == gdb.NORMAL_FRAME)
-            target = next((frame.native for frame in real if not frame.is_ours), None)
-            # In the interpreter there is no line to return to.
-            if target is not None and modules.is_interpreter(modules.module_at(target.pc())):
-                target = None
-        if target is None:
-            return True
-
-        def set_breakpoint() -> None:
-            self._return = gdb.Breakpoint(f"*{target.pc():#x}", internal=not self.request.ide)
-            self._return.thread = gdb.selected_thread().global_num
-            self._return.silent = not self.request.ide
-            self._spent.append(self._return)
-
-        quietly(set_breakpoint)
-        return False
+        return self.runs_again or self._stops.on_return(event.reason)
 
     def _on_chosen(self, event: Event) -> str:
         request = self.request
@@ -195,7 +132,7 @@ class Session:
 
     def _moved(self, marked: Watch) -> None:
         if self.watch is not None and self.watch.writes:
-            self.lines.append(
+            self.transcript.add(
                 f"'{marked.field.name}' is now marked at another address, and watched there"
             )
         self.start_watch(marked, "its mark")
@@ -206,9 +143,8 @@ class Session:
         watch.arm()
 
     def _end_watch(self) -> None:
-        for point in self.watch.points if self.watch else ():
-            point.enabled = False
-            self._spent.append(point)
+        if self.watch is not None:
+            self._stops.retire(self.watch.points)
         self.watch = None
 
     def _conclude(self, watch: Watch, until: str) -> str:
@@ -274,7 +210,8 @@ class Session:
         watch = self.watch
         assert watch is not None
         self._end_watch()
-        self._delete_spent()
+        self._stops.clear()
+        self.transcript.forget_write()
         self._reset()
         self._runs += 1
         self.runs_again = False
@@ -287,84 +224,60 @@ class Session:
         self.status = FAULT
         return f"stopped at {_TRAPS.get(event.detail, 'an invalid operation')} in {event.call}"
 
-    def _delete_spent(self) -> None:
-        for point in self._spent:
-            if point.is_valid():
-                point.delete()
-        self._spent.clear()
-
     def _on_stop(self, event: Any) -> None:
-        with self.failing_aloud():
+        with self._failing_aloud():
             self._report_stop(event)
         if not self.is_driven:
-            self.print_lines()
+            self.transcript.print()
 
     def _announce(self, headline: str) -> None:
-        stop = report.stop(headline)
-        if self._last_write is not None and self.watch is None:
-            self.lines += [*self._last_write, headline.rpartition("\n")[0]]
-        else:
-            self.lines += [*stop.heading, *stop.backtrace]
-        self._last_write = None
-
-    def _announce_write(self, watch: Watch) -> None:
-        """A batch has the lines of the first writes, and all of the last."""
-        stop = report.stop(watch.take_write(), after_write=True)
-        if not self.request.batch:
-            self.lines += [*stop.heading, *stop.backtrace]
-        elif watch.writes <= _MOST_WRITES:
-            self.lines += stop.heading
-            self._last_write = stop.backtrace
-        else:
-            self._last_write = [*stop.heading, *stop.backtrace]
-        if self.request.batch and watch.writes == _WRITES_OF_A_BATCH:
-            self.lines += [*stop.heading, *stop.backtrace, "more writes than this are not followed"]
-            self.stopped_at_write, self.status = False, NOT_REACHED
+        self.transcript.add_stop(headline, is_watching=self.watch is not None)
 
     def _report_stop(self, event: Any) -> None:
         hit = getattr(event, "breakpoints", ())
-        is_ours = self._headline and (self._hook in hit or self._return in hit)
+        is_ours = self._headline and self._stops.among(hit)
         self.stopped_at_write = self.watch is not None and any(
             point in hit for point in self.watch.points
         )
         if not is_ours:
             self.ended_call = None
         if self.runs_again:
-            self.lines.append(self._headline)
+            self.transcript.add(self._headline)
         elif is_ours:
             self._announce(self._headline)
         elif self.stopped_at_write and self.watch is not None:
-            self._announce_write(self.watch)
+            if not self.transcript.add_write(self.watch):
+                self.stopped_at_write, self.status = False, NOT_REACHED
         elif named := self._breaks.among(hit):
             self.status = self.status or REACHED
             self._announce(f"stopped at the breakpoint '{named}'")
-            self.lines += self._breaks.moved()
+            self.transcript.add(*self._breaks.moved())
         elif isinstance(event, gdb.SignalEvent):
             self.status = FAULT
-            self._announce(f"stopped by {signal_text(event.stop_signal)}")
-            self.lines += self._breaks.unresolved()
+            self._announce(f"stopped by {report.signal_text(event.stop_signal)}")
+            self.transcript.add(*self._breaks.unresolved())
         elif self.is_driven:
             self._announce("stopped")
         if is_ours:
-            self._headline, self._return = "", None
-            self._delete_spent()
+            self._headline = ""
+            self._stops.clear()
 
     def _on_exit(self, event: Any) -> None:
-        with self.failing_aloud():
+        with self._failing_aloud():
             self._report_exit(getattr(event, "exit_code", None))
         if not self.is_driven:
-            self.print_lines()
+            self.transcript.print()
 
     def _report_exit(self, code: int | None) -> None:
         if code is not None:
-            self.lines += [f"the program exited with status {code}", *self._unmet()]
+            self.transcript.add(f"the program exited with status {code}", *self._unmet())
             self.status = FAULT if code else self.status or REACHED
         elif self.is_driven and not self.runs_again:
-            self.lines.append("the program was killed by a signal")
+            self.transcript.add("the program was killed by a signal")
             self.status = FAULT
         if not self.runs_again:
             self._end_watch()
-            self._delete_spent()
+            self._stops.delete_spent()
             self._chosen = self.ended_call = None
         self.stopped_at_write = False
 
@@ -384,14 +297,3 @@ class Session:
         if lines and self.status is None:
             self.status = NOT_REACHED
         return lines
-
-    def print_lines(self) -> None:
-        lines, self.lines = self.lines, []
-        if lines:
-            gdb.write("\n".join(lines) + "\n")
-            gdb.flush()
-
-
-def signal_text(name: str) -> str:
-    number = getattr(signal, name, None)
-    return f"{name} ({signal.strsignal(number)})" if number else name
