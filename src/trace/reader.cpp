@@ -34,6 +34,12 @@ void SettleRanks(Trace& trace) {
   }
 }
 
+void RequireCountsFit(const Summary& summary, uint64_t cells) {
+  WideInteger counted = summary.fill_cells;
+  for (const Summary::SpecialCells& kind : summary.special) counted += kind.count;
+  if (counted > cells) throw DamageError("a summary counts more cells than its field has");
+}
+
 // The definitions of all processes, each kept once.
 struct Definitions {
   std::unordered_map<std::string, uint32_t> stages;
@@ -214,6 +220,7 @@ class ProcessReader {
     const uint64_t bytes = trace_.fields[field].bytes();
     const bool has_values = capture_.chunks.size() == ChunkCount(bytes);
     if (!has_values && !capture_.chunks.empty()) throw DamageError("a field lacks some chunks");
+    RequireCountsFit(capture_.summary, trace_.fields[field].cells());
     if (LacksData(capture_.chunks, bytes)) return;
     trace_.captures.push_back({.call = call,
                                .field = field,
