@@ -73,9 +73,10 @@ Header ReadHeader(const NpySource& source) {
 void AddStrings(const std::string& name, const NpySource& source, const Header& header,
                 size_t length, VariableFile& file) {
   const size_t unit = header.descr[1] == 'U' ? 4 : 1;
-  const auto bytes = length < kMostTextBytes
-                         ? CheckedByteCount(header.shape, std::max<size_t>(length, 1) * unit)
-                         : std::nullopt;
+  // Strings of no length take no room in the file, but each becomes a line in memory.
+  const size_t cell_bytes = length == 0 ? sizeof(std::string) : length * unit;
+  const auto bytes =
+      length < kMostTextBytes ? CheckedByteCount(header.shape, cell_bytes) : std::nullopt;
   if (!bytes || *bytes > kMostTextBytes) {
     file.skipped.push_back({name, kTooMuchText});
     return;
