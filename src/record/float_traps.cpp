@@ -89,6 +89,8 @@ void Begin(void (*on_trap)(int)) {
   report = on_trap;
   Handle(kSignal, OnTold, nullptr);
   Handle(SIGFPE, OnTrap, &outer_action);
+  // End leaves our handler in the place of the default.
+  if (outer_action.sa_sigaction == OnTrap) outer_action = {};
   // A trap that is blocked kills the process.
   sigset_t trap;
   sigemptyset(&trap);
@@ -102,9 +104,7 @@ void End() {
   trapping = 0;
   TellOtherThreads();
   // A thread that was not reached, and would still trap, needs the handler.
-  if (outer_action.sa_handler != SIG_DFL && outer_action.sa_sigaction != OnTrap) {
-    sigaction(SIGFPE, &outer_action, nullptr);
-  }
+  if (outer_action.sa_handler != SIG_DFL) sigaction(SIGFPE, &outer_action, nullptr);
   outer_action = {};
 }
 
