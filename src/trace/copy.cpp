@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "trace/view.hpp"
 #include "trace/writer.hpp"
 
@@ -36,7 +37,7 @@ class ProcessCopy {
     for (const Skipped& skipped : trace_.skipped) {
       if (skipped.may_hold_values && filter_.KeepsField(skipped.name)) {
         Append(Note{Note::Kind::kUnseen, skipped.name,
-                    "'" + skipped.name + "' was not copied: " + skipped.reason});
+                    Quoted(skipped.name) + " was not copied: " + skipped.reason});
       }
     }
     if (process.ending != Ending::kCutShort) writer_.Close(process.ending, process.closed_ns);
