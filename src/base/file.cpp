@@ -49,7 +49,8 @@ File File::OpenForWriting(const std::string& path) {
 
 File File::Temporary() {
   const char* directory = std::getenv("TMPDIR");
-  std::string path = std::string(directory == nullptr ? "/tmp" : directory) + "/stagescope-XXXXXX";
+  if (directory == nullptr || *directory == '\0') directory = "/tmp";
+  std::string path = std::string(directory) + "/stagescope-XXXXXX";
   const int descriptor = mkostemp(path.data(), O_CLOEXEC);
   if (descriptor < 0) throw Error(SystemFailure("create", path) + ". Set TMPDIR");
   unlink(path.c_str());
