@@ -1,9 +1,16 @@
 cmake_minimum_required(VERSION 3.25)
 project(Stagescope VERSION 0.1.0 LANGUAGES C CXX)
 
+option(STAGESCOPE_RECORDER_ONLY "Build only what a marked program links" OFF)
 option(STAGESCOPE_PYTHON "Build the Python package" OFF)
 option(STAGESCOPE_TESTS "Build the unit tests, examples and benchmarks" OFF)
 option(STAGESCOPE_QUICK_BUILD "Hardly optimise the analysis and the reports" "$ENV{QUICK_BUILD}")
+option(STAGESCOPE_FUZZER "Build the libFuzzer targets; scripts/fuzz sets it" OFF)
+set(STAGESCOPE_SANITIZE "" CACHE STRING "The argument of -fsanitize=, such as address,undefined")
+if(STAGESCOPE_RECORDER_ONLY AND (STAGESCOPE_PYTHON OR STAGESCOPE_TESTS))
+  message(FATAL_ERROR "The Python package and the tests need more than the recorder. "
+                      "Turn off STAGESCOPE_RECORDER_ONLY, or them.")
+endif()
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release)
@@ -15,11 +22,8 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-set(STAGESCOPE_WARNINGS -Wall -Wextra -Wshadow -Wconversion -Wno-missing-field-initializers)
-if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
-  # GCC 12 warns falsely about joining a literal and a std::string.
-  list(APPEND STAGESCOPE_WARNINGS -Wno-restrict -Wno-stringop-overflow)
-endif()
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON) # For libraries from conda or a cluster's modules.
+include(cmake/Flags.cmake)
 
 # The build tree has the layout of an installation, so that `stagescope config` works in both.
 include(GNUInstallDirs)
@@ -43,4 +47,7 @@ if(STAGESCOPE_TESTS)
   add_subdirectory(tests/unit)
   add_subdirectory(examples)
   add_subdirectory(benchmarks)
+endif()
+if(STAGESCOPE_TESTS OR STAGESCOPE_FUZZER)
+  add_subdirectory(tests/fuzz)
 endif()

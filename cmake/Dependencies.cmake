@@ -3,22 +3,13 @@ find_package(Threads REQUIRED)
 pkg_check_modules(hwy REQUIRED libhwy>=1.0.3)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash>=0.8.1)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
-pkg_check_modules(tomlplusplus REQUIRED tomlplusplus>=3.3)
-pkg_check_modules(httplib IMPORTED_TARGET cpp-httplib) # Optional, for `view`.
-find_package(fmt 9 REQUIRED)
-find_package(nlohmann_json 3.11 REQUIRED)
-find_package(CLI11 2.1 REQUIRED)
-find_package(ZLIB REQUIRED)
 
-# Optional: the Fortran modules, two formats, and `diff` over MPI.
+# Optional, for the Fortran modules.
 include(CheckLanguage)
 check_language(Fortran)
 if(CMAKE_Fortran_COMPILER)
   enable_language(Fortran)
 endif()
-pkg_check_modules(netcdf IMPORTED_TARGET netcdf)
-pkg_search_module(hdf5 IMPORTED_TARGET hdf5-serial hdf5)
-find_package(MPI QUIET COMPONENTS C)
 
 # Some builds of xxHash pick their vector code at run time, which doubles their speed.
 include(CheckCSourceCompiles)
@@ -31,6 +22,22 @@ check_c_source_compiles("
 cmake_pop_check_state()
 
 include(${CMAKE_CURRENT_LIST_DIR}/Devices.cmake)
+
+if(STAGESCOPE_RECORDER_ONLY)
+  return()
+endif()
+
+pkg_check_modules(tomlplusplus REQUIRED tomlplusplus>=3.3)
+find_package(fmt 9 REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
+find_package(CLI11 2.1 REQUIRED)
+find_package(ZLIB REQUIRED)
+
+# Optional: `view`, two formats, and `diff` over MPI.
+pkg_check_modules(httplib IMPORTED_TARGET cpp-httplib)
+pkg_check_modules(netcdf IMPORTED_TARGET netcdf)
+pkg_search_module(hdf5 IMPORTED_TARGET hdf5-serial hdf5)
+find_package(MPI QUIET COMPONENTS C)
 
 if(STAGESCOPE_PYTHON)
   find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)

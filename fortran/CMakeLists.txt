@@ -1,15 +1,5 @@
-# The C++ half of Serialbox's Fortran interface, which serves every compiler.
-add_library(stagescope_archives SHARED serialbox/bridge.cpp serialbox/planes.cpp)
-target_compile_options(stagescope_archives PRIVATE ${STAGESCOPE_WARNINGS})
-target_link_libraries(stagescope_archives PRIVATE stagescope_serialbox)
-target_link_options(stagescope_archives PRIVATE -static-libstdc++ LINKER:--gc-sections LINKER:--as-needed
-                    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/serialbox/exports.map)
-install(TARGETS stagescope_archives EXPORT Stagescope)
 install(DIRECTORY ./ DESTINATION ${CMAKE_INSTALL_DATADIR}/stagescope/fortran
         FILES_MATCHING PATTERN *.f90 PATTERN *.c PATTERN *.h)
-if(NOT CMAKE_Fortran_COMPILER)
-  return()
-endif()
 
 # Serialbox's modules have a directory of their own, so that they never hide the real ones.
 function(add_fortran_library name)
@@ -33,8 +23,23 @@ function(add_fortran_library name)
   install(DIRECTORY ${PROJECT_BINARY_DIR}/${modules}/ DESTINATION ${modules})
 endfunction()
 
-add_fortran_library(fortran switch.c stagescope.f90)
-target_link_libraries(stagescope_fortran PUBLIC stagescope)
-add_fortran_library(serialbox serialbox/bridge.f90 serialbox/m_serialize.f90
-                    serialbox/utils_ppser.f90 serialbox/utils_ppser_kbuff.f90)
-target_link_libraries(stagescope_serialbox_fortran PUBLIC stagescope_archives)
+if(CMAKE_Fortran_COMPILER)
+  add_fortran_library(fortran switch.c stagescope.f90)
+  target_link_libraries(stagescope_fortran PUBLIC stagescope)
+endif()
+if(STAGESCOPE_RECORDER_ONLY)
+  return()
+endif()
+
+# The C++ half of Serialbox's Fortran interface, which serves every compiler.
+add_library(stagescope_archives SHARED serialbox/bridge.cpp serialbox/planes.cpp)
+target_compile_options(stagescope_archives PRIVATE ${STAGESCOPE_WARNINGS})
+target_link_libraries(stagescope_archives PRIVATE stagescope_serialbox)
+target_link_options(stagescope_archives PRIVATE ${STAGESCOPE_OWN_CXX_LIBRARY} LINKER:--gc-sections
+  LINKER:--as-needed LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/serialbox/exports.map)
+install(TARGETS stagescope_archives EXPORT Stagescope)
+if(CMAKE_Fortran_COMPILER)
+  add_fortran_library(serialbox serialbox/bridge.f90 serialbox/m_serialize.f90
+                      serialbox/utils_ppser.f90 serialbox/utils_ppser_kbuff.f90)
+  target_link_libraries(stagescope_serialbox_fortran PUBLIC stagescope_archives)
+endif()

@@ -18,7 +18,7 @@ module stagescope
 
   ! Of a fixed size, since gfortran leaks what the items of an array constructor allocate.
   integer, parameter :: longest_meta = 255
-  integer(c_int32_t), parameter :: as_input = 1, as_output = 4
+  integer(c_int32_t), parameter :: as_input = 1, as_output_now = 4
   integer(c_int32_t), parameter :: meta_bool = 0, meta_integer = 1, meta_real = 2, meta_text = 3, meta_unknown = -1
   integer(c_int64_t), parameter :: column_major = 1
   ! The recorder reports a field for this handle, as it does for that of a call that has ended.
@@ -78,7 +78,7 @@ module stagescope
     type(c_ptr) :: lower_bounds = c_null_ptr, halo = c_null_ptr, fill = c_null_ptr
     integer(c_int64_t) :: flags = column_major
     type(c_ptr) :: buffer = c_null_ptr
-    integer(c_int64_t) :: buffer_offset = 0
+    integer(c_int64_t) :: byte_offset = 0
     integer(c_int32_t) :: stream_api = 0
     type(c_ptr) :: stream = c_null_ptr
     type(c_ptr) :: global_shape = c_null_ptr, global_start = c_null_ptr, blocks = c_null_ptr
@@ -301,7 +301,7 @@ contains
     if (stage%call == 0) return
     if (c_is_recording() == 0) return
     call describe(array, described)
-    call capture(stage%call, as_output, name, described, lower_bounds, halo, upper_halo, fill, axes, &
+    call capture(stage%call, as_output_now, name, described, lower_bounds, halo, upper_halo, fill, axes, &
                  global_shape, global_start, blocked)
   end subroutine
 

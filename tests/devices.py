@@ -6,9 +6,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from helpers import COMMAND, ROOT, command, strict_json
+from helpers import BUILD, ROOT, command, strict_json
 
-BUILD = COMMAND.resolve().parent.parent
 FAKE = BUILD / "fake_cuda"
 SCENARIOS = ROOT / "tests" / "programs" / "device" / "scenarios.cpp"
 

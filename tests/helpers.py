@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 import textwrap
+import time
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,9 @@ import stagescope as ss
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared" / "data"
 COMMAND = Path(ss.__file__).parent / "bin" / "stagescope"
-EXAMPLES = COMMAND.resolve().parent.parent / "examples"
+BUILD = COMMAND.resolve().parent.parent
+EXAMPLES = BUILD / "examples"
+COMPAT = ROOT / "tests" / "compat"
 
 
 def command(*arguments, env=None, **options):
@@ -24,6 +27,17 @@ def command(*arguments, env=None, **options):
         env={**os.environ, **(env or {})},
         **options,
     )
+
+
+def commands():
+    return command("_complete", "").stdout.split()
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.0002)
 
 
 def strict_json(text):
@@ -47,14 +61,31 @@ def python(source, name="program.py"):
     return [sys.executable, name]
 
 
-def compile_program(name, flags, output):
+def compiler_for(source):
     compilers = {".c": "gcc -std=c11", ".cpp": "g++ -std=c++17", ".f90": "gfortran -std=f2018"}
-    compiler = compilers[Path(name).suffix].split()
+    strict = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
+    return [*compilers[Path(source).suffix.lower()].split(), *strict]
+
+
+def compile_program(name, flags, output):
     needed = command("config", "--cflags", "--libs").stdout.split()
     source = ROOT / "tests" / "programs" / name
-    strict = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
-    subprocess.run([*compiler, *strict, source, *flags, "-o", output, *needed, "-lm"], check=True)
+    subprocess.run([*compiler_for(name), source, *flags, "-o", output, *needed, "-lm"], check=True)
     return output
+
+
+def assert_scales_twice(*program, stagescope=COMMAND):
+    """Records one of the programs in tests/compat."""
+    subprocess.run([stagescope, "run", "-o", "t", "--overwrite", "--", *program], check=True)
+    calls = ss.open("t").calls
+    assert [call.stage for call in calls] == ["step", "step/scale"] * 2
+    assert (calls[2].meta, calls[3].inputs["factor"]) == ({"step": 1}, 0.5)
+    u = np.arange(1.0, 7.0).reshape(2, 3)
+    assert np.array_equal(calls[3].inputs["u"], u / 2)
+    assert np.array_equal(calls[3].outputs["u"], u / 4)
+    assert np.array_equal(calls[3].outputs["v"], -u / 4)
+    info = calls[3].outputs.info("v")
+    assert (info.halo, info.axes) == (((0, 0), (1, 1)), ("y", "x"))
 
 
 class Marked:

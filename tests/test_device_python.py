@@ -51,7 +51,7 @@ def test_a_cupy_array_is_read_after_its_stream_and_timed_on_it():
         with cupy.cuda.Stream(non_blocking=True) as stream:
             x = cupy.arange(6, dtype="int32").reshape(2, 3)
             with ss.stage("slow") as s:
-                s.on(stream)
+                s.on_stream(stream)
                 s.output("x", x[:, ::-1])
                 wait((1,), (6,), (x,))
             ss.assert_close(x, x.get())

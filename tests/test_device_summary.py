@@ -12,7 +12,7 @@ import stagescope as ss
 @pytest.mark.parametrize("driver", ["fake-cuda", CUDA])
 def test_every_type_and_layout(driver, record_property):
     if driver == "cuda":
-        assert require("cuda")["summaries"] == "on the device"
+        assert require("cuda")["summaries_on"] == "device"
     script = SCENARIOS.with_name("summaries.py")
     environment = {} if driver == "cuda" else {"LD_LIBRARY_PATH": str(FAKE)}
     done = command(

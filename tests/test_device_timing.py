@@ -24,21 +24,21 @@ def test_a_kernel_is_not_charged_to_the_download_that_waits_for_it(device):
     (totals,) = profile["device"]
     assert totals["transfer_share"] < 0.4
     assert totals["kinds"]["upload"]["bytes_per_s"] > 0
-    assert (totals["overlap_s"], profile["warnings"]) == (0, [])
+    assert (totals["overlap_s"], profile["notes"]) == (0, [])
     assert "on the device" in command("profile", "t").stdout
 
 
 def test_timing_never_waits_for_the_device(device):
     assert device.run("gated", *TIME).stdout == "ended with 20\n"
     assert rows(profile_json("t"))["add"]["calls"] == 20
-    assert profile_json("t")["warnings"] == []
+    assert profile_json("t")["notes"] == []
 
 
 def test_streams_overlap_and_each_has_a_track(device):
     device.run("two-queues", *TIME)
     profile = profile_json("t", "--chrome", "timeline.json")
     (totals,) = profile["device"]
-    assert (totals["streams"], profile["warnings"]) == (2, [])
+    assert (totals["streams"], profile["notes"]) == (2, [])
     assert not device.is_cuda or totals["overlap_s"] > 0.1
     events = strict_json(Path("timeline.json").read_text())["traceEvents"]
     tracks = {e["tid"]: e["args"]["name"] for e in events if e["name"] == "thread_name"}
@@ -50,20 +50,20 @@ def test_streams_overlap_and_each_has_a_track(device):
 
 def test_a_launch_in_a_stage_without_a_stream_is_warned_of(device):
     device.run("timed-on-host", *TIME)
-    (warning,) = profile_json("t")["warnings"]
+    (warning,) = profile_json("t")["notes"]
     assert "launches kernels and is on no stream" in warning
 
 
 def test_waiting_for_each_launch_is_warned_of(device):
     device.run("transfers", *TIME, "--check-device")
-    assert any("--check-device waited" in text for text in profile_json("t")["warnings"])
+    assert any("--check-device waited" in text for text in profile_json("t")["notes"])
 
 
 @on_opencl
 def test_a_queue_without_profiling_is_warned_of(device):
     done = device.run("transfers", *TIME, env={"WITHOUT_PROFILING": "1"})
     assert "CL_QUEUE_PROFILING_ENABLE" in done.stderr + command("profile", "t").stdout
-    assert any("no device time" in text for text in profile_json("t")["warnings"])
+    assert any("no device time" in text for text in profile_json("t")["notes"])
 
 
 @on_any_cuda
@@ -71,7 +71,7 @@ def test_a_capture_is_never_broken_and_what_it_hides_is_told(device):
     for trace, options in {"t": (), "u": TIME, "v": ("--check-device",)}.items():
         done = device.run("captured", *options, trace=trace)
         assert (done.returncode, done.stdout) == (0, "ended with 3\n")
-        assert "was captured into a graph" in profile_json(trace)["warnings"][0]
+        assert "was captured into a graph" in profile_json(trace)["notes"][0]
     assert [call.outputs["x"][0] for call in ss.open("t").calls[1:]] == [1, 2, 3]
     assert diff_json("t", "t")["verdict"] == "incomplete"
     device.run("captured", "--stage", "!captured", trace="w")

@@ -28,7 +28,7 @@ def test_nvtx_ranges_in_c():
     assert "pops a range that it has not pushed" in done.stderr
     profile = profile_json("t")
     assert calls(profile) == {"step": 3, "step/Δt € 😀": 3, "step/lib:solve": 3, "transfer": 3}
-    assert profile["warnings"] == []
+    assert profile["notes"] == []
 
 
 def test_nvtx_ranges_in_python_nest_with_our_stages():

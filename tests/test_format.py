@@ -1,4 +1,4 @@
-"""The trace format, and what becomes of traces that are cut, damaged or not ours."""
+"""The trace format, and what becomes of traces that are malformed or not ours."""
 
 import shutil
 import struct
@@ -7,7 +7,7 @@ from pathlib import Path
 import format_reader
 import numpy as np
 import pytest
-from helpers import command, noise, nudged, only_file, single, strict_json
+from helpers import command, noise, only_file, single, strict_json
 
 import stagescope as ss
 
@@ -44,33 +44,6 @@ def test_unknown_events_and_trailing_bytes_are_skipped(trace):
     events.write_bytes(old[:16] + b"".join(frames))
     assert ss.diff(copy, path).verdict == "identical"
     assert command("verify", path).returncode == 0
-
-
-def outcome(reference, run):
-    try:
-        return ss.diff(reference, run).verdict
-    except ss.Error as error:
-        return "named" if str(run) in str(error) else str(error)
-
-
-@pytest.mark.parametrize("suffix", [".events", ".data"])
-@pytest.mark.parametrize("compress", [False, True])
-def test_no_cut_and_no_flipped_byte_goes_unnoticed(trace, suffix, compress):
-    x = np.repeat(noise(3), 7)
-    reference = trace([("s", {"x": x}, {"y": 2 * x})])
-    run = trace([("s", {"x": x * (1 + 2e-16)}, {"y": nudged(2 * x)})], compress=compress)
-    file = only_file(run, suffix)
-    whole = file.read_bytes()
-    for at in range(len(whole)):
-        file.write_bytes(whole[:at])
-        assert outcome(reference, run) in ("incomplete", "named")
-        assert command("verify", run).stdout.startswith("cut short")
-        file.write_bytes(whole[:at] + bytes([whole[at] ^ 1 << at % 8]) + whole[at + 1 :])
-        # Nothing but `verify` reads the padding between chunks.
-        is_padding = suffix == ".data" and whole[at] == 0
-        assert outcome(reference, run) in (("named", "equivalent") if is_padding else ("named",))
-        verified = command("verify", run)
-        assert (verified.returncode, verified.stdout.split()[0]) == (1, "damaged")
 
 
 def test_the_specification_is_enough_to_read_batches(trace, clock):

@@ -71,7 +71,7 @@ def test_the_log_is_blamed_and_never_its_clean_sibling(search):
         ]
     )
     assert found(report) == [("log", "output", "B", (2, 3), "nan", True)]
-    assert [(step.stage, step.field) for step in report.origins[0].path] == [("multiply", "Z")]
+    assert [(step.stage, step.field) for step in report.origins[0].trail] == [("multiply", "Z")]
     assert not report
 
 

@@ -43,7 +43,7 @@ def test_any_tree_adds_up(trace, clock, level, items):
     profile = profile_json(path)
     assert milliseconds(profile) == {stage: tuple(row) for stage, row in tree.items()}
     assert milliseconds(profile_json(path, "--flat")) == {k: tuple(v) for k, v in flat.items()}
-    assert (profile["total_s"], profile["warnings"]) == (tree["main"][1] / 1e3, [])
+    assert (profile["total_s"], profile["notes"]) == (tree["main"][1] / 1e3, [])
 
 
 @LEVELS
@@ -75,10 +75,10 @@ def test_an_added_time_is_not_counted_twice(trace, clock, level):
 
     profile = profile_json(trace(lambda: program(0.091), level=level))
     assert milliseconds(profile) == {"node": (1, 100, 9), "node/kernel": (1, 91, 91)}
-    assert (profile["total_s"], profile["warnings"]) == (0.1, [])
+    assert (profile["total_s"], profile["notes"]) == (0.1, [])
     profile = profile_json(trace(lambda: program(0.2), level=level))
     assert milliseconds(profile)["node"] == (1, 100, 0)
-    assert "took less than the times that were added" in profile["warnings"][0]
+    assert "took less than the times that were added" in profile["notes"][0]
 
 
 def test_an_added_time_is_no_missing_call(trace):
@@ -134,7 +134,7 @@ def test_workers_that_overlap_take_their_parents_time_once(trace, clock, level):
     path = trace(program, level=level)
     profile = profile_json(path)
     assert milliseconds(profile) == {"physics": (1, 45, 15), "physics/column": (2, 40, 40)}
-    assert profile["warnings"] == []
+    assert profile["notes"] == []
     rows = profile_json(path, "--by", "thread")["stages"]
     assert [(row["thread"], row["inclusive_s"]) for row in rows] == [
         (0, 0.045),
@@ -167,7 +167,7 @@ def test_unbalanced_marks_give_a_warning(trace, clock, level):
         "open/work": (1, 2, 2),
     }
     assert profile["total_s"] == 0.026
-    assert [warning[:30] for warning in profile["warnings"]] == [
+    assert [warning[:30] for warning in profile["notes"]] == [
         "open#0 never ended: it counts ",
         "outer/inner#0 ended after the ",
     ]
@@ -208,7 +208,7 @@ def test_speed_ups_and_the_spread(timed):
         fast=[999, *around(5, 3)], same=around(10.3, 4), slow=around(16, 5), once=[52], new=[1]
     )
     changes = {row["stage"]: row for row in profile_json(after, "--vs", before)["changes"]}
-    assert {stage: row["verdict"] for stage, row in changes.items()} == {
+    assert {stage: row["change"] for stage, row in changes.items()} == {
         "fast": "faster",
         "same": "within-spread",
         "slow": "slower",
@@ -279,7 +279,7 @@ def test_calls_that_have_ended_outlive_a_kill_at_level_time():
     command("run", "-o", "t", "--level", "time", "--", *script)
     profile = profile_json("t")
     assert profile["stages"][0]["calls"] == 3
-    assert "cut short" in profile["warnings"][0]
+    assert "cut short" in profile["notes"][0]
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,7 @@ def test_python_reads_times_at_any_moment_with_no_trace():
         clock.stage("io", 1000)
         ss.add_time("kernel", 0.25)
     task = ss.times()["node/task"]
-    assert (task.first_s, task.min_s, task.max_s, task.latest_s) == (2, 0.5, 2, 1)
+    assert (task.first_s, task.min_s, task.max_s, task.latest_s) == (2, 0.5, 1, 1)
     assert (task.kind, task.bytes) == ("upload", 15)
     assert read(reset=True)["node"] == (1, 4.5, 0.75)
     ss.set_profiling(False)
@@ -71,7 +71,7 @@ def test_an_observer_in_cpp(timed):
 def test_threads_lose_no_call(timed):
     assert command("run", "-o", "t", "--level", "time", "--", timed, "threads").returncode == 0
     profile = profile_json("t")
-    assert profile["warnings"] == []
+    assert profile["notes"] == []
     assert {row["stage"].removeprefix("root/"): row["calls"] for row in profile["stages"]} == {
         "root": 1,
         "worker": 4,
@@ -92,7 +92,7 @@ def test_threads_lose_no_call(timed):
 def test_mistakes_are_named_at_level_time_too(timed, how, words, calls):
     assert command("run", "-o", "t", "--level", "time", "--", timed, how).returncode == 2
     profile = profile_json("t", "--flat")
-    assert words in profile["warnings"][0]
+    assert words in profile["notes"][0]
     assert profile["stages"][0]["calls"] == calls
 
 

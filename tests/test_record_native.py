@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import COMMAND, command
+from helpers import BUILD, command
 
 import stagescope as ss
 
-LIBRARY = COMMAND.resolve().parent.parent / "lib" / "libstagescope.so.1"
+LIBRARY = BUILD / "lib" / "libstagescope.so.1"
 
 
 @pytest.fixture
@@ -131,6 +131,7 @@ def test_errno_and_the_floating_point_state_are_untouched(c):
         ("no-extents", "it has no extents"),
         ("huge", "over the limit of 1 TiB"),
         ("no-field", "a stagescope_field is a null pointer"),
+        ("flag", "a flag that this release does not know"),
         ("no-name", "its name is empty or a null pointer"),
         ("twice", "stage 'stage#0' was ended twice"),
         ("unknown", "was ended twice"),

@@ -8,7 +8,7 @@ import sys
 
 import numpy as np
 import pytest
-from helpers import COMMAND, ROOT, Marked, command, diff_json, noise, single
+from helpers import COMMAND, EXAMPLES, ROOT, Marked, command, diff_json, noise, single
 
 import stagescope as ss
 
@@ -16,7 +16,7 @@ CONTRACT_KEYS = {"stage", "call", "rank", "side", "field", "index", "cells", "ca
 
 
 def test_the_demo():
-    port = COMMAND.resolve().parent.parent / "examples" / "diffusion"
+    port = EXAMPLES / "diffusion"
     command("run", "-o", "numpy", "--", sys.executable, ROOT / "examples/diffusion/reference.py")
     command("run", "-o", "port", "--", port)
     command("run", "-o", "bug", "--", port, "--bug")

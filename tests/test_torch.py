@@ -65,6 +65,10 @@ def test_an_exception_fails_the_open_calls_and_a_copy_is_not_watched(traces):
     assert [call.status for call in calls] == ["failed", "ended"]
 
 
+def test_ctrl_c_fails_the_open_calls_and_ends_the_watch(traces):
+    assert [call.status for call in ss.open(traces / "interrupted").calls] == ["failed"] * 2
+
+
 @pytest.mark.parametrize("level", ["full", "summary"])
 def test_the_example_names_the_layer_that_overflows(with_torch, level):
     script = with_torch(["python", ROOT / "examples" / "transformer" / "overflow.py"])

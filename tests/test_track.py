@@ -57,7 +57,7 @@ def test_the_origin_has_the_users_line(trace):
 
     (origin,) = ss.nan(trace(program)).origins
     assert (origin.stage, origin.file, origin.line) == ("divide", __file__, lines[0])
-    assert [step.stage for step in origin.path] == ["multiply", "concatenate", "mean"]
+    assert [step.stage for step in origin.trail] == ["multiply", "concatenate", "mean"]
 
 
 def test_an_assignment_is_a_call(trace):

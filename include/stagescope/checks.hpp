@@ -3,7 +3,8 @@
 //   STAGESCOPE_ASSERT(n % block == 0, n, block);
 //   STAGESCOPE_PRINT("after the halo exchange", step, residual);
 //
-// Unlike marks, these work whether or not the run is recorded. They are for host code.
+// Unlike marks, these work whether or not the run is recorded, and STAGESCOPE_DISABLE leaves them
+// in. They are for host code.
 #ifndef STAGESCOPE_CHECKS_HPP
 #define STAGESCOPE_CHECKS_HPP
 
@@ -11,6 +12,8 @@
 #include <stagescope/stagescope.hpp>
 #include <stdexcept>
 
+// Programs are compiled against these, so they are as fixed as stagescope.h. Only a launch may
+// grow, at its end, and the recorder must then check its size.
 extern "C" {
 
 struct stagescope_place_ {
@@ -46,21 +49,21 @@ struct stagescope_outcome_ {
   const char* to_throw;  // Valid until this thread's next failure.
 };
 
-STAGESCOPE_API void stagescope_set_on_failure_(int32_t action);
-STAGESCOPE_API void stagescope_print_(const stagescope_place_* place,
-                                      const stagescope_value_* values, size_t count);
-STAGESCOPE_API stagescope_outcome_ stagescope_assertion_failed_(const stagescope_place_* place,
-                                                                const stagescope_value_* values,
-                                                                size_t count);
+STAGESCOPE_EXPORT_ void stagescope_set_on_failure_(int32_t action);
+STAGESCOPE_EXPORT_ void stagescope_print_(const stagescope_place_* place,
+                                          const stagescope_value_* values, size_t count);
+STAGESCOPE_EXPORT_ stagescope_outcome_ stagescope_assertion_failed_(const stagescope_place_* place,
+                                                                    const stagescope_value_* values,
+                                                                    size_t count);
 // `type` is null for the statuses of the API itself, and `name` is null if the caller knows none.
-STAGESCOPE_API stagescope_outcome_ stagescope_check_(const stagescope_place_* place, int32_t api,
-                                                     int32_t status, const char* type,
-                                                     const char* name);
+STAGESCOPE_EXPORT_ stagescope_outcome_ stagescope_check_(const stagescope_place_* place,
+                                                         int32_t api, int32_t status,
+                                                         const char* type, const char* name);
 // Unless the first gives something to throw, the second must follow on the same thread.
-STAGESCOPE_API stagescope_outcome_ stagescope_before_launch_(stagescope_launch_* launch,
-                                                             int32_t earlier_status);
-STAGESCOPE_API stagescope_outcome_ stagescope_after_launch_(const stagescope_launch_* launch,
-                                                            int32_t status);
+STAGESCOPE_EXPORT_ stagescope_outcome_ stagescope_before_launch_(stagescope_launch_* launch,
+                                                                 int32_t earlier_status);
+STAGESCOPE_EXPORT_ stagescope_outcome_ stagescope_after_launch_(const stagescope_launch_* launch,
+                                                                int32_t status);
 }
 
 namespace stagescope {
@@ -79,7 +82,7 @@ inline void set_on_failure(OnFailure action) {
 }
 
 // Prints this thread's open stages with their state, and the last launches.
-inline void print_state() { stagescope_print_state(); }
+STAGESCOPE_VARIANT_ inline void print_state() { stagescope_print_state(); }
 
 namespace detail {
 

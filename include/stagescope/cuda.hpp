@@ -26,44 +26,52 @@ struct TypeOf<float2> : std::integral_constant<stagescope_type, STAGESCOPE_COMPL
 template <>
 struct TypeOf<double2> : std::integral_constant<stagescope_type, STAGESCOPE_COMPLEX128> {};
 
-namespace cuda {
-
 // Stream 0 means what the file is compiled to make it, and a program may have files of both kinds.
 #if defined(CUDA_API_PER_THREAD_DEFAULT_STREAM)
-inline namespace per_thread {
-constexpr uintptr_t kDefaultStream = 2;
+#define STAGESCOPE_STREAMS_ per_thread
+#define STAGESCOPE_DEFAULT_STREAM_ 2
 #else
-inline namespace legacy {
-constexpr uintptr_t kDefaultStream = 1;
+#define STAGESCOPE_STREAMS_ legacy
+#define STAGESCOPE_DEFAULT_STREAM_ 1
 #endif
+
+namespace detail::cuda {
+inline namespace STAGESCOPE_STREAMS_ {
 
 inline stagescope_stream Named(cudaStream_t stream) {
   // NOLINTBEGIN(performance-no-int-to-ptr): so CUDA names them.
   return {STAGESCOPE_CUDA_API,
-          stream != nullptr ? stream : reinterpret_cast<void*>(kDefaultStream)};
+          stream != nullptr ? stream : reinterpret_cast<void*>(STAGESCOPE_DEFAULT_STREAM_)};
   // NOLINTEND(performance-no-int-to-ptr)
 }
 
+}  // namespace STAGESCOPE_STREAMS_
+}  // namespace detail::cuda
+
+namespace cuda {
+inline namespace STAGESCOPE_STREAMS_ {
+
 // A stage whose work is on a stream, which must outlive it.
-class Stage : public stagescope::Stage {
+class STAGESCOPE_VARIANT_ Stage : public stagescope::Stage {
  public:
   Stage(cudaStream_t stream, detail::Text name, MetaList meta = {},
         detail::Site site = detail::Site())
       : stagescope::Stage(name, meta, site) {
-    if (handle() != 0) stagescope_on_stream(handle(), Named(stream));
+    if (handle() != 0) stagescope_on_stream(handle(), detail::cuda::Named(stream));
   }
   Stage(const stagescope::Stage& parent, cudaStream_t stream, detail::Text name, MetaList meta = {},
         detail::Site site = detail::Site())
       : stagescope::Stage(parent, name, meta, site) {
-    if (handle() != 0) stagescope_on_stream(handle(), Named(stream));
+    if (handle() != 0) stagescope_on_stream(handle(), detail::cuda::Named(stream));
   }
 };
 
-}  // namespace per_thread or legacy
+}  // namespace STAGESCOPE_STREAMS_
+}  // namespace cuda
 
 // Each library that links the runtime statically has a last error of its own. If these functions
 // were not static, the dynamic linker would have all libraries use the first one's.
-namespace checked {
+namespace detail::cuda {
 
 [[maybe_unused]] static const char* NameOf(int status) {
   return cudaGetErrorName(static_cast<cudaError_t>(status));
@@ -78,9 +86,9 @@ static bool Check(const stagescope_place_& place, Status status) {
   constexpr bool kIsRuntime = std::is_same_v<Status, cudaError_t>;
   // It is reported here, and so must not be held against the next launch too.
   if (kIsRuntime && code != 0 && code != cudaErrorNotReady) (void)cudaGetLastError();
-  return detail::Passed(stagescope_check_(&place, STAGESCOPE_CUDA_API, code,
-                                          kIsRuntime ? nullptr : __PRETTY_FUNCTION__,
-                                          kIsRuntime && code != 0 ? NameOf(code) : nullptr));
+  return Passed(stagescope_check_(&place, STAGESCOPE_CUDA_API, code,
+                                  kIsRuntime ? nullptr : __PRETTY_FUNCTION__,
+                                  kIsRuntime && code != 0 ? NameOf(code) : nullptr));
 }
 
 [[maybe_unused]] static void DescribeKernel(const void* kernel, stagescope_launch_& launch) {
@@ -106,8 +114,7 @@ template <class... Parameters>
 static bool Launch(const stagescope_place_& place, void (*kernel)(Parameters...), dim3 grid,
                    dim3 block, size_t shared_bytes, cudaStream_t stream,
                    typename Exactly<Parameters>::Type... arguments) {
-  const std::array<stagescope_value_, sizeof...(Parameters)> values = {
-      detail::DescribeBytes(arguments)...};
+  const std::array<stagescope_value_, sizeof...(Parameters)> values = {DescribeBytes(arguments)...};
   std::array<void*, sizeof...(Parameters)> addresses = {static_cast<void*>(&arguments)...};
   stagescope_launch_ launch{};
   launch.struct_size = sizeof launch;
@@ -121,26 +128,25 @@ static bool Launch(const stagescope_place_& place, void (*kernel)(Parameters...)
   launch.arguments = values.data();
   launch.argument_count = values.size();
   // An error that is found here is reported, so clearing it hides nothing.
-  detail::Passed(stagescope_before_launch_(&launch, cudaGetLastError()));
+  Passed(stagescope_before_launch_(&launch, cudaGetLastError()));
   const auto* function = reinterpret_cast<const void*>(kernel);
   if (launch.is_checked != 0) DescribeKernel(function, launch);
   const cudaError_t status =
       cudaLaunchKernel(function, grid, block, addresses.data(), shared_bytes, stream);
   if (status != cudaSuccess) DescribeKernel(function, launch);
-  return detail::Passed(stagescope_after_launch_(&launch, status));
+  return Passed(stagescope_after_launch_(&launch, status));
 }
 
-}  // namespace checked
-}  // namespace cuda
+}  // namespace detail::cuda
 }  // namespace stagescope
 
 // STAGESCOPE_CUDA(call) checks a status of the runtime, the driver, cuFFT, cuBLAS or a like
 // library. It is true on success.
 #define STAGESCOPE_CUDA(...) \
-  ::stagescope::cuda::checked::Check(STAGESCOPE_PLACE_(#__VA_ARGS__), (__VA_ARGS__))
+  ::stagescope::detail::cuda::Check(STAGESCOPE_PLACE_(#__VA_ARGS__), (__VA_ARGS__))
 // STAGESCOPE_CUDA_LAUNCH(kernel, grid, block, shared bytes, stream, arguments...) is true on
 // success.
 #define STAGESCOPE_CUDA_LAUNCH(...) \
-  ::stagescope::cuda::checked::Launch(STAGESCOPE_PLACE_(#__VA_ARGS__), __VA_ARGS__)
+  ::stagescope::detail::cuda::Launch(STAGESCOPE_PLACE_(#__VA_ARGS__), __VA_ARGS__)
 
 #endif  // STAGESCOPE_CUDA_HPP

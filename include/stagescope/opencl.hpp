@@ -28,7 +28,7 @@ struct Local {
 };
 
 // A stage whose work is on a queue, which must outlive it.
-class Stage : public stagescope::Stage {
+class STAGESCOPE_VARIANT_ Stage : public stagescope::Stage {
  public:
   Stage(cl_command_queue queue, detail::Text name, MetaList meta = {},
         detail::Site site = detail::Site())
@@ -42,20 +42,22 @@ class Stage : public stagescope::Stage {
   }
 };
 
-namespace checked {
+}  // namespace stagescope::opencl
+
+namespace stagescope::detail::opencl {
 
 inline bool Check(const stagescope_place_& place, cl_int status) {
   if (status == CL_SUCCESS && stagescope_is_recording() == 0) return true;
-  return detail::Passed(stagescope_check_(&place, STAGESCOPE_OPENCL_API, status, nullptr, nullptr));
+  return Passed(stagescope_check_(&place, STAGESCOPE_OPENCL_API, status, nullptr, nullptr));
 }
 
 template <class T>
 stagescope_value_ DescribeArgument(const T& argument) {
   static_assert(std::is_trivially_copyable_v<T>, "a kernel takes plain values, such as a cl_mem");
-  if constexpr (std::is_same_v<T, Local>) {
+  if constexpr (std::is_same_v<T, stagescope::opencl::Local>) {
     return {STAGESCOPE_VALUE_LOCAL_MEMORY_, 1, argument.bytes, nullptr};
   } else {
-    return detail::DescribeBytes(argument);
+    return DescribeBytes(argument);
   }
 }
 
@@ -76,8 +78,8 @@ inline void DescribeKernel(cl_kernel kernel, cl_command_queue queue, stagescope_
 }
 
 template <class... Arguments>
-bool Launch(const stagescope_place_& place, cl_kernel kernel, const detail::Extents& global,
-            const detail::Extents& local, cl_command_queue queue, const Arguments&... arguments) {
+bool Launch(const stagescope_place_& place, cl_kernel kernel, const Extents& global,
+            const Extents& local, cl_command_queue queue, const Arguments&... arguments) {
   const std::array<stagescope_value_, sizeof...(Arguments)> values = {
       DescribeArgument(arguments)...};
   std::array<char, 256> name{};
@@ -108,25 +110,24 @@ bool Launch(const stagescope_place_& place, cl_kernel kernel, const detail::Exte
     status = clSetKernelArg(kernel, index++, value.item_size * value.count, value.data);
     if (status != CL_SUCCESS) launch.bad_argument = index;
   }
-  detail::Passed(stagescope_before_launch_(&launch, CL_SUCCESS));
+  Passed(stagescope_before_launch_(&launch, CL_SUCCESS));
   if (status == CL_SUCCESS) {
     status = clEnqueueNDRangeKernel(
         queue, kernel, static_cast<cl_uint>(global.count), nullptr, global_size.data(),
         local.count == 0 ? nullptr : local_size.data(), 0, nullptr, nullptr);
   }
   if (status != CL_SUCCESS || launch.is_checked != 0) DescribeKernel(kernel, queue, launch);
-  return detail::Passed(stagescope_after_launch_(&launch, status));
+  return Passed(stagescope_after_launch_(&launch, status));
 }
 
-}  // namespace checked
-}  // namespace stagescope::opencl
+}  // namespace stagescope::detail::opencl
 
 // STAGESCOPE_OPENCL(call) checks a status. It is true on success.
 #define STAGESCOPE_OPENCL(...) \
-  ::stagescope::opencl::checked::Check(STAGESCOPE_PLACE_(#__VA_ARGS__), (__VA_ARGS__))
+  ::stagescope::detail::opencl::Check(STAGESCOPE_PLACE_(#__VA_ARGS__), (__VA_ARGS__))
 // STAGESCOPE_OPENCL_LAUNCH(kernel, {global size}, {local size}, queue, arguments...) sets the
 // arguments and enqueues the kernel. The local size may be {}. It is true on success.
 #define STAGESCOPE_OPENCL_LAUNCH(...) \
-  ::stagescope::opencl::checked::Launch(STAGESCOPE_PLACE_(#__VA_ARGS__), __VA_ARGS__)
+  ::stagescope::detail::opencl::Launch(STAGESCOPE_PLACE_(#__VA_ARGS__), __VA_ARGS__)
 
 #endif  // STAGESCOPE_OPENCL_HPP

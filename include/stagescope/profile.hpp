@@ -16,10 +16,12 @@ namespace stagescope {
 using Times = stagescope_times;
 
 // From now on times the stages that match: "*", "solver,!io", or "" for none.
-inline void set_profiling(detail::Text stages) { stagescope_set_profiling(stages.text); }
+STAGESCOPE_VARIANT_ inline void set_profiling(detail::Text stages) {
+  stagescope_set_profiling(stages.text);
+}
 
 // Of the calls that have ended, by stage in order of first entry.
-inline std::vector<Times> times(bool reset = false) {
+STAGESCOPE_VARIANT_ inline std::vector<Times> times(bool reset = false) {
   std::vector<Times> all;
   const auto append = [](const Times* stage, void* list) {
     static_cast<std::vector<Times>*>(list)->push_back(*stage);
@@ -29,16 +31,17 @@ inline std::vector<Times> times(bool reset = false) {
 }
 
 // Adds a time that was measured elsewhere, as a call inside this thread's innermost stage.
-inline void add_time(detail::Text name, double seconds, stagescope_kind kind = STAGESCOPE_NO_KIND,
-                     uint64_t bytes = 0, uint64_t operations = 0,
-                     detail::Site site = detail::Site()) {
+STAGESCOPE_VARIANT_ inline void add_time(detail::Text name, double seconds,
+                                         stagescope_kind kind = STAGESCOPE_NO_KIND,
+                                         uint64_t bytes = 0, uint64_t operations = 0,
+                                         detail::Site site = detail::Site()) {
   const stagescope_stage stage = site.Mark(name, {}, 0);
   stagescope_add_time(&stage, seconds, kind, bytes, operations);
 }
 
 // While it lives, it is given the times of each call as that ends: on the call's thread, and one at
 // a time. The function must not throw.
-class Observer {
+class STAGESCOPE_VARIANT_ Observer {
  public:
   explicit Observer(std::function<void(const Times&)> function)
       : function_(std::move(function)), handle_(stagescope_observe(Notify, this)) {}

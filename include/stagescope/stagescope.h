@@ -9,12 +9,13 @@
  * Conventions:
  * - Every function may be called from any thread, and in a forked child.
  * - No function aborts, or changes errno or the floating-point state.
- * - Strings and lists are copied before a function returns. Only the array of a STAGESCOPE_AT_END
- *   output must stay where it is until its call ends.
- * - A struct starts with its own size, so that later releases can add members. Zero what you do not
- *   use.
+ * - Strings and lists are copied before a function returns. Only the array of a
+ * STAGESCOPE_AS_OUTPUT output must stay where it is until its call ends.
+ * - A struct that starts with its own size may get more members in later releases; zero those that
+ *   you do not use. The other structs never change.
  * - A mistake in a mark is printed once and kept in the trace, where it prevents a pass.
  * - The macros need C11.
+ * - With STAGESCOPE_DISABLE defined, every function is an empty inline one, and needs no library.
  */
 #ifndef STAGESCOPE_STAGESCOPE_H
 #define STAGESCOPE_STAGESCOPE_H
@@ -22,8 +23,16 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define STAGESCOPE_API __attribute__((visibility("default")))
-#if __has_attribute(noplt) && !defined(__CUDACC__)
+#define STAGESCOPE_EXPORT_ __attribute__((visibility("default")))
+#ifdef STAGESCOPE_DISABLE
+#define STAGESCOPE_API_ static inline
+/* A program may have files of both kinds, so their inline C++ must not share its symbols. */
+#define STAGESCOPE_VARIANT_ __attribute__((abi_tag("disabled")))
+#else
+#define STAGESCOPE_API_ STAGESCOPE_EXPORT_
+#define STAGESCOPE_VARIANT_
+#endif
+#if __has_attribute(noplt) && !defined(__CUDACC__) && !defined(STAGESCOPE_DISABLE)
 #define STAGESCOPE_HOT_ __attribute__((noplt))
 #else
 #define STAGESCOPE_HOT_
@@ -120,38 +129,38 @@ typedef struct stagescope_field {
   const void* fill;         /* One value of the field's type. */
   uint64_t flags;           /* Any of stagescope_field_flags. */
   void* buffer;             /* A cl_mem, in place of `data`, */
-  uint64_t buffer_offset;   /* and the bytes in it before that cell. */
+  uint64_t byte_offset;     /* and the bytes in it before that cell. */
   stagescope_stream stream; /* The array's producer, if it may not be the stream of the call. */
   /* The array that ranks or blocks share, and the index in it of the first cell that is not halo.
    * Neither has an entry for a block axis. */
   const int64_t* global_shape;
   const int64_t* global_start;
-  const stagescope_blocks* blocks;
+  const stagescope_blocks* blocked;
 } stagescope_field;
 
 enum stagescope_role {
-  STAGESCOPE_AS_INPUT = 1, /* An input, captured now. */
-  STAGESCOPE_AT_END = 2,   /* An output, captured by stagescope_end. */
-  STAGESCOPE_AS_INOUT = 3, /* Both of those. */
-  STAGESCOPE_AS_OUTPUT = 4 /* An output, captured now. */
+  STAGESCOPE_AS_INPUT = 1,     /* An input, captured now. */
+  STAGESCOPE_AS_OUTPUT = 2,    /* An output, captured by stagescope_end. */
+  STAGESCOPE_AS_INOUT = 3,     /* Both of those. */
+  STAGESCOPE_AS_OUTPUT_NOW = 4 /* An output, captured now. */
 };
 
 /* Opens a call. */
-STAGESCOPE_API STAGESCOPE_HOT_ stagescope_call stagescope_begin(const stagescope_stage* stage);
+STAGESCOPE_API_ STAGESCOPE_HOT_ stagescope_call stagescope_begin(const stagescope_stage* stage);
 /* Adds a field to an open call, in a stagescope_role. */
-STAGESCOPE_API void stagescope_capture(stagescope_call call, int32_t role,
-                                       const stagescope_field* field);
+STAGESCOPE_API_ void stagescope_capture(stagescope_call call, int32_t role,
+                                        const stagescope_field* field);
 /* Captures the outputs that are waiting, and ends the call. */
-STAGESCOPE_API STAGESCOPE_HOT_ void stagescope_end(stagescope_call call);
+STAGESCOPE_API_ STAGESCOPE_HOT_ void stagescope_end(stagescope_call call);
 /* Ends the call as failed, without reading its outputs. */
-STAGESCOPE_API void stagescope_fail(stagescope_call call);
+STAGESCOPE_API_ void stagescope_fail(stagescope_call call);
 
 /* Records into `trace` until stagescope_finish, without `stagescope run`. `options` is null or a
  * null-terminated list such as {"level=summary", "overwrite=1", NULL}, with the names of the flags
  * of `run`. Both return null, or a message that is valid until this thread's next call of either.
  */
-STAGESCOPE_API const char* stagescope_start(const char* trace, const char* const* options);
-STAGESCOPE_API const char* stagescope_finish(void);
+STAGESCOPE_API_ const char* stagescope_start(const char* trace, const char* const* options);
+STAGESCOPE_API_ const char* stagescope_finish(void);
 
 enum stagescope_kind {
   STAGESCOPE_NO_KIND = 0,
@@ -164,19 +173,19 @@ enum stagescope_kind {
 };
 
 /* Gives an open call a stagescope_kind, and adds to the bytes and operations that it handles. */
-STAGESCOPE_API void stagescope_declare(stagescope_call call, int32_t kind, uint64_t bytes,
-                                       uint64_t operations);
+STAGESCOPE_API_ void stagescope_declare(stagescope_call call, int32_t kind, uint64_t bytes,
+                                        uint64_t operations);
 /* Adds a call whose time was measured elsewhere. It comes out of its parent's exclusive time. */
-STAGESCOPE_API void stagescope_add_time(const stagescope_stage* stage, double seconds, int32_t kind,
-                                        uint64_t bytes, uint64_t operations);
+STAGESCOPE_API_ void stagescope_add_time(const stagescope_stage* stage, double seconds,
+                                         int32_t kind, uint64_t bytes, uint64_t operations);
 
 /* Puts an open call on a stream, which must outlive it. From here on the device times the call, and
  * its fields are read when the stream has reached them. */
-STAGESCOPE_API void stagescope_on_stream(stagescope_call call, stagescope_stream stream);
+STAGESCOPE_API_ void stagescope_on_stream(stagescope_call call, stagescope_stream stream);
 /* Keeps a named value with an open call, for reports of failures and for `show`. */
-STAGESCOPE_API void stagescope_set_state(stagescope_call call, const char* name, const char* text);
+STAGESCOPE_API_ void stagescope_set_state(stagescope_call call, const char* name, const char* text);
 /* Prints this thread's open stages with their state, and the last launches, on standard error. */
-STAGESCOPE_API void stagescope_print_state(void);
+STAGESCOPE_API_ void stagescope_print_state(void);
 
 /* The calls of one path that have ended. The four times of a single call are inclusive. */
 typedef struct stagescope_times {
@@ -199,25 +208,29 @@ typedef void (*stagescope_times_callback)(const stagescope_times* times, void* u
 
 /* From now on times the stages that match, with or without a trace: "*", "solver,!io", or null for
  * none. A trace at level `time` follows it too. */
-STAGESCOPE_API void stagescope_set_profiling(const char* stages);
+STAGESCOPE_API_ void stagescope_set_profiling(const char* stages);
 /* Passes each stage that has been timed to `callback`. With `reset` they start again from zero. */
-STAGESCOPE_API void stagescope_read_times(stagescope_times_callback callback, void* user,
-                                          int reset);
+STAGESCOPE_API_ void stagescope_read_times(stagescope_times_callback callback, void* user,
+                                           int reset);
 /* Passes each call to `callback` as it ends: on that call's thread, and one at a time. Unless
  * stagescope_set_profiling has chosen, all stages are timed while there is an observer. */
-STAGESCOPE_API uint64_t stagescope_observe(stagescope_times_callback callback, void* user);
-STAGESCOPE_API void stagescope_unobserve(uint64_t observer);
+STAGESCOPE_API_ uint64_t stagescope_observe(stagescope_times_callback callback, void* user);
+STAGESCOPE_API_ void stagescope_unobserve(uint64_t observer);
 
 /* Names that end in an underscore serve the headers and the bindings; do not use them. */
-STAGESCOPE_API extern int stagescope_recording_;
-STAGESCOPE_API void stagescope_misuse_(stagescope_call call, const char* field, const char* fault);
-STAGESCOPE_API void stagescope_before_stop_(void (*flush)(void));
-STAGESCOPE_API void stagescope_inject_clock_(uint64_t (*nanoseconds)(void));
+STAGESCOPE_API_ void stagescope_misuse_(stagescope_call call, const char* field, const char* fault);
+STAGESCOPE_EXPORT_ extern int stagescope_recording_;
+STAGESCOPE_EXPORT_ void stagescope_before_stop_(void (*flush)(void));
+STAGESCOPE_EXPORT_ void stagescope_inject_clock_(uint64_t (*nanoseconds)(void));
 
+#ifdef STAGESCOPE_DISABLE
+#include <stagescope/detail/disabled.h>
+#else
 /* Whether marks do anything now: for work that is needed only to record something. */
 static inline int stagescope_is_recording(void) {
   return __atomic_load_n(&stagescope_recording_, __ATOMIC_RELAXED);
 }
+#endif
 
 #ifdef __cplusplus
 }
@@ -237,10 +250,10 @@ static inline int stagescope_is_recording(void) {
 
 /* STAGESCOPE_INPUT(call, pointer, extents...) names the field after the pointer. */
 #define STAGESCOPE_INPUT(call, ...) STAGESCOPE_MARK_(call, STAGESCOPE_AS_INPUT, __VA_ARGS__, 0)
-#define STAGESCOPE_OUTPUT(call, ...) STAGESCOPE_MARK_(call, STAGESCOPE_AT_END, __VA_ARGS__, 0)
+#define STAGESCOPE_OUTPUT(call, ...) STAGESCOPE_MARK_(call, STAGESCOPE_AS_OUTPUT, __VA_ARGS__, 0)
 #define STAGESCOPE_INOUT(call, ...) STAGESCOPE_MARK_(call, STAGESCOPE_AS_INOUT, __VA_ARGS__, 0)
 #define STAGESCOPE_OUTPUT_NOW(call, ...) \
-  STAGESCOPE_MARK_(call, STAGESCOPE_AS_OUTPUT, __VA_ARGS__, 0)
+  STAGESCOPE_MARK_(call, STAGESCOPE_AS_OUTPUT_NOW, __VA_ARGS__, 0)
 
 /* STAGESCOPE_FIELD(pointer, extents...) is a stagescope_field, to which options can be added. */
 #define STAGESCOPE_FIELD(...) STAGESCOPE_FIELD_(__VA_ARGS__, 0)

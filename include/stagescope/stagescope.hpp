@@ -176,6 +176,8 @@ struct Site {
 
 }  // namespace detail
 
+class STAGESCOPE_VARIANT_ Stage;
+
 // What else is known of a field: stagescope::Layout().halo(2).fill(-999).
 class Layout {
  public:
@@ -242,7 +244,7 @@ class Layout {
 //
 // A field is a host or CUDA pointer with row-major extents; or a contiguous container, which
 // without extents is one-dimensional; or a single number.
-class Stage {
+class STAGESCOPE_VARIANT_ Stage {
  public:
   using MetaList = std::initializer_list<detail::Meta>;
 
@@ -272,7 +274,7 @@ class Stage {
   void output(detail::Text name, Data&& data, const detail::Extents& shape = detail::Unstated(),
               const Layout& layout = {}) const {
     RequireLasting<Data>();
-    if (call_ != 0) Add(STAGESCOPE_AT_END, name, data, shape, layout);
+    if (call_ != 0) Add(STAGESCOPE_AS_OUTPUT, name, data, shape, layout);
   }
   // Both an input and an output.
   template <class Data>
@@ -287,7 +289,7 @@ class Stage {
                   const Layout& layout = {}) const {
     // Writing to a temporary would isolate nothing.
     using Seen = std::conditional_t<std::is_lvalue_reference_v<Data>, Data, const Data>;
-    if (call_ != 0) Add(STAGESCOPE_AS_OUTPUT, name, static_cast<Seen&>(data), shape, layout);
+    if (call_ != 0) Add(STAGESCOPE_AS_OUTPUT_NOW, name, static_cast<Seen&>(data), shape, layout);
   }
 
   // For the profile: the stage's kind, and bytes or operations to add to those that it handles.
@@ -387,7 +389,7 @@ class Stage {
           layout, sizeof(Data) / sizeof(Cell));
     } else if constexpr (detail::IsContainer<Data>::value) {
       if constexpr (detail::IsVector<std::remove_const_t<Data>>::value) {
-        if ((role & STAGESCOPE_AT_END) != 0 && !ended_) WatchVector(name, data);
+        if ((role & STAGESCOPE_AS_OUTPUT) != 0 && !ended_) WatchVector(name, data);
       }
       const auto size = static_cast<size_t>(std::size(data));
       AddCells(role, name, std::data(data), shape.count > 0 ? shape : detail::Extents{size}, layout,

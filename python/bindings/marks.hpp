@@ -51,8 +51,9 @@ inline void Locate(PyFrameObject* frame, stagescope_stage& stage, std::vector<nb
   if (frame == nullptr) return;
   const nb::object code = nb::steal(reinterpret_cast<PyObject*>(PyFrame_GetCode(frame)));
   const nb::object file = code.attr("co_filename");
-  stage.file =
-      PyBytes_AsString(keep.emplace_back(nb::steal(PyUnicode_EncodeFSDefault(file.ptr()))).ptr());
+  const nb::object& encoded = keep.emplace_back(nb::steal(PyUnicode_EncodeFSDefault(file.ptr())));
+  if (!encoded.is_valid()) throw nb::python_error();
+  stage.file = PyBytes_AsString(encoded.ptr());
   stage.function = Utf8(keep.emplace_back(code.attr("co_name")), "a function's name");
   stage.line = PyFrame_GetLineNumber(frame);
 }

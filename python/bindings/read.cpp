@@ -95,6 +95,13 @@ nb::dict DescribeField(const Trace& trace, CaptureId capture) {
   dict["lower_bounds"] = tuple_or_none(field.lower_bounds, nb::cast(field.lower_bounds));
   dict["halo"] = tuple_or_none(field.halo, halo);
   dict["fill"] = field.fill ? Number(*field.fill) : nb::none();
+  const auto& [global_shape, start, blocking] = field.placement;
+  dict["global_shape"] = tuple_or_none(global_shape, nb::cast(global_shape));
+  dict["global_start"] = tuple_or_none(start, nb::cast(start));
+  Shape blocked;
+  if (blocking) blocked = {blocking->axis, blocking->length};
+  if (blocking && blocking->block_axis) blocked.push_back(*blocking->block_axis);
+  dict["blocked"] = tuple_or_none(blocked, nb::cast(blocked));
   dict["hash"] = summary.hash.Hex();
   const bool has_extremes = summary.OrdinaryCells(field) > 0;
   dict["min"] = has_extremes ? Number(summary.Min(field.type)) : nb::none();
@@ -134,7 +141,7 @@ nb::dict DescribeOrigin(const Trace& trace) {
   dict["command"] = Texts(process.origin.command);
   dict["level"] = Text(LevelName(process.origin.level));
   dict["meta"] = MetaDict(process.meta);
-  dict["whole"] = std::ranges::all_of(trace.processes, &Process::whole);
+  dict["whole"] = trace.IsWhole();
   return dict;
 }
 
@@ -166,10 +173,10 @@ nb::tuple DiffTraces(const Trace& reference, const Trace& run, const Tolerances&
                   .mapping = LoadMapping(map.c_str())});
 }
 
-// Each field is (is an output, name, type code, array, halo widths, fill).
+// Each field is (is an output, name, type code, array, halo widths, the fill value's bytes).
 using Fields =
     std::vector<std::tuple<bool, std::string, int64_t, nb::ndarray<nb::ro, nb::device::cpu>, Shape,
-                           std::optional<double>>>;
+                           std::optional<nb::bytes>>>;
 
 void AddCall(MemoryTrace& memory, const std::string& stage, uint64_t number, const Fields& fields) {
   const CallId call = memory.AddCall(stage, {.number = number}, {});
@@ -182,7 +189,8 @@ void AddCall(MemoryTrace& memory, const std::string& stage, uint64_t number, con
     for (size_t i = 0; i + 1 < widths.size(); i += 2) {
       field.halo.push_back({widths[i], widths[i + 1]});
     }
-    if (fill) field.fill = Value::Nearest(field.type, *fill);
+    if (fill && fill->size() == SizeOf(field.type))
+      field.fill = Value::Load(field.type, fill->data());
     if (const auto fault = field.Fault()) {
       throw Error("field " + Quoted(name) + " cannot be compared: " + *fault);
     }

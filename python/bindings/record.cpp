@@ -153,7 +153,7 @@ void Capture(stagescope_call call, int32_t role, const Field& given, const View&
     field.global_start = place[1].data();
     if (!place[2].empty()) {
       blocks = {static_cast<int32_t>(place[2][0]), static_cast<int32_t>(place[2][2]), place[2][1]};
-      field.blocks = &blocks;
+      field.blocked = &blocks;
     }
   }
   const nb::gil_scoped_release release;
@@ -239,7 +239,7 @@ class Stage {
     const auto views = std::exchange(views_, {});
     try {
       for (const Field& field : std::exchange(copied_outputs_, {})) {
-        if (!failed) Add(STAGESCOPE_AS_OUTPUT, field);
+        if (!failed) Add(STAGESCOPE_AS_OUTPUT_NOW, field);
       }
     } catch (...) {
       stagescope_fail(call_);
@@ -254,7 +254,7 @@ class Stage {
       throw std::runtime_error("a stage takes fields only inside its `with` block");
     }
     if (call_ == 0) return;
-    const bool at_end = (role & STAGESCOPE_AT_END) != 0;
+    const bool at_end = (role & STAGESCOPE_AS_OUTPUT) != 0;
     // A masked array would pass without its mask, and a lazily conjugated tensor as its conjugate.
     const bool hides_state =
         nb::hasattr(field.array, "_mask") || nb::hasattr(field.array, "is_conj");
@@ -341,7 +341,7 @@ NB_MODULE(_record, module) {
       .def("declare", &Stage::Declare, "kind"_a = nb::none(), nb::kw_only(), "bytes"_a = 0,
            "operations"_a = 0,
            "For the profile: the stage's kind, and bytes or operations to add to those it handles.")
-      .def("on", &Stage::On, "stream"_a,
+      .def("on_stream", &Stage::On, "stream"_a,
            "Puts the stage on a CUDA stream: the device then times it, and its fields wait only "
            "for that stream.")
       .def("state", &Stage::SetState,
@@ -349,9 +349,9 @@ NB_MODULE(_record, module) {
       .def("end", [](Stage& self) { self.End(false); }, "Ends the stage before its block does.");
   for (const auto& [method, role, help] :
        {std::tuple{"input", STAGESCOPE_AS_INPUT, "An input, captured now."},
-        {"output", STAGESCOPE_AT_END, "An output, captured when the stage ends."},
+        {"output", STAGESCOPE_AS_OUTPUT, "An output, captured when the stage ends."},
         {"inout", STAGESCOPE_AS_INOUT, "Both an input and an output."},
-        {"output_now", STAGESCOPE_AS_OUTPUT, "An output, captured now."}}) {
+        {"output_now", STAGESCOPE_AS_OUTPUT_NOW, "An output, captured now."}}) {
     stage.def(
         method,
         [as = role](Stage& self, nb::str name, nb::object array, nb::object halo, nb::object fill,

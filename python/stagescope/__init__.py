@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from stagescope import torch as torch
     from stagescope._track import track
 
+    __version__: str
+
 __all__ = [
     "Call",
     "Cell",
@@ -51,6 +53,8 @@ if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
         """Loads what needs numpy or PyTorch only when it is used."""
+        if name == "__version__":
+            return import_module("importlib.metadata").version("stagescope")
         if name == "torch":
             return import_module("stagescope.torch")
         if name == "track":

@@ -29,17 +29,22 @@ def adapt(name: str, value: Any, fill: Any) -> tuple[Any, bool, bool, Any]:
         fill = np.asarray(value.fill_value if fill is None else fill).astype(value.dtype)
         return adapt(name, value.filled(fill).copy(), fill)[0], False, False, fill
     array = np.asarray(value)
-    if array.dtype.name not in TYPE_NAMES:
-        raise TypeError(
-            f"field {name!r} is a {type(value).__name__} of type {array.dtype}, which cannot be "
-            f"recorded; convert it to one of {', '.join(TYPE_NAMES)}"
-        )
+    type_code(name, array.dtype.name)
     if not array.dtype.isnative or any(stride % array.itemsize for stride in array.strides):
         array = array.astype(array.dtype.newbyteorder("="), order="K")
     shares_memory = array is value or not array.flags.owndata
     if array.dtype.name == "bfloat16":
         return array.view(np.uint16), True, shares_memory, fill
     return array, False, shares_memory, fill
+
+
+def type_code(name: str, type_name: str) -> int:
+    if type_name not in TYPE_NAMES:
+        raise TypeError(
+            f"field {name!r} is of type {type_name}, which cannot be recorded; "
+            f"convert it to one of {', '.join(TYPE_NAMES)}"
+        )
+    return TYPE_NAMES.index(type_name) + 1
 
 
 def typed(name: str, value: Any) -> tuple[int, Any]:
@@ -50,7 +55,7 @@ def typed(name: str, value: Any) -> tuple[int, Any]:
         value = value.get()
     array, is_bfloat16, _, _ = adapt(name, value, None)
     type_name = "bfloat16" if is_bfloat16 else str(array.dtype).removeprefix("torch.")
-    return TYPE_NAMES.index(type_name) + 1, array
+    return type_code(name, type_name), array
 
 
 def meta_value(value: Any) -> Any:

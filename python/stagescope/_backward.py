@@ -27,6 +27,7 @@ class _Pass(threading.local):
     def __init__(self) -> None:
         self.stage: Stage | None = None
         self.begun: list[Backward] = []
+        self._took_threads = False
 
     def begin(self) -> Stage:
         if self.stage is None:
@@ -34,13 +35,23 @@ class _Pass(threading.local):
             torch.autograd.Variable._execution_engine.queue_callback(self.end)
         return self.stage
 
-    def end(self) -> None:
+    def end(self, failed: bool = False) -> None:
         for call in reversed(self.begun):
-            call.end()
+            call.end(failed)
         self.begun.clear()
         if self.stage is not None:
-            self.stage.end()
+            _unmarked.end(self.stage, failed)
         self.stage = None
+
+    def keep_on_this_thread(self) -> None:
+        """On autograd's thread for a device, the pass would be outside the open stages."""
+        self._took_threads |= torch.autograd.is_multithreading_enabled()
+        torch.autograd.set_multithreading_enabled(False)
+
+    def give_back_threads(self) -> None:
+        if self._took_threads:
+            torch.autograd.set_multithreading_enabled(True)
+        self._took_threads = False
 
 
 current_pass = _Pass()
@@ -69,8 +80,7 @@ class Backward:
         nodes = []
         for name, tensor in _graded(outputs):
             if is_on_cuda(tensor):
-                # On autograd's thread for the device, the pass would be outside the open stages.
-                torch.autograd.set_multithreading_enabled(False)
+                current_pass.keep_on_this_thread()
                 self._on_device = [(name, tensor.new_empty(0))]
             node = tensor.grad_fn
             if node is None or (node, tensor.output_nr) in entries:
@@ -121,12 +131,12 @@ class Backward:
         if self._waiting == 0:
             self.end()
 
-    def end(self) -> None:
+    def end(self, failed: bool = False) -> None:
         stage, self._stage = self._stage, None
         gradients, self._gradients = self._gradients, {}
         if stage is not None:
             mark(stage.output, ((f"{n}.grad", gradients[n]) for n in self._order if n in gradients))
-            stage.end()
+            _unmarked.end(stage, failed)
 
 
 def _graded(tensors: Named) -> Iterable[tuple[str, Any]]:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stagescope._arrays import TYPE_NAMES
+from stagescope._arrays import type_code
 
 
 class DeviceArray(NamedTuple):
@@ -37,7 +37,7 @@ def describe(name: str, value: Any) -> DeviceArray | None:
     return DeviceArray(
         value,
         address,
-        _type_code(name, type_name if cell.isnative else cell.str),
+        type_code(name, type_name if cell.isnative else cell.str),
         list(interface["shape"]),
         list(interface.get("strides") or ()),
         interface.get("stream") or 0,
@@ -58,22 +58,13 @@ def _of_tensor(name: str, tensor: Any, torch: Any) -> DeviceArray:
     return DeviceArray(
         plain,
         plain.data_ptr(),
-        _type_code(name, str(plain.dtype).removeprefix("torch.")),
+        type_code(name, str(plain.dtype).removeprefix("torch.")),
         list(plain.shape),
         [stride * plain.element_size() for stride in plain.stride()],
         torch.cuda.current_stream(plain.device).cuda_stream,
         shares_memory,
         shares_memory,
     )
-
-
-def _type_code(name: str, type_name: str) -> int:
-    if type_name not in TYPE_NAMES:
-        raise TypeError(
-            f"field {name!r} is of type {type_name}, which cannot be recorded; "
-            f"convert it to one of {', '.join(TYPE_NAMES)}"
-        )
-    return TYPE_NAMES.index(type_name) + 1
 
 
 def stream_handle(stream: Any) -> int:

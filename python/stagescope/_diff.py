@@ -14,14 +14,14 @@ from stagescope._trace import Source, Trace, opened
 Verdict = Literal["identical", "equivalent", "suspect", "wrong", "incomplete"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Cell:
     index: tuple[int, ...]
     reference: complex
     run: complex
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Finding:
     """The members are the keys of a finding in the JSON; those that do not apply are None."""
 
@@ -49,7 +49,7 @@ class Finding:
     global_index: tuple[int, ...] | None = dataclass_field(repr=False)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Diff:
     """True if the verdict is a pass. `str()` gives the command's report."""
 
@@ -125,6 +125,7 @@ def from_reports(json_text: str, text: str) -> Diff:
     result.setdefault("fields", None)
     for key in ("findings", "runners_up", "gaps", "fields"):
         result[key] = result[key] and [_finding(entry) for entry in result[key]]
+    result["resolution"] = json_numbers(result["resolution"])
     result["first"] = result["findings"][0] if result["findings"] else None
     return Diff(**result, _text=text.rstrip("\n"))
 
@@ -133,13 +134,17 @@ def _finding(entry: dict[str, Any]) -> Finding:
     if entry["index"] is not None:
         entry["index"] = tuple(entry["index"])
         entry["worst"] = [
-            Cell(tuple(cell["index"]), json_number(cell["reference"]), json_number(cell["run"]))
+            Cell(
+                index=tuple(cell["index"]),
+                reference=json_number(cell["reference"]),
+                run=json_number(cell["run"]),
+            )
             for cell in entry["worst"]
         ]
     for key in ("local_index", "global_index"):
         entry[key] = None if entry[key] is None else tuple(entry[key])
-    if entry["error"] is not None:
-        entry["error"] = {name: json_number(value) for name, value in entry["error"].items()}
+    for key in ("error", "passes_with"):
+        entry[key] = entry[key] and json_numbers(entry[key])
     entry["margin"] = json_number(entry["margin"])
     return Finding(**entry)
 
@@ -148,3 +153,7 @@ def json_number(value: Any) -> Any:
     if isinstance(value, list):
         return complex(*map(json_number, value))
     return float(value) if isinstance(value, str) else value
+
+
+def json_numbers(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: json_number(value) for name, value in values.items()}

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from dataclasses import field as dataclass_field
 from typing import Any, Literal
 
-from stagescope._diff import json_number
+from stagescope._diff import json_numbers
 from stagescope._options import Patterns, patterns_text
 from stagescope._trace import Call, Source, opened
 
 _ALL_CALLS = 2**63
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Place:
     """One field of one call."""
 
@@ -28,7 +28,7 @@ class Place:
     line: int | None = dataclass_field(repr=False)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Origin(Place):
     """The members are the keys of an origin in the JSON."""
 
@@ -41,14 +41,14 @@ class Origin(Place):
     caused_by: Origin | None = dataclass_field(repr=False)
     repeats: int = dataclass_field(repr=False)
     inputs: dict[str, complex] = dataclass_field(repr=False)
-    path: list[Place] = dataclass_field(repr=False)
-    path_length: int = dataclass_field(repr=False)
+    trail: list[Place] = dataclass_field(repr=False)
+    trail_length: int = dataclass_field(repr=False)
     gone_at: Place | None = dataclass_field(repr=False)
     message: str = dataclass_field(repr=False)
     next: str = dataclass_field(repr=False)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class NanReport:
     """True if no unexpected origin survives. `str()` gives the command's report."""
 
@@ -70,21 +70,21 @@ class NanReport:
         return self._text
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class LineageField(Place):
     nan_count: int = dataclass_field(repr=False)
     posinf_count: int = dataclass_field(repr=False)
     neginf_count: int = dataclass_field(repr=False)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Link:
     source: LineageField
     target: LineageField
     relation: Literal["same", "copy", "view", "changed", "computed", "presumed"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Lineage:
     """The fields start with the one that was asked for. `str()` gives the command's report."""
 
@@ -105,7 +105,9 @@ def nan(trace: Source, *, expect: Patterns = None) -> NanReport:
     json_text, text = opened(trace)._reader.origins(patterns_text(expect or None))
     result = json.loads(json_text)
     origins = [_origin(entry) for entry in result["origins"]]
-    return NanReport(origins, result["examined"], result["notes"], text.rstrip("\n"))
+    return NanReport(
+        origins=origins, examined=result["examined"], notes=result["notes"], _text=text.rstrip("\n")
+    )
 
 
 def lineage(
@@ -130,16 +132,20 @@ def lineage(
     result = json.loads(json_text)
     fields = [LineageField(**entry) for entry in result["fields"]]
     links = [
-        Link(fields[link["source"]], fields[link["target"]], link["relation"])
+        Link(
+            source=fields[link["source"]], target=fields[link["target"]], relation=link["relation"]
+        )
         for link in result["links"]
     ]
-    return Lineage(fields, links, result["complete"], dot, text.rstrip("\n"))
+    return Lineage(
+        fields=fields, links=links, complete=result["complete"], dot=dot, _text=text.rstrip("\n")
+    )
 
 
 def _origin(entry: dict[str, Any]) -> Origin:
     entry["index"] = None if entry["index"] is None else tuple(entry["index"])
     entry["caused_by"] = entry["caused_by"] and _origin(entry["caused_by"])
-    entry["inputs"] = {name: json_number(value) for name, value in entry["inputs"].items()}
-    entry["path"] = [Place(**step) for step in entry["path"]]
+    entry["inputs"] = json_numbers(entry["inputs"])
+    entry["trail"] = [Place(**step) for step in entry["trail"]]
     entry["gone_at"] = entry["gone_at"] and Place(**entry["gone_at"])
     return Origin(**entry)

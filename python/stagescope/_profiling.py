@@ -1,12 +1,12 @@
 """Times within the running program, with no trace on disk."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 from stagescope import _record
 from stagescope._options import Patterns, patterns_text
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Times:
     """The calls of one path that have ended. The four times of a single call are inclusive."""
 
@@ -32,4 +32,7 @@ def set_profiling(stages: Patterns | bool = True) -> None:
 
 def times(*, reset: bool = False) -> dict[str, Times]:
     """By path, in order of first entry. With `reset` they start again from zero."""
-    return {row[0]: Times(*row) for row in _record.read_times(reset)}
+    names = [field.name for field in fields(Times)]
+    return {
+        row[0]: Times(**dict(zip(names, row, strict=True))) for row in _record.read_times(reset)
+    }

@@ -8,7 +8,7 @@ def test_flux(phi, lap):
 import inspect
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,7 @@ _CASE = "stagescope_call"
 class _Mark:
     trace: str | os.PathLike[str]
     stage: str
+    _: KW_ONLY
     rtol: float | None = None
     atol: float | None = None
     ulp: float | None = None
@@ -33,7 +34,7 @@ class _Mark:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        "stagescope(trace, stage, rtol=None, atol=None, ulp=None): a test for each recorded call",
+        "stagescope(trace, stage, *, rtol=None, atol=None, ulp=None): a test for each recorded call",
     )
 
 

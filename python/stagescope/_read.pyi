@@ -18,7 +18,7 @@ class Reader:
     ) -> tuple[str, str, str]: ...
 
 Tolerances = tuple[float | None, float | None, float | None]
-Field = tuple[bool, str, int, Any, list[int], float | None]
+Field = tuple[bool, str, int, Any, list[int], bytes | None]
 
 def diff(
     reference: Reader,

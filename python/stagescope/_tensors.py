@@ -48,7 +48,7 @@ def follow_stream(call: Any, tensors: Iterable[tuple[str, Any]]) -> None:
     """Puts a call on the stream to which work on these tensors goes, if they are on a device."""
     for _, tensor in tensors:
         if is_on_cuda(tensor):
-            call.on(torch.cuda.current_stream(tensor.device))
+            call.on_stream(torch.cuda.current_stream(tensor.device))
             return
 
 

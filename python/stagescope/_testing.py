@@ -41,12 +41,15 @@ def assert_outputs(call: Call, outputs: Mapping[str, object], tolerances: Tolera
 
 
 def _field(is_output: bool, name: str, value: Any, info: FieldInfo | None = None) -> Field:
+    import numpy as np
+
     from stagescope._arrays import typed
 
     code, array = typed(name, value)
     halo = [width for ends in (info and info.halo) or () for width in ends]
     fill = info.fill if info else getattr(value, "fill_value", None)
-    return is_output, name, code, array, halo, None if fill is None else float(fill.real)
+    cell = None if fill is None else np.asarray(fill).astype(value.dtype.newbyteorder("="))
+    return is_output, name, code, array, halo, None if cell is None else cell.tobytes()
 
 
 def _require_pass(

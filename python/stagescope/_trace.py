@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from stagescope._read import Reader
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class FieldInfo:
     """What a field declares, and its summary. `min` and `max` leave out NaN, Inf and fill."""
 
@@ -23,6 +23,9 @@ class FieldInfo:
     lower_bounds: tuple[int, ...] | None
     halo: tuple[tuple[int, int], ...] | None
     fill: complex | None
+    global_shape: tuple[int, ...] | None
+    global_start: tuple[int, ...] | None
+    blocked: tuple[int, ...] | None
     hash: str
     min: float | None
     max: float | None

@@ -171,6 +171,10 @@ def _mark_outputs(call: Stage, results: list[Any]) -> None:
         call.output(getattr(value, "_name", None) or name, _plain(value))
 
 
+def _first_argument(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    return args[0] if args else kwargs.get("dst", kwargs.get("a", kwargs.get("arr")))
+
+
 def _apply(
     name: str,
     function: Callable[..., Any],
@@ -178,7 +182,7 @@ def _apply(
     kwargs: dict[str, Any],
     in_place: bool = False,
 ) -> Any:
-    targets = _fields(args[0]) if in_place else _fields(kwargs.get("out"))
+    targets = _fields(_first_argument(args, kwargs)) if in_place else _fields(kwargs.get("out"))
     plain_targets = [_plain(target) for target in targets]
 
     def compute() -> Any:

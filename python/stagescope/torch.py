@@ -82,6 +82,12 @@ class Watch:
     def remove(self) -> None:
         for handle in self._handles:
             handle.remove()
+        # PyTorch runs no hook on the way out of a KeyboardInterrupt or a failed backward pass.
+        while self._thread.open:
+            _unmarked.end(self._pop().stage, failed=True)
+        if torch._C._current_graph_task_id() < 0:
+            current_pass.end(failed=True)
+        current_pass.give_back_threads()
 
     def __enter__(self) -> Watch:
         return self
@@ -94,7 +100,7 @@ class Watch:
             return
         around = self._thread.open[-1] if self._thread.open else None
         if around is None and torch._C._current_graph_task_id() < 0:
-            current_pass.end()  # One that an exception cut off.
+            current_pass.end(failed=True)  # One that an exception cut off.
         name = qualified_name.removeprefix(f"{around.qualified_name}." if around else "")
         inputs = _arguments(module, args, kwargs)
         inputs += [*module.named_parameters(recurse=False), *module.named_buffers(recurse=False)]
@@ -111,12 +117,16 @@ class Watch:
             call.operators = _Operators()
             call.operators.__enter__()
 
-    def _leave(self, module: Any, _args: Any, output: Any) -> None:
-        if not self._thread.open or self._thread.open[-1].module is not module:
-            return
+    def _pop(self) -> _Forward:
         call = self._thread.open.pop()
         if call.operators:
             call.operators.__exit__(None, None, None)
+        return call
+
+    def _leave(self, module: Any, _args: Any, output: Any) -> None:
+        if not self._thread.open or self._thread.open[-1].module is not module:
+            return
+        call = self._pop()
         outputs = list(tensors_in("output", output))
         mark(call.stage.output, outputs)
         if module.training:

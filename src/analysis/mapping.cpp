@@ -168,7 +168,8 @@ class Mapper {
     if (plan.fused_into != kNone) return;
     const CallId parent = source_.calls[id].parent;
     plan.path = respell_(source_.PathOf(id));
-    if (parent != kNone && plans_[parent].renamed) {
+    if (parent != kNone && plans_[parent].renamed &&
+        source_.PathOf(id).starts_with(source_.PathOf(parent))) {
       plan.path = plans_[parent].path + source_.PathOf(id).substr(source_.PathOf(parent).size());
       plan.renamed = true;
     }

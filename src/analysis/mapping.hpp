@@ -11,7 +11,6 @@
 namespace stagescope {
 
 inline constexpr const char* kDefaultMappingFile = "stagescope.toml";
-inline constexpr const char* kNoMapping = "none";  // In place of a file.
 
 // A stage path in which `{key}` stands for one meta value, and `*` for anything in one name.
 class PathPattern {

@@ -9,6 +9,7 @@
 #include "base/file.hpp"
 #include "base/limits.hpp"
 #include "base/text.hpp"
+#include "trace/settings.hpp"
 
 namespace stagescope {
 namespace {

@@ -54,8 +54,7 @@ StageChange ChangeOf(const StageProfile& stage, const StageProfile& other) {
 }  // namespace
 
 bool ProfileComparison::is_incomplete() const {
-  return max_slowdown && !(std::ranges::all_of(profile->trace->processes, &Process::whole) &&
-                           std::ranges::all_of(other->trace->processes, &Process::whole));
+  return max_slowdown && !(profile->trace->IsWhole() && other->trace->IsWhole());
 }
 
 bool ProfileComparison::whole_run_fails() const {

@@ -70,6 +70,7 @@ Action DefineVerify(Command& command);
 Action DefineConvert(Command& command);
 Action DefineDevices(Command& command);
 Action DefineConfig(Command& command);
+Action DefineCompletion(Command& command);
 Action DefineDebug(Command& command);
 Action DefineView(Command& command);
 Action DefineShell(Command& command);

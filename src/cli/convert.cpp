@@ -1,11 +1,15 @@
 #include "formats/convert.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <filesystem>
 
 #include "base/error.hpp"
+#include "base/file.hpp"
 #include "base/text.hpp"
 #include "cli/command.hpp"
+#include "cli/temporary_path.hpp"
 #include "cli/terminal.hpp"
 #include "formats/open.hpp"
 #include "report/style.hpp"
@@ -81,7 +85,12 @@ Notes Write(const ConvertArguments& given, const Trace& trace,
     throw Error(Quoted(given.target) +
                 " exists already. Choose another path, or replace it with --overwrite");
   }
-  return WriteArrayFile(trace, chosen, *format, given.target);
+  const TemporaryPath draft(given.target + "." + std::to_string(getpid()));
+  Notes notes = WriteArrayFile(trace, chosen, *format, draft.path());
+  if (std::rename(draft.path().c_str(), given.target.c_str()) != 0) {
+    throw Error(SystemFailure("write", given.target));
+  }
+  return notes;
 }
 
 int Convert(const ConvertArguments& given) {
@@ -99,7 +108,7 @@ int Convert(const ConvertArguments& given) {
   Notes notes = Write(given, trace, chosen);
   for (const Skipped& skipped : trace.skipped)
     notes.push_back(Quoted(skipped.name) + " is skipped: " + skipped.reason);
-  if (!std::ranges::all_of(trace.processes, &Process::whole))
+  if (!trace.IsWhole())
     notes.push_back(Quoted(given.source) + " is cut short, which only a trace goes on saying");
   Print("wrote " + Counted(chosen.size(), "field") + " to " + Printable(given.target) + "\n");
   for (const std::string& note : notes) Print("note: " + note + "\n");

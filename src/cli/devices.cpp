@@ -28,9 +28,7 @@ std::vector<Property> AllProperties(const DeviceListing::Device& device, Api api
   const bool has_kernels =
       access((Beside(STAGESCOPE_LIBRARY_DIR) + "/" + kSummaryKernels).c_str(), R_OK) == 0;
   if (api == Api::kCuda) {
-    all.push_back({"summaries",
-                   {},
-                   has_kernels ? "on the device" : "on the host, since the build had no nvcc"});
+    all.push_back({"summaries_on", {}, has_kernels ? "device" : "host"});
   }
   return all;
 }

@@ -195,6 +195,11 @@ Recording RecordProgram(Launch launch) {
   setenv("STAGESCOPE_TRACE", std::filesystem::absolute(launch.trace).c_str(), 1);
   setenv(kRunIdVariable, run_id.c_str(), 1);
   const int status = Execute(launch.program, launch.log);
+  const auto is_foreign = [&](const ProcessName& process) { return process.run != RunTag(run_id); };
+  if (std::ranges::any_of(ListTrace(launch.trace).processes, is_foreign)) {
+    throw Error("another run has recorded into " + Quoted(launch.trace) +
+                " meanwhile. Give each run a trace of its own");
+  }
   Recording recording = ReviewTrace(launch, settings, job);
   // To mpirun, a rank that stops on purpose has failed.
   recording.program_status = recording.job_was_stopped && job.rank_count == 1 ? 0 : status;

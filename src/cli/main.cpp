@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "cli/command.hpp"
+#include "cli/completion.hpp"
 #include "cli/launch.hpp"
 #include "cli/terminal.hpp"
 #include "report/diff_json.hpp"
@@ -109,6 +110,18 @@ int WithJsonErrors(bool json, const std::function<int()>& work) {
 
 namespace {
 
+FlagsByCommand FlagsOf(const CLI::App& app) {
+  FlagsByCommand flags;
+  for (const CLI::App* command : app.get_subcommands(nullptr)) {
+    std::vector<std::string>& own = flags[command->get_name()];
+    for (const CLI::Option* option : command->get_options()) {
+      for (const std::string& name : option->get_snames()) own.push_back("-" + name);
+      for (const std::string& name : option->get_lnames()) own.push_back("--" + name);
+    }
+  }
+  return flags;
+}
+
 int Main(int argc, char** argv) {
   CLI::App app("Stagescope: find the stage of a numerical program that goes wrong, or is slow.",
                "stagescope");
@@ -140,10 +153,15 @@ int Main(int argc, char** argv) {
                                      {"convert", &DefineConvert},
                                      {"devices", &DefineDevices},
                                      {"doctor", &DefineDoctor},
-                                     {"config", &DefineConfig}}) {
+                                     {"config", &DefineConfig},
+                                     {"completion", &DefineCompletion}}) {
     Command command(*app.add_subcommand(name), after_dashes);
     actions[name] = define(command);
     names.emplace_back(name);
+  }
+  if (first == "_complete") {
+    Print(Completions(FlagsOf(app), std::vector<std::string>(argv + 2, argv + argc)));
+    return kSuccess;
   }
   if (argc > 1 && argv[1][0] != '-' && !actions.contains(argv[1])) {
     throw Error("there is no command " + Quoted(argv[1]) + "; " + DescribeNearest(argv[1], names));
@@ -171,8 +189,10 @@ int main(int argc, char** argv) {
     (void)std::raise(interruption.signal);
   } catch (const std::bad_alloc&) {
     stagescope::Warn("out of memory");
-  } catch (const std::exception& error) {
+  } catch (const stagescope::Error& error) {
     stagescope::Warn(error.what());
+  } catch (const std::exception& error) {
+    stagescope::Warn(stagescope::Printable(error.what()));
   }
   return stagescope::kUnusable;
 }

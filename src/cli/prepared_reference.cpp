@@ -31,18 +31,7 @@ PreparedReference::PreparedReference(const Options& given, const RecordSettings&
   if (IsNativeTrace(path_)) return;
   const std::filesystem::path beside = std::filesystem::absolute(trace + "/..").lexically_normal();
   path_ = beside / ("converted-" + RunTag(NewRunId()) + ".trace");
-  try {
-    WriteTraceCopy(*reference, path_);
-  } catch (const Error&) {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-    throw;
-  }
-  is_copy_ = true;
-}
-
-PreparedReference::~PreparedReference() {
-  if (std::error_code ignored; is_copy_) std::filesystem::remove_all(path_, ignored);
+  WriteTraceCopy(*reference, copy_.emplace(path_).path());
 }
 
 }  // namespace stagescope

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
+#include "cli/temporary_path.hpp"
 #include "trace/settings.hpp"
 
 namespace stagescope {
@@ -12,16 +14,13 @@ class PreparedReference {
  public:
   // Does nothing without --against. Throws Error.
   PreparedReference(const Options& given, const RecordSettings& settings, const std::string& trace);
-  ~PreparedReference();
-  PreparedReference(const PreparedReference&) = delete;
-  PreparedReference& operator=(const PreparedReference&) = delete;
 
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] bool has_several_processes() const { return has_several_processes_; }
 
  private:
   std::string path_;
-  bool is_copy_ = false;
+  std::optional<TemporaryPath> copy_;
   bool has_several_processes_ = false;
 };
 

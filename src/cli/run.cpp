@@ -69,9 +69,6 @@ Action DefineRun(Command& command) {
     if (launch->options.contains("against") && std::filesystem::exists(kDefaultMappingFile)) {
       launch->options.emplace("map", kDefaultMappingFile);
     }
-    std::erase_if(launch->options, [](const auto& option) {
-      return option.first == "map" && option.second == kNoMapping;
-    });
     const Recording recording = RecordProgram(*launch);
     if (recording.program_status != 0) return recording.program_status;
     if (recording.has_findings) return kFinding;

@@ -3,7 +3,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "cli/process.hpp"
-#include "cli/scratch_directory.hpp"
+#include "cli/temporary_path.hpp"
 #include "cli/terminal.hpp"
 #include "cli/verdict.hpp"
 #include "formats/open.hpp"
@@ -61,7 +61,7 @@ int OpenShell(const ShellArguments& given) {
                                ? ArrayPair::Of(pair)
                                : ArrayPair{ArrayView::Of(*diff.reference, pair.reference),
                                            ArrayView::Of(*diff.run, pair.run)};
-  const ScratchDirectory scratch;  // Python removes it.
+  const TemporaryPath scratch = TemporaryPath::NewDirectory();  // Python removes it.
   const Json request = {{"reference", SaveArray(arrays.reference, scratch.path() + "/reference")},
                         {"run", SaveArray(arrays.run, scratch.path() + "/run")},
                         {"call", recorded.trace->captures[recorded.capture].call},

@@ -10,7 +10,7 @@
 #include "base/text.hpp"
 #include "cli/command.hpp"
 #include "cli/launch.hpp"
-#include "cli/scratch_directory.hpp"
+#include "cli/temporary_path.hpp"
 #include "cli/terminal.hpp"
 #include "formats/open.hpp"
 #include "report/markup.hpp"
@@ -19,7 +19,6 @@
 namespace stagescope {
 namespace {
 
-using Words = std::vector<std::string>;
 using Values = std::vector<std::pair<std::string, std::string>>;
 
 constexpr size_t kMostVariants = 64;
@@ -206,7 +205,7 @@ class Sweeper {
   const SweepArguments& given_;
   std::vector<Variant> variants_;
   Sweep sweep_;
-  ScratchDirectory scratch_;
+  TemporaryPath scratch_ = TemporaryPath::NewDirectory();
   std::set<std::string> warnings_;
 };
 

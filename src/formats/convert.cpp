@@ -1,11 +1,9 @@
 #include "formats/convert.hpp"
 
-#include <unistd.h>
 #include <zlib.h>
 
 #include <algorithm>
 #include <cstring>
-#include <filesystem>
 #include <nlohmann/json.hpp>
 #include <set>
 
@@ -162,16 +160,9 @@ Notes WriteArrayFile(const Trace& trace, std::span<const CaptureId> captures, Fi
                   ". Convert to a trace, or leave them out with --field");
     }
   }
-  const std::string draft = path + "." + std::to_string(getpid());
-  try {
-    if (format == FileFormat::kNetcdf) LoadHdfModule(path).write_netcdf(draft, arrays);
-    if (format == FileFormat::kNpz) WriteNpz(File::OpenForWriting(draft), arrays);
-    if (format == FileFormat::kSafetensors) WriteSafetensors(File::OpenForWriting(draft), arrays);
-    std::filesystem::rename(draft, path);
-  } catch (...) {
-    unlink(draft.c_str());
-    throw;
-  }
+  if (format == FileFormat::kNetcdf) LoadHdfModule(path).write_netcdf(path, arrays);
+  if (format == FileFormat::kNpz) WriteNpz(File::OpenForWriting(path), arrays);
+  if (format == FileFormat::kSafetensors) WriteSafetensors(File::OpenForWriting(path), arrays);
   const auto is_declared = [&](const Export& array) {
     return !array.field.halo.empty() || !array.field.placement.empty() ||
            (array.field.fill && format != FileFormat::kNetcdf);

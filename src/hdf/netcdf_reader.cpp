@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "base/limits.hpp"
 #include "base/text.hpp"
 #include "formats/netcdf_classic.hpp"
 #include "hdf/netcdf.hpp"
@@ -112,6 +113,11 @@ class GroupReader {
     Check(nc_inq_grps(group, &count, nullptr));
     std::vector<int> children(static_cast<size_t>(count));
     Check(nc_inq_grps(group, &count, children.data()));
+    if (!children.empty() &&
+        std::cmp_greater_equal(std::ranges::count(prefix, '/') + 1, kMaxNesting)) {
+      throw Error(Quoted(source_->path()) + " is over the limit of " + std::to_string(kMaxNesting) +
+                  " nested groups");
+    }
     for (const int child : children) {
       Name name{};
       Check(nc_inq_grpname(child, name.data()));

@@ -7,7 +7,7 @@
 
 #include "record/thread_state.hpp"
 
-extern "C" [[gnu::noinline]] STAGESCOPE_API void stagescope_debug_stop_() {
+extern "C" [[gnu::noinline]] STAGESCOPE_EXPORT_ void stagescope_debug_stop_() {
   asm volatile("" ::: "memory");
 }
 
@@ -59,5 +59,5 @@ bool DebuggerFollowsNext() { return follows_next && follows_next.exchange(false)
 }  // namespace stagescope
 
 extern "C" {
-STAGESCOPE_API constinit stagescope::DebugTable stagescope_debug_table_;
+STAGESCOPE_EXPORT_ constinit stagescope::DebugTable stagescope_debug_table_;
 }

@@ -52,7 +52,7 @@ std::string FieldLine(const FieldMark& mark, int32_t role) {
          ",\"address\":" + std::to_string(mark.address) +
          ",\"on_device\":" + (mark.device ? "true" : "false") +
          ",\"is_read_only\":" + (mark.read_only ? "true" : "false") +
-         ",\"is_final\":" + (role == STAGESCOPE_AS_OUTPUT ? "true" : "false") +
+         ",\"is_final\":" + (role == STAGESCOPE_AS_OUTPUT_NOW ? "true" : "false") +
          ",\"fill\":" + IndexText(fill) + "}";
 }
 

@@ -11,6 +11,7 @@
 namespace stagescope {
 namespace {
 
+constexpr const char* kUnknownFlag = "it has a flag that this release does not know";
 static_assert(STAGESCOPE_BOOL == static_cast<int>(ElementType::kBool) &&
               STAGESCOPE_FLOAT16 == static_cast<int>(ElementType::kFloat16) &&
               STAGESCOPE_COMPLEX128 == static_cast<int>(ElementType::kComplex128));
@@ -58,7 +59,7 @@ std::span<const Item> ListOf(const Item* items, size_t count) {
 Placement ReadPlacement(const stagescope_field& given) {
   Placement placement;
   auto axes = static_cast<size_t>(given.dimensions);
-  if (const stagescope_blocks* blocks = given.blocks) {
+  if (const stagescope_blocks* blocks = given.blocked) {
     placement.blocking = {.axis = static_cast<uint32_t>(blocks->axis), .length = blocks->length};
     if (blocks->block_axis != -1) {
       placement.blocking->block_axis = static_cast<uint32_t>(blocks->block_axis);
@@ -76,7 +77,7 @@ void Locate(const stagescope_field& given, FieldMark& mark) {
   if (mark.info.cells() == 0) return;
   if (given.buffer == nullptr && given.data == nullptr)
     RefuseField(given.name, "its data is a null pointer");
-  mark.device = given.buffer != nullptr ? LocateOpenClBuffer(given.buffer, given.buffer_offset)
+  mark.device = given.buffer != nullptr ? LocateOpenClBuffer(given.buffer, given.byte_offset)
                                         : LocateCudaPointer(given.data);
   if (!mark.device) {
     if (mark.producer.api == Api::kCuda) RefuseField(given.name, "CUDA does not know its address");
@@ -142,6 +143,7 @@ StageMark ReadStageMark(const stagescope_stage* stage) {
   if (name.size() > kMaxNameBytes) {
     throw refuse("its name is over the limit of " + std::to_string(kMaxNameBytes) + " bytes");
   }
+  if ((given.flags & ~uint64_t{STAGESCOPE_DETACHED}) != 0) throw refuse(kUnknownFlag);
   if (given.meta_count > kMaxMetaValues) {
     throw refuse("it is over the limit of " + std::to_string(kMaxMetaValues) + " meta values");
   }
@@ -165,6 +167,9 @@ FieldMark ReadFieldMark(const stagescope_field* field) {
   const stagescope_field given = Widened(field, "stagescope_field");
   const auto type = ElementTypeFromCode(given.type);
   if (!type) RefuseField(given.name, std::to_string(given.type) + " is not a stagescope_type");
+  if ((given.flags & ~uint64_t{STAGESCOPE_COLUMN_MAJOR | STAGESCOPE_READ_ONLY}) != 0) {
+    RefuseField(given.name, kUnknownFlag);
+  }
   const auto dimensions = static_cast<size_t>(given.dimensions);
   if (given.dimensions < 0) {
     RefuseField(given.name, "it has no extents; give them, or write &x for a single number");

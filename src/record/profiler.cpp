@@ -30,8 +30,9 @@ void Accumulate(stagescope_times& sum, const stagescope_times& call) {
   ++sum.calls;
   sum.inclusive_s += call.inclusive_s;
   sum.exclusive_s += call.exclusive_s;
-  sum.min_s = std::min(sum.min_s, call.min_s);
-  sum.max_s = std::max(sum.max_s, call.max_s);
+  // As in a profile, the extremes leave out the first call, which pays for start-up.
+  sum.min_s = sum.calls == 2 ? call.min_s : std::min(sum.min_s, call.min_s);
+  sum.max_s = sum.calls == 2 ? call.max_s : std::max(sum.max_s, call.max_s);
   sum.latest_s = call.latest_s;
   sum.bytes += call.bytes;
   sum.operations += call.operations;

@@ -17,7 +17,7 @@ void Session::Capture(OpenCall& call, int32_t role, const stagescope_field* fiel
     BlameField(call, field->name, error);
     return;
   }
-  if (role < STAGESCOPE_AS_INPUT || role > STAGESCOPE_AS_OUTPUT) {
+  if (role < STAGESCOPE_AS_INPUT || role > STAGESCOPE_AS_OUTPUT_NOW) {
     RefuseField(mark.info.name.c_str(), std::to_string(role) + " is not a stagescope_role");
   }
   if (const Filter& filter = plan_.settings.filter; filter.DropsFields()) {
@@ -26,16 +26,16 @@ void Session::Capture(OpenCall& call, int32_t role, const stagescope_field* fiel
     if (!filter.KeepsField(mark.info.name)) return;
   }
   std::string frame;
-  if (role != STAGESCOPE_AT_END) {
+  if (role != STAGESCOPE_AS_OUTPUT) {
     const DeviceTimer::Pause pause(*timer_, thread, call);
-    AppendCapture(call, role == STAGESCOPE_AS_OUTPUT ? Side::kOutput : Side::kInput, mark, thread,
-                  frame);
+    AppendCapture(call, role == STAGESCOPE_AS_OUTPUT_NOW ? Side::kOutput : Side::kInput, mark,
+                  thread, frame);
   }
   // Under the call's lock, so that no capture can follow the call's end in the file.
   const std::scoped_lock lock(call.mutex);
   if (call.handle == 0) RefuseField(mark.info.name.c_str(), "its stage has ended");
   writer_->Append(frame);
-  if (role == STAGESCOPE_AT_END || role == STAGESCOPE_AS_INOUT) {
+  if (role == STAGESCOPE_AS_OUTPUT || role == STAGESCOPE_AS_INOUT) {
     call.outputs.push_back(std::move(mark));
     ++waiting_outputs_;
   }

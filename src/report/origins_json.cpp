@@ -24,9 +24,9 @@ Json OriginJson(const OriginSearch& search, const SpecialOrigin& origin) {
   for (const auto& [input, value] : InputsAt(trace, birth)) {
     if (value) json["inputs"][trace.FieldOf(input).name] = ValueJson(*value);
   }
-  json["path"] = Json::array();
-  for (const CaptureId step : origin.path) json["path"].push_back(PlaceJson(trace, step));
-  json["path_length"] = origin.path_length;
+  json["trail"] = Json::array();
+  for (const CaptureId step : origin.path) json["trail"].push_back(PlaceJson(trace, step));
+  json["trail_length"] = origin.path_length;
   json["gone_at"] = origin.survives ? Json() : PlaceJson(trace, origin.ended_by);
   json["message"] = Join(ExplainOrigin(search, origin), "\n");
   json["next"] = StepsAfter(trace, origin).next();

@@ -71,7 +71,7 @@ Json ChangesJson(const ProfileComparison& comparison) {
          {"call_s", here ? Json(change.seconds) : Json()},
          {"other_call_s", change.other != nullptr ? Json(change.other_seconds) : Json()},
          {"speed_up", OrNull(change.speed_up())},
-         {"verdict", kVerdicts[static_cast<size_t>(change.verdict)]},
+         {"change", kVerdicts[static_cast<size_t>(change.verdict)]},
          {"fails", change.fails}});
   }
   return changes;
@@ -94,12 +94,12 @@ std::string ProfileJson(const Profile& profile, const ProfileComparison* compari
   }
   Json kinds = Json::object();
   for (size_t kind = 1; kind < all.by_kind.size(); ++kind) {
-    kinds[kStageKindNames[kind]] = all.by_kind[kind];
+    kinds[kStageKindNames[kind]] = {{"time_s", all.by_kind[kind]}};
   }
-  Json json = {{"schema", kSchema},           {"stages", std::move(stages)},
-               {"total_s", all.total},        {"recorder_s", all.recorder},
-               {"kinds", std::move(kinds)},   {"device", std::move(devices)},
-               {"warnings", profile.warnings}};
+  Json json = {{"schema", kSchema},         {"stages", std::move(stages)},
+               {"total_s", all.total},      {"recorder_s", all.recorder},
+               {"kinds", std::move(kinds)}, {"device", std::move(devices)},
+               {"notes", profile.warnings}};
   Json& imbalance = json["imbalance"] = Json::array();
   for (const auto& [stage, least, mean, most, rank] : profile.imbalances) {
     imbalance.push_back({{"stage", stage},

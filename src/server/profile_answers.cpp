@@ -81,7 +81,7 @@ Json ProfileAnswer(const Scene& scene, const Query& /*query*/) {
     return Json::parse(ProfileJson(profile, &comparison));
   } catch (const Error& error) {
     Json json = Json::parse(ProfileJson(profile, nullptr));
-    json["warnings"].push_back(error.what());
+    json["notes"].push_back(error.what());
     return json;
   }
 }

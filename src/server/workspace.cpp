@@ -31,6 +31,10 @@ std::string Stamp(const std::string& trace) {
   std::string stamp;
   std::error_code ignored;
   if (trace.empty()) return stamp;
+  if (fs::is_regular_file(DirectoryOf(trace), ignored)) {
+    return std::to_string(
+        fs::last_write_time(DirectoryOf(trace), ignored).time_since_epoch().count());
+  }
   for (const auto& file : fs::directory_iterator(DirectoryOf(trace), ignored)) {
     const fs::path extension = file.path().extension();
     if (extension != ".events" && extension != ".json") continue;

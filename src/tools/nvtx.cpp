@@ -98,7 +98,7 @@ void Install(const nvtx::Callbacks& callbacks) {
 }  // namespace stagescope
 
 // Each library of the program that has its own copy of NVTX calls it once.
-extern "C" STAGESCOPE_API int InitializeInjectionNvtx2(stagescope::nvtx::GetExportTable get) {
+extern "C" STAGESCOPE_EXPORT_ int InitializeInjectionNvtx2(stagescope::nvtx::GetExportTable get) {
   const auto* callbacks =
       static_cast<const stagescope::nvtx::Callbacks*>(get(stagescope::nvtx::kCallbacks));
   if (callbacks == nullptr) return 0;

@@ -51,6 +51,7 @@ void ParseInterventions(Options& options, RecordSettings& settings) {
   settings.isolate = ParseSwitch(options, "isolate");
   settings.keep_going = settings.isolate || ParseSwitch(options, "keep-going");
   if (!settings.isolate) options.erase("isolate");
+  if (Lookup(options, "map") == kNoMapping) options.erase("map");
   // Absolute, because the program may change its directory.
   for (const auto& [name, path] :
        {std::pair{"against", &settings.against}, {"map", &settings.map}}) {

@@ -58,6 +58,8 @@ inline constexpr std::array kRecordOptions = {
     OptionSpec{"map", "FILE", false, "With --against: a mapping; by default ./stagescope.toml"},
 };
 
+inline constexpr const char* kNoMapping = "none";  // In place of --map's file.
+
 const OptionSpec& RecordOptionNamed(std::string_view name);
 // "STAGESCOPE_STOP_AFTER" for "stop-after".
 std::string VariableName(std::string_view option);

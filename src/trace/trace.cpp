@@ -32,6 +32,10 @@ Trace Trace::Outline() const {
   return outline;
 }
 
+bool Trace::IsWhole() const {
+  return std::ranges::all_of(processes, &Process::whole) && MissingRanks().empty();
+}
+
 std::string Trace::MissingRanks() const {
   constexpr size_t kMostNamed = 8;
   std::set<uint32_t> present;

@@ -180,6 +180,8 @@ struct Trace {
   [[nodiscard]] bool has_several_ranks() const { return several_ranks_; }
   // "ranks 2, 5 of 8", of those that left no file though no filter drops them; else nothing.
   [[nodiscard]] std::string MissingRanks() const;
+  // No rank is missing, and no process is cut short.
+  [[nodiscard]] bool IsWhole() const;
   [[nodiscard]] bool RecordedWith(std::string_view option) const {
     return processes.front().origin.options.contains(option);
   }

@@ -24,7 +24,7 @@ static void Steps(void) {
     stagescope_field transposed = STAGESCOPE_FIELD(u, 3, 2);
     transposed.name = "transposed";
     transposed.flags = STAGESCOPE_COLUMN_MAJOR;
-    stagescope_capture(call, STAGESCOPE_AT_END, &transposed);
+    stagescope_capture(call, STAGESCOPE_AS_OUTPUT, &transposed);
     for (int i = 0; i < 6; ++i) u[i] *= 2;
     ++count;
     printf("step %d\n", step);
@@ -43,6 +43,9 @@ static void Misuse(const char* how) {
   if (strcmp(how, "no-extents") == 0) STAGESCOPE_OUTPUT(call, theta);
   if (strcmp(how, "huge") == 0) STAGESCOPE_OUTPUT(call, theta, INT64_MAX, INT64_MAX);
   if (strcmp(how, "no-field") == 0) stagescope_capture(call, STAGESCOPE_AS_INPUT, NULL);
+  stagescope_field flagged = STAGESCOPE_FIELD(theta, 2);
+  flagged.flags = 64;
+  if (strcmp(how, "flag") == 0) stagescope_capture(call, STAGESCOPE_AS_OUTPUT, &flagged);
   if (strcmp(how, "no-name") == 0) stagescope_end(STAGESCOPE_BEGIN(NULL));
   if (strcmp(how, "unknown") == 0) stagescope_end(12345);
   for (int i = 0; strcmp(how, "deep") == 0 && i < 300; ++i) (void)STAGESCOPE_BEGIN("deeper");

@@ -1,5 +1,6 @@
 """Records PyTorch models into a trace each, for test_torch.py."""
 
+import contextlib
 import copy
 from collections import namedtuple
 
@@ -81,3 +82,15 @@ with ss.record("raises"), ss.torch.watch(model, operators=True):
             model(torch.ones(width))
         except RuntimeError:
             copy.deepcopy(model)(torch.ones(2))
+
+
+class Interrupted(nn.Module):
+    def forward(self, x):
+        raise KeyboardInterrupt
+
+
+model = nn.Sequential(Interrupted())
+with ss.record("interrupted"):
+    with contextlib.suppress(KeyboardInterrupt), ss.torch.watch(model, operators=True):
+        model(torch.ones(2))
+    torch.ones(2).sqrt()

@@ -100,7 +100,8 @@ export interface Answers {
     is_cut: boolean;
   };
   origins: {
-    origins: (Judged & { kind: string; message: string; survives: boolean; path: Judged[] })[];
+    origins: (Judged & { kind: string; message: string; survives: boolean; trail: Judged[] })[];
+    notes: string[];
   };
   profile: {
     stages: {
@@ -117,9 +118,9 @@ export interface Answers {
       call_s: number | null;
       other_call_s: number | null;
       speed_up: number | null;
-      verdict: string;
+      change: string;
     }[];
-    warnings: string[];
+    notes: string[];
   };
   timeline: {
     from: number;

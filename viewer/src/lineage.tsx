@@ -95,13 +95,13 @@ export function LineageView({ place }: { place: Place }): JSX.Element {
         <Awaited pending={origins}>
           {(answer) =>
             answer.origins.length === 0 ? (
-              <p class="quiet">The run has none.</p>
+              <p class="quiet">{["The trace shows none", ...answer.notes].join("; ")}.</p>
             ) : (
               answer.origins.slice(0, 50).map((origin) => (
                 <div key={origin.kind + title(origin)}>
                   <pre>{`${origin.kind}  ${title(origin)}\n  ${origin.message.replaceAll("\n", "\n  ")}`}</pre>
                   <p class="path">
-                    {[origin, ...origin.path].map((step) => (
+                    {[origin, ...origin.trail].map((step) => (
                       <button key={title(step)} type="button" onClick={() => select(step)}>
                         {title(step)}
                       </button>

@@ -8,7 +8,7 @@ import { useAnswer } from "./requests";
 
 const lastName = (path: string): string => printable(path.slice(path.lastIndexOf("/") + 1));
 
-function Tree({ stages, changes, warnings }: Answers["profile"]): JSX.Element {
+function Tree({ stages, changes, notes }: Answers["profile"]): JSX.Element {
   const hasDevice = stages.some((row) => row.enqueue_s !== null);
   const header = [
     "stage",
@@ -52,7 +52,7 @@ function Tree({ stages, changes, warnings }: Answers["profile"]): JSX.Element {
                     <td>{duration(change?.other_call_s)}</td>
                     <td>
                       {change?.speed_up && `${brief(change.speed_up)}×`}{" "}
-                      <span class="quiet">{change?.verdict.replace("-", " ")}</span>
+                      <span class="quiet">{change?.change.replace("-", " ")}</span>
                     </td>
                   </>
                 )}
@@ -61,7 +61,7 @@ function Tree({ stages, changes, warnings }: Answers["profile"]): JSX.Element {
           })}
         </table>
       </div>
-      {warnings.map((text) => (
+      {notes.map((text) => (
         <p key={text} class="quiet">
           {text}
         </p>

@@ -30,8 +30,12 @@ struct stagescope_value_ {
   const void* data;
 };
 
-STAGESCOPE_API void stagescope_set_value_(stagescope_call call, const char* name,
-                                          const stagescope_value_* value);
+#ifdef STAGESCOPE_DISABLE
+static inline void stagescope_set_value_(stagescope_call, const char*, const stagescope_value_*) {}
+#else
+STAGESCOPE_EXPORT_ void stagescope_set_value_(stagescope_call call, const char* name,
+                                              const stagescope_value_* value);
+#endif
 }
 
 namespace stagescope::detail {

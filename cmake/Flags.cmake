@@ -1,0 +1,28 @@
+set(STAGESCOPE_WARNINGS -Wall -Wextra -Wshadow -Wconversion -Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  # GCC 12 warns falsely about joining a literal and a std::string.
+  list(APPEND STAGESCOPE_WARNINGS -Wno-restrict -Wno-stringop-overflow -Wno-array-bounds)
+endif()
+
+if(STAGESCOPE_SANITIZE)
+  add_compile_options(-fsanitize=${STAGESCOPE_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${STAGESCOPE_SANITIZE})
+else()
+  # A library in the user's process has its own hidden copy of the C++ library. That keeps it quick
+  # to load from C and Fortran, and independent of the program's. Sanitizers need the shared one.
+  set(STAGESCOPE_OWN_CXX_LIBRARY -static-libstdc++)
+endif()
+
+# Headers are most of what a file takes to compile, so files are compiled several at a time. No two
+# of one target may therefore define the same name, even in an unnamed namespace.
+function(stagescope_compile target)
+  target_compile_options(${target} PRIVATE ${STAGESCOPE_WARNINGS} -ffunction-sections)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 20)
+endfunction()
+
+# For CI's time. The recorder and the kernels stay as they are released.
+function(stagescope_hurry target)
+  if(STAGESCOPE_QUICK_BUILD)
+    target_compile_options(${target} PRIVATE -Og)
+  endif()
+endfunction()

@@ -1,0 +1,76 @@
+# All that reads traces: the command, and the libraries that are loaded on request.
+add_layer(serialbox stagescope_trace)
+add_layer(formats stagescope_serialbox ZLIB::ZLIB ${CMAKE_DL_LIBS})
+add_layer(analysis stagescope_trace)
+add_layer(report stagescope_analysis fmt::fmt)
+target_link_libraries(stagescope_serialbox PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(stagescope_formats PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(stagescope_report PRIVATE nlohmann_json::nlohmann_json)
+
+add_layer(server stagescope_report stagescope_formats nlohmann_json::nlohmann_json)
+foreach(layer serialbox formats analysis report server)
+  stagescope_hurry(stagescope_${layer})
+endforeach()
+
+# Its inline form, so that the live library needs nothing more at run time.
+target_include_directories(stagescope_analysis SYSTEM PRIVATE ${tomlplusplus_INCLUDE_DIRS})
+
+# An sdist brings the viewer's bundle, and a clone makes it. Without either there is no viewer.
+set(viewer ${PROJECT_SOURCE_DIR}/viewer)
+file(GLOB esbuild CONFIGURE_DEPENDS ${viewer}/node_modules/.bin/esbuild)
+if(esbuild)
+  set(bundle ${CMAKE_CURRENT_BINARY_DIR}/viewer)
+  file(GLOB viewer_sources CONFIGURE_DEPENDS ${viewer}/src/*)
+  add_custom_command(OUTPUT ${bundle}.js ${bundle}.css DEPENDS ${viewer_sources}
+                     COMMAND npm run --silent --prefix ${viewer} bundle -- --outfile=${bundle}.js)
+elseif(EXISTS ${viewer}/dist/viewer.js)
+  set(bundle ${viewer}/dist/viewer)
+endif()
+if(bundle)
+  set_source_files_properties(server/page.cpp PROPERTIES OBJECT_DEPENDS "${bundle}.js;${bundle}.css"
+                              COMPILE_DEFINITIONS STAGESCOPE_BUNDLE="${bundle}")
+endif()
+
+# Loaded on request: `live` by the recorder, and the others by the command and the Python package.
+function(add_module name)
+  add_library(stagescope_${name} MODULE ${ARGN})
+  stagescope_compile(stagescope_${name})
+  stagescope_hurry(stagescope_${name})
+  target_compile_definitions(stagescope_${name} PRIVATE STAGESCOPE_VERSION="${PROJECT_VERSION}")
+  target_link_options(stagescope_${name} PRIVATE LINKER:--version-script=${exports}
+                      LINKER:--gc-sections LINKER:--as-needed LINKER:--no-undefined)
+  install(TARGETS stagescope_${name} DESTINATION ${CMAKE_INSTALL_LIBDIR})
+endfunction()
+file(GLOB live_sources CONFIGURE_DEPENDS live/*.cpp)
+add_module(live ${live_sources})
+target_link_libraries(stagescope_live PRIVATE stagescope_report)
+if(netcdf_FOUND AND hdf5_FOUND)
+  file(GLOB hdf_sources CONFIGURE_DEPENDS hdf/*.cpp)
+  add_module(hdf ${hdf_sources})
+  target_link_libraries(stagescope_hdf PRIVATE stagescope_formats PkgConfig::netcdf PkgConfig::hdf5)
+endif()
+if(httplib_FOUND)
+  add_module(http http/server.cpp)
+  target_link_libraries(stagescope_http PRIVATE stagescope_base fmt::fmt PkgConfig::httplib)
+endif()
+if(MPI_C_FOUND)
+  add_module(mpi mpi/team.c)
+  target_link_libraries(stagescope_mpi PRIVATE MPI::MPI_C)
+endif()
+
+file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)
+add_executable(stagescope_command ${command_sources})
+set_target_properties(stagescope_command PROPERTIES OUTPUT_NAME stagescope)
+file(RELATIVE_PATH library_dir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+file(RELATIVE_PATH include_dir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+file(RELATIVE_PATH data_dir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_DATADIR})
+set_source_files_properties(formats/hdf_module.cpp server/http.cpp PROPERTIES COMPILE_DEFINITIONS
+  "STAGESCOPE_VERSION=\"${PROJECT_VERSION}\";STAGESCOPE_LIBRARY_DIR=\"${library_dir}\"")
+stagescope_compile(stagescope_command)
+stagescope_hurry(stagescope_command)
+target_compile_definitions(stagescope_command PRIVATE STAGESCOPE_VERSION="${PROJECT_VERSION}"
+  STAGESCOPE_LIBRARY_DIR="${library_dir}" STAGESCOPE_INCLUDE_DIR="${include_dir}"
+  STAGESCOPE_DATA_DIR="${data_dir}")
+target_link_libraries(stagescope_command PRIVATE stagescope_server stagescope_device
+                      CLI11::CLI11 nlohmann_json::nlohmann_json)
+install(TARGETS stagescope_command)

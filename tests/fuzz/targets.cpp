@@ -1,0 +1,159 @@
+#include "targets.hpp"
+
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <map>
+
+#include "analysis/diff.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "formats/array_files.hpp"
+#include "formats/netcdf_classic.hpp"
+#include "formats/open.hpp"
+#include "report/diff_text.hpp"
+#include "report/show_text.hpp"
+#include "server/scene.hpp"
+#include "trace/memory_trace.hpp"
+
+namespace stagescope::fuzz {
+namespace {
+
+// Separates the files of an input.
+constexpr std::string_view kNextFile = "\n--next--\n";
+// A file may truly describe more than a fuzzer has time for.
+constexpr uint64_t kMostBytes = uint64_t{4} << 20U;
+
+std::string Put(const std::string& name, std::string_view bytes) {
+  const auto path = std::filesystem::path("inputs") / name;
+  std::filesystem::create_directories(path.parent_path());
+  std::ofstream(path, std::ios::binary) << bytes;
+  return path;
+}
+
+std::string_view TakeFile(std::string_view& bytes) {
+  const std::string_view file = bytes.substr(0, bytes.find(kNextFile));
+  bytes.remove_prefix(std::min(bytes.size(), file.size() + kNextFile.size()));
+  return file;
+}
+
+void Use(const Trace& trace) {
+  (void)OverviewText(trace, Style());
+  for (const FieldInfo& field : trace.fields) {
+    if (field.bytes() > kMostBytes) return;
+  }
+  for (CallId call = 0; call < trace.calls.size(); ++call)
+    (void)CallDetailText(trace, call, Style());
+  Progress progress;
+  (void)DiffText(Diff(trace, trace, {}, progress), Detail::kAll, Style());
+  (void)trace.store->Verify(trace, progress);
+}
+
+// No mutation would get past the checksums.
+std::string Resealed(std::string events) {
+  for (size_t at = kPreambleBytes; at + kFrameHeaderBytes <= events.size();) {
+    FrameHeader header{};
+    std::memcpy(&header, &events[at], sizeof header);
+    if (header.length > events.size() - at - kFrameHeaderBytes) break;
+    header.guard = header.ExpectedGuard();
+    header.checksum = Checksum(events.data() + at + kFrameHeaderBytes, header.length, header.type);
+    std::memcpy(&events[at], &header, sizeof header);
+    at += kFrameHeaderBytes + header.length;
+  }
+  return events;
+}
+
+void NativeTrace(std::string_view bytes) {
+  Put("trace/000000000000-r0-p0.events", Resealed(std::string(TakeFile(bytes))));
+  Use(OpenTrace(std::filesystem::path(Put("trace/000000000000-r0-p0.data", bytes)).parent_path()));
+}
+
+// A journal or an index of version 0.1 alone, or else the two files of version 2.
+void Serialbox(std::string_view bytes) {
+  const std::string_view first = TakeFile(bytes);
+  std::string directory = bytes.empty() ? "old" : "current";
+  std::string index = bytes.empty() ? "p.json" : "MetaData-p.json";
+  if (first.starts_with('[')) std::tie(directory, index) = std::pair("journal", "Journal-p.jsonl");
+  Put(directory + "/p_u.dat", std::string(512, '\1'));
+  Put(directory + "/ArchiveMetaData-p.json", bytes);
+  Use(OpenTrace(Put(directory + "/" + index, first)));
+}
+
+template <VariableFile (*kRead)(const std::string&)>
+void ArrayFile(std::string_view bytes) {
+  const std::string path = Put("arrays", bytes);
+  Use(TraceOfVariables(path, kRead(path)));
+}
+
+void ClassicNetcdf(std::string_view bytes) { (void)ClassicLayout(Put("arrays", bytes)); }
+
+void Selectors(std::string_view bytes) {
+  const std::string text(bytes.substr(std::min<size_t>(bytes.size(), 1)));
+  const unsigned kind = NumberAt<uint8_t>(bytes, 0) % 4U;
+  if (kind == 0) {
+    const std::string printed = CallSelector::Parse(text).Text();
+    if (CallSelector::Parse(printed).Text() != printed) std::abort();
+  }
+  if (kind == 1) (void)Filter({text, text, "", ""}).Misses({"a/b", text}, {"u", text});
+  if (kind == 2) (void)Filter({"", "", text, text}).KeepsNumber(7);
+  for (const SliceSpec& slice : kind == 3 ? ParseSlices(text) : std::vector<SliceSpec>()) {
+    const auto [start, count, step, is_range] = slice.Within(10);
+    if (count > 0 && (start < 0 || start >= 10 || count > 10)) std::abort();
+  }
+}
+
+struct TwoRuns {
+  std::array<std::array<double, 24>, 2> cells{};
+  std::array<MemoryTrace, 2> sides;
+  std::optional<DiffResult> diff;
+  std::optional<Scene> scene;
+
+  TwoRuns() {
+    for (const size_t side : {0U, 1U}) {
+      cells[side].fill(1);
+      cells[side][7] = side == 0 ? 2 : NAN;
+      for (uint64_t number = 0; number < 3; ++number) {
+        const CallId call = sides[side].AddCall(
+            "s", {.number = number, .begin_ns = number, .end_ns = number + 1}, {});
+        sides[side].AddCapture({.call = call},
+                               {.name = "u", .shape = {2, 3, 4}, .strides = {96, 32, 8}},
+                               reinterpret_cast<const std::byte*>(cells[side].data()));
+      }
+      sides[side].trace().Finish();
+    }
+    Progress progress;
+    scene.emplace(&sides[0].trace(), sides[1].trace(),
+                  &diff.emplace(Diff(sides[0].trace(), sides[1].trace(), {}, progress)));
+  }
+};
+
+// "route&key=value&key=value"
+void ViewerRequest(std::string_view bytes) {
+  static const TwoRuns runs;
+  const auto words = SplitUnescaped(bytes, '&');
+  Query::Items items;
+  for (const std::string_view word : words)
+    items.emplace(word.substr(0, word.find('=')), word.substr(word.find('=') + 1));
+  (void)Answer(*runs.scene, words.empty() ? "" : words.front(), Query(items));
+}
+
+}  // namespace
+
+void Run(std::string_view target, std::string_view bytes) {
+  static const std::map<std::string_view, void (*)(std::string_view)> targets = {
+      {"trace", NativeTrace},
+      {"serialbox", Serialbox},
+      {"npy", ArrayFile<ReadNpy>},
+      {"npz", ArrayFile<ReadNpz>},
+      {"safetensors", ArrayFile<ReadSafetensors>},
+      {"netcdf", ClassicNetcdf},
+      {"selectors", Selectors},
+      {"viewer", ViewerRequest}};
+  try {
+    targets.at(target)(bytes);
+  } catch (const Error&) {
+    return;  // A refusal is right; any other exception is a bug.
+  }
+}
+
+}  // namespace stagescope::fuzz

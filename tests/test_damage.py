@@ -1,0 +1,61 @@
+"""Every command, on a small trace that is cut or changed at every byte."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import command, nudged, only_file
+
+import stagescope as ss
+
+# A sanitizer makes a command ten times as slow to start.
+STRIDE = 11 if "ASAN_OPTIONS" in os.environ else 1
+COMMANDS = [
+    "diff reference run",
+    "diff run reference --json",
+    "nan run",
+    "lineage run s y",
+    "profile run",
+    "show run",
+    "show run s y",
+    "convert run copy.npz --overwrite",
+]
+
+
+def answer(words):
+    Path("copy.npz").unlink(missing_ok=True)
+    done = command(*words.split())
+    assert done.returncode in (0, 1, 2), done.stderr
+    written = Path("copy.npz").read_bytes() if Path("copy.npz").exists() else None
+    return done.returncode, done.stdout + done.stderr, written
+
+
+@pytest.mark.parametrize(
+    ("suffix", "compress"), [(".events", False), (".data", False), (".data", True)]
+)
+def test_no_cut_and_no_flipped_byte_goes_unnoticed(suffix, compress):
+    x = np.repeat([0.3, -1.7, np.inf], 4)
+    for name, y in (("reference", 2 * x), ("run", np.where(x < 1, nudged(2 * x), x))):
+        with ss.record(name, compress=compress), ss.stage("s") as s:
+            s.input("x", x)
+            s.output("y", y)
+    right = {words: answer(words) for words in COMMANDS}
+    assert [status for status, *_ in right.values()] == [0] * len(COMMANDS)
+    file = only_file("run", suffix)
+    whole = file.read_bytes()
+    for at in range(0, len(whole), STRIDE):
+        file.write_bytes(whole[:at])
+        assert command("verify", "run").stdout.startswith("cut short")
+        for words in COMMANDS:
+            status, text, _ = answer(words)
+            assert status == 2 or "cut short" in text, (at, words, text)
+            assert status != 0 or not words.startswith("diff")
+
+        file.write_bytes(whole[:at] + bytes([whole[at] ^ 1 << at % 8]) + whole[at + 1 :])
+        verified = command("verify", "run")
+        assert (verified.returncode, verified.stdout.split()[0]) == (1, "damaged")
+        for words in COMMANDS:
+            status, text, _ = given = answer(words)
+            # A command need not read every byte, but what it gives must be right.
+            assert given == right[words] or (status == 2 and "'run/" in text), (at, words, text)
