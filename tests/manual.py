@@ -65,7 +65,7 @@ def furnish():
     Path("gpu.trace").symlink_to("bug.trace")
     for name in ("archive", "a", "b", "old", "new"):
         command("convert", "cpu.trace", f"{name}:model", "--calls", 0)
-    Path("tolerances.json").write_text('{"flx": [1e-12]}')
+    Path("tolerances.json").write_text('{"flx": 1e-12}')
 
     u = noise(64, 48, dtype=np.float32)
     np.save("expected.npy", u)
@@ -80,13 +80,13 @@ def furnish():
 
 
 PYTHON = """
-u = x = X = Y = image = actual = expected = np.arange(12.0).reshape(3, 4)
-step, seconds, n, nx, ny, first_row = 1, 1e-9, 100, 4, 8, 0
+u = x = X = Y = image = actual = expected = np.arange(48.0).reshape(6, 8)
+step, seconds, n, nx, ny, first_row = 1, 1e-9, 100, 8, 8, 0
 flux = np.negative
 def run_model():
     with ss.stage("solver"):
         pass
-s = ss.stage("around").__enter__()
+around = s = ss.stage("around").__enter__()
 s.input("before", u)
 """
 PORT = """
@@ -123,6 +123,7 @@ auto image = device.Allocate(bytes);
 """
 CUDA = """
 void blur(float*, int, int) {}
+cudaError_t cudaMemsetAsync(void*, int, size_t, cudaStream_t) { return cudaSuccess; }
 int main() {
 const int nx = 8, ny = 8;
 const size_t bytes = 4 * nx * ny;

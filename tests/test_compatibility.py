@@ -1,4 +1,4 @@
-"""The two promises: programs written against a release keep working, and its traces keep opening."""
+"""Programs written against a release keep working, and its traces keep opening."""
 
 import sys
 

@@ -35,8 +35,8 @@ def answer(words):
     ("suffix", "compress"), [(".events", False), (".data", False), (".data", True)]
 )
 def test_no_cut_and_no_flipped_byte_goes_unnoticed(suffix, compress):
-    x = np.repeat([0.3, -1.7, np.inf], 4)
-    for name, y in (("reference", 2 * x), ("run", np.where(x < 1, nudged(2 * x), x))):
+    x = np.repeat([0.3, -1.7, 9.1], 4)
+    for name, y in (("reference", 2 * x), ("run", nudged(2 * x))):
         with ss.record(name, compress=compress), ss.stage("s") as s:
             s.input("x", x)
             s.output("y", y)

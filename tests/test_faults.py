@@ -156,7 +156,9 @@ def test_runs_that_start_together_are_never_mixed(program):
 @pytest.mark.parametrize("level", ["time", "summary", "full"])
 @pytest.mark.parametrize(("how", "children"), [("threads", 0), ("forks", THREADS)])
 def test_no_call_is_lost_among_threads_and_forks(program, level, how, children):
-    done = command("run", "-o", "t", "--level", level, "--", program, how, 16)
-    assert (done.returncode, done.stderr) == (0, "")
+    # A fork is most at risk while the threads are at their first marks, so there are many starts.
+    for steps in [1] * 15 + [16]:
+        done = command("run", "-o", "t", "--overwrite", "--level", level, "--", program, how, steps)
+        assert (done.returncode, done.stderr) == (0, "")
     assert sorted(ended_steps("t")) == list(range(THREADS * 16 + children))
     assert command("verify", "t").returncode == 0

@@ -105,7 +105,8 @@ def test_marks_at_the_limits(trace):
     name = "n" * 4096
 
     def nest(depth):
-        with ss.stage(name if depth == 1 else "s", **{f"k{i}": name for i in range(64)}) as s:
+        meta = {f"k{i}": name for i in range(64)} if depth == 256 else {}
+        with ss.stage(name if depth == 1 else "s", **meta) as s:
             s.output(name, np.ones((1,) * 16))
             if depth < 256:
                 nest(depth + 1)
@@ -122,7 +123,7 @@ def test_marks_at_the_limits(trace):
         (("s", {"n" * 4097: 1.0}, {}), "4096"),
         (("s", {}, {}, {"key": "n" * 4097}), "4096"),
         (("s", {}, {}, {f"k{i}": i for i in range(65)}), "64"),
-        (("s", {"u": np.ones((1,) * 17)}, {}), "16 dimensions"),
+        (("s", {"u": np.ones((1,) * 17)}, {}), "limit is 16"),
         (("s", {"u": np.broadcast_to(1.0, (2**19, 2**19))}, {}), "1 TiB"),
     ],
     ids=range(6),

@@ -15,7 +15,7 @@ from manual import commands_of, examples
 
 # Commands that cannot run here, and why.
 NOT_RUN = {
-    r"^(sudo|make|pip|conda|cmake|scripts/)": "it installs; scripts/install-check tries those",
+    r"^(sudo|make|pip|conda|npm|cmake|scripts/)": "it installs; scripts/install-check tries those",
     r"srun |nsys |nvcc |\bcuda\b": "it needs a cluster or a GPU",
     r"--core ": "it needs a core, as test_debug_backtraces.py has",
     r"stagescope view ": "it runs until Ctrl-C, as in test_viewer.py",
@@ -66,6 +66,9 @@ def run_command(line, request):
         if Path(made).is_symlink():
             Path(made).unlink()
         shutil.rmtree(made, ignore_errors=True)
+    line = re.sub(
+        r"(stagescope sweep \w+=\d+,\d+),\.\.\.,\d+", r"\1 --repeats 1", line
+    )  # For time.
     done = subprocess.run(
         ["bash", "-c", line], stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=120
     )
@@ -103,7 +106,7 @@ def test_python(example, request):
         words = [sys.executable, "-m", "pytest", "test_port.py"]
         assert "10 passed" in subprocess.check_output(words, text=True)
         return
-    words = python(f"{manual.PYTHON}{manual.TORCH if 'torch' in text else ''}{text}\ns.end()")
+    words = python(f"{manual.PYTHON}{manual.TORCH if 'torch' in text else ''}{text}\naround.end()")
     if "torch" in text:
         words = request.getfixturevalue("with_torch")(words)
     done = command("run", "-o", "t", "--", *words)

@@ -362,7 +362,7 @@ class STAGESCOPE_VARIANT_ Stage {
   void Begin(stagescope_call parent, detail::Text name, MetaList meta, const detail::Site& site) {
     const stagescope_stage stage = site.Mark(name, meta, parent);
     exceptions_ = detail::UncaughtExceptions();
-    call_ = stagescope_begin(&stage);
+    SetCall(stagescope_begin(&stage));
   }
 
   template <class Data>
@@ -479,7 +479,13 @@ class STAGESCOPE_VARIANT_ Stage {
     stagescope_capture(call_, role, &field);
   }
 
+#ifdef STAGESCOPE_DISABLE
+  static constexpr stagescope_call call_ = 0;
+  void SetCall(stagescope_call /*call*/) {}
+#else
   stagescope_call call_ = 0;
+  void SetCall(stagescope_call call) { call_ = call; }
+#endif
   mutable detail::Watch* watches_ = nullptr;
   int exceptions_ = 0;
   bool ended_ = false;

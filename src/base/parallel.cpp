@@ -64,7 +64,8 @@ size_t CountWorkers() {
 }  // namespace
 
 size_t WorkerCount() {
-  static const size_t count = CountWorkers();
+  static constinit std::atomic<size_t> count = 0;
+  if (count == 0) count = CountWorkers();
   return count;
 }
 

@@ -8,26 +8,49 @@
 namespace stagescope {
 namespace {
 
-// The length of the printable character at the start of `text`, or 0 if there is none.
-size_t PrintableLength(std::string_view text) {
+struct Character {
+  uint32_t code = 0;
+  size_t length = 0;  // 0 if the bytes are not UTF-8.
+};
+
+Character FirstCharacter(std::string_view text) {
   const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return lead >= 0x20 && lead != 0x7F ? 1 : 0;
-  if (lead < 0xC2 || lead > 0xF4) return 0;
+  if (lead < 0x80) return {lead, 1};
+  if (lead < 0xC2 || lead > 0xF4) return {};
   const size_t length = 2U + (lead >= 0xE0 ? 1U : 0U) + (lead >= 0xF0 ? 1U : 0U);
-  if (text.size() < length) return 0;
+  if (text.size() < length) return {};
   uint32_t code = lead & (0x7FU >> length);
   for (size_t i = 1; i < length; ++i) {
     const auto byte = static_cast<unsigned char>(text[i]);
-    if ((byte & 0xC0U) != 0x80) return 0;
+    if ((byte & 0xC0U) != 0x80) return {};
     code = (code << 6U) | (byte & 0x3FU);
   }
-  constexpr std::array<uint32_t, 5> kSmallest = {0, 0, 0xA0, 0x800, 0x10000};
+  constexpr std::array<uint32_t, 5> kSmallest = {0, 0, 0x80, 0x800, 0x10000};
   const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
+  return {code, code < kSmallest[length] || code > 0x10FFFF || surrogate ? 0 : length};
+}
+
+bool IsPrintable(uint32_t code) {
+  const bool controls = code < 0x20 || (code >= 0x7F && code < 0xA0);
   const bool reorders = (code >= 0x202A && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
-  return code < kSmallest[length] || code > 0xFFFD + 0x100000 || code == 0xFFFE || code == 0xFFFF ||
-                 surrogate || reorders
-             ? 0
-             : length;
+  return !controls && !reorders && code != 0xFFFE && code != 0xFFFF && code <= 0x10FFFD;
+}
+
+std::string HexEscaped(std::string_view text, auto keeps) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string out;
+  while (!text.empty()) {
+    const auto [code, length] = FirstCharacter(text);
+    const bool is_kept = length > 0 && keeps(code);
+    if (is_kept) {
+      out += text.substr(0, length);
+    } else {
+      const auto byte = static_cast<unsigned char>(text[0]);
+      out += {'\\', 'x', kDigits[byte >> 4U], kDigits[byte & 0xFU]};
+    }
+    text.remove_prefix(is_kept ? length : 1);
+  }
+  return out;
 }
 
 size_t EditDistance(std::string_view a, std::string_view b) {
@@ -73,19 +96,10 @@ std::vector<std::string> NearestNames(std::string_view name,
 
 }  // namespace
 
-std::string Printable(std::string_view text) {
-  constexpr std::string_view kDigits = "0123456789abcdef";
-  std::string out;
-  while (!text.empty()) {
-    const size_t length = PrintableLength(text);
-    if (length == 0) {
-      const auto byte = static_cast<unsigned char>(text[0]);
-      out += {'\\', 'x', kDigits[byte >> 4U], kDigits[byte & 0xFU]};
-    }
-    out += text.substr(0, length);
-    text.remove_prefix(std::max<size_t>(length, 1));
-  }
-  return out;
+std::string Printable(std::string_view text) { return HexEscaped(text, IsPrintable); }
+
+std::string Storable(std::string_view text) {
+  return HexEscaped(text, [](uint32_t code) { return code != 0; });
 }
 
 std::string PrintableLines(std::string_view text, std::string_view indent) {

@@ -12,6 +12,8 @@ namespace stagescope {
 // Writes control characters and bytes that are not UTF-8 as \xNN, so that a name cannot drive the
 // terminal.
 std::string Printable(std::string_view text);
+// For a name in another format: it escapes only a null, and bytes that are not UTF-8.
+std::string Storable(std::string_view text);
 // Printable, but for its line breaks, each of which `indent` follows.
 std::string PrintableLines(std::string_view text, std::string_view indent = "");
 // Printable, in single quotes.

@@ -1,7 +1,6 @@
 #include "device/cuda_driver.hpp"
 
 #include <link.h>
-#include <pthread.h>
 
 #include <atomic>
 #include <mutex>
@@ -30,13 +29,9 @@ const Driver* Open(int flags) {
 
 // dlopen would search the disk each time.
 bool HasAppeared() {
-  // A child that is forked while a thread walks the loader's list would inherit the list's lock.
-  static std::mutex mutex;
-  [[maybe_unused]] static const int registered =
-      pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, [] { mutex.unlock(); });
   static uint64_t loads_seen = 0;
   static bool appeared = false;
-  const std::scoped_lock lock(mutex);
+  const std::scoped_lock lock(loader_mutex);
   uint64_t loads = 0;
   dl_iterate_phdr(
       [](dl_phdr_info* object, size_t /*size*/, void* count) {

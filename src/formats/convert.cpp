@@ -34,7 +34,7 @@ void WriteNpz(const File& file, const std::vector<Export>& arrays) {
   std::string directory;
   uint64_t end = 0;
   for (const Export& array : arrays) {
-    const std::string name = Printable(array.name) + ".npy";
+    const std::string name = Storable(array.name) + ".npy";
     const std::string header = NpyHeader(array.field.type, array.field.shape, array.field.order);
     const uint64_t start = end;
     const uint64_t size = header.size() + array.field.bytes();
@@ -84,9 +84,9 @@ void WriteSafetensors(const File& file, const std::vector<Export>& arrays) {
   uint64_t end = 0;
   for (const auto& [name, field, stream] : arrays) {
     const uint64_t start = std::exchange(end, end + field.bytes());
-    entries[Printable(name)] = {{"dtype", SafetensorsName(field.type)},
-                                {"shape", field.shape},
-                                {"data_offsets", {start, end}}};
+    entries[Storable(name)] = {{"dtype", SafetensorsName(field.type)},
+                               {"shape", field.shape},
+                               {"data_offsets", {start, end}}};
   }
   std::string text = entries.dump();
   text.append((0 - text.size()) % 8, ' ');
@@ -155,7 +155,7 @@ Notes WriteArrayFile(const Trace& trace, std::span<const CaptureId> captures, Fi
         ExportOf(trace, id, order, [&](ElementType type) { return Has(format, type); }, notes));
     if (trace.structure == Structure::kStages || trace.calls.size() > 1)
       array.name = CaptureKey(trace, id);
-    if (!names.insert(Printable(array.name)).second) {
+    if (!names.insert(Storable(array.name)).second) {
       throw Error("two fields would be named " + Quoted(array.name) +
                   ". Convert to a trace, or leave them out with --field");
     }

@@ -20,7 +20,7 @@ struct Typed {
   Meta operator()(int64_t value) const {
     return {std::in_range<int32_t>(value) ? serialbox::kInt32 : serialbox::kInt64, value};
   }
-  Meta operator()(const std::string& value) const { return {serialbox::kString, Printable(value)}; }
+  Meta operator()(const std::string& value) const { return {serialbox::kString, Storable(value)}; }
   Meta operator()(double value) const {
     return std::isfinite(value) ? Meta{serialbox::kFloat64, value} : (*this)(MetaText(value));
   }
@@ -33,7 +33,7 @@ struct Typed {
 
 serialbox::MetaMap TypedMeta(const std::vector<MetaItem>& items) {
   serialbox::MetaMap meta;
-  for (const auto& [key, value] : items) meta[Printable(key)] = std::visit(Typed(), value);
+  for (const auto& [key, value] : items) meta[Storable(key)] = std::visit(Typed(), value);
   return meta;
 }
 
@@ -91,7 +91,7 @@ class RankWriter {
     const auto [entry, is_new] = savepoints_.try_emplace(capture.call);
     auto& [savepoint, has_inputs] = entry->second;
     if (is_new) {
-      const std::string path = Printable(trace_.PathOf(capture.call));
+      const std::string path = Storable(trace_.PathOf(capture.call));
       savepoint = {path, TypedMeta(trace_.InheritedMeta(capture.call)), {}};
       has_inputs = std::ranges::any_of(trace_.CapturesOf(capture.call), [&](CaptureId id) {
         return trace_.captures[id].side == Side::kInput;

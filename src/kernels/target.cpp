@@ -1,7 +1,9 @@
 #include "kernels/target.hpp"
 
 #include <array>
+#include <atomic>
 #include <cstdlib>
+#include <optional>
 
 namespace stagescope {
 
@@ -33,14 +35,15 @@ std::vector<Target> SupportedTargets() {
 }
 
 Target BestTarget() {
-  static const Target best = [] {
-    const std::vector<Target> targets = SupportedTargets();
-    const char* wanted = std::getenv("STAGESCOPE_SIMD");
-    for (const Target target : targets) {
-      if (wanted != nullptr && TargetName(target) == wanted) return target;
-    }
-    return targets.back();
-  }();
+  static constinit std::atomic<std::optional<Target>> known;
+  if (const std::optional<Target> best = known) return *best;
+  const std::vector<Target> targets = SupportedTargets();
+  const char* wanted = std::getenv("STAGESCOPE_SIMD");
+  Target best = targets.back();
+  for (const Target target : targets) {
+    if (wanted != nullptr && TargetName(target) == wanted) best = target;
+  }
+  known = best;
   return best;
 }
 

@@ -40,6 +40,8 @@ class Checker {
   // Whether a wait for the whole device might break a capture.
   [[nodiscard]] bool MayBeCapturing(Backend& backend, int own_captures = 0) const;
 
+  std::mutex& launches_mutex() { return launches_.mutex(); }
+
   std::atomic<int> open_captures = 0;  // The open calls that began on a capturing stream.
 
  private:

@@ -44,6 +44,8 @@ class LaunchLog {
   // Empty if there has been none.
   std::string LatestOfThisThread();
 
+  std::mutex& mutex() { return mutex_; }
+
  private:
   struct Entry {
     stagescope_launch_ launch{};  // It points into the members below.

@@ -156,7 +156,8 @@ StageMark ReadStageMark(const stagescope_stage* stage) {
     if (key.empty() || key.size() > kMaxNameBytes || !value ||
         FindMeta(mark.meta, key) != nullptr) {
       throw refuse("its meta value " + Quoted(key.substr(0, kShownNameBytes)) +
-                   " is null, too long, of no known kind or given twice");
+                   " is null, of no known kind, given twice, or over the limit of " +
+                   std::to_string(kMaxNameBytes) + " bytes");
     }
     mark.meta.push_back({std::string(key), std::move(*value)});
   }

@@ -13,6 +13,7 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "device/shared_library.hpp"
 #include "record/clock.hpp"
 
 namespace stagescope {
@@ -89,7 +90,7 @@ Origin DescribeProcess(const Job& job, const RecordSettings& settings) {
   gethostname(host.data(), host.size() - 1);
   origin.host = host.data();
   origin.directory = first_directory.data();
-  dl_iterate_phdr(ReadBuildId, &origin.build_id);
+  WalkLoadedObjects(ReadBuildId, &origin.build_id);
   origin.command = CommandLine();
   origin.options = settings.options;
   return origin;

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "device/shared_library.hpp"
 #include "record/checker.hpp"
 #include "record/stop.hpp"
 
@@ -144,6 +145,8 @@ void Recorder::Stop(const std::string& message, int status) {
   StopProgram(status, flush_before_stop_);
 }
 
+// A child inherits no lock that another thread holds. Nor may it inherit the guard of a static that
+// is being initialised, so a mark's path has none.
 void Recorder::BeforeFork() {
   profiler_.LockObservers();
   mutex_.lock();
@@ -152,9 +155,13 @@ void Recorder::BeforeFork() {
   }
   profiler_.mutex().lock();
   CallSlots::mutex().lock();
+  Checker::Instance().launches_mutex().lock();
+  loader_mutex.lock();
 }
 
 void Recorder::AfterFork(bool in_child) {
+  loader_mutex.unlock();
+  Checker::Instance().launches_mutex().unlock();
   CallSlots::mutex().unlock();
   profiler_.mutex().unlock();
   for (Session** session : {&traceless_, &started_, &launched_}) {

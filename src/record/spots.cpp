@@ -5,6 +5,8 @@
 #include <cstring>
 #include <span>
 
+#include "device/shared_library.hpp"
+
 namespace stagescope {
 namespace {
 
@@ -36,7 +38,7 @@ std::array<const char*, 3> LiteralsOf(const stagescope_stage& mark) {
     }
     return found == texts ? 1 : 0;
   };
-  dl_iterate_phdr(look, &search);
+  WalkLoadedObjects(look, &search);
   return search.found;
 }
 

@@ -11,13 +11,12 @@ namespace stagescope {
 
 ThreadState& ThreadState::Get() {
   if (current_ != nullptr) return *current_;
-  static const pthread_key_t key = [] {
-    pthread_key_t made{};
-    pthread_key_create(&made, [](void* /*state*/) { std::exchange(current_, nullptr)->Retire(); });
-    return made;
-  }();
+  static pthread_key_t key;
   {
     const std::scoped_lock lock(CallSlots::mutex());
+    if (static bool has_key = false; !std::exchange(has_key, true)) {
+      pthread_key_create(&key, [](void* /*state*/) { std::exchange(current_, nullptr)->Retire(); });
+    }
     if (retired_ == nullptr) {
       current_ = new ThreadState;
       current_->next_ = std::exchange(all_, current_);
