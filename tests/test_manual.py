@@ -62,7 +62,7 @@ def run_command(line, request):
     if ".extras" in line:
         request.getfixturevalue("with_torch")
     # What the command makes must not be there yet.
-    for made in re.findall(r"(?:-o |_TRACE=|convert \S+ )([\w.]+)", line):
+    for made in re.findall(r"(?:-o |_TRACE=|convert \S+ )([\w.]+)", line.partition(" # ")[0]):
         if Path(made).is_symlink():
             Path(made).unlink()
         shutil.rmtree(made, ignore_errors=True)
