@@ -16,6 +16,8 @@ foreach(source IN LISTS sources)
 endforeach()
 foreach(module _record _read _serialbox)
   target_compile_options(${module} PRIVATE ${STAGESCOPE_WARNINGS})
+  # A RUNPATH would hide conda's C++ library, and PyTorch, imported later, cannot use the system's.
+  target_link_options(${module} PRIVATE LINKER:--disable-new-dtags)
   set_target_properties(${module} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package}
                                              INSTALL_RPATH $ORIGIN/${CMAKE_INSTALL_LIBDIR})
 endforeach()

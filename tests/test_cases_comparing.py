@@ -76,7 +76,7 @@ def test_three_ulp(compare):
 def test_large_integers_are_subtracted_exactly(compare):
     result = compare(np.array([2**60 + 11]), np.array([2**60 + 1]))
     assert (result.verdict, result.first.error["max_abs"]) == ("wrong", 10)
-    assert result.first.worst == [ss.Cell((0,), 2**60 + 11, 2**60 + 1)]
+    assert result.first.worst == [ss.Cell(index=(0,), reference=2**60 + 11, run=2**60 + 1)]
     assert "differ by 10" in str(result)
 
 

@@ -5,7 +5,7 @@ import re
 import subprocess
 
 import pytest
-from devices import FAKE, SCENARIOS, listed, nvcc, on_any_cuda, place, require
+from devices import FAKE, SCENARIOS, listed, nvcc, on_any_cuda, on_opencl, place, require
 from helpers import command, diff_json, strict_json
 
 ABORTED = 134
@@ -47,6 +47,15 @@ def test_a_bad_configuration_shows_the_limit_that_it_passes(device, options):
     assert row(report, "arguments").endswith("1.5")
     assert row(report, "open stages") == "'blur#0' with is_padded = true, radius = 4"
     assert re.match(r"1\. .*divide.*256, 0\.5\)", row(report, "last launches"))
+
+
+@on_opencl
+def test_common_mistakes_with_opencl_are_explained(device):
+    report = device.run("mistakes").stderr
+    causes = re.findall(r"^  cause  +(.*)", report, re.MULTILINE)
+    expected = ["takes more arguments", "takes fewer arguments", "at least 1", "as many or none"]
+    assert all(words in cause for words, cause in zip(expected, causes, strict=True))
+    assert "CL_PROGRAM_BUILD_LOG" in row(report, "next")
 
 
 @on_any_cuda

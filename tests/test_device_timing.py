@@ -64,6 +64,9 @@ def test_a_queue_without_profiling_is_warned_of(device):
     done = device.run("transfers", *TIME, env={"WITHOUT_PROFILING": "1"})
     assert "CL_QUEUE_PROFILING_ENABLE" in done.stderr + command("profile", "t").stdout
     assert any("no device time" in text for text in profile_json("t")["notes"])
+    device.run("transfers", *TIME, trace="timed")
+    done = command("profile", "t", "--vs", "timed", "--max-slowdown", "100000")
+    assert (done.returncode, "does not compare" in done.stdout) == (1, True)
 
 
 @on_any_cuda

@@ -156,3 +156,24 @@ def test_ranks_pair_with_each_other():
     assert [(f.rank, f.selector) for f in ss.diff("a", "b").findings] == [(1, "solve#0@rank=1")]
     assert ss.diff("a", "b", rank="0,2").verdict == "identical"
     assert (ss.diff("a", "c").verdict, ss.diff("a", "c").first.rank) == ("incomplete", 1)
+
+
+def test_a_forgotten_end_is_named_as_the_cause_of_missing_calls():
+    for name, ending in (("good", "first.__exit__(None, None, None)"), ("bad", "")):
+        script = python(f"""
+            first = ss.stage("first").__enter__()
+            first.input("x", np.ones(3))
+            {ending}
+            with ss.stage("second") as s:
+                s.input("x", np.ones(3))
+            import ctypes
+            ctypes.CDLL(None).exit(0)
+        """)
+        command("run", "-o", name, "--", *script)
+    assert "in the run, first#0 never ended" in command("diff", "good", "bad").stdout
+
+
+def test_common_is_suggested_only_for_calls_without_fields(trace):
+    work = [("work", {}, {"y": [1.0]})]
+    assert "--common" in str(ss.diff(trace([("build", {}, {}), *work]), trace(work)))
+    assert "--common" not in str(ss.diff(trace([("more", {}, {"z": [1.0]}), *work]), trace(work)))

@@ -68,6 +68,16 @@ def test_cells_have_their_own_indices_from_diff_to_gdb(build):
     assert "its bounds are (-1:2,1:3)" in done.stdout + done.stderr
 
 
+@pytest.mark.parametrize(("order", "cell"), [(np.array, "[0,1]"), (np.transpose, "[1,0]")])
+def test_a_ports_cell_is_given_in_the_indices_of_a_fortran_reference(build, trace, order, cell):
+    command("run", "-o", "good", "--", build("debugged/bound.f90", "-g"))
+    before, after = np.zeros((2, 4, 3), np.float32)
+    after[:, 2] = np.arange(-1, 3)
+    after[0, 1] = 1
+    port = trace([("solve", {"u": order(before).copy()}, {"u": order(after).copy()})])
+    assert f"at {cell}, the reference's u(-1,2)" in command("diff", "good", port).stdout
+
+
 @pytest.mark.parametrize(("reference", "port"), [(0, 0), (32, 48), (0, 48), (32, 0)])
 def test_check_compares_the_example_with_its_port(reference, port):
     def check(*flags):

@@ -251,6 +251,11 @@ def test_a_slower_run_fails_though_no_stage_is_beyond_its_spread(timed, after):
     assert "the run as a whole is slower" in done.stdout
 
 
+def test_a_first_call_is_not_held_against_warm_ones(timed):
+    before, after = timed(upload=[50, 10, 10, 10]), timed(upload=[50])
+    assert command("profile", after, "--vs", before, "--max-slowdown", "10").returncode == 0
+
+
 def test_a_stage_of_no_weight_fails_nothing(timed):
     before, after = (timed(solve=[100] * 5, tiny=[ms] * 5) for ms in (0.001, 0.002))
     assert command("profile", after, "--vs", before, "--max-slowdown", "10").returncode == 0

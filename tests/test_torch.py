@@ -17,6 +17,11 @@ def traces(with_torch, tmp_path_factory):
     return directory
 
 
+def test_pytorch_can_be_imported_second(with_torch):
+    words = with_torch(["python", "-c", "import stagescope, torch; print(torch.ones(2).sum().item())"])
+    assert subprocess.check_output(words) == b"2.0\n"
+
+
 def test_nested_containers_and_bfloat16(traces):
     (call,) = ss.open(traces / "nested").calls
     assert list(call.inputs) == ["batch.x", "batch.more.0", "scale"]

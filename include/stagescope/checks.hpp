@@ -42,6 +42,7 @@ struct stagescope_launch_ {
   uint64_t static_shared_bytes;
   uint64_t max_dynamic_shared_bytes;
   uint64_t is_checked;  // Set by the recorder, which will wait for it.
+  const char* fault;    // Why it was refused, if the wrapper can tell.
 };
 
 struct stagescope_outcome_ {

@@ -77,6 +77,20 @@ inline void DescribeKernel(cl_kernel kernel, cl_command_queue queue, stagescope_
       local_bytes > launch.shared_bytes ? local_bytes - launch.shared_bytes : 0;
 }
 
+// Drivers differ on these, and PoCL crashes on a local size of 0.
+inline cl_int CheckSizes(const Extents& global, const Extents& local, stagescope_launch_& launch) {
+  if (global.count > 3 || (local.count != 0 && local.count != global.count)) {
+    launch.fault = "the global size may have up to 3 numbers, and the local size as many or none";
+    return CL_INVALID_WORK_DIMENSION;
+  }
+  for (size_t axis = 0; axis < local.count; ++axis) {
+    if (local.items[axis] > 0) continue;
+    launch.fault = "a local size must be at least 1; {} leaves it to the driver";
+    return CL_INVALID_WORK_GROUP_SIZE;
+  }
+  return CL_SUCCESS;
+}
+
 template <class... Arguments>
 bool Launch(const stagescope_place_& place, cl_kernel kernel, const Extents& global,
             const Extents& local, cl_command_queue queue, const Arguments&... arguments) {
@@ -101,8 +115,7 @@ bool Launch(const stagescope_place_& place, cl_kernel kernel, const Extents& glo
   }
   launch.arguments = values.data();
   launch.argument_count = values.size();
-  const bool has_bad_sizes = global.count > 3 || (local.count != 0 && local.count != global.count);
-  cl_int status = has_bad_sizes ? CL_INVALID_WORK_DIMENSION : CL_SUCCESS;
+  cl_int status = CheckSizes(global, local, launch);
   cl_uint index = 0;
   for (const stagescope_value_& value : values) {
     if (value.kind == STAGESCOPE_VALUE_LOCAL_MEMORY_) launch.shared_bytes += value.count;
@@ -116,6 +129,8 @@ bool Launch(const stagescope_place_& place, cl_kernel kernel, const Extents& glo
         queue, kernel, static_cast<cl_uint>(global.count), nullptr, global_size.data(),
         local.count == 0 ? nullptr : local_size.data(), 0, nullptr, nullptr);
   }
+  if (status == CL_INVALID_ARG_INDEX) launch.fault = "the kernel takes fewer arguments than these";
+  if (status == CL_INVALID_KERNEL_ARGS) launch.fault = "the kernel takes more arguments than these";
   if (status != CL_SUCCESS || launch.is_checked != 0) DescribeKernel(kernel, queue, launch);
   return Passed(stagescope_after_launch_(&launch, status));
 }

@@ -175,6 +175,7 @@ class Differ {
     settings.isolated = run_.RecordedWith("isolate");
     settings.unordered =
         reference_.structure != Structure::kStages || run_.structure != Structure::kStages;
+    settings.judges_halos = result_.options.halos;
     settings.noise = noise;
     if (result_.comparisons.empty()) return settings;
     for (CaptureId id = 0; id < partner_.size(); ++id) {

@@ -24,6 +24,22 @@ std::string NoNameInCommon(const std::string& noun, const std::vector<std::strin
   return text;
 }
 
+// A forgotten end changes the paths of all later stages. Empty if there is none.
+std::string UnendedCall(const DiffResult& result) {
+  for (const Trace* trace : {result.run, result.reference}) {
+    for (const Call& call : trace->calls) {
+      if (call.parent == kNone || trace->calls[call.parent].status != CallStatus::kOpen ||
+          trace->ProcessOf(call.parent).ending != Ending::kFinished) {
+        continue;
+      }
+      return "in the " + std::string(trace == result.run ? "run, " : "reference, ") +
+             trace->SelectorOf(call.parent).Text() +
+             " never ended, so the stages after it count as inside it";
+    }
+  }
+  return {};
+}
+
 std::string WhyNothingPaired(const DiffResult& result) {
   const Trace& reference = *result.reference;
   const Trace& run = *result.run;
@@ -43,6 +59,7 @@ std::string WhyNothingPaired(const DiffResult& result) {
     }
     return text + ": mark the inputs and outputs of its stages";
   }
+  if (std::string unended = UnendedCall(result); !unended.empty()) return unended;
   std::string text = NoNameInCommon("stage", reference.stages, run.stages);
   const std::string fields = NoNameInCommon("field", reference.FieldNames(), run.FieldNames());
   text += (text.empty() || fields.empty() ? "" : "\n") + fields;
@@ -140,6 +157,21 @@ void NoteWeakSpots(const DiffResult& result, Notes& notes) {
   }
 }
 
+void NoteMissingCalls(const DiffResult& result, Notes& notes) {
+  const auto is_missing = [](const Gap& gap) { return gap.kind == Gap::Kind::kMissingCall; };
+  if (std::ranges::none_of(result.gaps, is_missing)) return;
+  const auto is_bare = [&](const Gap& gap) {
+    const Trace& trace = gap.in_reference ? *result.reference : *result.run;
+    return is_missing(gap) && trace.CapturesOf(gap.call).empty() &&
+           std::ranges::count(trace.calls, gap.call, &Call::parent) == 0;
+  };
+  if (std::string unended = UnendedCall(result); !unended.empty()) {
+    notes.push_back(std::move(unended));
+  } else if (std::ranges::all_of(result.gaps, is_bare)) {
+    notes.emplace_back("the calls that only one side has hold no fields; --common leaves them out");
+  }
+}
+
 void NoteCalls(const DiffResult& result, const CallPairing& pairing, Notes& notes) {
   const auto failed = std::ranges::find(result.run->calls, CallStatus::kFailed, &Call::status);
   if (failed != result.run->calls.end()) {
@@ -200,6 +232,7 @@ std::vector<std::string> NotesOn(const DiffResult& result, const CallPairing& pa
   Notes notes;
   NoteWeakSpots(result, notes);
   NoteDifferences(result, notes);
+  NoteMissingCalls(result, notes);
   NoteCalls(result, pairing, notes);
   for (const Trace* trace : {result.reference, result.run}) {
     std::vector<std::string> names;

@@ -116,6 +116,10 @@ Judge::Ancestry Judge::InputAncestry(const FieldPair& pair, CaptureId writer) co
   const uint32_t written = ResultOf(writer);
   if (written == kNone) return Surroundings();
   Ancestry ancestry = AncestryOf(written);
+  // Isolation leaves a wrong halo in place.
+  if (settings_.judges_halos && IsBad(results[written].ruling.standing)) {
+    ancestry.Merge({.sources = {.bad = true}, .bad_origin = results[written].origin});
+  }
   // If one side still holds what was written, the other's change cannot be shared code passing an
   // error on.
   const FieldPair source = PairOf(results[written]);
@@ -252,6 +256,7 @@ const FieldResult& Judge::Take(const FieldPair& pair, const Comparison& comparis
   result.halo_differs = halo.mismatches() > 0 || (pair.ToleranceOr(settings_.tolerance)
                                                       ? halo.beyond_tolerance > 0
                                                       : halo.max_abs > result.ruling.limit);
+  if (result.halo_differs && !is_input) result.earlier_halo = FindEarlierHalo(pair);
   results.push_back(result);
   result_of_capture_[pair.run] = id;
   if (wanted && standing > Standing::kInherited) AddFinding(id, ancestry.sources, writer);
@@ -259,8 +264,38 @@ const FieldResult& Judge::Take(const FieldPair& pair, const Comparison& comparis
   return results.back();
 }
 
+// An exchange reads the halo that it overwrites, so only those of other names count.
+uint32_t Judge::FindEarlierHalo(const FieldPair& output) const {
+  const auto state = calls_.find(output.run_capture().call);
+  if (state == calls_.end()) return kNone;
+  for (const auto& [input, writer] : state->second.halo_inputs) {
+    const uint32_t written = ResultOf(writer);
+    if (written == kNone || !results[written].halo_differs ||
+        run_.FieldOf(results[input].run).name == output.run_field().name) {
+      continue;
+    }
+    return std::min(written, results[written].earlier_halo);
+  }
+  return kNone;
+}
+
+uint32_t Judge::EarlierOriginOfHalo(const Finding& finding) const {
+  if (!finding.error_follows_halo) return kNone;
+  // One halo may spoil several outputs of the call that reads it.
+  if (!findings.empty() && findings.back().error_follows_halo &&
+      findings.back().halo_input == finding.halo_input) {
+    return findings.back().result;
+  }
+  // Isolation has mended the interior of a bad output, and not its halo.
+  const uint32_t writer = finding.halo_writer;
+  return writer != kNone && results[writer].halo_differs && IsBad(results[writer].ruling.standing)
+             ? results[writer].origin
+             : kNone;
+}
+
 void Judge::AddFinding(uint32_t result, const Sources& sources, CaptureId writer) {
-  Finding finding{.result = result, .sources = sources, .writer = writer};
+  Finding finding{
+      .result = result, .sources = sources, .writer = writer, .halo_writer = ResultOf(writer)};
   const FieldPair pair = PairOf(results[result]);
   if (pair.HasValues() && pair.ShapesAgree()) {
     finding.cells =
@@ -270,11 +305,9 @@ void Judge::AddFinding(uint32_t result, const Sources& sources, CaptureId writer
   if (pair.run_capture().side == Side::kOutput && state != calls_.end()) {
     TraceToHalo(finding, state->second);
   }
-  // One halo may spoil several outputs of the call that reads it.
-  if (finding.error_follows_halo && !findings.empty() && findings.back().error_follows_halo &&
-      findings.back().halo_input == finding.halo_input) {
+  if (const uint32_t origin = EarlierOriginOfHalo(finding); origin != kNone) {
     results[result].ruling.standing = Standing::kInherited;
-    results[result].origin = findings.back().result;
+    results[result].origin = origin;
     return;
   }
   finding.causes = Diagnose(finding);

@@ -20,6 +20,8 @@ struct FieldResult {
   Ruling ruling;
   double error = 0;
   uint32_t origin = kNone;  // If it is bad or unjudged: the result where that began.
+  // If its halo differs: the first output whose differing halo it may have been computed from.
+  uint32_t earlier_halo = kNone;
   float excess = 0;  // Its RMS error over that of the noise runs; negative if they did not move it.
   bool has_spread = false;
   bool escaped_isolation = false;  // An input that holds the values which were to be replaced.
@@ -33,10 +35,9 @@ struct FieldResult {
 struct Finding {
   uint32_t result = 0;
   Sources sources;
-  CaptureId writer = kNone;  // Of an input: the run's output that last wrote it.
-  // An input of the call whose halo differed, and the result of that halo's last writer.
-  uint32_t halo_input = kNone;
-  uint32_t halo_writer = kNone;
+  CaptureId writer = kNone;      // Of an input: the run's output that last wrote it.
+  uint32_t halo_input = kNone;   // An input of the call whose halo differed.
+  uint32_t halo_writer = kNone;  // The result that last wrote that input, or this one.
   bool error_follows_halo = false;
   BadCells cells;  // Empty if there were no values to look at.
   BadCells halo_cells;
@@ -51,7 +52,8 @@ class Judge {
   struct Settings {
     std::optional<Tolerance> tolerance;
     bool history_hidden = false;
-    bool isolated = false;   // A replaced output went on with the reference's values.
+    bool isolated = false;  // A replaced output went on with the reference's values.
+    bool judges_halos = false;
     bool unordered = false;  // No field comes from one of another name.
     NoiseRuns* noise = nullptr;
     // The reference's largest scale for each stage and field.
@@ -101,6 +103,8 @@ class Judge {
                                         const Ruling& ruling) const;
   [[nodiscard]] Ruling RuleOn(const FieldPair& pair, const Comparison& comparison,
                               const Sources& sources, const std::optional<Spread>& spread) const;
+  [[nodiscard]] uint32_t FindEarlierHalo(const FieldPair& output) const;
+  [[nodiscard]] uint32_t EarlierOriginOfHalo(const Finding& finding) const;
   void AddFinding(uint32_t result, const Sources& sources, CaptureId writer);
   [[nodiscard]] std::vector<Cause> Diagnose(const Finding& finding) const;
   void TraceToHalo(Finding& finding, const CallState& state);

@@ -30,6 +30,7 @@ struct Tally {
   std::string_view stage;
   StageKind kind = StageKind::kNone;
   bool is_added = false;
+  bool lacks_device_time = false;
   uint64_t inclusive_ns = 0;
   uint64_t exclusive_ns = 0;
   uint64_t recorder_ns = 0;
@@ -48,8 +49,11 @@ struct Tally {
     if (!is_recursive) inclusive_ns += ns;
     exclusive_ns += times.ExclusiveNs(call);
     recorder_ns += times.RecorderNs(call);
-    if (const DeviceTime* time = times.trace().DeviceTimeOf(call))
+    if (const DeviceTime* time = times.trace().DeviceTimeOf(call)) {
       enqueue_ns = enqueue_ns.value_or(0) + time->enqueue_ns;
+    } else if (work.device != DeviceUse::kNone) {
+      lacks_device_time = true;
+    }
     if (work.kind != StageKind::kNone) kind = work.kind;
     is_added = is_added || work.added_ns;
     bytes += work.bytes;
@@ -73,6 +77,7 @@ struct Tally {
             .name = std::string(stage),
             .kind = kind,
             .is_added = is_added,
+            .lacks_device_time = lacks_device_time,
             .calls = first.size() + later.size(),
             .inclusive = Seconds(inclusive_ns),
             .exclusive = Seconds(exclusive_ns),

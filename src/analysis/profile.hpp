@@ -20,6 +20,7 @@ struct StageProfile {
   size_t depth = 0;
   StageKind kind = StageKind::kNone;
   bool is_added = false;
+  bool lacks_device_time = false;  // A call gave a device work, and only the host timed it.
   uint64_t calls = 0;
   double inclusive = 0;
   double exclusive = 0;

@@ -38,6 +38,19 @@ StageChange ChangeOf(const StageProfile& stage, const StageProfile& other) {
   const Statistics& now = stage.later;
   const Statistics& before = other.later;
   StageChange change{&stage, &other, StageChange::Verdict::kNoSpread, false, now.mean, before.mean};
+  const auto is_only_host = [](const StageProfile& row) {
+    return row.lacks_device_time && !row.enqueue;
+  };
+  if ((is_only_host(stage) && other.enqueue) || (is_only_host(other) && stage.enqueue)) {
+    change.verdict = StageChange::Verdict::kUnlikeClocks;
+    return change;
+  }
+  // A first call is cold, so a stage that has no other compares only with a first call.
+  if (now.count == stage.calls || before.count == other.calls) {
+    change.seconds = stage.first;
+    change.other_seconds = other.first;
+    if (now.count != stage.calls || before.count != other.calls) return change;
+  }
   if (std::min(now.count, before.count) < 2) return change;
   const bool means_differ = MeansDiffer(now, before);
   change.by_median = !means_differ && MiddlesDiffer(now, before);
@@ -57,13 +70,19 @@ bool ProfileComparison::is_incomplete() const {
   return max_slowdown && !(profile->trace->IsWhole() && other->trace->IsWhole());
 }
 
+bool ProfileComparison::has_unlike_clocks() const {
+  return max_slowdown && std::ranges::count(changes, StageChange::Verdict::kUnlikeClocks,
+                                            &StageChange::verdict) > 0;
+}
+
 bool ProfileComparison::whole_run_fails() const {
   return max_slowdown &&
          profile->groups.front().elapsed > (1 + *max_slowdown) * other->groups.front().elapsed;
 }
 
 bool ProfileComparison::fails() const {
-  return is_incomplete() || whole_run_fails() || std::ranges::any_of(changes, &StageChange::fails);
+  return is_incomplete() || has_unlike_clocks() || whole_run_fails() ||
+         std::ranges::any_of(changes, &StageChange::fails);
 }
 
 ProfileComparison CompareProfiles(const Profile& profile, const Profile& other,

@@ -14,7 +14,8 @@ struct StageChange {
     kWithinSpread,
     kNoSpread,
     kOnlyHere,
-    kOnlyThere
+    kOnlyThere,
+    kUnlikeClocks  // The device timed it in one trace, and only the host in the other.
   };
 
   const StageProfile* stage = nullptr;  // Either is null if its trace lacks the stage.
@@ -26,7 +27,7 @@ struct StageChange {
   bool fails = false;
 
   [[nodiscard]] std::optional<double> speed_up() const {
-    return stage != nullptr && other != nullptr && seconds > 0
+    return stage != nullptr && other != nullptr && seconds > 0 && verdict != Verdict::kUnlikeClocks
                ? std::optional(other_seconds / seconds)
                : std::nullopt;
   }
@@ -40,6 +41,8 @@ struct ProfileComparison {
 
   // Whether a limit was set, and a trace that is cut short keeps it from being checked.
   [[nodiscard]] bool is_incomplete() const;
+  // Likewise, for a stage whose two times do not compare.
+  [[nodiscard]] bool has_unlike_clocks() const;
   // It catches what no stage shows: more calls, new stages, slower first calls, uneven calls.
   [[nodiscard]] bool whole_run_fails() const;
   [[nodiscard]] bool fails() const;

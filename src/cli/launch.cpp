@@ -165,8 +165,11 @@ std::string LastLines(const std::string& path) {
   const uint64_t size = std::min<uint64_t>(file.Size(), 4096);
   const std::string text = file.ReadText(file.Size() - size, size);
   const auto lines = SplitUnescaped(Trimmed(text), '\n');
+  size_t first = lines.size() - std::min(lines.size(), kShown);
+  // Indented lines say little without their headline.
+  while (first > 0 && lines[first].starts_with(' ')) --first;
   std::string shown;
-  for (const std::string_view line : std::span(lines).last(std::min(lines.size(), kShown))) {
+  for (const std::string_view line : std::span(lines).subspan(first)) {
     if (!line.empty()) shown += "\n  | " + Printable(line);
   }
   return shown;

@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "analysis/noise_limits.hpp"
+
 namespace stagescope {
 namespace {
 
@@ -15,11 +17,28 @@ std::optional<Value> Converted(const Value& value, const CellFormat& format) {
   return cell;
 }
 
+bool HaloDiffers(const FieldPair& pair) {
+  if (pair.DeclaredHalo().empty()) return false;
+  Progress unused;
+  const Comparison comparison = Compare(pair, std::nullopt, unused);
+  return comparison.halo.mismatches() > 0 ||
+         comparison.halo.max_abs >
+             RoundingLimit(pair.precision().epsilon) * comparison.interior.reference_scale;
+}
+
 }  // namespace
 
 bool ReplaceWithReference(const FieldPair& pair, std::byte* data) {
   const FieldInfo& field = pair.run_field();
-  const ArrayPair arrays = ArrayPair::Of(pair);
+  ArrayPair arrays = ArrayPair::Of(pair);
+  // A halo fails nothing by itself, so a wrong one must stay for the next stage to show it.
+  if (HaloDiffers(pair)) {
+    Index origin = std::move(arrays.origin);
+    origin.resize(arrays.halo.size());
+    for (size_t axis = 0; axis < origin.size(); ++axis) origin[axis] += arrays.halo[axis].lower;
+    arrays = arrays.Interior();
+    arrays.origin = std::move(origin);
+  }
   const CellFormat& format = arrays.format;
   const uint64_t cells = arrays.reference.cells();
   const size_t size = SizeOf(field.type);

@@ -232,11 +232,14 @@ stagescope_outcome_ Checker::Check(const stagescope_place_& place, Api api, int 
     if (error.is_fault) return Fail(OfEarlierFault(status_name + " after " + error.what(), call));
   }
   const bool no_gpu = is_cudas_own && MeansNoGpu(status);
+  const char* next = status_name.ends_with("_PROGRAM_FAILURE")
+                         ? "print CL_PROGRAM_BUILD_LOG, from clGetProgramBuildInfo"
+                         : "";
   return Fail({.blame = no_gpu ? "no-device" : "call",
                .headline = status_name + (no_gpu ? ": there is no GPU that this program can use"
                                                  : ": a call has failed"),
                .rows = {{"call", place.text}, {"at", PlaceText(place)}},
-               .next = no_gpu ? "stagescope devices" : ""});
+               .next = no_gpu ? "stagescope devices" : next});
 }
 
 stagescope_outcome_ Checker::BeforeLaunch(stagescope_launch_& launch, int earlier_status) {

@@ -154,6 +154,7 @@ void AddLimitRows(const LaunchLimits& limits, const stagescope_launch_& launch, 
 
 std::vector<std::string> LimitsPassed(const stagescope_launch_& launch,
                                       const LaunchLimits& limits) {
+  if (launch.fault != nullptr) return {launch.fault};
   if (launch.bad_argument > 0) {
     return {"argument " + std::to_string(launch.bad_argument) + " was refused; it has " +
             std::to_string(launch.arguments[launch.bad_argument - 1].count *

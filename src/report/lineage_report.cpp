@@ -104,6 +104,7 @@ std::string LineageText(const LineageGraph& graph, const LineageWalk& walk, cons
             "\n" + table.Text("  ");
   }
   if (!walk.cut.empty()) text += "and more: a greater --depth goes further\n";
+  if (!trace.IsWhole()) text += style.Doubtful("warning: ") + "the trace is cut short\n";
   if (walk.forward && walk.cut.empty() && walk.edges.empty()) text += "No later call reads it.\n";
   return text;
 }
@@ -129,7 +130,7 @@ std::string LineageJson(const LineageGraph& graph, const LineageWalk& walk) {
   return Dump({{"schema", kSchema},
                {"fields", std::move(fields)},
                {"links", std::move(links)},
-               {"complete", walk.cut.empty()}});
+               {"complete", walk.cut.empty() && trace.IsWhole()}});
 }
 
 std::string LineageDot(const LineageGraph& graph, const LineageWalk& walk) {

@@ -127,6 +127,8 @@ std::string Conclusion(const ProfileComparison& comparison, const Style& style) 
   const auto failures =
       static_cast<uint64_t>(std::ranges::count(comparison.changes, true, &StageChange::fails));
   if (failures > 0) return style.Bad("fail") + "  " + Counted(failures, "stage") + " " + limit;
+  if (comparison.has_unlike_clocks())
+    return style.Bad("fail") + "  a time on the host does not compare with one on the device\n";
   if (comparison.whole_run_fails()) return style.Bad("fail") + "  the run as a whole is " + limit;
   if (comparison.is_incomplete()) return style.Bad("fail") + "  a trace is cut short\n";
   const auto absent = static_cast<uint64_t>(std::ranges::count(
@@ -146,7 +148,8 @@ std::string_view VerdictName(StageChange::Verdict verdict) {
                                  "within the spread",
                                  "too few calls for a spread",
                                  "only in this trace",
-                                 "only in the other"};
+                                 "only in the other",
+                                 "timed on the device in one trace only"};
   return kNames[static_cast<size_t>(verdict)];
 }
 
@@ -196,7 +199,7 @@ std::string ComparisonText(const ProfileComparison& comparison, const Style& sty
              "{}  {} in stages, against {} in {}. Times are of one call, after the first.\n",
              style.Bold(Printable(profile.trace->path)), TimeText(profile.groups.front().elapsed),
              TimeText(other.groups.front().elapsed), Printable(other.trace->path)) +
-         table.Text() + WarningsText(profile, "", style) +
+         table.Text() + WarningsText(profile, "in this trace, ", style) +
          WarningsText(other, "in the other trace, ", style) + Conclusion(comparison, style);
 }
 

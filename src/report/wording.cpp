@@ -24,6 +24,10 @@ std::string SourcesText(const DiffResult& diff, const Finding& finding) {
     }
     const std::string writer = CallText(run, run.captures[finding.writer].call);
     if (!sources.any) return "it was last written by " + writer + ", which was not compared";
+    if (finding.halo_writer != kNone && diff.results[finding.halo_writer].halo_differs &&
+        diff.PairOf(finding.result).DeclaredHalo().empty()) {
+      return "its halo differed when " + writer + " wrote it, and is not declared on this input";
+    }
     return "it agreed when " + writer + " wrote it: look at the code between the two calls";
   }
   if (!sources.any) return IsOfFiles(diff) ? "" : "it has no recorded inputs";
@@ -92,8 +96,27 @@ std::string PlaceText(const FieldInfo& field, const BadCells& cells) {
          Join(planes, ", ") + ", within " + Join(ranges, ", ");
 }
 
-std::string CellText(const FieldInfo& field, const BadCell& cell) {
-  const std::string place = cell.index.empty() ? "" : " at " + CellName(field, cell.index);
+// Whether only the reference counts cells as Fortran does, with axes that can be told in the run's.
+bool HasFortranCells(const FieldPair& pair) {
+  const FieldInfo& field = pair.reference_field();
+  return field.from_fortran && !pair.run_field().from_fortran && field.axes.empty() &&
+         field.terms.run_slice.empty() && field.shape == pair.run_field().shape &&
+         !field.lower_bounds.empty();
+}
+
+bool WasReversed(const FieldInfo& fortran) { return fortran.order == Order::kRowMajor; }
+
+std::string FortranCellText(FieldInfo field, Index index) {
+  if (WasReversed(field)) {
+    std::ranges::reverse(field.lower_bounds);
+    std::ranges::reverse(index);
+  }
+  return ", the reference's " + Printable(field.name) + OwnIndexText(field, index);
+}
+
+std::string CellText(const FieldPair& pair, const BadCell& cell) {
+  std::string place = cell.index.empty() ? "" : " at " + CellName(pair.run_field(), cell.index);
+  if (HasFortranCells(pair)) place += FortranCellText(pair.reference_field(), cell.index);
   // As few digits as show the difference clearly.
   int digits = 5;
   const double size = std::max(std::abs(cell.reference.Real()), std::abs(cell.run.Real()));
@@ -108,10 +131,17 @@ std::string CellText(const FieldInfo& field, const BadCell& cell) {
   return fmt::format("worst{}: reference {}, run {}", place, text(cell.reference), text(cell.run));
 }
 
-void AddCellLines(const FieldInfo& field, const BadCells& cells, Lines& lines) {
+void AddCellLines(const FieldPair& pair, const BadCells& cells, Lines& lines) {
   if (cells.count == 0) return;
+  FieldInfo field = pair.run_field();
+  // A port that keeps Fortran's memory layout calls its last axis i.
+  if (HasFortranCells(pair) && WasReversed(pair.reference_field()) && field.axes.empty() &&
+      field.shape.size() <= 3) {
+    for (size_t axis = field.shape.size(); axis-- > 0;)
+      field.axes.push_back(AxisName(pair.run_field(), axis));
+  }
   lines.push_back(PlaceText(field, cells));
-  lines.push_back(CellText(field, cells.worst.front()));
+  lines.push_back(CellText(pair, cells.worst.front()));
 }
 
 std::string MeasuresText(const Comparison& comparison) {
@@ -138,11 +168,17 @@ Lines ExplainHalo(const DiffResult& diff, const Finding& finding) {
             " wrote it: look at the code between the two calls";
   }
   Lines lines = {cause};
-  AddCellLines(input.run_field(), finding.halo_cells, lines);
+  AddCellLines(input, finding.halo_cells, lines);
   lines.push_back(
       fmt::format("{} then reads it, and its output {} goes wrong beside that halo, in {}",
                   CallText(run, output.run_capture().call), Printable(output.run_field().name),
                   Counted(finding.cells.count, "cell")));
+  if (const uint32_t earlier = diff.results[BlamedResult(diff, finding)].earlier_halo;
+      earlier != kNone) {
+    lines.push_back(fmt::format("it may stem from the halo of {}, which differed when {} wrote it",
+                                Printable(run.FieldOf(diff.results[earlier].run).name),
+                                CallText(run, diff.PairOf(earlier).run_capture().call)));
+  }
   return lines;
 }
 
@@ -227,7 +263,7 @@ std::vector<std::string> ExplainFinding(const DiffResult& diff, const Finding& f
   for (const Cause& cause : finding.causes) {
     if (!cause.sentence.empty()) lines.push_back("cause: " + cause.sentence);
   }
-  AddCellLines(pair.run_field(), finding.cells, lines);
+  AddCellLines(pair, finding.cells, lines);
   lines.insert(lines.end(), finding.remarks.begin(), finding.remarks.end());
   if (comparison.basis == Comparison::Basis::kValues && comparison.interior.unequal > 0) {
     lines.push_back(MeasuresText(comparison));

@@ -157,8 +157,12 @@ CaptureId Trace::SelectField(CallId call, const std::string& name, bool input_on
     if (names.back() == name && (found == kNone || captures[id].side == Side::kOutput)) found = id;
   }
   if (found != kNone) return found;
+  const bool is_fortran_cell =
+      name.ends_with(')') && std::ranges::count(names, name.substr(0, name.find('('))) > 0;
   throw Error(SelectorOf(call).Text() + " has no " + (input_only ? "input " : "field ") +
-              Quoted(name) + "; " + DescribeNearest(name, names));
+              Quoted(name) + "; " +
+              (is_fortran_cell ? "cells go in square brackets, and count from 0"
+                               : DescribeNearest(name, names)));
 }
 
 }  // namespace stagescope

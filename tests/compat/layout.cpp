@@ -24,6 +24,7 @@ AT(times, operations, 88);
 AT(launch_, grid, 72);
 AT(launch_, arguments, 136);
 AT(launch_, is_checked, 192);
+AT(launch_, fault, 200);
 
 static_assert(STAGESCOPE_BOOL == 1 && STAGESCOPE_UINT8 == 6 && STAGESCOPE_COMPLEX128 == 15);
 static_assert(STAGESCOPE_META_INTEGER == 1 && STAGESCOPE_META_TEXT == 3);

@@ -155,7 +155,17 @@ void OnDemand(Scenario& s) {
   stagescope::print_state();
 }
 
-#ifndef ON_OPENCL
+#ifdef ON_OPENCL
+void Mistakes(Scenario& s) {
+  stagescope::set_on_failure(stagescope::OnFailure::kContinue);
+  cl_kernel add = Gpu().Kernel("add");
+  STAGESCOPE_OPENCL_LAUNCH(add, {64}, {}, s.queue, s.x.memory, kCount);
+  STAGESCOPE_OPENCL_LAUNCH(add, {64}, {}, s.queue, s.x.memory, kCount, 1.0F, 1.0F);
+  STAGESCOPE_OPENCL_LAUNCH(add, {8, 8}, {0, 0}, s.queue, s.x.memory, kCount, 1.0F);
+  STAGESCOPE_OPENCL_LAUNCH(add, {8, 8}, {8}, s.queue, s.x.memory, kCount, 1.0F);
+  STAGESCOPE_OPENCL(CL_BUILD_PROGRAM_FAILURE);
+}
+#else
 void UncheckedConfiguration(Scenario& s) {
   AddUnchecked(s.queue, s.x, 16384);
   LAUNCH(divide, 64, s.queue, s.x, 1);  // after the unchecked configuration
@@ -228,7 +238,9 @@ int main(int argc, char** argv) {
       {"unchecked-fault", UncheckedFault},
       {"throws", Throws},
       {"on-demand", OnDemand},
-#ifndef ON_OPENCL
+#ifdef ON_OPENCL
+      {"mistakes", Mistakes},
+#else
       {"unchecked-configuration", UncheckedConfiguration},
       {"too-much-shared-memory", TooMuchSharedMemory},
       {"captured", Captured},
