@@ -1,4 +1,4 @@
-"""pip's build backend: scikit-build-core, after bundling the viewer so that an sdist needs no Node."""
+"""pip's build backend: scikit-build-core, after bundling the viewer for sdists without Node."""
 
 import shutil
 import subprocess

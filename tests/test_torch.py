@@ -18,7 +18,9 @@ def traces(with_torch, tmp_path_factory):
 
 
 def test_pytorch_can_be_imported_second(with_torch):
-    words = with_torch(["python", "-c", "import stagescope, torch; print(torch.ones(2).sum().item())"])
+    words = with_torch(
+        ["python", "-c", "import stagescope, torch; print(torch.ones(2).sum().item())"]
+    )
     assert subprocess.check_output(words) == b"2.0\n"
 
 

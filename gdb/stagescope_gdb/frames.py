@@ -12,6 +12,7 @@ import gdb
 from stagescope_gdb import cpython, modules
 
 DEEPEST = 1000
+_MOST_BORROWED_LINES = 16
 
 
 class Frame(NamedTuple):
@@ -69,6 +70,18 @@ def describe(frame: gdb.Frame) -> Frame:
     )
 
 
+def _own_line(function: gdb.Symbol, address: int) -> tuple[str, int] | None:
+    """A compiler may give an instruction the line of a header, with no inlined frame to show it."""
+    for _ in range(_MOST_BORROWED_LINES):
+        place = gdb.find_pc_line(address)
+        if place.symtab is None or place.pc < int(function.value().address):
+            return None
+        if not modules.is_library(_file_of(place.symtab)):
+            return _file_of(place.symtab), place.line
+        address = place.pc - 1
+    return None
+
+
 def _before(frame: gdb.Frame) -> Iterator[Frame]:
     """The function, and those inlined in it, at the instruction before the frame's."""
     address = frame.pc() - 1
@@ -82,6 +95,8 @@ def _before(frame: gdb.Frame) -> Iterator[Frame]:
         if function := block.function:
             # A lambda's or an OpenMP region's block lies in that of a function that is no frame.
             if own is None or (function.name, function.line) == (own.name, own.line):
+                if modules.is_library(file) and not modules.is_library(_file_of(function.symtab)):
+                    file, line = _own_line(function, address) or (file, line)
                 yield describe(frame)._replace(file=file, line=line)
                 return
             yield Frame(function.print_name, file, line, modules.module_at(address), frame)

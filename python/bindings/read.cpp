@@ -207,7 +207,8 @@ nb::tuple DiffArrays(const std::string& stage, uint64_t number, const Fields& re
   AddCall(sides[0], stage, number, reference);
   AddCall(sides[1], stage, number, run);
   return Reports(sides[0].trace(), sides[1].trace(),
-                 {.tolerance = MakeTolerance(tolerances[0], tolerances[1], tolerances[2])});
+                 {.tolerance = MakeTolerance(tolerances[0], tolerances[1], tolerances[2]),
+                  .inputs_equal = true});
 }
 
 nb::tuple SearchOrigins(const Trace& trace, const std::string& expect) {

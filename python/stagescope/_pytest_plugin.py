@@ -34,7 +34,7 @@ class _Mark:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        "stagescope(trace, stage, *, rtol=None, atol=None, ulp=None): a test for each recorded call",
+        "stagescope(trace, stage, *, rtol=None, atol=None, ulp=None): a test for each call",
     )
 
 

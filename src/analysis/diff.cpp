@@ -114,9 +114,13 @@ class Differ {
     const bool explained = (status == CallStatus::kOpen && process.ending != Ending::kFinished) ||
                            (status == CallStatus::kFailed &&
                             trace.calls[trace.captures[capture].call].status != status);
-    if (result_.options.common_only || explained || !filter_.KeepsField(name) ||
-        !process.filter.KeepsField(name) || trace.FieldOf(capture).terms.optional ||
+    if (explained || !filter_.KeepsField(name) || !process.filter.KeepsField(name) ||
+        trace.FieldOf(capture).terms.optional ||
         (other.ignores && other.ignores(trace.PathOf(trace.captures[capture].call), &name))) {
+      return;
+    }
+    if (result_.options.common_only) {
+      result_.uncommon.emplace_back(&trace, capture);
       return;
     }
     gaps_.Add({.kind = Gap::Kind::kMissingField,
@@ -176,6 +180,7 @@ class Differ {
     settings.unordered =
         reference_.structure != Structure::kStages || run_.structure != Structure::kStages;
     settings.judges_halos = result_.options.halos;
+    settings.inputs_equal = result_.options.inputs_equal;
     settings.noise = noise;
     if (result_.comparisons.empty()) return settings;
     for (CaptureId id = 0; id < partner_.size(); ++id) {

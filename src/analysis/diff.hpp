@@ -31,9 +31,10 @@ struct Team {
 struct DiffOptions {
   std::optional<Tolerance> tolerance;
   FilterText filter;
-  bool common_only = false;  // Calls and fields that one side lacks are not gaps.
-  bool locate_all = false;   // Find the bad cells of the fields that inherit an error, too.
-  bool halos = false;        // Halos are compared as any other cells are.
+  bool common_only = false;   // Calls and fields that one side lacks are not gaps.
+  bool locate_all = false;    // Find the bad cells of the fields that inherit an error, too.
+  bool halos = false;         // Halos are compared as any other cells are.
+  bool inputs_equal = false;  // Though none may be recorded, as when two arrays are asserted close.
   std::vector<const Trace*> noise;
   Mapping mapping;
   Team team;
@@ -51,8 +52,9 @@ struct DiffResult {
   std::vector<Finding> findings;
   std::vector<Gap> gaps;
   std::vector<std::string> notes;
-  std::map<uint32_t, BadCells> inherited_cells;  // By result, under `locate_all`.
-  std::map<uint32_t, size_t> finding_of;         // By result.
+  std::vector<std::pair<const Trace*, CaptureId>> uncommon;  // What `common_only` left out.
+  std::map<uint32_t, BadCells> inherited_cells;              // By result, under `locate_all`.
+  std::map<uint32_t, size_t> finding_of;                     // By result.
 
   std::vector<Comparison> comparisons;
   std::vector<uint32_t> comparison_of;  // By result; kNone where the hashes were equal.

@@ -73,6 +73,8 @@ std::string WhyNothingPaired(const DiffResult& result) {
 
 using Notes = std::vector<std::string>;
 
+constexpr size_t kMostNames = 5;
+
 // Says `what` of the fields for which `holds(field, its number)` is true, naming the first.
 template <class Holds>
 void NoteFields(const DiffResult& result, const std::string& what, Notes& notes, Holds holds) {
@@ -112,6 +114,8 @@ void NoteDifferences(const DiffResult& result, Notes& notes) {
        {std::pair{Reason::kCancellation,
                   "cancellation explains an error that is large for the field itself"},
         {Reason::kAmplified, "the stage amplifies noise, as the noise runs confirm"},
+        {Reason::kNearMiss,
+         "a near miss, beyond the measured noise but not beyond what a stage may lose to rounding"},
         {Reason::kBranchFlipped, "a branch flipped on noise, as it does in the noise runs"},
         {Reason::kBorrowedScale, "the reference is all zero, so the scale comes from the inputs"},
         {Reason::kFlushed, "subnormal values are zero on one side, which counts as noise"}}) {
@@ -169,6 +173,49 @@ void NoteMissingCalls(const DiffResult& result, Notes& notes) {
     notes.push_back(std::move(unended));
   } else if (std::ranges::all_of(result.gaps, is_bare)) {
     notes.emplace_back("the calls that only one side has hold no fields; --common leaves them out");
+  }
+}
+
+void NoteUncommonFields(const DiffResult& result, Notes& notes) {
+  for (const Side side : {Side::kOutput, Side::kInput}) {
+    uint64_t count = 0;
+    std::set<std::string> names;
+    for (const auto& [trace, capture] : result.uncommon) {
+      if (trace->captures[capture].side != side) continue;
+      ++count;
+      if (names.size() < kMostNames) names.insert(Printable(trace->FieldOf(capture).name));
+    }
+    if (count == 0) continue;
+    const bool none_compared = std::ranges::none_of(result.results, [&](const FieldResult& field) {
+      return result.run->captures[field.run].side == side;
+    });
+    notes.push_back("--common left out " + std::to_string(count) + " " + SideName(side) +
+                    (count == 1 ? "" : "s") + " with no partner, such as " +
+                    Join({names.begin(), names.end()}, ", ") +
+                    (none_compared ? std::string("; no ") + SideName(side) + " was compared" : ""));
+  }
+}
+
+void NoteNeedOfMapping(const DiffResult& result, Notes& notes) {
+  const auto has_own_names = [&](bool in_reference) {
+    return std::ranges::any_of(result.gaps, [&](const Gap& gap) {
+      const Trace& trace = in_reference ? *result.reference : *result.run;
+      const Trace& other = in_reference ? *result.run : *result.reference;
+      return gap.in_reference == in_reference &&
+             (gap.kind == Gap::Kind::kMissingField ||
+              (gap.kind == Gap::Kind::kMissingCall &&
+               std::ranges::count(other.stages, trace.PathOf(gap.call)) == 0));
+    });
+  };
+  const auto is_reshaped = [&](const Finding& finding) {
+    const FieldPair pair = result.PairOf(finding.result);
+    return !pair.ShapesAgree() && pair.reference_field().cells() == pair.run_field().cells();
+  };
+  if (result.run->path.empty()) return;
+  if (std::ranges::any_of(result.findings, is_reshaped) ||
+      (has_own_names(true) && has_own_names(false))) {
+    notes.emplace_back(
+        "if names or shapes are meant to differ, `diff --suggest-map` writes a mapping");
   }
 }
 
@@ -233,6 +280,8 @@ std::vector<std::string> NotesOn(const DiffResult& result, const CallPairing& pa
   NoteWeakSpots(result, notes);
   NoteDifferences(result, notes);
   NoteMissingCalls(result, notes);
+  NoteUncommonFields(result, notes);
+  NoteNeedOfMapping(result, notes);
   NoteCalls(result, pairing, notes);
   for (const Trace* trace : {result.reference, result.run}) {
     std::vector<std::string> names;

@@ -47,7 +47,9 @@ void Judge::EnterCapture(CaptureId run) {
     latest_by_name_.clear();
     latest_outputs_.clear();
     everything_so_far_ = {};
+    loose_ = {};
   }
+  if (loose_.mended_by != kNone && loose_.mended_by != run_.captures[run].call) loose_ = {};
   // Forget the calls that have ended, now and then.
   constexpr CaptureId kSweepEvery = 1024;
   if (run % kSweepEvery != 0) return;
@@ -112,9 +114,20 @@ Judge::Ancestry Judge::Surroundings() const {
   return ancestry;
 }
 
+bool Judge::IsAroundLooseError(CallId call) const {
+  for (CallId inner = loose_.call; inner != kNone; inner = run_.calls[inner].parent) {
+    if (run_.calls[inner].parent == call) return true;
+  }
+  return false;
+}
+
 Judge::Ancestry Judge::InputAncestry(const FieldPair& pair, CaptureId writer) const {
+  Ancestry surroundings = Surroundings();
+  if (loose_.call != kNone && loose_.call != pair.run_capture().call) {
+    surroundings.Merge({.sources = {.bad = true}, .bad_origin = loose_.origin});
+  }
   const uint32_t written = ResultOf(writer);
-  if (written == kNone) return Surroundings();
+  if (written == kNone) return surroundings;
   Ancestry ancestry = AncestryOf(written);
   // Isolation leaves a wrong halo in place.
   if (settings_.judges_halos && IsBad(results[written].ruling.standing)) {
@@ -126,7 +139,7 @@ Judge::Ancestry Judge::InputAncestry(const FieldPair& pair, CaptureId writer) co
   const bool both_changed =
       source.reference_capture().summary.hash != pair.reference_capture().summary.hash &&
       source.run_capture().summary.hash != pair.run_capture().summary.hash;
-  if (both_changed || settings_.history_hidden) ancestry.Merge(Surroundings());
+  if (both_changed || settings_.history_hidden) ancestry.Merge(surroundings);
   return ancestry;
 }
 
@@ -206,6 +219,7 @@ Ruling Judge::RuleOn(const FieldPair& pair, const Comparison& comparison, const 
       .fields_before = settings_.unordered ? run_.calls[capture.call].number : results.size(),
       .spread = spread ? &*spread : nullptr,
       .history_hidden = settings_.history_hidden && (is_input || !sources.any),
+      .inputs_equal = settings_.inputs_equal,
   });
   const uint32_t source = FindCopySource(pair, comparison, ruling);
   return source == kNone ? ruling : results[source].ruling;
@@ -238,6 +252,10 @@ const FieldResult& Judge::Take(const FieldPair& pair, const Comparison& comparis
                                result.error > pair.precision().epsilon * result.ruling.scale;
   } else {
     ancestry = is_input ? InputAncestry(pair, writer) : OutputAncestry(pair);
+    if (!is_input && IsAroundLooseError(pair.run_capture().call)) {
+      ancestry.Merge(
+          {.sources = {.any = true, .all_equal = false, .bad = true}, .bad_origin = loose_.origin});
+    }
     result.ruling = RuleOn(pair, comparison, ancestry.sources, spread);
     result.from_equal_inputs = !is_input && ancestry.sources.any && ancestry.sources.all_equal;
     if (standing == Standing::kInherited) result.origin = ancestry.bad_origin;
@@ -389,7 +407,10 @@ void Judge::PassOn(uint32_t result, const Comparison& comparison, CaptureId writ
     general.sources.relative_noise =
         std::min(general.sources.relative_noise, RoundingLimit(pair.precision().epsilon));
   }
-  if (!settings_.unordered) everything_so_far_.Merge(general);
+  const bool is_loose = settings_.isolated && capture.side == Side::kInput && ancestry.sources.bad;
+  if (is_loose && loose_.call == kNone) loose_ = {ancestry.bad_origin, capture.call};
+  if (capture.replaced && IsAroundLooseError(capture.call)) loose_.mended_by = capture.call;
+  if (!settings_.unordered && !is_loose) everything_so_far_.Merge(general);
   if (capture.side == Side::kInput) {
     CallState& state = calls_[capture.call];
     state.ancestry.Merge(ancestry);
@@ -398,6 +419,7 @@ void Judge::PassOn(uint32_t result, const Comparison& comparison, CaptureId writ
   } else {
     latest_outputs_[{run_.calls[capture.call].stage, pair.run_field().name}] = result;
   }
+  if (is_loose) return;
   for (CallId call = run_.calls[capture.call].parent; call != kNone;
        call = run_.calls[call].parent) {
     calls_[call].ancestry.Merge(ancestry);

@@ -54,6 +54,7 @@ class Judge {
     bool history_hidden = false;
     bool isolated = false;  // A replaced output went on with the reference's values.
     bool judges_halos = false;
+    bool inputs_equal = false;
     bool unordered = false;  // No field comes from one of another name.
     NoiseRuns* noise = nullptr;
     // The reference's largest scale for each stage and field.
@@ -92,11 +93,20 @@ class Judge {
     std::vector<std::pair<uint32_t, CaptureId>> halo_inputs;  // Results, and their writers.
   };
 
+  // Isolation replaces no input, so a bad one may reach whatever unmarked code makes from it: until
+  // a call around its own has ended, and has had its outputs replaced.
+  struct LooseError {
+    uint32_t origin = kNone;
+    CallId call = kNone;
+    CallId mended_by = kNone;
+  };
+
   void EnterCapture(CaptureId run);
   [[nodiscard]] Ancestry AncestryOf(uint32_t result) const;
   [[nodiscard]] Ancestry Surroundings() const;
   [[nodiscard]] Ancestry InputAncestry(const FieldPair& pair, CaptureId writer) const;
   [[nodiscard]] Ancestry OutputAncestry(const FieldPair& pair) const;
+  [[nodiscard]] bool IsAroundLooseError(CallId call) const;
   [[nodiscard]] uint32_t ResultOf(CaptureId run) const;
   [[nodiscard]] uint32_t FindTwin(const FieldPair& pair, const Comparison& comparison) const;
   [[nodiscard]] uint32_t FindCopySource(const FieldPair& pair, const Comparison& comparison,
@@ -121,6 +131,7 @@ class Judge {
   std::map<std::string_view, uint32_t> latest_by_name_;
   std::map<std::pair<uint32_t, std::string_view>, uint32_t> latest_outputs_;  // By stage and name.
   Ancestry everything_so_far_;
+  LooseError loose_;
   std::map<uint32_t, uint32_t> first_heirs_;
 };
 

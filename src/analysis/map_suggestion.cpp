@@ -6,6 +6,7 @@
 #include <set>
 
 #include "analysis/agreement.hpp"
+#include "base/filter.hpp"
 #include "base/text.hpp"
 
 namespace stagescope {
@@ -37,7 +38,9 @@ std::string TomlString(std::string_view text) {
   return Printable(out) + "\"";
 }
 
-std::string Literal(std::string_view name) { return TomlString(Escaped(name, "*?{")); }
+std::string Unpatterned(std::string_view name) { return Escaped(name, "*?{"); }
+
+std::string Literal(std::string_view name) { return TomlString(Unpatterned(name)); }
 
 std::string TomlList(const auto& numbers) {
   std::vector<std::string> texts;
@@ -116,21 +119,71 @@ class Suggester {
     return Match{a.capture, b.capture, "reshape = " + TomlList(arrays.shape()) + "\n"};
   }
 
-  // The unclaimed call of the reference that shares the most fields: outputs count double, since
-  // one input often feeds many stages.
+  // The path in the reference that a call has if it needs no rule of its own.
+  [[nodiscard]] std::string UnmappedPath(CallId call) const {
+    const CallId parent = run_.calls[call].parent;
+    const auto partner = partners_.find(parent);
+    const std::string& path = run_.PathOf(call);
+    if (partner == partners_.end() || !path.starts_with(run_.PathOf(parent))) return path;
+    return reference_.PathOf(partner->second) + path.substr(run_.PathOf(parent).size());
+  }
+
+  // The unclaimed call of the reference that shares the most outputs, and then the most inputs,
+  // since one input often feeds many stages.
   [[nodiscard]] CallId BestCall(const std::string& path, const std::vector<Match>& matches) const {
-    std::map<CallId, int> votes;
-    for (const Match& match : matches) {
-      if (claimed_.contains(CallOf(match))) continue;
-      votes[CallOf(match)] += run_.captures[match.run].side == Side::kOutput ? 2 : 1;
-    }
     for (const Sample& sample : reference_samples_) {
       const CallId call = reference_.captures[sample.capture].call;
       if (reference_.PathOf(call) == path) return call;
     }
+    std::map<CallId, std::pair<int, int>> votes;
+    for (const Match& match : matches) {
+      if (claimed_.contains(CallOf(match))) continue;
+      auto& [outputs, inputs] = votes[CallOf(match)];
+      ++(run_.captures[match.run].side == Side::kOutput ? outputs : inputs);
+    }
     const auto best =
         std::ranges::max_element(votes, {}, [](const auto& entry) { return entry.second; });
     return best == votes.end() ? kNone : best->first;
+  }
+
+  // Whether the reference has a stage `before`N`after` for each of several values N that the calls
+  // of the run's stage have for `key`.
+  [[nodiscard]] bool IsNumberedBy(const std::string& key, uint32_t stage, const std::string& before,
+                                  const std::string& after) const {
+    std::set<std::string> paths;
+    for (CallId call = 0; call < run_.calls.size(); ++call) {
+      if (run_.calls[call].stage != stage) continue;
+      const std::vector<MetaItem> meta = run_.InheritedMeta(call);
+      const MetaValue* value = FindMeta(meta, key);
+      if (value == nullptr) return false;
+      const auto [path, is_new] = paths.insert(Join({before, after}, MetaText(*value)));
+      if (is_new && std::ranges::count(reference_.stages, *path) == 0) return false;
+    }
+    return paths.size() > 1;
+  }
+
+  // A path of the reference, with {key} for a part that the run's call has as a meta value.
+  [[nodiscard]] std::string PatternOf(const std::string& path, CallId call) const {
+    for (const auto& [key, value] : run_.InheritedMeta(call)) {
+      const std::string text = MetaText(value);
+      if (text.empty() || key.find_first_of("{}*/\\") != std::string::npos) continue;
+      for (size_t at = path.find(text); at != std::string::npos; at = path.find(text, at + 1)) {
+        const std::string before = path.substr(0, at);
+        const std::string after = path.substr(at + text.size());
+        if (IsNumberedBy(key, run_.calls[call].stage, before, after)) {
+          return TomlString(Join({Unpatterned(before), Unpatterned(after)}, "{" + key + "}"));
+        }
+      }
+    }
+    return Literal(path);
+  }
+
+  // For a rule on a field, which must not reach the stages inside this one.
+  [[nodiscard]] std::string OnlyStage(const std::string& path) const {
+    const auto covered = [&](const std::string& other) {
+      return StagePatternMatches(Unpatterned(path), other);
+    };
+    return Literal((std::ranges::count_if(run_.stages, covered) > 1 ? "/" : "") + path);
   }
 
   // The calls before `last` that the run's stage has taken in, judging by where its inputs are
@@ -161,18 +214,19 @@ class Suggester {
 
   void WriteStage(CallId call, const std::vector<Match>& matches) {
     const std::string& path = run_.PathOf(call);
-    const CallId best = BestCall(path, matches);
+    const CallId best = BestCall(UnmappedPath(call), matches);
     if (best == kNone) {
       text_ += "\n# No stage of the reference has the values of " + Quoted(path) + ".\n";
       return;
     }
-    const bool renamed = reference_.PathOf(best) != path;
+    partners_[call] = best;
+    const bool renamed = reference_.PathOf(best) != UnmappedPath(call);
     const std::vector<CallId> calls = renamed ? FusedCalls(best, matches) : std::vector{best};
     claimed_.insert(calls.begin(), calls.end());
     if (renamed) {
       std::vector<std::string> names;
       names.reserve(calls.size());
-      for (const CallId member : calls) names.push_back(Literal(reference_.PathOf(member)));
+      for (const CallId member : calls) names.push_back(PatternOf(reference_.PathOf(member), call));
       text_ += "\n[[stage]]\nreference = " +
                (names.size() > 1 ? "[" + Join(names, ", ") + "]" : names[0]) +
                "\nrun = " + Literal(path) + "\n";
@@ -199,7 +253,7 @@ class Suggester {
     const std::string& old_name = reference_.FieldOf(chosen->reference).name;
     if ((old_name == name && chosen->reshaping.empty()) || !written.insert(old_name).second) return;
     text_ +=
-        "\n[[field]]\nstage = " + Literal(path) + "\n" +
+        "\n[[field]]\nstage = " + OnlyStage(path) + "\n" +
         (old_name == name ? "name = " + Literal(name)
                           : "reference = " + Literal(old_name) + "\nrun = " + TomlString(name)) +
         "\n" + chosen->reshaping;
@@ -210,6 +264,7 @@ class Suggester {
   std::vector<Sample> reference_samples_;
   std::vector<Sample> run_samples_;
   std::set<CallId> claimed_;
+  std::map<CallId, CallId> partners_;  // By the run's call.
   std::string text_;
 };
 

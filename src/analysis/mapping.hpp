@@ -52,6 +52,7 @@ struct FieldRule {
   bool may_match_nothing = false;
 
   [[nodiscard]] bool CoversStage(std::string_view path) const {
+    if (stage.starts_with('/')) return GlobMatches(std::string_view(stage).substr(1), path);
     return stage.empty() || StagePatternMatches(stage, path);
   }
 };

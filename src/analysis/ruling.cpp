@@ -150,9 +150,10 @@ class Court {
     if (HasDrifted()) return Unjudged(Reason::kDrift);
     // A sum over the whole field, as in a normalisation, spreads its rounding everywhere.
     const double gain = std::max(kGain / kPeak, std::sqrt(static_cast<double>(stats_.compared)));
-    const bool widespread =
-        sources_.any && !sources_.unjudged && noise_ <= kDrifted * precision_.epsilon &&
-        stats_.compared >= kEnoughCells && stats_.Rms() > gain * noise_ * scale_;
+    const bool widespread = (sources_.any || case_.inputs_equal) && !sources_.unjudged &&
+                            noise_ <= kDrifted * precision_.epsilon &&
+                            stats_.compared >= kEnoughCells &&
+                            stats_.Rms() > gain * noise_ * scale_;
     if (!widespread || error_ <= CancellationNoise() ||
         StencilExplainsError() != Explains::kNoInput) {
       return Ruled(Standing::kEquivalent);
@@ -243,7 +244,9 @@ class Court {
         Texture().has_enough_cells() && !Texture().looks_like_rounding()) {
       return Unjudged(Reason::kBranchFlipped);
     }
-    return Ruled(Standing::kEquivalent, amplified ? Reason::kAmplified : Reason::kPlain);
+    if (amplified) return Ruled(Standing::kEquivalent, Reason::kAmplified);
+    const bool is_near_miss = beyond_spread && error_ > kDrifted * precision_.epsilon * scale_;
+    return Ruled(Standing::kEquivalent, is_near_miss ? Reason::kNearMiss : Reason::kPlain);
   }
 
   Ruling DecideOnZeroReference() {

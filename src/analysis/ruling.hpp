@@ -29,6 +29,7 @@ enum class Reason : uint8_t {
   kHiddenHistory,
   kBeyondNoise,  // Beyond the spread that the noise runs measured.
   kAmplified,    // Too large for rounding alone, and within that spread.
+  kNearMiss,     // Beyond that spread, and just within what a stage's own rounding may be.
   kBranchFlipped,
   kFlushed,
   kBorrowedScale,
@@ -80,6 +81,7 @@ struct Case {
   uint64_t fields_before = 0;
   const Spread* spread = nullptr;
   bool history_hidden = false;  // Calls that a filter left out may have written it.
+  bool inputs_equal = false;    // Even if there are no sources.
 };
 
 Ruling Rule(const Case& subject);

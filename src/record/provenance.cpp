@@ -14,7 +14,6 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "device/shared_library.hpp"
-#include "record/clock.hpp"
 
 namespace stagescope {
 namespace {
@@ -84,7 +83,6 @@ Origin DescribeProcess(const Job& job, const RecordSettings& settings) {
   origin.level = settings.level;
   origin.started_unix_ns =
       std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
-  origin.started_clock_ns = MonotonicNs();
   origin.library_version = STAGESCOPE_VERSION;
   std::array<char, 256> host{};
   gethostname(host.data(), host.size() - 1);

@@ -31,6 +31,7 @@ void Session::OpenLocked() {
   if (plan_.directory.empty()) return;
   started_ns_ = Clock::NowNs();
   Origin origin = DescribeProcess(plan_.job, plan_.settings);
+  origin.started_clock_ns = started_ns_;
   origin.recording = plan_.recording;
   if (plan_.settings.level == Level::kOff || !plan_.settings.filter.KeepsRank(origin.rank)) return;
   writer_ = std::make_unique<TraceWriter>(plan_.directory, plan_.name, origin, plan_.settings);

@@ -67,7 +67,11 @@ std::string NextSteps::Text(const Style& style) const {
 
 std::string DebugCommand(const Trace& trace, CaptureId capture, const std::optional<Index>& cell,
                          bool traps) {
-  const CallId call = trace.captures[capture].call;
+  const bool is_output = trace.captures[capture].side == Side::kOutput;
+  CallId call = trace.captures[capture].call;
+  // When its call begins, an input has been made already.
+  const bool traps_around = traps && !is_output && trace.calls[call].parent != kNone;
+  if (traps_around) call = trace.calls[call].parent;
   const Origin& origin = trace.ProcessOf(call).origin;
   if (origin.command.empty()) return {};
   std::string command;
@@ -87,10 +91,9 @@ std::string DebugCommand(const Trace& trace, CaptureId capture, const std::optio
   };
   command += std::string("stagescope debug") + (is_parallel ? " --batch" : "") +
              option("--at", selector.Text());
-  if (trace.captures[capture].side == Side::kOutput &&
-      trace.WorkOf(call).device == DeviceUse::kNone) {
+  if ((is_output || traps_around) && trace.WorkOf(call).device == DeviceUse::kNone) {
     // A single number is mostly marked by value, or from Python as a copy.
-    if (cell && !cell->empty()) {
+    if (is_output && cell && !cell->empty()) {
       const FieldInfo& field = trace.FieldOf(capture);
       command += option("--watch",
                         Escaped(field.name, "[") +

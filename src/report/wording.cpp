@@ -20,7 +20,9 @@ std::string SourcesText(const DiffResult& diff, const Finding& finding) {
   if (sources.bad) return "it inherits its error from a field that the filters leave out";
   if (capture.side == Side::kInput) {
     if (finding.writer == kNone) {
-      return "no recorded call wrote it: look at the code before this call";
+      const CallId parent = run.calls[capture.call].parent;
+      return "no recorded call wrote it: look at the code before this call" +
+             (parent == kNone ? "" : ", starting in " + CallText(run, parent));
     }
     const std::string writer = CallText(run, run.captures[finding.writer].call);
     if (!sources.any) return "it was last written by " + writer + ", which was not compared";
