@@ -32,6 +32,12 @@ def test_it_stops_in_the_users_frame_at_the_entry(model, call):
     assert done.stdout.endswith("$1 = 2\n")
 
 
+def test_a_write_through_a_vector_is_not_blamed_on_its_header(build):
+    program = build("debugged/vectors.cpp", "-g", "-O1")
+    done = debug("--at", "act", "--watch", "y[3]", "--", program)
+    assert stops(done.stdout)[0][1] == line_of("vectors.cpp", "writes")
+
+
 def test_it_stops_in_c(build):
     done = debug("--at", "solve#1", "--ex", "print step", "--", build("debugged/plain.c", "-g"))
     assert stops(done.stdout)[0][1] in [line_of("plain.c", c) for c in ("entry", "after the entry")]

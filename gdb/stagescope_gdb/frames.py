@@ -12,7 +12,7 @@ import gdb
 from stagescope_gdb import cpython, modules
 
 DEEPEST = 1000
-_MOST_BORROWED_LINES = 16
+_MOST_BORROWED_LINES = 4
 
 
 class Frame(NamedTuple):
@@ -70,15 +70,15 @@ def describe(frame: gdb.Frame) -> Frame:
     )
 
 
-def _own_line(function: gdb.Symbol, address: int) -> tuple[str, int] | None:
-    """A compiler may give an instruction the line of a header, with no inlined frame to show it."""
+def _own_line(address: int) -> tuple[str, int] | None:
+    """After `v[i]`, gdb may keep the header's line up to the next statement of the function."""
     for _ in range(_MOST_BORROWED_LINES):
         place = gdb.find_pc_line(address)
-        if place.symtab is None or place.pc < int(function.value().address):
+        if place.symtab is None or place.last is None:
             return None
         if not modules.is_library(_file_of(place.symtab)):
             return _file_of(place.symtab), place.line
-        address = place.pc - 1
+        address = place.last + 1
     return None
 
 
@@ -96,7 +96,7 @@ def _before(frame: gdb.Frame) -> Iterator[Frame]:
             # A lambda's or an OpenMP region's block lies in that of a function that is no frame.
             if own is None or (function.name, function.line) == (own.name, own.line):
                 if modules.is_library(file) and not modules.is_library(_file_of(function.symtab)):
-                    file, line = _own_line(function, address) or (file, line)
+                    file, line = _own_line(address) or (file, line)
                 yield describe(frame)._replace(file=file, line=line)
                 return
             yield Frame(function.print_name, file, line, modules.module_at(address), frame)
