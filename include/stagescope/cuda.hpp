@@ -35,7 +35,7 @@ struct TypeOf<double2> : std::integral_constant<stagescope_type, STAGESCOPE_COMP
 #define STAGESCOPE_DEFAULT_STREAM_ 1
 #endif
 
-namespace detail::cuda {
+namespace detail::cuda {  // NOLINT(modernize-concat-nested-namespaces): C++17 cannot.
 inline namespace STAGESCOPE_STREAMS_ {
 
 inline stagescope_stream Named(cudaStream_t stream) {
@@ -48,7 +48,7 @@ inline stagescope_stream Named(cudaStream_t stream) {
 }  // namespace STAGESCOPE_STREAMS_
 }  // namespace detail::cuda
 
-namespace cuda {
+namespace cuda {  // NOLINT(modernize-concat-nested-namespaces)
 inline namespace STAGESCOPE_STREAMS_ {
 
 // A stage whose work is on a stream, which must outlive it.
@@ -71,7 +71,7 @@ class STAGESCOPE_VARIANT_ Stage : public stagescope::Stage {
 
 // Each library that links the runtime statically has a last error of its own. If these functions
 // were not static, the dynamic linker would have all libraries use the first one's.
-namespace detail::cuda {
+namespace detail::cuda {  // NOLINT(modernize-concat-nested-namespaces): C++17 cannot.
 
 [[maybe_unused]] static const char* NameOf(int status) {
   return cudaGetErrorName(static_cast<cudaError_t>(status));

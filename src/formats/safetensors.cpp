@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/json_depth.hpp"
+#include "base/json_integers.hpp"
 #include "base/text.hpp"
 #include "formats/array_files.hpp"
 #include "trace/file_region.hpp"
@@ -25,7 +26,7 @@ void ReadEntries(const File& opened, const nlohmann::json& header, uint64_t data
   std::vector<std::pair<uint64_t, std::string>> order;
   for (const auto& [name, entry] : header.items()) {
     if (name != "__metadata__") {
-      order.emplace_back(entry.at("data_offsets").at(0).get<uint64_t>(), name);
+      order.emplace_back(IntegerOf<uint64_t>(entry.at("data_offsets").at(0)), name);
       continue;
     }
     for (const auto& [key, text] : entry.items())
@@ -34,7 +35,7 @@ void ReadEntries(const File& opened, const nlohmann::json& header, uint64_t data
   std::ranges::sort(order);
   for (const auto& [start, name] : order) {
     const nlohmann::json& entry = header.at(name);
-    const auto end = entry.at("data_offsets").at(1).get<uint64_t>();
+    const auto end = IntegerOf<uint64_t>(entry.at("data_offsets").at(1));
     if (end < start) throw invalid("the data of " + Quoted(name) + " ends before it starts");
     RequireBytes(opened, data, end);
     const auto type = entry.at("dtype").get<std::string>();
@@ -45,7 +46,7 @@ void ReadEntries(const File& opened, const nlohmann::json& header, uint64_t data
     }
     FieldInfo field{.name = name,
                     .type = static_cast<ElementType>(known - kNames.begin() + 1),
-                    .shape = entry.at("shape").get<Shape>()};
+                    .shape = ExtentsOf(entry.at("shape"))};
     if (CheckedByteCount(field.shape, SizeOf(field.type)) != end - start) {
       throw invalid("the shape of " + Quoted(name) + " does not fit its " +
                     std::to_string(end - start) + " bytes");
@@ -72,6 +73,8 @@ VariableFile ReadSafetensors(const std::string& path) {
   } catch (const nlohmann::json::exception& error) {
     const std::string_view message = error.what();
     throw invalid(message.substr(message.find(' ') + 1, 300));
+  } catch (const MalformedJson& error) {
+    throw invalid(error.what());
   }
   return file;
 }

@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/json_depth.hpp"
+#include "base/json_integers.hpp"
 #include "base/text.hpp"
 #include "serialbox/index.hpp"
 
@@ -15,15 +16,9 @@ namespace {
 
 using Json = nlohmann::json;
 
-// A fault in an index, before the name of the file is put in front of it.
-class Malformed : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
-
 Json Parse(std::string_view text) {
-  if (text.empty()) throw Malformed("it is empty, as Serialbox leaves it when it is killed");
-  if (IsJsonTooDeep(text)) throw Malformed("it is nested over 32 deep");
+  if (text.empty()) throw MalformedJson("it is empty, as Serialbox leaves it when it is killed");
+  if (IsJsonTooDeep(text)) throw MalformedJson("it is nested over 32 deep");
   return Json::parse(text);
 }
 
@@ -38,7 +33,7 @@ void ReadText(const std::string& path, Read read) {
   } catch (const Json::exception& error) {
     const std::string_view message = error.what();
     throw refuse(message.substr(message.find(' ') + 1, 300));
-  } catch (const Malformed& error) {
+  } catch (const MalformedJson& error) {
     throw refuse(error.what());
   }
 }
@@ -51,7 +46,7 @@ const Json& Member(const Json& object, const std::string& key) {
 
 uint64_t Count(const Json& number) {
   if (!number.is_number_unsigned() || number.get<uint64_t>() > uint64_t{1} << 62U) {
-    throw Malformed(number.dump().substr(0, 40) + " is not an offset or a record number");
+    throw MalformedJson(number.dump().substr(0, 40) + " is not an offset or a record number");
   }
   return number.get<uint64_t>();
 }
@@ -69,7 +64,7 @@ Variant Scalar(const Json& value, bool real) {
 MetaMap TypedMeta(const Json& map) {
   MetaMap items;
   for (const auto& [key, entry] : map.items()) {
-    const int type = entry.at("type_id").get<int>();
+    const int type = IntegerOf<int>(entry.at("type_id"));
     const bool real = type % kArray == kFloat32 || type % kArray == kFloat64;
     const Json& value = entry.at("value");
     if (type < kArray) {
@@ -97,7 +92,7 @@ MetaMap BareMeta(const Json& map, bool keep_reserved, int real_type) {
 
 void SetField(Index& index, const std::string& name, Field field) {
   if (const auto fault = FieldFault(name, field)) {
-    throw Malformed("field '" + name.substr(0, 200) + "': " + *fault);
+    throw MalformedJson("field '" + name.substr(0, 200) + "': " + *fault);
   }
   Field& known = index.fields[name];
   field.records = std::move(known.records);
@@ -105,15 +100,15 @@ void SetField(Index& index, const std::string& name, Field field) {
 }
 
 void SetField(Index& index, const std::string& name, const Json& entry) {
-  const auto type = ElementTypeOf(entry.at("type_id").get<int64_t>());
-  if (!type) throw Malformed("field '" + name + "' has an unknown type");
+  const auto type = ElementTypeOf(IntegerOf<int64_t>(entry.at("type_id")));
+  if (!type) throw MalformedJson("field '" + name + "' has an unknown type");
   SetField(index, name,
-           Field{*type, entry.at("dims").get<Shape>(), TypedMeta(entry.at("meta_info"))});
+           Field{*type, ExtentsOf(entry.at("dims")), TypedMeta(entry.at("meta_info"))});
 }
 
 Field& Registered(Index& index, const std::string& name) {
   const auto found = index.fields.find(name);
-  if (found == index.fields.end()) throw Malformed("field '" + name + "' is not registered");
+  if (found == index.fields.end()) throw MalformedJson("field '" + name + "' is not registered");
   return found->second;
 }
 
@@ -160,7 +155,7 @@ void RestoreOrder(const Json& savepoints, Index& index) {
 }
 
 void ReadCurrent(const Json& root, const std::string& record_index, Index& index) {
-  index.version = root.at("serialbox_version").get<int>();
+  index.version = IntegerOf<int>(root.at("serialbox_version"));
   index.meta = TypedMeta(root.at("global_meta_info"));
   for (const auto& [name, field] : root.at("field_map").items()) SetField(index, name, field);
   ReadText(record_index,
@@ -168,13 +163,14 @@ void ReadCurrent(const Json& root, const std::string& record_index, Index& index
   const Json& savepoints = Member(root.at("savepoint_vector"), "savepoints");
   const Json& contents = Member(root.at("savepoint_vector"), "fields_per_savepoint");
   if (savepoints.size() != contents.size()) {
-    throw Malformed("its two savepoint lists differ in length");
+    throw MalformedJson("its two savepoint lists differ in length");
   }
   for (size_t i = 0; i < savepoints.size(); ++i) {
     Savepoint& savepoint = index.savepoints.emplace_back(SavepointOf(savepoints.at(i)));
     for (const auto& [field, record] : Member(contents.at(i), savepoint.name).items()) {
       if (Count(record) >= Registered(index, field).records.size() && index.back_end == "Binary") {
-        throw Malformed("it cites a record of '" + field + "' that '" + record_index + "' lacks");
+        throw MalformedJson("it cites a record of '" + field + "' that '" + record_index +
+                            "' lacks");
       }
       savepoint.records.emplace_back(field, Count(record));
     }
@@ -193,11 +189,12 @@ void ReadOld(const Json& root, Index& index) {
     ElementType type = narrow ? ElementType::kFloat32 : ElementType::kFloat64;
     if (element == "int") type = narrow ? ElementType::kInt32 : ElementType::kInt64;
     if (field.at("__bytesperelement") != SizeOf(type)) {
-      throw Malformed("field '" + name + "' has an unknown type");
+      throw MalformedJson("field '" + name + "' has an unknown type");
     }
     Shape shape;
     for (const char* key : {"__isize", "__jsize", "__ksize", "__lsize"}) {
-      if (shape.size() < 3 || field.contains(key)) shape.push_back(field.at(key).get<int64_t>());
+      if (shape.size() < 3 || field.contains(key))
+        shape.push_back(IntegerOf<int64_t>(field.at(key)));
     }
     SetField(index, name, Field{type, std::move(shape), BareMeta(field, true, real_type)});
   }
@@ -229,7 +226,7 @@ void Replay(const Json& line, Index& index) {
   } else if (Count(line.at(2)) < index.savepoints.size() && Count(line.at(3)) < records.size()) {
     index.savepoints[Count(line.at(2))].records.emplace_back(name, Count(line.at(3)));
   } else {
-    throw Malformed("it cites a savepoint or a record that it lacks");
+    throw MalformedJson("it cites a savepoint or a record that it lacks");
   }
 }
 
