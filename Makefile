@@ -8,7 +8,7 @@ demo: build
 
 test: build
 	ctest --preset dev
-	.venv/bin/python -m pytest -n 2 --dist loadfile
+	.venv/bin/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 build:
 	@scripts/setup

@@ -10,7 +10,7 @@ from helpers import command, nudged, only_file
 import stagescope as ss
 
 # A sanitizer makes a command ten times as slow to start.
-STRIDE = 11 if "ASAN_OPTIONS" in os.environ else 1
+STRIDE = 23 if "ASAN_OPTIONS" in os.environ else 1
 COMMANDS = [
     "diff reference run",
     "diff run reference --json",

@@ -38,6 +38,17 @@ def test_a_write_through_a_vector_is_not_blamed_on_its_header(build):
     assert stops(done.stdout)[0][1] == line_of("vectors.cpp", "writes")
 
 
+def test_an_array_that_is_mapped_after_the_entry_is_watched_in_hardware():
+    program = python("""
+        with ss.stage("s") as s:
+            too_long_to_step_through = sum(range(1_000_000))
+            y = np.ones(8_000_000)
+            s.output("y", y)
+    """)
+    done = debug("--at", "s", "--watch", "y[4000000]", "--", *program)
+    assert done.stdout.endswith("the last was at program.py:7\n")
+
+
 def test_it_stops_in_c(build):
     done = debug("--at", "solve#1", "--ex", "print step", "--", build("debugged/plain.c", "-g"))
     assert stops(done.stdout)[0][1] in [line_of("plain.c", c) for c in ("entry", "after the entry")]

@@ -130,11 +130,12 @@ contains
     end select
   end function
 
-  function interleaved(minus, plus) result(halo)
+  ! As a function with an array for its result, it would make gfortran 12 read an absent argument.
+  subroutine interleave(minus, plus, halo)
     integer, intent(in), optional :: minus(:), plus(:)
-    integer(c_int) :: halo(8)
+    integer(c_int), intent(out) :: halo(8)
     halo = 0
     if (present(minus)) halo(1:2*min(size(minus), 4):2) = minus(:min(size(minus), 4))
     if (present(plus)) halo(2:2*min(size(plus), 4):2) = plus(:min(size(plus), 4))
-  end function
+  end subroutine
 end module

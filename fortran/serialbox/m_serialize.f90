@@ -155,12 +155,14 @@ contains
                      [iminushalo, iplushalo, jminushalo, jplushalo, kminushalo, kplushalo, lminushalo, lplushalo])
   end subroutine
 
-  subroutine write_any(serializer, savepoint, fieldname, field, halo)
+  subroutine write_any(serializer, savepoint, fieldname, field, minushalos, plushalos)
     type(t_serializer), intent(in) :: serializer
     type(t_savepoint), intent(in) :: savepoint
     character(*), intent(in) :: fieldname
     type(fortran_array), intent(in) :: field
-    integer(c_int), intent(in) :: halo(8)
+    integer, intent(in), optional :: minushalos(:), plushalos(:)
+    integer(c_int) :: halo(8)
+    call interleave(minushalos, plushalos, halo)
     call ss_write(serializer%serializer_ptr, savepoint%savepoint_ptr, c_text(fieldname), field, halo)
   end subroutine
 
@@ -182,7 +184,7 @@ contains
     character(*), intent(in) :: fieldname
     logical, dimension(..), intent(in), target :: field
     integer, intent(in), optional :: minushalos(:), plushalos(:)
-    call write_any(serializer, savepoint, fieldname, array(field), interleaved(minushalos, plushalos))
+    call write_any(serializer, savepoint, fieldname, array(field), minushalos, plushalos)
   end subroutine
 
   subroutine read_logical(serializer, savepoint, fieldname, field, rperturb)
@@ -200,7 +202,7 @@ contains
     character(*), intent(in) :: fieldname
     logical(c_bool), dimension(..), intent(in), target :: field
     integer, intent(in), optional :: minushalos(:), plushalos(:)
-    call write_any(serializer, savepoint, fieldname, array(field), interleaved(minushalos, plushalos))
+    call write_any(serializer, savepoint, fieldname, array(field), minushalos, plushalos)
   end subroutine
 
   subroutine read_bool(serializer, savepoint, fieldname, field, rperturb)
@@ -218,7 +220,7 @@ contains
     character(*), intent(in) :: fieldname
     integer(c_int32_t), dimension(..), intent(in), target :: field
     integer, intent(in), optional :: minushalos(:), plushalos(:)
-    call write_any(serializer, savepoint, fieldname, array(field), interleaved(minushalos, plushalos))
+    call write_any(serializer, savepoint, fieldname, array(field), minushalos, plushalos)
   end subroutine
 
   subroutine read_int(serializer, savepoint, fieldname, field, rperturb)
@@ -236,7 +238,7 @@ contains
     character(*), intent(in) :: fieldname
     integer(c_int64_t), dimension(..), intent(in), target :: field
     integer, intent(in), optional :: minushalos(:), plushalos(:)
-    call write_any(serializer, savepoint, fieldname, array(field), interleaved(minushalos, plushalos))
+    call write_any(serializer, savepoint, fieldname, array(field), minushalos, plushalos)
   end subroutine
 
   subroutine read_long(serializer, savepoint, fieldname, field, rperturb)
@@ -254,7 +256,7 @@ contains
     character(*), intent(in) :: fieldname
     real(c_float), dimension(..), intent(in), target :: field
     integer, intent(in), optional :: minushalos(:), plushalos(:)
-    call write_any(serializer, savepoint, fieldname, array(field), interleaved(minushalos, plushalos))
+    call write_any(serializer, savepoint, fieldname, array(field), minushalos, plushalos)
   end subroutine
 
   subroutine read_float(serializer, savepoint, fieldname, field, rperturb)
@@ -272,7 +274,7 @@ contains
     character(*), intent(in) :: fieldname
     real(c_double), dimension(..), intent(in), target :: field
     integer, intent(in), optional :: minushalos(:), plushalos(:)
-    call write_any(serializer, savepoint, fieldname, array(field), interleaved(minushalos, plushalos))
+    call write_any(serializer, savepoint, fieldname, array(field), minushalos, plushalos)
   end subroutine
 
   subroutine read_double(serializer, savepoint, fieldname, field, rperturb)
@@ -290,7 +292,7 @@ contains
     character(*), intent(in) :: fieldname
     character(*), intent(in), target :: field
     integer, intent(in), optional :: minushalos(:), plushalos(:)
-    call write_any(serializer, savepoint, fieldname, scalar(field), interleaved(minushalos, plushalos))
+    call write_any(serializer, savepoint, fieldname, scalar(field), minushalos, plushalos)
   end subroutine
 
   subroutine read_string(serializer, savepoint, fieldname, field, rperturb)

@@ -1,5 +1,6 @@
 ! Writes a field of three axes that the program holds only one plane at a time.
 module utils_ppser_kbuff
+  use, intrinsic :: iso_c_binding, only: c_int
   use m_serialize, only: t_savepoint, t_serializer
   use stagescope_serialbox_bridge
   use utils_ppser, only: ppser_mode_write
@@ -16,10 +17,11 @@ contains
     type(*), dimension(..), intent(in), target :: field
     integer, intent(in) :: k, k_size, mode
     integer, intent(in), optional :: minushalos(:), plushalos(:)
+    integer(c_int) :: halo(8)
     if (.not. ss_is_enabled()) return
     if (mode /= ppser_mode_write) call ss_fail(c_text("fs_write_kbuff only writes; '"//trim(fieldname)//"' is not read"))
-    call ss_write_plane(serializer%serializer_ptr, savepoint%savepoint_ptr, c_text(fieldname), array(field), k, k_size, &
-                        interleaved(minushalos, plushalos))
+    call interleave(minushalos, plushalos, halo)
+    call ss_write_plane(serializer%serializer_ptr, savepoint%savepoint_ptr, c_text(fieldname), array(field), k, k_size, halo)
   end subroutine
 
   subroutine finalize_kbuff()

@@ -47,7 +47,8 @@ class Watch:
         self._cell = self.cell()
         size = min(self.field.cell_bytes, 8)
         cell_type = {1: "char", 2: "short", 4: "int", 8: "long"}[size]
-        count = " + $_stagescope_count()" if self.in_hardware else ""
+        # On memory that is not mapped yet, gdb watches only a bare cell in hardware.
+        count = " + $_stagescope_count()" if self.in_hardware and self._cell is not None else ""
         with speaking_c():
             for part in range(self.address, self.address + self.field.cell_bytes, size):
                 point = gdb.Breakpoint(
