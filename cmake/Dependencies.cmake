@@ -27,7 +27,7 @@ if(STAGESCOPE_RECORDER_ONLY)
   return()
 endif()
 
-pkg_check_modules(tomlplusplus REQUIRED tomlplusplus>=3.3)
+find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
 find_package(fmt 9 REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(CLI11 2.1 REQUIRED)
@@ -35,6 +35,11 @@ find_package(ZLIB REQUIRED)
 
 # Optional: `view`, two formats, and `diff` over MPI.
 pkg_check_modules(httplib IMPORTED_TARGET cpp-httplib)
+if(httplib_FOUND)
+  add_library(httplib::httplib ALIAS PkgConfig::httplib)
+else()
+  find_package(httplib QUIET) # As conda-forge has it.
+endif()
 pkg_check_modules(netcdf IMPORTED_TARGET netcdf)
 pkg_search_module(hdf5 IMPORTED_TARGET hdf5-serial hdf5)
 find_package(MPI QUIET COMPONENTS C)

@@ -13,7 +13,7 @@ foreach(layer serialbox formats analysis report server)
 endforeach()
 
 # Its inline form, so that the live library needs nothing more at run time.
-target_include_directories(stagescope_analysis SYSTEM PRIVATE ${tomlplusplus_INCLUDE_DIRS})
+target_include_directories(stagescope_analysis SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
 
 # An sdist brings the viewer's bundle, and a clone makes it. Without either there is no viewer.
 set(viewer ${PROJECT_SOURCE_DIR}/viewer)
@@ -51,7 +51,7 @@ if(netcdf_FOUND AND hdf5_FOUND)
 endif()
 if(httplib_FOUND)
   add_module(http http/server.cpp)
-  target_link_libraries(stagescope_http PRIVATE stagescope_base fmt::fmt PkgConfig::httplib)
+  target_link_libraries(stagescope_http PRIVATE stagescope_base fmt::fmt httplib::httplib)
 endif()
 if(MPI_C_FOUND)
   add_module(mpi mpi/team.c)

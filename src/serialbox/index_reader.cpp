@@ -39,7 +39,7 @@ void ReadText(const std::string& path, Read read) {
 }
 
 // Serialbox writes an empty map or list as null.
-const Json& Member(const Json& object, const std::string& key) {
+const Json& Member(const Json& object, std::string_view key) {
   static const Json nothing;
   return object.is_null() ? nothing : object.at(key);
 }
