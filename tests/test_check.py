@@ -5,6 +5,7 @@ import xml.etree.ElementTree as ET
 from pathlib import Path
 
 import pytest
+from debugging import needs_gdb
 from helpers import command, python, strict_json
 
 import stagescope as ss
@@ -109,6 +110,7 @@ def model():
     """)
 
 
+@needs_gdb
 def test_the_traces_are_kept_and_the_next_command_works(model):
     first = check(model, [*model, "bug", "second"])["first"]
     assert (first["verdict"], first["causes"], first["margin"] > 1e6) == ("wrong", ["scaled"], True)
