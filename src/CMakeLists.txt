@@ -23,7 +23,7 @@ if(STAGESCOPE_XXH_DISPATCH)
   target_compile_definitions(stagescope_trace PRIVATE STAGESCOPE_XXH_DISPATCH)
 endif()
 
-file(GLOB recorder_sources CONFIGURE_DEPENDS record/*.cpp)
+file(GLOB_RECURSE recorder_sources CONFIGURE_DEPENDS record/*.cpp)
 add_library(stagescope SHARED ${recorder_sources})
 add_library(Stagescope::stagescope ALIAS stagescope)
 target_include_directories(stagescope PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>

@@ -8,8 +8,8 @@
 
 #include "base/text.hpp"
 #include "device/shared_library.hpp"
-#include "record/checker.hpp"
-#include "record/stop.hpp"
+#include "record/debugger/stop.hpp"
+#include "record/devices/checker.hpp"
 
 namespace stagescope {
 namespace {

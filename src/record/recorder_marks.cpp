@@ -4,7 +4,7 @@
 
 #include "base/limits.hpp"
 #include "base/text.hpp"
-#include "record/checker.hpp"
+#include "record/devices/checker.hpp"
 #include "record/nvtx_forward.hpp"
 #include "record/recorder.hpp"
 

@@ -10,14 +10,14 @@
 #include <vector>
 
 #include "record/clock.hpp"
-#include "record/debugger.hpp"
-#include "record/device_timer.hpp"
-#include "record/jitter.hpp"
-#include "record/live_link.hpp"
+#include "record/debugger/debugger.hpp"
+#include "record/debugger/special_watch.hpp"
+#include "record/devices/device_timer.hpp"
 #include "record/marks.hpp"
+#include "record/perturbation/jitter.hpp"
+#include "record/perturbation/live_link.hpp"
 #include "record/provenance.hpp"
 #include "record/recent_arrays.hpp"
-#include "record/special_watch.hpp"
 #include "record/thread_state.hpp"
 #include "trace/writer.hpp"
 

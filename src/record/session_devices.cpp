@@ -5,7 +5,7 @@
 
 #include "base/text.hpp"
 #include "device/host_copy.hpp"
-#include "record/checker.hpp"
+#include "record/devices/checker.hpp"
 #include "record/guest.hpp"
 
 namespace stagescope {

@@ -1,4 +1,4 @@
-#include "record/checker.hpp"
+#include "record/devices/checker.hpp"
 
 #include <algorithm>
 #include <cstdio>
@@ -6,8 +6,8 @@
 
 #include "base/text.hpp"
 #include "device/statuses.hpp"
+#include "record/devices/value_text.hpp"
 #include "record/recorder.hpp"
-#include "record/value_text.hpp"
 
 namespace stagescope {
 namespace {

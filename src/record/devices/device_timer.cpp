@@ -1,4 +1,4 @@
-#include "record/device_timer.hpp"
+#include "record/devices/device_timer.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "record/stop.hpp"
+#include "record/debugger/stop.hpp"
 
 #include <dlfcn.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "record/jitter.hpp"
+#include "record/perturbation/jitter.hpp"
 
 #include <algorithm>
 #include <cmath>

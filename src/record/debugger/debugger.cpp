@@ -1,4 +1,4 @@
-#include "record/debugger.hpp"
+#include "record/debugger/debugger.hpp"
 
 #include <pthread.h>
 #include <unistd.h>
@@ -8,8 +8,8 @@
 
 #include "base/file.hpp"
 #include "base/text.hpp"
-#include "record/debug_table.hpp"
-#include "record/float_traps.hpp"
+#include "record/debugger/debug_table.hpp"
+#include "record/debugger/float_traps.hpp"
 #include "record/guest.hpp"
 
 namespace stagescope {

@@ -1,4 +1,4 @@
-#include "record/value_text.hpp"
+#include "record/devices/value_text.hpp"
 
 #include <algorithm>
 #include <array>

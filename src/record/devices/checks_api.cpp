@@ -2,9 +2,9 @@
 #include <cstring>
 #include <stagescope/checks.hpp>
 
-#include "record/checker.hpp"
+#include "record/devices/checker.hpp"
+#include "record/devices/value_text.hpp"
 #include "record/guest.hpp"
-#include "record/value_text.hpp"
 
 using stagescope::AsGuest;
 using stagescope::Checker;

@@ -1,4 +1,4 @@
-#include "record/live_link.hpp"
+#include "record/perturbation/live_link.hpp"
 
 #include <dlfcn.h>
 

@@ -1,4 +1,4 @@
-#include "record/special_watch.hpp"
+#include "record/debugger/special_watch.hpp"
 
 #include <algorithm>
 #include <set>

@@ -6,7 +6,7 @@
 #include <span>
 #include <string>
 
-#include "record/launch_log.hpp"
+#include "record/devices/launch_log.hpp"
 #include "record/thread_state.hpp"
 #include "trace/settings.hpp"
 

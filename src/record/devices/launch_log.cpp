@@ -1,4 +1,4 @@
-#include "record/launch_log.hpp"
+#include "record/devices/launch_log.hpp"
 
 #include <cxxabi.h>
 
@@ -8,7 +8,7 @@
 #include <memory>
 
 #include "base/text.hpp"
-#include "record/value_text.hpp"
+#include "record/devices/value_text.hpp"
 
 namespace stagescope {
 namespace {

@@ -1,4 +1,4 @@
-#include "record/float_traps.hpp"
+#include "record/debugger/float_traps.hpp"
 
 #if defined(__x86_64__)
 #include <ucontext.h>
