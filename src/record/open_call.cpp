@@ -36,20 +36,6 @@ void OpenCall::SetState(const std::string& name, const std::string& text) {
   }
 }
 
-bool OpenCall::Match(const CallSelector& selector, const OpenCall* parent,
-                     std::span<const MetaItem> meta, uint32_t rank) {
-  bool all_met = true;
-  for (size_t i = 0; i < selector.conditions.size(); ++i) {
-    const auto& [key, wanted] = selector.conditions[i];
-    bool met = parent != nullptr && ((parent->conditions_met >> i) & 1U) != 0;
-    if (const MetaValue* value = FindMeta(meta, key)) met = MetaMatches(*value, wanted);
-    met = met || (key == kRankKey && wanted == std::to_string(rank));
-    conditions_met |= static_cast<uint64_t>(met) << i;
-    all_met = all_met && met;
-  }
-  return all_met && selector.path == stage->path && selector.number.value_or(number) == number;
-}
-
 std::string OpenCall::Name() const {
   CallSelector selector{.path = stage->path};
   if (number != kUnnumbered) selector.number = number;

@@ -9,7 +9,6 @@
 #include <string>
 #include <vector>
 
-#include "base/selector.hpp"
 #include "record/marks.hpp"
 #include "trace/batch.hpp"
 
@@ -86,10 +85,6 @@ struct OpenCall {
   void LeavePlainness();
   // Throws Misuse.
   void SetState(const std::string& name, const std::string& text);
-  // Whether the selector names it. Every call must be asked, since each keeps for those inside it
-  // which conditions it has met.
-  bool Match(const CallSelector& selector, const OpenCall* parent, std::span<const MetaItem> meta,
-             uint32_t rank);
   // "'path#7'"
   [[nodiscard]] std::string Name() const;
 };

@@ -160,7 +160,8 @@ void Recorder::OnStream(stagescope_call handle, stagescope_stream stream) {
   call->session->Shielded(call, [&] {
     ThreadState& thread = ThreadState::Get();
     const OwnTime own(thread);
-    call->session->OnStream(*call, ReadStream(stream), thread, own.start());
+    Session& session = *call->session;
+    session.streams().Enter(*call, ReadStream(stream), session.Records(*call), thread, own.start());
   });
 }
 
@@ -188,7 +189,10 @@ void Recorder::Finish(OpenCall& call, CallStatus status, ThreadState& thread) {
   std::string frames;
   if (!session.closed()) {
     thread.Join(session);
-    if (call.device.stream) session.LeaveStream(call, thread, own.start());
+    if (call.device.stream) {
+      session.streams().Leave(call, thread, own.start());
+      session.CollectDeviceTimes(false);
+    }
     frames = session.CaptureOutputs(call, status, thread);
   }
   const uint64_t now = own.CountUntilNow();

@@ -1,11 +1,10 @@
 #include "record/session.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <utility>
 
 #include "base/text.hpp"
+#include "record/provenance.hpp"
 
 namespace stagescope {
 namespace {
@@ -15,10 +14,10 @@ constexpr uint64_t kMostFailures = 100;
 
 }  // namespace
 
-void Say(const std::string& message) {
-  const std::string line = "stagescope: " + message + "\n";
-  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, line.data(), line.size());
-}
+Session::Session(SessionPlan plan)
+    : plan_(std::move(plan)),
+      last_call_(plan_.settings.stop_after),
+      streams_(plan_.settings.check_device) {}
 
 void Session::Open() {
   const std::scoped_lock lock(mutex_);
@@ -27,26 +26,22 @@ void Session::Open() {
 
 void Session::OpenLocked() {
   if (std::exchange(opened_, true)) return;
-  if (plan_.settings.level == Level::kTime) Clock::UseCycleCounter();
+  const RecordSettings& settings = plan_.settings;
+  if (settings.level == Level::kTime) Clock::UseCycleCounter();
   if (plan_.directory.empty()) return;
   started_ns_ = Clock::NowNs();
-  Origin origin = DescribeProcess(plan_.job, plan_.settings);
+  Origin origin = DescribeProcess(plan_.job, settings);
   origin.started_clock_ns = started_ns_;
   origin.recording = plan_.recording;
-  if (plan_.settings.level == Level::kOff || !plan_.settings.filter.KeepsRank(origin.rank)) return;
-  writer_ = std::make_unique<TraceWriter>(plan_.directory, plan_.name, origin, plan_.settings);
-  plan_.name = writer_->name();
-  timer_ = std::make_unique<DeviceTimer>(*writer_);
-  if (plan_.settings.keep_last > 0) {
-    recent_ = std::make_unique<RecentArrays>(plan_.settings.keep_last);
-  }
-  if (plan_.settings.stop_on != decltype(plan_.settings.stop_on){}) {
-    watch_ = std::make_unique<SpecialWatch>(plan_.settings);
-  }
-  if (plan_.settings.jitter) jitter_ = std::make_unique<Jitter>(*plan_.settings.jitter);
-  if (!plan_.settings.against.empty()) {
-    live_ = std::make_unique<LiveLink>(origin, plan_.directory, plan_.judges, *writer_);
-  }
+  if (settings.level == Level::kOff || !settings.filter.KeepsRank(origin.rank)) return;
+  TraceWriter& writer = writer_.emplace(plan_.directory, plan_.name, origin, settings);
+  plan_.name = writer.name();
+  streams_.timer().WriteTo(writer);
+  device_reader_.emplace(writer);
+  if (settings.keep_last > 0) recent_.emplace(settings.keep_last);
+  if (settings.stop_on != decltype(settings.stop_on){}) watch_.emplace(settings, writer);
+  if (settings.jitter || settings.isolate) perturber_.emplace(settings, writer);
+  if (!settings.against.empty()) live_.emplace(origin, plan_.directory, plan_.judges, writer);
 }
 
 void Session::Admit(uint32_t& number, std::shared_ptr<TimeLog>& log) {
@@ -102,7 +97,7 @@ void Session::Begin(OpenCall& call, Spot& spot, const OpenCall* parent, StageMar
                     ThreadState& thread, uint64_t now) {
   if (counts_calls()) {
     call.number = spot.stage->calls++;
-    MatchStopSelector(call, parent, mark.meta);
+    if (last_call_) call.is_last = last_call_->Matches(call, parent, mark.meta, plan_.job.rank);
     if (Debugger* debugger = Debugger::Get(); debugger != nullptr && !call.work.added_ns) {
       debugger->Describe(call, parent, mark, plan_.job.rank, plan_.recording);
     }
@@ -125,26 +120,14 @@ void Session::Begin(OpenCall& call, Spot& spot, const OpenCall* parent, StageMar
                          .time_ns = SinceStart(now),
                          .meta = std::move(mark.meta)};
   call.id = call.recorded_id = event.call;
-  std::string frame;
-  AppendFrame(frame, event);
-  writer_->Append(frame);
+  WriteEvent(*writer_, event);
   if (watch_) watch_->Begin(event);
   if (live_ && !call.work.added_ns) live_->Begin(event, spot.stage->path, spot.site);
 }
 
-void Session::MatchStopSelector(OpenCall& call, const OpenCall* parent,
-                                std::span<const MetaItem> meta) {
-  if (!plan_.settings.stop_after) return;
-  const CallSelector& selector = *plan_.settings.stop_after;
-  call.is_last = call.Match(selector, parent, meta, plan_.job.rank);
-  if (selector.path != call.stage->path) return;
-  const std::scoped_lock lock(mutex_);
-  stop_candidate_ = call.Name() + (meta.empty() ? "" : " (" + DescribeMeta(meta) + ")");
-}
-
 void Session::End(OpenCall& call, CallStatus status, std::string frames, ThreadState& thread,
                   uint64_t now) {
-  if (call.id == 0 || abandoned_) return;
+  if (!Records(call)) return;
   if (thread.log) {
     thread.log->MakeRoom(*writer_);
     thread.log->End(call, status, call.work == Work{} ? nullptr : &call.work, now);
@@ -184,9 +167,7 @@ void Session::ReportMisuse(const std::string& message) {
   if (earlier >= kMostMisuseReports) return;
   Say(message);
   if (!writer_) return;
-  std::string frame;
-  AppendFrame(frame, Note{.kind = Note::Kind::kMisuse, .message = message});
-  writer_->Append(frame);
+  WriteEvent(*writer_, Note{.kind = Note::Kind::kMisuse, .message = message});
   MarkIfIdle();
 }
 
@@ -198,12 +179,7 @@ void Session::KeepFailure(const Note& note) {
   lock.unlock();
   if (!writer_ || closed_) return;
   FlushAll();
-  (void)timer_->Collect(true);
-}
-
-bool Session::IsNews(const std::string& subject) {
-  const std::scoped_lock lock(mutex_);
-  return reported_.insert(subject).second;
+  (void)streams_.timer().Collect(true);
 }
 
 void Session::Abandon(const std::exception& cause) {
@@ -242,12 +218,9 @@ std::vector<Note> Session::UnmatchedOptions(Ending ending) {
                      "--check-device checked nothing: no launch went through a wrapper, and no "
                      "stage was on a stream"});
   }
-  if (settings.stop_after && ending != Ending::kStopped) {
+  if (last_call_ && ending != Ending::kStopped) {
     notes.push_back(
-        {Note::Kind::kUnmatched, "--stop-after",
-         "--stop-after '" + settings.stop_after->Text() + "' matched no call; " +
-             (stop_candidate_.empty() ? DescribeNearest(settings.stop_after->path, paths)
-                                      : "the last was " + stop_candidate_)});
+        {Note::Kind::kUnmatched, "--stop-after", last_call_->DescribeMiss("--stop-after")});
   }
   return notes;
 }

@@ -12,14 +12,13 @@
 #include "record/clock.hpp"
 #include "record/debugger/debugger.hpp"
 #include "record/debugger/special_watch.hpp"
-#include "record/devices/device_timer.hpp"
-#include "record/marks.hpp"
-#include "record/perturbation/jitter.hpp"
+#include "record/devices/device_reader.hpp"
+#include "record/devices/stream_calls.hpp"
 #include "record/perturbation/live_link.hpp"
-#include "record/provenance.hpp"
+#include "record/perturbation/perturber.hpp"
 #include "record/recent_arrays.hpp"
 #include "record/thread_state.hpp"
-#include "trace/writer.hpp"
+#include "trace/job.hpp"
 
 namespace stagescope {
 
@@ -38,7 +37,7 @@ struct SessionPlan {
 // threads point to it without counting, so it is never destroyed; Close frees what is large.
 class Session {
  public:
-  explicit Session(SessionPlan plan) : plan_(std::move(plan)) {}
+  explicit Session(SessionPlan plan);
 
   // Runs part of a mark, and turns whatever it throws into a report.
   template <class Part>
@@ -69,19 +68,15 @@ class Session {
   std::string CaptureOutputs(OpenCall& call, CallStatus status, ThreadState& thread);
   void End(OpenCall& call, CallStatus status, std::string frames, ThreadState& thread,
            uint64_t now);
-  // `now` is when the program asked for it.
-  void OnStream(OpenCall& call, Stream stream, ThreadState& thread, uint64_t now);
-  void LeaveStream(OpenCall& call, ThreadState& thread, uint64_t now);
-  // Takes the device times that are ready, or with `waits` all of them.
-  void CollectDeviceTimes(bool waits);
+  void CollectDeviceTimes(bool waits) {
+    if (!closed_ && !abandoned_) streams_.CollectTimes(waits);
+  }
   // Writes a Note or a RemarkEvent.
   template <class Event>
   void Keep(const Event& event) {
     Open();
     if (!writer_ || abandoned_ || closed_) return;
-    std::string frame;
-    AppendFrame(frame, event);
-    writer_->Append(frame);
+    WriteEvent(*writer_, event);
     MarkIfIdle();
   }
   // Writes at once all that led up to it, since the program may be about to end.
@@ -98,6 +93,8 @@ class Session {
   }
   [[nodiscard]] const RecordSettings& settings() const { return plan_.settings; }
   [[nodiscard]] bool forwards() const { return plan_.settings.to_nvtx; }
+  StreamCalls& streams() { return streams_; }
+  [[nodiscard]] bool Records(const OpenCall& call) const { return call.id != 0 && !abandoned_; }
   [[nodiscard]] bool closed() const { return closed_; }
   // Empty unless there is a finding to stop at.
   [[nodiscard]] std::string ReasonToStop() const;
@@ -121,22 +118,9 @@ class Session {
   }
   void OpenLocked();
   void Define(Spot& spot);
-  void MatchStopSelector(OpenCall& call, const OpenCall* parent, std::span<const MetaItem> meta);
   void AppendCapture(const OpenCall& call, Side side, const FieldMark& field, ThreadState& thread,
                      std::string& frames);
   CaptureEvent ReadField(const OpenCall& call, Side side, const FieldMark& field, Buffer& scratch);
-  // The same where a device has a part in it. None if the field cannot be had.
-  std::optional<CaptureEvent> ReadWithDevice(const OpenCall& call, Side side,
-                                             const FieldMark& field, ThreadState& thread);
-  bool AwaitField(const OpenCall& call, const FieldMark& field, ThreadState& thread);
-  // For an error that the recorder ran into at a field. Throws Misuse if it is the mark's fault.
-  static void BlameField(const OpenCall& call, const char* name, const DeviceError& error);
-  // Whether this is the first time.
-  bool IsNews(const std::string& subject);
-  void WatchSpecials(const OpenCall& call, const FieldInfo& field, const CaptureEvent& event);
-  void Intervene(const OpenCall& call, const FieldMark& field, Buffer& scratch,
-                 CaptureEvent& event);
-  void ReportUnwritable(const OpenCall& call, const FieldMark& field);
   void FlushAll();
   void MarkIfIdle();
   std::vector<Note> UnmatchedOptions(Ending ending);
@@ -145,13 +129,18 @@ class Session {
 
   SessionPlan plan_;
   const Session* forked_from_ = nullptr;
-  std::unique_ptr<TraceWriter> writer_;  // Null on a rank that is left out.
-  std::unique_ptr<LiveLink> live_;
-  std::unique_ptr<Jitter> jitter_;
-  std::unique_ptr<RecentArrays> recent_;
-  std::unique_ptr<SpecialWatch> watch_;
-  std::unique_ptr<DeviceTimer> timer_;
+  std::optional<CallFinder> last_call_;  // For --stop-after.
+  StreamCalls streams_;
+
+  // Set once by Open, under `mutex_`, which a thread has passed through before it reads them.
+  std::optional<TraceWriter> writer_;  // None on a rank that is left out.
+  std::optional<DeviceReader> device_reader_;
+  std::optional<LiveLink> live_;
+  std::optional<Perturber> perturber_;
+  std::optional<RecentArrays> recent_;
+  std::optional<SpecialWatch> watch_;
   uint64_t started_ns_ = 0;
+
   std::atomic<bool> closed_ = false;
   std::atomic<bool> abandoned_ = false;
   std::atomic<bool> has_checked_ = false;
@@ -167,14 +156,9 @@ class Session {
   uint32_t threads_ = 0;
   std::unordered_map<std::string, StageEntry> stages_;
   std::set<std::string> field_names_;  // Kept only under --field.
-  std::string stop_candidate_;         // The latest call of the stage that --stop-after names.
   std::vector<std::shared_ptr<TimeLog>> logs_;
-  std::set<std::string> reported_;
   size_t misuses_ = 0;
   std::string failure_;
 };
-
-// Prints "stagescope: MESSAGE" on standard error.
-void Say(const std::string& message);
 
 }  // namespace stagescope

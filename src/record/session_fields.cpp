@@ -9,12 +9,12 @@ namespace stagescope {
 
 void Session::Capture(OpenCall& call, int32_t role, const stagescope_field* field,
                       ThreadState& thread) {
-  if (call.id == 0 || abandoned_ || plan_.settings.level < Level::kSummary) return;
+  if (!Records(call) || plan_.settings.level < Level::kSummary) return;
   FieldMark mark;
   try {
     mark = ReadFieldMark(field);
   } catch (const DeviceError& error) {
-    BlameField(call, field->name, error);
+    DeviceReader::Blame(call, field->name, error);
     return;
   }
   if (role < STAGESCOPE_AS_INPUT || role > STAGESCOPE_AS_OUTPUT_NOW) {
@@ -27,7 +27,7 @@ void Session::Capture(OpenCall& call, int32_t role, const stagescope_field* fiel
   }
   std::string frame;
   if (role != STAGESCOPE_AS_OUTPUT) {
-    const DeviceTimer::Pause pause(*timer_, thread, call);
+    const DeviceTimer::Pause pause(streams_.timer(), thread, call);
     AppendCapture(call, role == STAGESCOPE_AS_OUTPUT_NOW ? Side::kOutput : Side::kInput, mark,
                   thread, frame);
   }
@@ -43,14 +43,19 @@ void Session::Capture(OpenCall& call, int32_t role, const stagescope_field* fiel
 
 void Session::AppendCapture(const OpenCall& call, Side side, const FieldMark& field,
                             ThreadState& thread, std::string& frames) {
+  const auto read = [&](const FieldMark& ready) {
+    return ReadField(call, side, ready, thread.scratch);
+  };
   if (!field.device && (call.is_plain || !call.device.stream)) {
-    AppendFrame(frames, ReadField(call, side, field, thread.scratch));
+    AppendFrame(frames, read(field));
     return;
   }
   try {
-    if (const auto event = ReadWithDevice(call, side, field, thread)) AppendFrame(frames, *event);
+    const bool needs_values = live_ || (perturber_ && side == Side::kOutput);
+    const auto event = device_reader_->Read(call, side, field, needs_values, thread, read);
+    if (event) AppendFrame(frames, *event);
   } catch (const DeviceError& error) {
-    BlameField(call, field.info.name.c_str(), error);
+    DeviceReader::Blame(call, field.info.name.c_str(), error);
   }
 }
 
@@ -70,59 +75,18 @@ CaptureEvent Session::ReadField(const OpenCall& call, Side side, const FieldMark
   event.summary = field.device ? CaptureDeviceArray(field, field.producer, keep, scratch)
                                : CaptureArray(field, keep, scratch);
   if (recent_) recent_->Add(call.id, std::move(recent));
-  if (watch_) WatchSpecials(call, field.info, event);
-  if (live_ || jitter_) Intervene(call, field, scratch, event);
+  if (watch_) watch_->Look(call, field.info, event);
+  const bool is_isolated = live_ && live_->Capture(event, field);
+  if (perturber_ && side == Side::kOutput)
+    perturber_->Perturb(call, field, is_isolated, scratch, event);
   event.duration_ns = Now() - event.time_ns;
   return event;
-}
-
-void Session::WatchSpecials(const OpenCall& call, const FieldInfo& field,
-                            const CaptureEvent& event) {
-  const auto sighting = watch_->Look(call.stage->path, field, event);
-  if (!sighting) return;
-  const std::string message = std::string(SideName(event.side)) + " " + Quoted(field.name) +
-                              " of " + call.Name() + " " + sighting->message;
-  Say(message);
-  if (!sighting->stops) return;
-  Keep(Note{Note::Kind::kLiveFinding, "--stop-on", message});
 }
 
 std::string Session::ReasonToStop() const {
   if (live_ && live_->wants_stop()) return "stopped at the first finding";
   if (!watch_ || !watch_->wants_stop()) return {};
   return "stopped by --stop-on. Next: stagescope nan " + ShellWord(plan_.directory);
-}
-
-// Compares the values that have been saved, and then replaces or nudges those of an output.
-void Session::Intervene(const OpenCall& call, const FieldMark& field, Buffer& scratch,
-                        CaptureEvent& event) {
-  const bool isolated = live_ && live_->Capture(event, field);
-  const bool nudges = jitter_ && IsFloating(field.info.type);
-  if (event.side == Side::kInput || field.info.cells() == 0 ||
-      (!nudges && !plan_.settings.isolate)) {
-    return;
-  }
-  if (!field.IsWritable()) {
-    ReportUnwritable(call, field);
-    return;
-  }
-  if (nudges) jitter_->Nudge(field, call.id, event.summary.hash, isolated);
-  if (!nudges && !isolated) return;
-  event.replacement = CaptureArray(field, {}, scratch).hash;
-  if (nudges) jitter_->Remember(field, call.id, *event.replacement);
-}
-
-void Session::ReportUnwritable(const OpenCall& call, const FieldMark& field) {
-  const std::string subject =
-      "output " + Quoted(field.info.name) + " of " + Quoted(call.stage->path);
-  if (!IsNews(subject)) return;
-  const Note note{
-      Note::Kind::kUnwritable, subject,
-      subject + " cannot be written, so it was not " +
-          (plan_.settings.isolate ? "isolated" : "nudged") +
-          ": it is constant, broadcast or a copy. Mark the buffer that the program goes on with"};
-  Say(note.message);
-  Keep(note);
 }
 
 std::string Session::CaptureOutputs(OpenCall& call, CallStatus status, ThreadState& thread) {
@@ -133,7 +97,7 @@ std::string Session::CaptureOutputs(OpenCall& call, CallStatus status, ThreadSta
   lock.unlock();
   waiting_outputs_ -= static_cast<int64_t>(outputs.size());
   if (outputs.empty() || status == CallStatus::kFailed) return frame;
-  const DeviceTimer::Pause pause(*timer_, thread, call);
+  const DeviceTimer::Pause pause(streams_.timer(), thread, call);
   for (const FieldMark& output : outputs) {
     if (abandoned_) break;
     // The last output goes out with the end of the call, which saves a write.

@@ -73,7 +73,7 @@ void Debugger::Start(std::string_view request) {
     throw Error("this program has loaded another release's recorder; run `stagescope doctor`");
   }
   auto debugger = std::make_unique<Debugger>();
-  if (!parts[0].empty()) debugger->at_ = CallSelector::Parse(FromHex(parts[0]));
+  if (!parts[0].empty()) debugger->at_.emplace(CallSelector::Parse(FromHex(parts[0])));
   debugger->watched_ = FromHex(parts[1]);
   debugger->traps_ = !parts[2].empty();
   debugger->recording_ = ParseNumber<uint32_t>(FromHex(parts[3])).value_or(0);
@@ -83,21 +83,16 @@ void Debugger::Start(std::string_view request) {
 
 void Debugger::Describe(OpenCall& call, const OpenCall* parent, const StageMark& mark,
                         uint32_t rank, uint32_t recording) {
-  const std::string meta = DescribeMeta(mark.meta);
   const Site site = mark.site();
   const std::string file = site.file.substr(site.file.rfind('/') + 1);
   call.debug.description =
       "{\"name\":" + JsonText(CallSelector{call.stage->path, call.number}.Text()) +
-      ",\"meta\":" + JsonText(meta) +
+      ",\"meta\":" + JsonText(DescribeMeta(mark.meta)) +
       ",\"site\":" + JsonText(file.empty() ? "" : file + ":" + std::to_string(site.line)) + "}";
   call.debug.may_be_chosen = recording_ == 0 || recording_ == recording;
   if (!at_ || has_chosen_ || !call.debug.may_be_chosen) return;
-  call.debug.is_chosen = call.Match(*at_, parent, mark.meta, rank) && !has_chosen_.exchange(true);
-  if (call.number != 0 && call.stage->path != at_->path) return;
-  const std::scoped_lock lock(mutex_);
-  paths_.insert(call.stage->path);
-  if (call.stage->path == at_->path)
-    candidate_ = call.Name() + (meta.empty() ? "" : " (" + meta + ")");
+  has_looked_ = true;
+  call.debug.is_chosen = at_->Matches(call, parent, mark.meta, rank) && !has_chosen_.exchange(true);
 }
 
 void Debugger::Choose(OpenCall& call) {
@@ -179,11 +174,7 @@ void Debugger::BeforeEnd(stagescope_call handle, CallStatus status) {
 }
 
 void Debugger::AtExit() {
-  const std::scoped_lock lock(mutex_);
-  if (!at_ || has_chosen_ || paths_.empty()) return;
-  Say("--at '" + at_->Text() + "' matched no call; " +
-      (candidate_.empty() ? DescribeNearest(at_->path, {paths_.begin(), paths_.end()})
-                          : "the last was " + candidate_));
+  if (has_looked_ && !has_chosen_) Say(at_->DescribeMiss("--at"));
 }
 
 }  // namespace stagescope

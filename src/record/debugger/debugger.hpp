@@ -3,11 +3,9 @@
 #include <atomic>
 #include <mutex>
 #include <optional>
-#include <set>
 #include <string>
 
-#include "base/selector.hpp"
-#include "record/open_call.hpp"
+#include "record/debugger/call_finder.hpp"
 
 namespace stagescope {
 
@@ -37,16 +35,15 @@ class Debugger {
   static void NoticeSwitchedOffTraps(const OpenCall& call);
 
   static inline Debugger* instance_ = nullptr;
-  std::optional<CallSelector> at_;
+  std::optional<CallFinder> at_;
   std::string watched_;
   bool traps_ = false;
   uint32_t recording_ = 0;
   std::atomic<bool> has_chosen_ = false;
+  std::atomic<bool> has_looked_ = false;
 
   std::mutex mutex_;
   size_t trapping_calls_ = 0;
-  std::set<std::string> paths_;
-  std::string candidate_;  // The latest call of the stage that is asked for.
 };
 
 }  // namespace stagescope

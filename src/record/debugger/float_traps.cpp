@@ -12,7 +12,7 @@
 #include <thread>
 
 #include "base/text.hpp"
-#include "record/session.hpp"
+#include "record/notices.hpp"
 
 namespace stagescope::float_traps {
 namespace {

@@ -24,19 +24,22 @@ std::string Describe(const FieldInfo& field, const Summary& summary, Family fami
 
 }  // namespace
 
-std::optional<SpecialWatch::Sighting> SpecialWatch::Look(const std::string& path,
-                                                         const FieldInfo& field,
-                                                         const CaptureEvent& event) {
-  if (!IsFloating(field.type)) return std::nullopt;
+void SpecialWatch::Look(const OpenCall& call, const FieldInfo& field, const CaptureEvent& event) {
+  if (!IsFloating(field.type)) return;
   const std::scoped_lock lock(mutex_);
   has_looked_ = true;
   std::optional<Sighting> sighting;
   for (const Family family : {kNanFamily, kInfFamily}) {
-    if (!settings_.stop_on[family] || wants_stop_) continue;
-    if (auto seen = LookAt(path, field, event, family)) sighting = std::move(seen);
-    wants_stop_ = sighting && sighting->stops;
+    if (!settings_.stop_on[family] || wants_stop_ || (sighting && sighting->stops)) continue;
+    if (auto seen = LookAt(call.stage->path, field, event, family)) sighting = std::move(seen);
   }
-  return sighting;
+  if (!sighting) return;
+  const std::string message = std::string(SideName(event.side)) + " " + Quoted(field.name) +
+                              " of " + call.Name() + " " + sighting->message;
+  Say(message);
+  if (!sighting->stops) return;
+  WriteEvent(writer_, Note{Note::Kind::kLiveFinding, "--stop-on", message});
+  wants_stop_ = true;
 }
 
 void SpecialWatch::Begin(const BeginEvent& event) {

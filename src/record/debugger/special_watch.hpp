@@ -8,7 +8,8 @@
 #include <tuple>
 #include <vector>
 
-#include "trace/events.hpp"
+#include "record/notices.hpp"
+#include "record/open_call.hpp"
 #include "trace/specials.hpp"
 
 namespace stagescope {
@@ -17,21 +18,20 @@ namespace stagescope {
 // alone and in bounded memory. Thread-safe.
 class SpecialWatch {
  public:
-  struct Sighting {
-    bool stops;
-    std::string message;  // It follows the name of the field.
-  };
-
-  explicit SpecialWatch(const RecordSettings& settings) : settings_(settings) {}
+  SpecialWatch(const RecordSettings& settings, TraceWriter& writer)
+      : settings_(settings), writer_(writer) {}
 
   void Begin(const BeginEvent& event);
-  std::optional<Sighting> Look(const std::string& path, const FieldInfo& field,
-                               const CaptureEvent& event);
+  void Look(const OpenCall& call, const FieldInfo& field, const CaptureEvent& event);
   void End(uint64_t call);
   [[nodiscard]] bool wants_stop() const { return wants_stop_; }
   [[nodiscard]] bool has_looked() const { return has_looked_; }
 
  private:
+  struct Sighting {
+    bool stops;
+    std::string message;  // It follows the name of the field.
+  };
   // Special cells that have been let pass.
   struct Accepted {
     std::string name;
@@ -54,6 +54,7 @@ class SpecialWatch {
                                             const Summary& summary, Family family) const;
 
   const RecordSettings& settings_;
+  TraceWriter& writer_;
   std::atomic<bool> wants_stop_ = false;
   std::atomic<bool> has_looked_ = false;
   std::mutex mutex_;

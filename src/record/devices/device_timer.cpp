@@ -46,8 +46,8 @@ Lane& DeviceTimer::LaneOf(Stream stream, const Track& track) {
   const auto clock = static_cast<size_t>(std::ranges::find(clocks_, track.clock) - clocks_.begin());
   if (clock == clocks_.size()) clocks_.push_back(track.clock);
   lane.definition =
-      writer_.Define(StreamName{static_cast<uint32_t>(clock), track.id,
-                                backend.LimitsOf(stream).device, backend.NameOf(stream)});
+      writer_->Define(StreamName{static_cast<uint32_t>(clock), track.id,
+                                 backend.LimitsOf(stream).device, backend.NameOf(stream)});
   lane.clock = track.clock;
   is_used_ = true;
   return lane;
@@ -97,7 +97,7 @@ std::optional<DeviceError> DeviceTimer::Collect(bool flushes) {
   std::erase_if(busy_, [](const Lane* lane) { return lane->waiting.empty(); });
   if (frames_.empty()) return fault;
   if (const uint64_t now = MonotonicNs(); flushes || now >= due_ns_) {
-    writer_.Append(std::exchange(frames_, {}));
+    writer_->Append(std::exchange(frames_, {}));
     due_ns_ = now + kLongestDelayNs;
   }
   return fault;

@@ -55,7 +55,8 @@ class DeviceTimer {
     std::map<Lane*, Stream> paused_;
   };
 
-  explicit DeviceTimer(TraceWriter& writer) : writer_(writer) {}
+  // Before the first lane.
+  void WriteTo(TraceWriter& writer) { writer_ = &writer; }
 
   // These throw DeviceError.
   Lane& LaneOf(Stream stream, const Track& track);
@@ -72,7 +73,7 @@ class DeviceTimer {
  private:
   void Take(Lane& lane, const Lane::Waiting& marker, int64_t ns);
 
-  TraceWriter& writer_;
+  TraceWriter* writer_ = nullptr;
   std::atomic<bool> is_used_ = false;
   std::mutex mutex_;
   std::vector<DeviceClock*> clocks_;

@@ -4,7 +4,7 @@
 
 #include "base/text.hpp"
 #include "device/shared_library.hpp"
-#include "record/session.hpp"
+#include "record/notices.hpp"
 
 namespace stagescope {
 namespace {

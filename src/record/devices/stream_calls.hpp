@@ -1,0 +1,26 @@
+#pragma once
+
+#include "record/devices/device_timer.hpp"
+#include "record/notices.hpp"
+
+namespace stagescope {
+
+// Puts a session's calls on streams, where it has them timed, and with `checks` checked.
+// Thread-safe. `now` is when the program asked.
+class StreamCalls {
+ public:
+  explicit StreamCalls(bool checks) : checks_(checks) {}
+
+  void Enter(OpenCall& call, Stream stream, bool is_recorded, ThreadState& thread, uint64_t now);
+  void Leave(OpenCall& call, ThreadState& thread, uint64_t now);
+  // Takes the device times that are ready, or with `waits` all of them.
+  void CollectTimes(bool waits);
+  DeviceTimer& timer() { return timer_; }
+
+ private:
+  const bool checks_;
+  DeviceTimer timer_;
+  Notices untimed_;
+};
+
+}  // namespace stagescope
