@@ -70,7 +70,7 @@ __attribute__((constructor)) void OnLoad() {
 __attribute__((destructor)) void OnExit() {
   if (Debugger::Get() != nullptr)
     AsGuest([](Recorder& /*recorder*/) { Debugger::Get()->AtExit(); });
-  if (ever_recorded) AsGuest([](Recorder& recorder) { recorder.CloseAtExit(); });
+  if (ever_recorded) AsGuest([](Recorder& recorder) { recorder.CloseAll(Ending::kFinished); });
 }
 
 }  // namespace

@@ -40,7 +40,7 @@ Summary CaptureArray(const FieldMark& field, const ChunkSink& keep, Buffer& scra
   const FieldInfo& info = field.info;
   const size_t size = SizeOf(info.type);
   const uint64_t bytes = info.bytes();
-  const bool dense = IsDense(info.shape, info.strides, info.order, static_cast<int64_t>(size));
+  const bool dense = field.is_dense();
   const auto address = reinterpret_cast<uintptr_t>(field.data);
   // What is stored is copied first: if another thread changed it between the hash and the write,
   // the trace would read as damaged.
@@ -70,7 +70,7 @@ Summary CaptureDeviceArray(const FieldMark& field, Stream stream, const ChunkSin
   const DeviceArray& array = field.device.value();
   Backend& backend = *BackendFor(array.api);
   if (const auto summary = keep ? std::nullopt : backend.Summarize(array, info)) return *summary;
-  if (!IsDense(info.shape, info.strides, info.order, static_cast<int64_t>(SizeOf(info.type)))) {
+  if (!field.is_dense()) {
     const HostCopy copy(array, stream, info);
     return CaptureArray({info, copy.data()}, keep, scratch);
   }

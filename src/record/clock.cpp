@@ -1,7 +1,6 @@
 #include "record/clock.hpp"
 
 #include <chrono>
-#include <string_view>
 
 #include "base/error.hpp"
 #include "base/file.hpp"

@@ -33,6 +33,9 @@ struct FieldMark {
   std::optional<DeviceArray> device;
   Stream producer;
 
+  [[nodiscard]] bool is_dense() const {
+    return IsDense(info.shape, info.strides, info.order, static_cast<int64_t>(SizeOf(info.type)));
+  }
   // A broadcast array has many cells in one place.
   [[nodiscard]] bool IsWritable() const;
 };

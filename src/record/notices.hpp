@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <mutex>
 #include <set>
 #include <string>
@@ -10,20 +12,28 @@
 namespace stagescope {
 
 // Prints "stagescope: MESSAGE" on standard error.
-void Say(const std::string& message);
+inline void Say(const std::string& message) {
+  const std::string line = "stagescope: " + message + "\n";
+  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, line.data(), line.size());
+}
 
 template <class Event>
-void WriteEvent(TraceWriter& writer, const Event& event) {
+std::string Framed(const Event& event) {
   std::string frame;
   AppendFrame(frame, event);
-  writer.Append(frame);
+  return frame;
 }
 
 // For what would otherwise be said at every call. Thread-safe.
 class Notices {
  public:
   // Says the message and returns true, unless the subject has come up before.
-  bool SayOnce(const std::string& subject, const std::string& message);
+  bool SayOnce(const std::string& subject, const std::string& message) {
+    const std::scoped_lock lock(mutex_);
+    const bool is_new = subjects_.insert(subject).second;
+    if (is_new) Say(message);
+    return is_new;
+  }
 
  private:
   std::mutex mutex_;

@@ -51,13 +51,10 @@ bool Connect() {
 
 }  // namespace
 
-bool ConnectToNvtxTool() {
+bool PushNvtxRange(const char* name) {
   static const bool connected = Connect();
+  if (connected) reinterpret_cast<int (*)(const char*)>(functions[nvtx::kCore][nvtx::kPushA])(name);
   return connected;
-}
-
-void PushNvtxRange(const char* name) {
-  reinterpret_cast<int (*)(const char*)>(functions[nvtx::kCore][nvtx::kPushA])(name);
 }
 
 void PopNvtxRange() { reinterpret_cast<int (*)()>(functions[nvtx::kCore][nvtx::kPop])(); }

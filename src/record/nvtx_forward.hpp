@@ -5,8 +5,7 @@
 namespace stagescope {
 
 // False, after saying so once, if there is no such tool.
-bool ConnectToNvtxTool();
-void PushNvtxRange(const char* name);
+bool PushNvtxRange(const char* name);
 void PopNvtxRange();
 
 }  // namespace stagescope

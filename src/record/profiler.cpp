@@ -5,17 +5,6 @@
 namespace stagescope {
 namespace {
 
-// This thread then holds the lock of the observers.
-thread_local bool inside_observer = false;
-
-struct ObserverLock {
-  explicit ObserverLock(Profiler& locked) : profiler(locked) { profiler.LockObservers(); }
-  ~ObserverLock() { profiler.UnlockObservers(); }
-  ObserverLock(const ObserverLock&) = delete;
-  ObserverLock& operator=(const ObserverLock&) = delete;
-  Profiler& profiler;
-};
-
 int64_t Between(uint64_t earlier, uint64_t later) {
   return std::max<int64_t>(static_cast<int64_t>(later - earlier), 0);
 }
@@ -119,40 +108,32 @@ std::vector<stagescope_times> Profiler::Read(bool reset) {
   return all;
 }
 
-void Profiler::LockObservers() {
-  if (!inside_observer) observers_mutex_.lock();
-}
-
-void Profiler::UnlockObservers() {
-  if (!inside_observer) observers_mutex_.unlock();
-}
-
 uint64_t Profiler::Observe(stagescope_times_callback callback, void* user) {
-  const ObserverLock lock(*this);
+  const std::scoped_lock lock(observers_mutex_);
   observers_.push_back({++last_observer_, callback, user});
   ++observer_count_;
   return last_observer_;
 }
 
 void Profiler::Unobserve(uint64_t observer) {
-  const ObserverLock lock(*this);
+  const std::scoped_lock lock(observers_mutex_);
   const auto found = std::ranges::find(observers_, observer, &Observer::id);
   if (found == observers_.end() || found->callback == nullptr) return;
   found->callback = nullptr;
   --observer_count_;
-  if (!inside_observer) observers_.erase(found);
+  if (!inside_observer_) observers_.erase(found);
 }
 
 void Profiler::Notify(const stagescope_times& times) {
-  if (observer_count_ == 0 || inside_observer) return;
+  if (observer_count_ == 0 || inside_observer_) return;
   const std::scoped_lock lock(observers_mutex_);
-  inside_observer = true;
+  inside_observer_ = true;
   // By position, since a callback may add an observer.
   for (size_t i = 0; i < observers_.size(); ++i) {
     const Observer observer = observers_[i];
     if (observer.callback != nullptr) observer.callback(&times, observer.user);
   }
-  inside_observer = false;
+  inside_observer_ = false;
   std::erase_if(observers_, [](const Observer& observer) { return observer.callback == nullptr; });
 }
 

@@ -44,8 +44,7 @@ class Profiler {
   void Notify(const stagescope_times& times);
 
   // Around fork.
-  void LockObservers();
-  void UnlockObservers();
+  auto& observers_mutex() { return observers_mutex_; }
   std::mutex& mutex() { return mutex_; }
 
  private:
@@ -61,7 +60,17 @@ class Profiler {
   std::deque<Totals> totals_;
   std::unordered_map<std::string_view, Totals*> by_path_;
 
-  std::mutex observers_mutex_;
+  static inline thread_local bool inside_observer_ = false;
+  // A thread that is inside an observer holds it already.
+  struct {
+    void lock() {
+      if (!inside_observer_) mutex.lock();
+    }
+    void unlock() {
+      if (!inside_observer_) mutex.unlock();
+    }
+    std::mutex mutex;
+  } observers_mutex_;
   std::vector<Observer> observers_;
   std::atomic<size_t> observer_count_ = 0;
   uint64_t last_observer_ = 0;

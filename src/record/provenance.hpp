@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstdint>
-
 #include "trace/events.hpp"
 #include "trace/job.hpp"
 

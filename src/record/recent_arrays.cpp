@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "record/notices.hpp"
+
 namespace stagescope {
 
 RecentArrays::RecentArrays(uint64_t calls)
@@ -52,9 +54,7 @@ void RecentArrays::WriteTo(TraceWriter& writer) {
       for (const auto& chunk : array) {
         values.chunks.push_back(writer.Store(chunk->hash, chunk->bytes));
       }
-      std::string frame;
-      AppendFrame(frame, values);
-      writer.Append(frame);
+      writer.Append(Framed(values));
     }
   };
   // The latest first, in case the disk has no room for all.

@@ -70,11 +70,9 @@ void Recorder::Start(const std::string& trace, Options options) {
   plan.name.run =
       RunTag(shared ? plan.job.id.value_or("") + ":" + std::to_string(starts_[plan.directory]++)
                     : NewRunId());
-  const bool off = plan.settings.level == Level::kOff;
   auto session = std::make_unique<Session>(std::move(plan));
   session->Open();
   started_ = session.release();
-  started_is_off_ = off;
   PublishState();
 }
 
@@ -87,8 +85,6 @@ std::string Recorder::Finish() {
   session->Shielded(nullptr, [&] { session->Close(Ending::kFinished); });
   return session->Failure();
 }
-
-void Recorder::CloseAtExit() { CloseAll(Ending::kFinished); }
 
 void Recorder::CloseAll(Ending ending) {
   std::unique_lock lock(mutex_);
@@ -125,8 +121,8 @@ void Recorder::ProfilingChanged() {
 }
 
 void Recorder::PublishState() {
-  Session* current = launched_;
-  if (started_ != nullptr) current = started_is_off_ ? nullptr : started_;
+  Session* current = started_ != nullptr ? started_ : launched_;
+  if (current != nullptr && current->settings().level == Level::kOff) current = nullptr;
   if (current == nullptr && traceless_ != nullptr &&
       (profiler_.active() || traceless_->forwards() || traceless_->settings().check_device ||
        Debugger::Get() != nullptr)) {
@@ -148,7 +144,7 @@ void Recorder::Stop(const std::string& message, int status) {
 // A child inherits no lock that another thread holds. Nor may it inherit the guard of a static that
 // is being initialised, so a mark's path has none.
 void Recorder::BeforeFork() {
-  profiler_.LockObservers();
+  profiler_.observers_mutex().lock();
   mutex_.lock();
   for (Session* session : {launched_, started_, traceless_}) {
     if (session != nullptr) session->BeforeFork();
@@ -177,7 +173,7 @@ void Recorder::AfterFork(bool in_child) {
     PublishState();
   }
   mutex_.unlock();
-  profiler_.UnlockObservers();
+  profiler_.observers_mutex().unlock();
 }
 
 }  // namespace stagescope

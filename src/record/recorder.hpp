@@ -23,7 +23,7 @@ class Recorder {
   void Start(const std::string& trace, Options options);
   // Returns what went wrong since Start, if anything did.
   std::string Finish();
-  void CloseAtExit();
+  void CloseAll(Ending ending);
 
   // For the variables that work without STAGESCOPE_TRACE. Throws Error.
   void FollowWithoutTrace(Options options);
@@ -51,7 +51,6 @@ class Recorder {
  private:
   Recorder();
   void PublishState();
-  void CloseAll(Ending ending);
   // Returns only if another thread is stopping the program already.
   void Stop(const std::string& message, int status);
 
@@ -70,7 +69,6 @@ class Recorder {
   Session* started_ = nullptr;    // By stagescope_start; while there is one, it is in force.
   Session* traceless_ = nullptr;  // For when there is neither.
   std::atomic<Session*> current_ = nullptr;
-  bool started_is_off_ = false;
   uint32_t recordings_ = 0;
   std::unordered_map<std::string, unsigned> starts_;
   Profiler profiler_;

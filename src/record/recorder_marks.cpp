@@ -87,8 +87,7 @@ Spot& Recorder::SpotOf(const StageMark& mark, const OpenCall* parent, ThreadStat
   const StageEntry* around = parent == nullptr ? nullptr : parent->stage;
   if (Spot* known = thread.spots.Find(around, mark.given)) return *known;
   const std::string path = (around == nullptr ? "" : around->path + "/") + mark.given.name;
-  Session& session = *thread.session;
-  Spot spot = session.Resolve(session.StageAt(path), mark.site(), profiler_.IsSelected(path));
+  Spot spot = thread.session->Resolve(path, mark.site(), profiler_.IsSelected(path));
   spot.totals = profiler_.TotalsOf(path);
   return thread.spots.Add(around, mark.given, std::move(spot));
 }
@@ -118,10 +117,7 @@ stagescope_call Recorder::Begin(const stagescope_stage* stage, std::optional<dou
     const bool nests = (mark.given.flags & STAGESCOPE_DETACHED) == 0 && !added;
     handle = thread.Commit(nests);
     profiler_.Begin(call, spot.totals, parent, own.start());
-    if (nests && session->forwards() && ConnectToNvtxTool()) {
-      PushNvtxRange(mark.given.name);
-      ++thread.forwarded;
-    }
+    if (nests && session->forwards() && PushNvtxRange(mark.given.name)) ++thread.forwarded;
     session->Begin(call, spot, parent, mark, thread, own.start());
   });
   return handle;

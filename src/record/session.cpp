@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "record/capture.hpp"
 #include "record/provenance.hpp"
 
 namespace stagescope {
@@ -21,10 +22,6 @@ Session::Session(SessionPlan plan)
 
 void Session::Open() {
   const std::scoped_lock lock(mutex_);
-  OpenLocked();
-}
-
-void Session::OpenLocked() {
   if (std::exchange(opened_, true)) return;
   const RecordSettings& settings = plan_.settings;
   if (settings.level == Level::kTime) Clock::UseCycleCounter();
@@ -45,8 +42,8 @@ void Session::OpenLocked() {
 }
 
 void Session::Admit(uint32_t& number, std::shared_ptr<TimeLog>& log) {
+  Open();
   const std::scoped_lock lock(mutex_);
-  OpenLocked();
   number = threads_++;
   if (!writer_ || plan_.settings.level != Level::kTime) return;
   // Under a size cap a whole batch might not fit where most of it would.
@@ -61,22 +58,17 @@ void Session::Leave(const std::shared_ptr<TimeLog>& log) {
   std::erase(logs_, log);
 }
 
-StageEntry& Session::StageAt(const std::string& path) {
+Spot Session::Resolve(const std::string& path, Site site, bool is_selected) {
   const std::scoped_lock lock(mutex_);
   const auto [entry, is_new] = stages_.try_emplace(path);
+  StageEntry& stage = entry->second;
   if (is_new) {
-    entry->second.path = path;
-    entry->second.kept = writer_ && plan_.settings.filter.KeepsStage(path);
+    stage.path = path;
+    stage.kept = writer_ && plan_.settings.filter.KeepsStage(path);
   }
-  return entry->second;
-}
-
-Spot Session::Resolve(StageEntry& stage, Site site, bool is_selected) const {
   // What the program selects for profiling must hide no field from a comparison.
-  const bool only_times = plan_.settings.level == Level::kTime;
-  return {.stage = &stage,
-          .recorded = stage.kept && (is_selected || !only_times),
-          .site = std::move(site)};
+  const bool is_wanted = is_selected || plan_.settings.level != Level::kTime;
+  return {.stage = &stage, .recorded = stage.kept && is_wanted, .site = std::move(site)};
 }
 
 // Not before a call needs it, so that a trace names no stage that --calls has left out.
@@ -120,9 +112,109 @@ void Session::Begin(OpenCall& call, Spot& spot, const OpenCall* parent, StageMar
                          .time_ns = SinceStart(now),
                          .meta = std::move(mark.meta)};
   call.id = call.recorded_id = event.call;
-  WriteEvent(*writer_, event);
+  writer_->Append(Framed(event));
   if (watch_) watch_->Begin(event);
   if (live_ && !call.work.added_ns) live_->Begin(event, spot.stage->path, spot.site);
+}
+
+void Session::Capture(OpenCall& call, int32_t role, const stagescope_field* field,
+                      ThreadState& thread) {
+  if (!Records(call) || plan_.settings.level < Level::kSummary) return;
+  FieldMark mark;
+  try {
+    mark = ReadFieldMark(field);
+  } catch (const DeviceError& error) {
+    DeviceReader::Blame(call, field->name, error);
+    return;
+  }
+  if (role < STAGESCOPE_AS_INPUT || role > STAGESCOPE_AS_OUTPUT_NOW) {
+    RefuseField(mark.info.name.c_str(), std::to_string(role) + " is not a stagescope_role");
+  }
+  if (const Filter& filter = plan_.settings.filter; filter.DropsFields()) {
+    const std::scoped_lock lock(mutex_);
+    field_names_.insert(mark.info.name);
+    if (!filter.KeepsField(mark.info.name)) return;
+  }
+  std::string frame;
+  if (role != STAGESCOPE_AS_OUTPUT) {
+    const DeviceTimer::Pause pause(streams_.timer(), thread, call);
+    AppendCapture(call, role == STAGESCOPE_AS_OUTPUT_NOW ? Side::kOutput : Side::kInput, mark,
+                  thread, frame);
+  }
+  // Under the call's lock, so that no capture can follow the call's end in the file.
+  const std::scoped_lock lock(call.mutex);
+  if (call.handle == 0) RefuseField(mark.info.name.c_str(), "its stage has ended");
+  writer_->Append(frame);
+  if (role == STAGESCOPE_AS_OUTPUT || role == STAGESCOPE_AS_INOUT) {
+    call.outputs.push_back(std::move(mark));
+    ++waiting_outputs_;
+  }
+}
+
+void Session::AppendCapture(const OpenCall& call, Side side, const FieldMark& field,
+                            ThreadState& thread, std::string& frames) {
+  const auto read = [&](const FieldMark& ready) {
+    return ReadField(call, side, ready, thread.scratch);
+  };
+  if (!field.device && (call.is_plain || !call.device.stream)) {
+    AppendFrame(frames, read(field));
+    return;
+  }
+  try {
+    const bool needs_values = live_ || (perturber_ && side == Side::kOutput);
+    const auto event = device_reader_->Read(call, side, field, needs_values, thread, read);
+    if (event) AppendFrame(frames, *event);
+  } catch (const DeviceError& error) {
+    DeviceReader::Blame(call, field.info.name.c_str(), error);
+  }
+}
+
+CaptureEvent Session::ReadField(const OpenCall& call, Side side, const FieldMark& field,
+                                Buffer& scratch) {
+  CaptureEvent event{.call = call.id, .side = side, .time_ns = Now(), .address = field.address};
+  event.field = writer_->Define(field.info);
+  RecentArrays::Array recent;
+  ChunkSink keep;
+  if (plan_.settings.level == Level::kFull) {
+    keep = [&](const Hash& hash, auto bytes) {
+      event.chunks.push_back(writer_->Store(hash, bytes));
+    };
+  } else if (recent_) {
+    keep = [&](const Hash& hash, auto bytes) { recent.push_back(recent_->Copy(hash, bytes)); };
+  }
+  event.summary = field.device ? CaptureDeviceArray(field, field.producer, keep, scratch)
+                               : CaptureArray(field, keep, scratch);
+  if (recent_) recent_->Add(call.id, std::move(recent));
+  if (watch_) watch_->Look(call, field.info, event);
+  const bool is_isolated = live_ && live_->Capture(event, field);
+  if (perturber_ && side == Side::kOutput)
+    perturber_->Perturb(call, field, is_isolated, scratch, event);
+  event.duration_ns = Now() - event.time_ns;
+  return event;
+}
+
+std::string Session::ReasonToStop() const {
+  if (live_ && live_->wants_stop()) return "stopped at the first finding";
+  if (!watch_ || !watch_->wants_stop()) return {};
+  return "stopped by --stop-on. Next: stagescope nan " + ShellWord(plan_.directory);
+}
+
+std::string Session::CaptureOutputs(OpenCall& call, CallStatus status, ThreadState& thread) {
+  std::string frame;
+  if (plan_.settings.level < Level::kSummary) return frame;
+  std::unique_lock lock(call.mutex);
+  const std::vector<FieldMark> outputs = std::exchange(call.outputs, {});
+  lock.unlock();
+  waiting_outputs_ -= static_cast<int64_t>(outputs.size());
+  if (outputs.empty() || status == CallStatus::kFailed) return frame;
+  const DeviceTimer::Pause pause(streams_.timer(), thread, call);
+  for (const FieldMark& output : outputs) {
+    if (abandoned_) break;
+    // The last output goes out with the end of the call, which saves a write.
+    writer_->Append(std::exchange(frame, {}));
+    Shielded(&call, [&] { AppendCapture(call, Side::kOutput, output, thread, frame); });
+  }
+  return frame;
 }
 
 void Session::End(OpenCall& call, CallStatus status, std::string frames, ThreadState& thread,
@@ -151,32 +243,31 @@ void Session::MarkIfIdle() {
 }
 
 void Session::FlushAll() {
-  std::unique_lock lock(mutex_);
-  const auto logs = logs_;
-  lock.unlock();
-  for (const auto& log : logs) log->Flush(*writer_);
+  const std::scoped_lock lock(mutex_);
+  for (const auto& log : logs_) log->Flush(*writer_);
+}
+
+void Session::Fail(const std::string& message) {
+  const std::scoped_lock lock(mutex_);
+  if (failure_.empty()) failure_ = message;
 }
 
 void Session::ReportMisuse(const std::string& message) {
-  std::unique_lock lock(mutex_);
-  OpenLocked();
-  if (failure_.empty()) failure_ = message;
+  Open();
+  Fail(message);
   const size_t earlier = misuses_++;
-  lock.unlock();
   if (earlier == kMostMisuseReports) Say("further mistakes in the marks are not listed");
   if (earlier >= kMostMisuseReports) return;
   Say(message);
   if (!writer_) return;
-  WriteEvent(*writer_, Note{.kind = Note::Kind::kMisuse, .message = message});
+  writer_->Append(Framed(Note{.kind = Note::Kind::kMisuse, .message = message}));
   MarkIfIdle();
 }
 
 void Session::KeepFailure(const Note& note) {
   if (failures_++ >= kMostFailures) return;
   Keep(note);
-  std::unique_lock lock(mutex_);
-  if (failure_.empty()) failure_ = note.Headline();
-  lock.unlock();
+  Fail(note.Headline());
   if (!writer_ || closed_) return;
   FlushAll();
   (void)streams_.timer().Collect(true);
@@ -190,39 +281,36 @@ void Session::Abandon(const std::exception& cause) {
   if (dynamic_cast<const SizeCapReached*>(&cause) == nullptr) failure_ = message;
 }
 
-std::vector<Note> Session::UnmatchedOptions(Ending ending) {
+void Session::ReportUnmatchedOptions(Ending ending) {
+  const auto report = [&](const std::string& option, const std::string& message) {
+    if (plan_.reports_unmatched && forked_from_ == nullptr) Say(message);
+    writer_->Append(Framed(Note{Note::Kind::kUnmatched, option, message}));
+  };
   const std::scoped_lock lock(mutex_);
   std::vector<std::string> paths;
-  paths.reserve(stages_.size());
-  for (const auto& [path, entry] : stages_) paths.push_back(path);
-  std::vector<Note> notes;
-  const RecordSettings& settings = plan_.settings;
-  for (auto& miss : settings.filter.Misses(paths, {field_names_.begin(), field_names_.end()})) {
-    notes.push_back({Note::Kind::kUnmatched, std::move(miss.option), std::move(miss.message)});
+  uint64_t most_calls = 0;
+  for (const auto& [path, entry] : stages_) {
+    paths.push_back(path);
+    if (entry.kept) most_calls = std::max(most_calls, entry.calls.load());
   }
-  if (const std::string& calls = settings.filter.text().calls; !calls.empty() && !has_calls_) {
-    uint64_t most = 0;
-    for (const auto& [path, entry] : stages_) {
-      most = std::max(most, entry.kept ? entry.calls.load() : 0);
-    }
-    notes.push_back({Note::Kind::kUnmatched, "--calls",
-                     "--calls " + Quoted(calls) + " matched no call; no stage ran more than " +
-                         std::to_string(most) + " times"});
+  const Filter& filter = plan_.settings.filter;
+  for (const auto& miss : filter.Misses(paths, {field_names_.begin(), field_names_.end()})) {
+    report(miss.option, miss.message);
+  }
+  if (const std::string& calls = filter.text().calls; !calls.empty() && !has_calls_) {
+    report("--calls", "--calls " + Quoted(calls) + " matched no call; no stage ran more than " +
+                          std::to_string(most_calls) + " times");
   }
   if (watch_ && !watch_->has_looked()) {
-    notes.push_back({Note::Kind::kUnmatched, "--stop-on",
-                     "--stop-on checked nothing: no floating-point field was recorded"});
+    report("--stop-on", "--stop-on checked nothing: no floating-point field was recorded");
   }
-  if (settings.check_device && !has_checked_) {
-    notes.push_back({Note::Kind::kUnmatched, "--check-device",
-                     "--check-device checked nothing: no launch went through a wrapper, and no "
-                     "stage was on a stream"});
+  if (plan_.settings.check_device && !has_checked_) {
+    report("--check-device",
+           "--check-device checked nothing: no launch went through a wrapper, and no "
+           "stage was on a stream");
   }
-  if (last_call_ && ending != Ending::kStopped) {
-    notes.push_back(
-        {Note::Kind::kUnmatched, "--stop-after", last_call_->DescribeMiss("--stop-after")});
-  }
-  return notes;
+  if (last_call_ && ending != Ending::kStopped)
+    report("--stop-after", last_call_->DescribeMiss("--stop-after"));
 }
 
 void Session::Close(Ending ending) {
@@ -237,16 +325,10 @@ void Session::Close(Ending ending) {
                  " of its outputs were never captured. End every stage before the program exits");
   }
   if (live_) live_->Close(ending == Ending::kFinished);
-  if (const std::scoped_lock lock(mutex_); live_ && live_->has_findings() && failure_.empty()) {
-    failure_ =
-        "the run does not agree with " + Quoted(plan_.settings.against) + ", as reported above";
+  if (live_ && live_->has_findings()) {
+    Fail("the run does not agree with " + Quoted(plan_.settings.against) + ", as reported above");
   }
-  std::string frames;
-  for (const Note& note : UnmatchedOptions(ending)) {
-    if (plan_.reports_unmatched && forked_from_ == nullptr) Say(note.message);
-    AppendFrame(frames, note);
-  }
-  writer_->Append(frames);
+  ReportUnmatchedOptions(ending);
   writer_->Close(ending, Now());
 }
 
@@ -273,10 +355,7 @@ Session* Session::AfterForkInChild() {
 }
 
 bool Session::DescendsFrom(const Session& other) const {
-  for (const Session* session = this; session != nullptr; session = session->forked_from_) {
-    if (session == &other) return true;
-  }
-  return false;
+  return this == &other || (forked_from_ != nullptr && forked_from_->DescendsFrom(other));
 }
 
 }  // namespace stagescope

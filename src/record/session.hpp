@@ -58,8 +58,7 @@ class Session {
   void Admit(uint32_t& number, std::shared_ptr<TimeLog>& log);
   void Leave(const std::shared_ptr<TimeLog>& log);
 
-  StageEntry& StageAt(const std::string& path);
-  [[nodiscard]] Spot Resolve(StageEntry& stage, Site site, bool is_selected) const;
+  [[nodiscard]] Spot Resolve(const std::string& path, Site site, bool is_selected);
   // `now` is when the program entered the stage.
   void Begin(OpenCall& call, Spot& spot, const OpenCall* parent, StageMark& mark,
              ThreadState& thread, uint64_t now);
@@ -76,7 +75,7 @@ class Session {
   void Keep(const Event& event) {
     Open();
     if (!writer_ || abandoned_ || closed_) return;
-    WriteEvent(*writer_, event);
+    writer_->Append(Framed(event));
     MarkIfIdle();
   }
   // Writes at once all that led up to it, since the program may be about to end.
@@ -116,14 +115,15 @@ class Session {
     return settings.level != Level::kTime || settings.stop_after || settings.check_device ||
            !settings.filter.text().calls.empty() || Debugger::Get() != nullptr;
   }
-  void OpenLocked();
   void Define(Spot& spot);
   void AppendCapture(const OpenCall& call, Side side, const FieldMark& field, ThreadState& thread,
                      std::string& frames);
   CaptureEvent ReadField(const OpenCall& call, Side side, const FieldMark& field, Buffer& scratch);
   void FlushAll();
   void MarkIfIdle();
-  std::vector<Note> UnmatchedOptions(Ending ending);
+  void ReportUnmatchedOptions(Ending ending);
+  // Only the first failure is kept.
+  void Fail(const std::string& message);
   [[nodiscard]] uint64_t SinceStart(uint64_t now) const { return now - std::min(now, started_ns_); }
   [[nodiscard]] uint64_t Now() const { return SinceStart(Clock::NowNs()); }
 
@@ -144,6 +144,7 @@ class Session {
   std::atomic<bool> closed_ = false;
   std::atomic<bool> abandoned_ = false;
   std::atomic<bool> has_checked_ = false;
+  std::atomic<uint64_t> misuses_ = 0;
   std::atomic<uint64_t> failures_ = 0;
   std::atomic<uint64_t> last_id_ = 0;
   std::atomic<int64_t> open_calls_ = 0;  // Counted only in a forked child.
@@ -157,7 +158,6 @@ class Session {
   std::unordered_map<std::string, StageEntry> stages_;
   std::set<std::string> field_names_;  // Kept only under --field.
   std::vector<std::shared_ptr<TimeLog>> logs_;
-  size_t misuses_ = 0;
   std::string failure_;
 };
 

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "base/limits.hpp"
+#include "record/notices.hpp"
 
 namespace stagescope {
 namespace {
@@ -72,9 +73,7 @@ void TimeLog::FlushLocked(TraceWriter& writer) {
   const BatchEvent batch{
       thread_, {reinterpret_cast<const char*>(unwritten_), static_cast<size_t>(end - unwritten_)}};
   unwritten_ = end;
-  std::string frame;
-  AppendFrame(frame, batch);
-  writer.Append(frame);
+  writer.Append(Framed(batch));
 }
 
 void TimeLog::Flush(TraceWriter& writer) {

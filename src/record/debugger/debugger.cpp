@@ -3,9 +3,6 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include <array>
-#include <filesystem>
-
 #include "base/file.hpp"
 #include "base/text.hpp"
 #include "record/debugger/debug_table.hpp"
@@ -26,14 +23,7 @@ std::string FromHex(std::string_view hex) {
   return bytes;
 }
 
-std::string JsonText(std::string_view text) {
-  std::string quoted = "\"";
-  for (const char c : Printable(text)) {
-    if (c == '"' || c == '\\') quoted += '\\';
-    quoted += c;
-  }
-  return quoted + '"';
-}
+std::string JsonText(std::string_view text) { return '"' + Escaped(Printable(text), "\"") + '"'; }
 
 std::string FieldLine(const FieldMark& mark, int32_t role) {
   const FieldInfo& field = mark.info;
@@ -63,6 +53,30 @@ bool IsTraced() {
 
 void StopAtTrap(int code) {
   StopInDebugger(DebugReason::kTrap, *trapping_call, static_cast<uint64_t>(code));
+}
+
+void Choose(OpenCall& call) {
+  if (!IsTraced()) {
+    Say(call.Name() + " is reached in process " + std::to_string(getpid()) +
+        ", which is a child of the one in gdb. Give `stagescope debug` that program itself");
+    call.debug.is_chosen = false;
+    return;
+  }
+  call.debug.is_followed = true;
+  StopInDebugger(DebugReason::kChosen, call);
+}
+
+// Runs `work` on the call, if it is open, and then has this thread trap as it should.
+template <class Work>
+void AtMark(stagescope_call handle, Work work) {
+  OpenCall* call = CallSlots::Find(handle);
+  if (call == nullptr) return;
+  const OpenCall* trapping = trapping_call;
+  if (trapping != nullptr && trapping->thread == call->thread && float_traps::IsSwitchedOff()) {
+    blind_spots |= kTrapsSwitchedOff;
+  }
+  AsGuest([&](Recorder& /*recorder*/) { work(*call); });
+  float_traps::CatchUp();
 }
 
 }  // namespace
@@ -95,28 +109,8 @@ void Debugger::Describe(OpenCall& call, const OpenCall* parent, const StageMark&
   call.debug.is_chosen = at_->Matches(call, parent, mark.meta, rank) && !has_chosen_.exchange(true);
 }
 
-void Debugger::Choose(OpenCall& call) {
-  if (!IsTraced()) {
-    Say(call.Name() + " is reached in process " + std::to_string(getpid()) +
-        ", which is a child of the one in gdb. Give `stagescope debug` that program itself");
-    call.debug.is_chosen = false;
-    return;
-  }
-  call.debug.is_followed = true;
-  StopInDebugger(DebugReason::kChosen, call);
-}
-
-void Debugger::NoticeSwitchedOffTraps(const OpenCall& call) {
-  const OpenCall* trapping = trapping_call;
-  if (trapping != nullptr && trapping->thread == call.thread && float_traps::IsSwitchedOff()) {
-    blind_spots |= kTrapsSwitchedOff;
-  }
-}
-
 void Debugger::AfterBegin(stagescope_call handle) {
-  OpenCall& call = *CallSlots::SlotOf(handle);
-  NoticeSwitchedOffTraps(call);
-  AsGuest([&](Recorder& /*recorder*/) {
+  AtMark(handle, [&](OpenCall& call) {
     if (DebuggerFollowsNext()) StopInDebugger(DebugReason::kEntry, call);
     // So that gdb knows that a stage has trapped, or the user that it is in another process.
     const bool is_first_to_trap = traps_ && !at_ && watched_.empty() && call.debug.may_be_chosen &&
@@ -131,46 +125,37 @@ void Debugger::AfterBegin(stagescope_call handle) {
     blind_spots = 0;
     float_traps::Begin(StopAtTrap);
   });
-  float_traps::CatchUp();
 }
 
 void Debugger::AfterMark(stagescope_call handle, int32_t role, const stagescope_field* field) {
-  OpenCall* call = CallSlots::Find(handle);
-  if (call == nullptr) return;
-  NoticeSwitchedOffTraps(*call);
-  AsGuest([&](Recorder& /*recorder*/) {
-    call->session->Shielded(call, [&] {
+  AtMark(handle, [&](OpenCall& call) {
+    call.session->Shielded(&call, [&] {
       const FieldMark mark = ReadFieldMark(field);
-      std::unique_lock lock(call->mutex);
-      call->debug.description += FieldLine(mark, role);
-      const uint64_t position = call->debug.fields++;
+      std::unique_lock lock(call.mutex);
+      call.debug.description += FieldLine(mark, role);
+      const uint64_t position = call.debug.fields++;
       lock.unlock();
-      if (!at_ && call->debug.may_be_chosen && Printable(mark.info.name) == watched_ &&
+      if (!at_ && call.debug.may_be_chosen && Printable(mark.info.name) == watched_ &&
           !has_chosen_.exchange(true)) {
-        Choose(*call);
+        Choose(call);
       }
-      if (call->debug.is_followed) StopInDebugger(DebugReason::kField, *call, position);
+      if (call.debug.is_followed) StopInDebugger(DebugReason::kField, call, position);
     });
   });
-  float_traps::CatchUp();
 }
 
 void Debugger::BeforeEnd(stagescope_call handle, CallStatus status) {
-  OpenCall* call = CallSlots::Find(handle);
-  if (call == nullptr) return;
-  NoticeSwitchedOffTraps(*call);
-  AsGuest([&](Recorder& /*recorder*/) {
-    if (call->work.device != DeviceUse::kNone) blind_spots |= kUsedDevice;
-    const uint64_t unseen = call->debug.traps ? blind_spots.load() : 0;
-    if (call->debug.traps) {
+  AtMark(handle, [&](OpenCall& call) {
+    if (call.work.device != DeviceUse::kNone) blind_spots |= kUsedDevice;
+    const uint64_t unseen = call.debug.traps ? blind_spots.load() : 0;
+    if (call.debug.traps) {
       const std::scoped_lock lock(mutex_);
       if (--trapping_calls_ == 0) float_traps::End();
     }
-    if (!call->debug.is_followed && unseen == 0) return;
-    StopInDebugger(DebugReason::kExit, *call,
+    if (!call.debug.is_followed && unseen == 0) return;
+    StopInDebugger(DebugReason::kExit, call,
                    unseen | (status == CallStatus::kFailed ? uint64_t{kFailed} : 0));
   });
-  float_traps::CatchUp();
 }
 
 void Debugger::AtExit() {

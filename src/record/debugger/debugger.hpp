@@ -30,10 +30,6 @@ class Debugger {
   void AtExit();
 
  private:
-  static void Choose(OpenCall& call);
-  // At each mark, before the thread is made to trap again.
-  static void NoticeSwitchedOffTraps(const OpenCall& call);
-
   static inline Debugger* instance_ = nullptr;
   std::optional<CallFinder> at_;
   std::string watched_;

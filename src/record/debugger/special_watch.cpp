@@ -38,7 +38,7 @@ void SpecialWatch::Look(const OpenCall& call, const FieldInfo& field, const Capt
                               " of " + call.Name() + " " + sighting->message;
   Say(message);
   if (!sighting->stops) return;
-  WriteEvent(writer_, Note{Note::Kind::kLiveFinding, "--stop-on", message});
+  writer_.Append(Framed(Note{Note::Kind::kLiveFinding, "--stop-on", message}));
   wants_stop_ = true;
 }
 

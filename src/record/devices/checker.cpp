@@ -63,24 +63,7 @@ std::string LibraryStatus(std::string_view signature, int status) {
   return LibraryStatusName(type, status);
 }
 
-// The launch beside what its device allows, and with `was_refused` what it is past.
-ReportRows RowsOfLaunch(const stagescope_launch_& launch, bool was_refused) {
-  ReportRows rows;
-  const auto limits = LimitsFor(launch);
-  if (limits && was_refused) {
-    for (const std::string& fault : LimitsPassed(launch, *limits))
-      rows.emplace_back(rows.empty() ? "cause" : "", fault);
-  }
-  AddLaunchRows(launch, rows);
-  if (limits) AddLimitRows(*limits, launch, rows);
-  return rows;
-}
-
 }  // namespace
-
-WaitingTime::WaitingTime(ThreadState& thread) : thread_(thread), start_(Clock::NowNs()) {}
-
-WaitingTime::~WaitingTime() { thread_.waited_ns += std::max(Clock::NowNs(), start_) - start_; }
 
 void NoteUseOf(Stream stream, ThreadState& thread) {
   bool is_timed = false;
@@ -117,21 +100,17 @@ std::string Checker::Text(Report report) {
   return Printable(report.headline) + RowsText(report.rows);
 }
 
-std::string Checker::Publish(const Report& report) {
-  std::string text;
+std::string Checker::Publish(Report report) {
   if (report.is_fault && has_fault_.exchange(true)) {
     // Whatever else it blamed would be misleading.
-    ReportRows rows;
-    std::ranges::copy_if(report.rows, std::back_inserter(rows), [](const auto& row) {
-      return std::string_view(row.first) == "noticed at";
-    });
-    text = Text({.headline = report.headline.substr(0, report.headline.find(':')) +
-                             ": the device has failed already, as reported above",
-                 .rows = rows,
-                 .lists_launches = false});
-  } else {
-    text = Text(report);
+    std::erase_if(report.rows,
+                  [](const auto& row) { return std::string_view(row.first) != "noticed at"; });
+    report.headline = report.headline.substr(0, report.headline.find(':')) +
+                      ": the device has failed already, as reported above";
+    report.lists_launches = false;
+    report.next.clear();
   }
+  std::string text = Text(report);
   const unsigned earlier = reports_++;
   if (earlier == kMostReports) Say("further failures are not listed");
   if (earlier < kMostReports) Say(text);
@@ -274,7 +253,7 @@ stagescope_outcome_ Checker::BeforeLaunch(stagescope_launch_& launch, int earlie
     SetInFlight("kernel", fault != 0
                               ? ""
                               : Text({.headline = "the program died while this kernel was running",
-                                      .rows = RowsOfLaunch(launch, false),
+                                      .rows = RowsOfLaunch(launch, LaunchDetail::kLimits),
                                       .lists_launches = false}));
   }
   if (fault != 0) return Fail(OfEarlierFault(StatusName(launch, fault), where));
@@ -302,7 +281,7 @@ stagescope_outcome_ Checker::AfterLaunch(const stagescope_launch_& launch, int s
         .rows = {{"launch", LaunchName(launch)}},
         .next = "stagescope devices"};
   } else if (status != 0) {
-    ReportRows rows = RowsOfLaunch(launch, true);
+    ReportRows rows = RowsOfLaunch(launch, LaunchDetail::kCauses);
     const bool has_cause = std::string_view(rows.front().first) == "cause";
     report = {.blame = "configuration",
               .headline = StatusName(launch, status) +
@@ -321,7 +300,7 @@ stagescope_outcome_ Checker::AfterLaunch(const stagescope_launch_& launch, int s
                       (waited_for_all_
                            ? ": this kernel failed as it ran"
                            : ": this kernel failed as it ran, or else work on another stream did"),
-          .rows = RowsOfLaunch(launch, false),
+          .rows = RowsOfLaunch(launch, LaunchDetail::kLimits),
           .is_fault = true};
     }
   }
@@ -343,8 +322,8 @@ stagescope_outcome_ Checker::AssertionFailed(const stagescope_place_& place,
 }
 
 void Checker::Print(const stagescope_place_& place, std::span<const stagescope_value_> values) {
-  const RemarkEvent::Kind kind = RemarkEvent::Kind::kPrint;
-  RemarkEvent remark{0, kind, PlaceText(place), NamedValues(SplitArguments(place.text), values)};
+  RemarkEvent remark{0, RemarkEvent::Kind::kPrint, PlaceText(place),
+                     NamedValues(SplitArguments(place.text), values)};
   ThreadState* thread = ThreadState::IfMade();
   const OpenCall* call = thread == nullptr ? nullptr : thread->Innermost();
   Say(Printable(remark.subject) + (call == nullptr ? "" : ", in " + call->Name()) + ": " +
@@ -356,9 +335,7 @@ void Checker::Print(const stagescope_place_& place, std::span<const stagescope_v
 }
 
 void Checker::PrintState() {
-  Report report{.headline = "the state of this thread"};
-  launches_.AddLatestRows(report.rows);
-  Say(Text(std::move(report)));
+  Say(Text({.headline = "the state of this thread", .rows = launches_.RowsOfLatest()}));
 }
 
 }  // namespace stagescope

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 
+#include "record/clock.hpp"
 #include "record/devices/launch_log.hpp"
 #include "record/thread_state.hpp"
 #include "trace/settings.hpp"
@@ -59,7 +60,7 @@ class Checker {
   Report OfEarlierFault(const std::string& status, const std::string& where);
   std::string Text(Report report);
   // Returns its text.
-  std::string Publish(const Report& report);
+  std::string Publish(Report report);
   stagescope_outcome_ Fail(const Report& report);
 
   std::atomic<FailureAction> action_ = FailureAction::kAbort;
@@ -80,14 +81,14 @@ void NoteUseOf(Stream stream, ThreadState& thread);
 // Counts a scope as time in which the recorder waited for a device.
 class WaitingTime {
  public:
-  explicit WaitingTime(ThreadState& thread);
-  ~WaitingTime();
+  explicit WaitingTime(ThreadState& thread) : thread_(thread) {}
+  ~WaitingTime() { thread_.waited_ns += std::max(Clock::NowNs(), start_) - start_; }
   WaitingTime(const WaitingTime&) = delete;
   WaitingTime& operator=(const WaitingTime&) = delete;
 
  private:
   ThreadState& thread_;
-  uint64_t start_;
+  uint64_t start_ = Clock::NowNs();
 };
 
 }  // namespace stagescope

@@ -1,5 +1,4 @@
 // The C interface of checks, launches and state.
-#include <cstring>
 #include <stagescope/checks.hpp>
 
 #include "record/devices/checker.hpp"

@@ -1,8 +1,11 @@
 #include "record/devices/device_timer.hpp"
 
 #include <algorithm>
+#include <chrono>
+#include <thread>
 
 #include "record/clock.hpp"
+#include "record/notices.hpp"
 
 namespace stagescope {
 
@@ -14,7 +17,7 @@ Stream StreamOf(const OpenCall& call, const ThreadState& thread) {
 
 DeviceTimer::Pause::Pause(DeviceTimer& timer, const ThreadState& thread, const OpenCall& call)
     : timer_(timer) {
-  if (!timer.is_used()) return;
+  if (!timer.is_used_) return;
   const auto pause = [&](const OpenCall& open) {
     const Stream stream = StreamOf(open, thread);
     Lane* lane = stream && open.session == call.session ? open.device.lane : nullptr;
@@ -103,14 +106,19 @@ std::optional<DeviceError> DeviceTimer::Collect(bool flushes) {
   return fault;
 }
 
-void DeviceTimer::GiveUp() {
-  const std::scoped_lock lock(mutex_);
-  for (Lane* lane : std::exchange(busy_, {})) lane->waiting.clear();
-}
-
-bool DeviceTimer::is_waiting() {
-  const std::scoped_lock lock(mutex_);
-  return !busy_.empty();
+std::optional<DeviceError> DeviceTimer::CollectAll() {
+  // A kernel that never ends must not keep the program from ending.
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(30);
+  for (std::optional<DeviceError> fault;;
+       std::this_thread::sleep_for(std::chrono::microseconds(100))) {
+    if (const auto found = Collect(true); !fault) fault = found;
+    const std::scoped_lock lock(mutex_);
+    if (!busy_.empty() && std::chrono::steady_clock::now() > deadline) {
+      Say("a device is still at work after 30 s, so the last calls have no device time");
+      for (Lane* lane : std::exchange(busy_, {})) lane->waiting.clear();
+    }
+    if (busy_.empty()) return fault;
+  }
 }
 
 }  // namespace stagescope

@@ -65,10 +65,8 @@ class DeviceTimer {
 
   // Reads the markers that have been passed, and never waits. It returns a fault that it ran into.
   [[nodiscard]] std::optional<DeviceError> Collect(bool flushes);
-  [[nodiscard]] bool is_used() const { return is_used_; }
-  [[nodiscard]] bool is_waiting();
-  // Forgets the markers that have not been passed.
-  void GiveUp();
+  // The same, but it waits for them all.
+  [[nodiscard]] std::optional<DeviceError> CollectAll();
 
  private:
   void Take(Lane& lane, const Lane::Waiting& marker, int64_t ns);

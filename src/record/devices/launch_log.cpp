@@ -91,48 +91,6 @@ void AddAxisFaults(const stagescope_launch_& launch, const LaunchLimits& limits,
   }
 }
 
-}  // namespace
-
-std::string RowsText(const ReportRows& rows) {
-  constexpr size_t kLabelWidth = 15;
-  std::string text;
-  for (const auto& [label, row] : rows) {
-    text += "\n  " + std::string(label) + std::string(kLabelWidth - std::strlen(label), ' ') +
-            Printable(row);
-  }
-  return text;
-}
-
-std::string PlaceText(const stagescope_place_& place) {
-  return std::string(place.file) + ":" + std::to_string(place.line) + " in " + place.function;
-}
-
-std::string LaunchName(const stagescope_launch_& launch) {
-  return KernelName(launch) + " at " + PlaceText(launch.place);
-}
-
-void AddLaunchRows(const stagescope_launch_& launch, ReportRows& rows) {
-  const Stream stream = StreamOfLaunch(launch);
-  const Backend* backend = BackendFor(stream.api);
-  rows.emplace_back("launch", LaunchName(launch));
-  rows.emplace_back("with", ShapeText(launch) + ", " + std::to_string(launch.shared_bytes) +
-                                " bytes of " + WordsOf(stream.api).shared +
-                                (backend == nullptr ? "" : ", on " + backend->NameOf(stream)));
-  if (launch.argument_count == 0) return;
-  rows.emplace_back("arguments", NamedValues(SplitArguments(launch.place.text),
-                                             {launch.arguments, launch.argument_count}));
-}
-
-std::optional<LaunchLimits> LimitsFor(const stagescope_launch_& launch) {
-  Backend* backend = BackendFor(ApiOf(launch));
-  if (backend == nullptr) return std::nullopt;
-  try {
-    return backend->LimitsOf(StreamOfLaunch(launch));
-  } catch (const DeviceError&) {
-    return std::nullopt;
-  }
-}
-
 void AddLimitRows(const LaunchLimits& limits, const stagescope_launch_& launch, ReportRows& rows) {
   const Words words = WordsOf(ApiOf(launch));
   const auto bytes = [&](uint64_t count) {
@@ -156,10 +114,9 @@ std::vector<std::string> LimitsPassed(const stagescope_launch_& launch,
                                       const LaunchLimits& limits) {
   if (launch.fault != nullptr) return {launch.fault};
   if (launch.bad_argument > 0) {
+    const stagescope_value_& argument = launch.arguments[launch.bad_argument - 1];
     return {"argument " + std::to_string(launch.bad_argument) + " was refused; it has " +
-            std::to_string(launch.arguments[launch.bad_argument - 1].count *
-                           launch.arguments[launch.bad_argument - 1].item_size) +
-            " bytes"};
+            std::to_string(argument.count * argument.item_size) + " bytes"};
   }
   const Words words = WordsOf(ApiOf(launch));
   std::vector<std::string> faults;
@@ -187,6 +144,53 @@ std::vector<std::string> LimitsPassed(const stagescope_launch_& launch,
         ", which cudaFuncSetAttribute can raise");
   }
   return faults;
+}
+
+}  // namespace
+
+std::string RowsText(const ReportRows& rows) {
+  constexpr size_t kLabelWidth = 15;
+  std::string text;
+  for (const auto& [label, row] : rows) {
+    text += "\n  " + std::string(label) + std::string(kLabelWidth - std::strlen(label), ' ') +
+            Printable(row);
+  }
+  return text;
+}
+
+std::string PlaceText(const stagescope_place_& place) {
+  return std::string(place.file) + ":" + std::to_string(place.line) + " in " + place.function;
+}
+
+std::string LaunchName(const stagescope_launch_& launch) {
+  return KernelName(launch) + " at " + PlaceText(launch.place);
+}
+
+ReportRows RowsOfLaunch(const stagescope_launch_& launch, LaunchDetail detail) {
+  const Stream stream = StreamOfLaunch(launch);
+  Backend* backend = BackendFor(stream.api);
+  ReportRows rows = {{"launch", LaunchName(launch)}};
+  rows.emplace_back("with", ShapeText(launch) + ", " + std::to_string(launch.shared_bytes) +
+                                " bytes of " + WordsOf(stream.api).shared +
+                                (backend == nullptr ? "" : ", on " + backend->NameOf(stream)));
+  if (launch.argument_count > 0) {
+    rows.emplace_back("arguments", NamedValues(SplitArguments(launch.place.text),
+                                               {launch.arguments, launch.argument_count}));
+  }
+  if (backend == nullptr || detail == LaunchDetail::kOwn) return rows;
+  LaunchLimits limits;
+  try {
+    limits = backend->LimitsOf(stream);
+  } catch (const DeviceError&) {
+    return rows;
+  }
+  AddLimitRows(limits, launch, rows);
+  if (detail != LaunchDetail::kCauses) return rows;
+  auto next = rows.begin();
+  for (const std::string& fault : LimitsPassed(launch, limits)) {
+    next = rows.emplace(next, next == rows.begin() ? "cause" : "", fault) + 1;
+  }
+  return rows;
 }
 
 void LaunchLog::Add(const stagescope_launch_& launch) {
@@ -226,14 +230,13 @@ void LaunchLog::AddRows(ReportRows& rows) {
   }
 }
 
-void LaunchLog::AddLatestRows(ReportRows& rows) {
+ReportRows LaunchLog::RowsOfLatest() {
   const std::scoped_lock lock(mutex_);
-  if (count_ == 0) return;
+  if (count_ == 0) return {};
   const stagescope_launch_& launch = Back(0).launch;
-  AddLaunchRows(launch, rows);
   // The program may have released the queue, through which OpenCL would be asked.
-  const auto limits = ApiOf(launch) == Api::kCuda ? LimitsFor(launch) : std::nullopt;
-  if (limits) AddLimitRows(*limits, launch, rows);
+  return RowsOfLaunch(launch,
+                      ApiOf(launch) == Api::kCuda ? LaunchDetail::kLimits : LaunchDetail::kOwn);
 }
 
 std::string LaunchLog::LatestOfThisThread() {

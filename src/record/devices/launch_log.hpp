@@ -2,7 +2,6 @@
 
 #include <array>
 #include <mutex>
-#include <optional>
 #include <stagescope/checks.hpp>
 #include <string>
 #include <utility>
@@ -24,13 +23,9 @@ inline Stream StreamOfLaunch(const stagescope_launch_& launch) {
 std::string PlaceText(const stagescope_place_& place);
 // "blur at blur.cu:42 in main"
 std::string LaunchName(const stagescope_launch_& launch);
-// Its sizes, stream and arguments.
-void AddLaunchRows(const stagescope_launch_& launch, ReportRows& rows);
-// None if the device cannot be asked.
-std::optional<LaunchLimits> LimitsFor(const stagescope_launch_& launch);
-void AddLimitRows(const LaunchLimits& limits, const stagescope_launch_& launch, ReportRows& rows);
-// A sentence for each limit that the launch is past.
-std::vector<std::string> LimitsPassed(const stagescope_launch_& launch, const LaunchLimits& limits);
+// Each adds to the last: its sizes and arguments, what its device allows, and what it is past.
+enum class LaunchDetail : uint8_t { kOwn, kLimits, kCauses };
+ReportRows RowsOfLaunch(const stagescope_launch_& launch, LaunchDetail detail);
 
 // The last launches, kept on the host since a failed device tells nothing. Thread-safe.
 class LaunchLog {
@@ -40,7 +35,7 @@ class LaunchLog {
   // The latest first.
   void AddRows(ReportRows& rows);
   // The latest in full, with its device's limits.
-  void AddLatestRows(ReportRows& rows);
+  ReportRows RowsOfLatest();
   // Empty if there has been none.
   std::string LatestOfThisThread();
 

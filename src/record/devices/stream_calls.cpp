@@ -1,17 +1,12 @@
 #include "record/devices/stream_calls.hpp"
 
-#include <chrono>
 #include <cstdlib>
-#include <thread>
 
 #include "record/devices/checker.hpp"
 #include "record/guest.hpp"
 
 namespace stagescope {
 namespace {
-
-// A kernel that never ends must not keep the program from ending.
-constexpr auto kLongestFinalWait = std::chrono::seconds(30);
 
 uint64_t ProgramNs(const ThreadState& thread, uint64_t now) {
   return now - thread.recorder_ns - thread.waited_ns;
@@ -72,12 +67,10 @@ void StreamCalls::Leave(OpenCall& call, ThreadState& thread, uint64_t now) {
     return;
   }
   try {
+    const uint64_t entered = call.device.program_ns_at_entry;
     const uint64_t enqueue_ns =
-        call.thread == &thread ? ProgramNs(thread, now) - call.device.program_ns_at_entry : 0;
-    if (lane != nullptr) {
-      timer_.Mark(*lane, stream, Lane::Point::kEnd, call.id,
-                  static_cast<uint64_t>(std::max<int64_t>(static_cast<int64_t>(enqueue_ns), 0)));
-    }
+        call.thread == &thread ? std::max(ProgramNs(thread, now), entered) - entered : 0;
+    if (lane != nullptr) timer_.Mark(*lane, stream, Lane::Point::kEnd, call.id, enqueue_ns);
   } catch (const DeviceError& error) {
     if (error.is_fault && !checks_) Checker::Instance().Noticed(error, "the end of " + call.Name());
   }
@@ -88,17 +81,9 @@ void StreamCalls::Leave(OpenCall& call, ThreadState& thread, uint64_t now) {
 }
 
 void StreamCalls::CollectTimes(bool waits) {
-  if (!timer_.is_used()) return;
-  const auto start = std::chrono::steady_clock::now();
-  for (;; std::this_thread::sleep_for(std::chrono::microseconds(100))) {
-    if (const auto fault = timer_.Collect(waits)) {
-      Checker::Instance().Noticed(*fault, "the reading of a stage's time");
-    }
-    if (!waits || !timer_.is_waiting()) return;
-    if (std::chrono::steady_clock::now() - start > kLongestFinalWait) break;
+  if (const auto fault = waits ? timer_.CollectAll() : timer_.Collect(false)) {
+    Checker::Instance().Noticed(*fault, "the reading of a stage's time");
   }
-  Say("a device is still at work after 30 s, so the last calls have no device time");
-  timer_.GiveUp();
 }
 
 }  // namespace stagescope

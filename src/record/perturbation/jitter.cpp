@@ -33,10 +33,6 @@ void NudgeCell(const FieldInfo& field, std::byte* cell, uint64_t seed) {
   }
 }
 
-bool IsDenseField(const FieldInfo& field) {
-  return IsDense(field.shape, field.strides, field.order, static_cast<int64_t>(SizeOf(field.type)));
-}
-
 Hash HashOfDense(const std::byte* data, size_t bytes) {
   std::vector<Hash> chunks;
   for (size_t offset = 0; offset < bytes; offset += kChunkBytes) {
@@ -56,7 +52,7 @@ void Jitter::Nudge(const FieldMark& field, uint64_t call, const Hash& hash, bool
     for (const Nudged& earlier : recent_) {
       if (earlier.call < call) continue;
       if (earlier.hash == hash) return;
-      const bool is_part = IsDenseField(info) && earlier.address >= field.address &&
+      const bool is_part = field.is_dense() && earlier.address >= field.address &&
                            earlier.address + earlier.bytes <= field.address + info.bytes();
       if (!is_part) continue;
       const std::byte* part = data + (earlier.address - field.address);
@@ -78,7 +74,7 @@ void Jitter::Nudge(const FieldMark& field, uint64_t call, const Hash& hash, bool
 void Jitter::Remember(const FieldMark& field, uint64_t call, const Hash& hash) {
   const std::scoped_lock lock(mutex_);
   if (recent_.size() == kMostRemembered) recent_.pop_front();
-  recent_.push_back({call, hash, IsDenseField(field.info) ? field.address : 0, field.info.bytes()});
+  recent_.push_back({call, hash, field.is_dense() ? field.address : 0, field.info.bytes()});
 }
 
 }  // namespace stagescope

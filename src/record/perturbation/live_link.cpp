@@ -21,32 +21,24 @@ const LiveHook* LoadHook() {
   return hook;
 }
 
-template <class Event>
-class Payload {
- public:
-  explicit Payload(const Event& event) { AppendFrame(frame_, event); }
-  operator LiveBytes() const {
-    return {frame_.data() + kFrameHeaderBytes, frame_.size() - kFrameHeaderBytes};
-  }
-
- private:
-  std::string frame_;
-};
+LiveBytes Payload(const std::string& frame) {
+  return {frame.data() + kFrameHeaderBytes, frame.size() - kFrameHeaderBytes};
+}
 
 }  // namespace
 
 LiveLink::LiveLink(const Origin& origin, const std::string& trace, bool judges, TraceWriter& writer)
     : writer_(writer), hook_(LoadHook()) {
-  Obey(hook_->open(&live_, Payload(origin), trace.c_str(), judges));
+  Obey(hook_->open(&live_, Payload(Framed(origin)), trace.c_str(), judges));
 }
 
 void LiveLink::Begin(const BeginEvent& event, const std::string& path, const Site& site) {
-  Obey(hook_->begin(live_, Payload(event), path.c_str(), Payload(site)));
+  Obey(hook_->begin(live_, Payload(Framed(event)), path.c_str(), Payload(Framed(site))));
 }
 
 bool LiveLink::Capture(const CaptureEvent& event, const FieldMark& field) {
-  return Obey(
-      hook_->capture(live_, Payload(event), Payload(field.info), field.data, field.IsWritable()));
+  return Obey(hook_->capture(live_, Payload(Framed(event)), Payload(Framed(field.info)), field.data,
+                             field.IsWritable()));
 }
 
 void LiveLink::End(uint64_t call) { Obey(hook_->end(live_, call)); }
