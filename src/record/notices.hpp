@@ -2,10 +2,10 @@
 
 #include <unistd.h>
 
-#include <mutex>
 #include <set>
 #include <string>
 
+#include "base/mutex.hpp"
 #include "trace/writer.hpp"
 
 // What the recorder tells the user and the trace.
@@ -29,15 +29,15 @@ class Notices {
  public:
   // Says the message and returns true, unless the subject has come up before.
   bool SayOnce(const std::string& subject, const std::string& message) {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     const bool is_new = subjects_.insert(subject).second;
     if (is_new) Say(message);
     return is_new;
   }
 
  private:
-  std::mutex mutex_;
-  std::set<std::string> subjects_;
+  Mutex mutex_;
+  std::set<std::string> subjects_ GUARDED_BY(mutex_);
 };
 
 }  // namespace stagescope

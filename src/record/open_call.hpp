@@ -24,7 +24,7 @@ struct StageEntry {
   std::string path;
   std::atomic<uint64_t> calls = 0;
   bool kept = false;
-  std::optional<uint32_t> definition;
+  std::optional<uint32_t> definition;  // Under the lock of its Session.
 };
 
 // A slot for a call that has begun and not ended. Slots are reused and never freed, so a stale

@@ -14,7 +14,7 @@ RecentArrays::RecentArrays(uint64_t calls)
 
 std::shared_ptr<const RecentArrays::Chunk> RecentArrays::Copy(const Hash& hash,
                                                               std::span<const std::byte> bytes) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (const auto known = chunks_.find(hash); known != chunks_.end()) return known->second;
   while (!ended_.empty() && bytes_ + bytes.size() > most_bytes_) DropOldest();
   bytes_ += bytes.size();
@@ -22,12 +22,12 @@ std::shared_ptr<const RecentArrays::Chunk> RecentArrays::Copy(const Hash& hash,
 }
 
 void RecentArrays::Add(uint64_t call, Array array) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   open_[call].push_back(std::move(array));
 }
 
 void RecentArrays::End(uint64_t call) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   auto arrays = open_.extract(call);
   if (!arrays) return;
   ended_.push_back(std::move(arrays.mapped()));
@@ -47,7 +47,7 @@ void RecentArrays::DropOldest() {
 }
 
 void RecentArrays::WriteTo(TraceWriter& writer) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto write = [&](const std::vector<Array>& arrays) {
     for (const Array& array : arrays) {
       ValuesEvent values;

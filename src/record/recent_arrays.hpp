@@ -3,11 +3,11 @@
 #include <deque>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <span>
 #include <unordered_map>
 #include <vector>
 
+#include "base/mutex.hpp"
 #include "trace/writer.hpp"
 
 namespace stagescope {
@@ -32,15 +32,15 @@ class RecentArrays {
   void WriteTo(TraceWriter& writer);
 
  private:
-  void DropOldest();
+  void DropOldest() REQUIRES(mutex_);
 
   uint64_t most_calls_;
   uint64_t most_bytes_;
-  std::mutex mutex_;
-  uint64_t bytes_ = 0;
-  std::unordered_map<Hash, std::shared_ptr<const Chunk>, HashHasher> chunks_;
-  std::map<uint64_t, std::vector<Array>> open_;
-  std::deque<std::vector<Array>> ended_;
+  Mutex mutex_;
+  uint64_t bytes_ GUARDED_BY(mutex_) = 0;
+  std::unordered_map<Hash, std::shared_ptr<const Chunk>, HashHasher> chunks_ GUARDED_BY(mutex_);
+  std::map<uint64_t, std::vector<Array>> open_ GUARDED_BY(mutex_);
+  std::deque<std::vector<Array>> ended_ GUARDED_BY(mutex_);
 };
 
 }  // namespace stagescope

@@ -49,14 +49,14 @@ void Recorder::RecordFromEnvironment(const std::string& trace) {
   plan.name.run = RunTag(run_id);
   plan.reports_unmatched = !run_id.starts_with(kLaunchedByRun);
   plan.judges = !run_id.starts_with(kLaunchedByCheck);
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   launched_ = new Session(std::move(plan));
   PublishState();
 }
 
 void Recorder::Start(const std::string& trace, Options options) {
   SessionPlan plan = MakePlan(trace, std::move(options));
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (started_ != nullptr) {
     throw Error("a recording is under way already; finish it before starting another");
   }
@@ -77,20 +77,20 @@ void Recorder::Start(const std::string& trace, Options options) {
 }
 
 std::string Recorder::Finish() {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   Session* session = std::exchange(started_, nullptr);
   PublishState();
-  lock.unlock();
+  lock.Unlock();
   if (session == nullptr) return "no recording was started";
   session->Shielded(nullptr, [&] { session->Close(Ending::kFinished); });
   return session->Failure();
 }
 
 void Recorder::CloseAll(Ending ending) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   const std::array sessions = {std::exchange(started_, nullptr), std::exchange(launched_, nullptr)};
   PublishState();
-  lock.unlock();
+  lock.Unlock();
   for (Session* session : sessions) {
     if (session != nullptr) session->Shielded(nullptr, [&] { session->Close(ending); });
   }
@@ -100,22 +100,22 @@ void Recorder::FollowWithoutTrace(Options options) {
   options["level"] = "time";
   RecordSettings settings = RecordSettings::Parse(std::move(options));
   if (settings.on_failure) Checker::Instance().ForceAction(*settings.on_failure);
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   traceless_ = new Session({.settings = std::move(settings), .job = DetectJob()});
   PublishState();
 }
 
 void Recorder::CollectDeviceTimes() {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   const std::array sessions = {started_, launched_};
-  lock.unlock();
+  lock.Unlock();
   for (Session* session : sessions) {
     if (session != nullptr) session->Shielded(nullptr, [&] { session->CollectDeviceTimes(true); });
   }
 }
 
 void Recorder::ProfilingChanged() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (traceless_ == nullptr) traceless_ = new Session({.settings = {.level = Level::kTime}});
   PublishState();
 }

@@ -2,10 +2,10 @@
 
 #include <stagescope/stagescope.h>
 
-#include <mutex>
 #include <string>
 #include <unordered_map>
 
+#include "base/mutex.hpp"
 #include "record/profiler.hpp"
 #include "record/session.hpp"
 
@@ -50,7 +50,7 @@ class Recorder {
 
  private:
   Recorder();
-  void PublishState();
+  void PublishState() REQUIRES(mutex_);
   // Returns only if another thread is stopping the program already.
   void Stop(const std::string& message, int status);
 
@@ -60,17 +60,18 @@ class Recorder {
   Spot& SpotOf(const StageMark& mark, const OpenCall* parent, ThreadState& thread);
   void Finish(OpenCall& call, CallStatus status, ThreadState& thread);
 
-  void BeforeFork();
-  void AfterFork(bool in_child);
+  void BeforeFork() NO_THREAD_SAFETY_ANALYSIS;
+  void AfterFork(bool in_child) NO_THREAD_SAFETY_ANALYSIS;
 
-  std::mutex mutex_;
+  Mutex mutex_;
   static inline std::atomic<uint64_t> epoch_ = 1;
-  Session* launched_ = nullptr;   // By STAGESCOPE_TRACE.
-  Session* started_ = nullptr;    // By stagescope_start; while there is one, it is in force.
-  Session* traceless_ = nullptr;  // For when there is neither.
+  Session* launched_ GUARDED_BY(mutex_) = nullptr;  // By STAGESCOPE_TRACE.
+  Session* started_ GUARDED_BY(mutex_) =
+      nullptr;  // By stagescope_start; while there is one, it is in force.
+  Session* traceless_ GUARDED_BY(mutex_) = nullptr;  // For when there is neither.
   std::atomic<Session*> current_ = nullptr;
-  uint32_t recordings_ = 0;
-  std::unordered_map<std::string, unsigned> starts_;
+  uint32_t recordings_ GUARDED_BY(mutex_) = 0;
+  std::unordered_map<std::string, unsigned> starts_ GUARDED_BY(mutex_);
   Profiler profiler_;
   std::atomic<void (*)()> flush_before_stop_ = nullptr;
 };

@@ -21,7 +21,7 @@ Session::Session(SessionPlan plan)
       streams_(plan_.settings.check_device) {}
 
 void Session::Open() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (std::exchange(opened_, true)) return;
   const RecordSettings& settings = plan_.settings;
   if (settings.level == Level::kTime) Clock::UseCycleCounter();
@@ -43,7 +43,7 @@ void Session::Open() {
 
 void Session::Admit(uint32_t& number, std::shared_ptr<TimeLog>& log) {
   Open();
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   number = threads_++;
   if (!writer_ || plan_.settings.level != Level::kTime) return;
   // Under a size cap a whole batch might not fit where most of it would.
@@ -54,12 +54,12 @@ void Session::Admit(uint32_t& number, std::shared_ptr<TimeLog>& log) {
 void Session::Leave(const std::shared_ptr<TimeLog>& log) {
   if (closed_) return;
   log->Flush(*writer_);
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   std::erase(logs_, log);
 }
 
 Spot Session::Resolve(const std::string& path, Site site, bool is_selected) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto [entry, is_new] = stages_.try_emplace(path);
   StageEntry& stage = entry->second;
   if (is_new) {
@@ -74,7 +74,7 @@ Spot Session::Resolve(const std::string& path, Site site, bool is_selected) {
 // Not before a call needs it, so that a trace names no stage that --calls has left out.
 void Session::Define(Spot& spot) {
   StageEntry& stage = *spot.stage;
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!stage.definition) stage.definition = writer_->Define(StageName{stage.path});
   spot.stage_definition = *stage.definition;
   spot.site_definition = writer_->Define(spot.site);
@@ -131,7 +131,7 @@ void Session::Capture(OpenCall& call, int32_t role, const stagescope_field* fiel
     RefuseField(mark.info.name.c_str(), std::to_string(role) + " is not a stagescope_role");
   }
   if (const Filter& filter = plan_.settings.filter; filter.DropsFields()) {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     field_names_.insert(mark.info.name);
     if (!filter.KeepsField(mark.info.name)) return;
   }
@@ -243,12 +243,12 @@ void Session::MarkIfIdle() {
 }
 
 void Session::FlushAll() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   for (const auto& log : logs_) log->Flush(*writer_);
 }
 
 void Session::Fail(const std::string& message) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (failure_.empty()) failure_ = message;
 }
 
@@ -277,7 +277,7 @@ void Session::Abandon(const std::exception& cause) {
   if (abandoned_.exchange(true)) return;
   const std::string message = std::string(cause.what()) + ". Recording stops here";
   Say(closed_ ? cause.what() : message + "; the program carries on");
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (dynamic_cast<const SizeCapReached*>(&cause) == nullptr) failure_ = message;
 }
 
@@ -286,7 +286,7 @@ void Session::ReportUnmatchedOptions(Ending ending) {
     if (plan_.reports_unmatched && forked_from_ == nullptr) Say(message);
     writer_->Append(Framed(Note{Note::Kind::kUnmatched, option, message}));
   };
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   std::vector<std::string> paths;
   uint64_t most_calls = 0;
   for (const auto& [path, entry] : stages_) {
@@ -316,9 +316,9 @@ void Session::ReportUnmatchedOptions(Ending ending) {
 void Session::Close(Ending ending) {
   CollectDeviceTimes(true);
   if (closed_.exchange(true) || abandoned_) return;
-  if (const std::scoped_lock lock(mutex_); !writer_) return;
+  if (const MutexLock lock(mutex_); !writer_) return;
   FlushAll();
-  if (const std::scoped_lock lock(mutex_); !logs_.empty()) logs_.clear();
+  if (const MutexLock lock(mutex_); !logs_.empty()) logs_.clear();
   if (recent_) recent_->WriteTo(*writer_);
   if (ending == Ending::kFinished && waiting_outputs_ > 0) {
     ReportMisuse("recording ended inside a stage, so " + std::to_string(waiting_outputs_) +
@@ -333,7 +333,7 @@ void Session::Close(Ending ending) {
 }
 
 std::string Session::Failure() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return failure_;
 }
 

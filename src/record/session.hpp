@@ -2,13 +2,13 @@
 
 #include <atomic>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
+#include "base/mutex.hpp"
 #include "record/clock.hpp"
 #include "record/debugger/debugger.hpp"
 #include "record/debugger/special_watch.hpp"
@@ -102,9 +102,9 @@ class Session {
 
   // Around fork: the first locks the session, and either of the others unlocks it. The child gets a
   // session of its own and never writes through this one, whose other locks may be held for good.
-  void BeforeFork();
+  void BeforeFork() NO_THREAD_SAFETY_ANALYSIS;
   void AfterForkInParent();
-  Session* AfterForkInChild();
+  Session* AfterForkInChild() NO_THREAD_SAFETY_ANALYSIS;
   // Whether this session was forked from `other`, so that the calls open there are around its own.
   [[nodiscard]] bool DescendsFrom(const Session& other) const;
 
@@ -150,15 +150,15 @@ class Session {
   std::atomic<int64_t> open_calls_ = 0;  // Counted only in a forked child.
   std::atomic<int64_t> waiting_outputs_ = 0;
 
-  std::mutex mutex_;
-  bool opened_ = false;
-  bool has_calls_ = false;
-  uint32_t forks_ = 0;
-  uint32_t threads_ = 0;
-  std::unordered_map<std::string, StageEntry> stages_;
-  std::set<std::string> field_names_;  // Kept only under --field.
-  std::vector<std::shared_ptr<TimeLog>> logs_;
-  std::string failure_;
+  Mutex mutex_;
+  bool opened_ GUARDED_BY(mutex_) = false;
+  bool has_calls_ GUARDED_BY(mutex_) = false;
+  uint32_t forks_ GUARDED_BY(mutex_) = 0;
+  uint32_t threads_ GUARDED_BY(mutex_) = 0;
+  std::unordered_map<std::string, StageEntry> stages_ GUARDED_BY(mutex_);
+  std::set<std::string> field_names_ GUARDED_BY(mutex_);  // Kept only under --field.
+  std::vector<std::shared_ptr<TimeLog>> logs_ GUARDED_BY(mutex_);
+  std::string failure_ GUARDED_BY(mutex_);
 };
 
 }  // namespace stagescope

@@ -8,7 +8,7 @@ bool CallFinder::Matches(OpenCall& call, const OpenCall* parent, std::span<const
                          uint32_t rank) {
   const bool is_candidate = call.stage->path == selector_.path;
   if (is_candidate || call.number == 0) {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     paths_.insert(call.stage->path);
     if (is_candidate)
       candidate_ = call.Name() + (meta.empty() ? "" : " (" + DescribeMeta(meta) + ")");
@@ -26,7 +26,7 @@ bool CallFinder::Matches(OpenCall& call, const OpenCall* parent, std::span<const
 }
 
 std::string CallFinder::DescribeMiss(const std::string& option) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return option + " '" + selector_.Text() + "' matched no call; " +
          (candidate_.empty() ? DescribeNearest(selector_.path, {paths_.begin(), paths_.end()})
                              : "the last was " + candidate_);

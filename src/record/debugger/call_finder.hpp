@@ -1,9 +1,9 @@
 #pragma once
 
-#include <mutex>
 #include <set>
 #include <string>
 
+#include "base/mutex.hpp"
 #include "base/selector.hpp"
 #include "record/open_call.hpp"
 
@@ -22,9 +22,9 @@ class CallFinder {
 
  private:
   const CallSelector selector_;
-  std::mutex mutex_;
-  std::set<std::string> paths_;
-  std::string candidate_;  // The latest call of the stage that is asked for.
+  Mutex mutex_;
+  std::set<std::string> paths_ GUARDED_BY(mutex_);
+  std::string candidate_ GUARDED_BY(mutex_);  // The latest call of the stage that is asked for.
 };
 
 }  // namespace stagescope

@@ -118,7 +118,7 @@ void Debugger::AfterBegin(stagescope_call handle) {
     if (call.debug.is_chosen || is_first_to_trap) Choose(call);
     const bool is_wanted = at_ ? call.debug.is_chosen : call.depth == 0 && call.debug.may_be_chosen;
     if (!traps_ || !is_wanted || !IsTraced()) return;
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     call.debug.traps = true;
     trapping_call = &call;
     if (trapping_calls_++ > 0) return;
@@ -149,7 +149,7 @@ void Debugger::BeforeEnd(stagescope_call handle, CallStatus status) {
     if (call.work.device != DeviceUse::kNone) blind_spots |= kUsedDevice;
     const uint64_t unseen = call.debug.traps ? blind_spots.load() : 0;
     if (call.debug.traps) {
-      const std::scoped_lock lock(mutex_);
+      const MutexLock lock(mutex_);
       if (--trapping_calls_ == 0) float_traps::End();
     }
     if (!call.debug.is_followed && unseen == 0) return;

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <atomic>
-#include <mutex>
 #include <optional>
 #include <string>
 
+#include "base/mutex.hpp"
 #include "record/debugger/call_finder.hpp"
 
 namespace stagescope {
@@ -38,8 +38,8 @@ class Debugger {
   std::atomic<bool> has_chosen_ = false;
   std::atomic<bool> has_looked_ = false;
 
-  std::mutex mutex_;
-  size_t trapping_calls_ = 0;
+  Mutex mutex_;
+  size_t trapping_calls_ GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace stagescope

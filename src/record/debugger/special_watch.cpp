@@ -26,7 +26,7 @@ std::string Describe(const FieldInfo& field, const Summary& summary, Family fami
 
 void SpecialWatch::Look(const OpenCall& call, const FieldInfo& field, const CaptureEvent& event) {
   if (!IsFloating(field.type)) return;
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   has_looked_ = true;
   std::optional<Sighting> sighting;
   for (const Family family : {kNanFamily, kInfFamily}) {
@@ -43,13 +43,13 @@ void SpecialWatch::Look(const OpenCall& call, const FieldInfo& field, const Capt
 }
 
 void SpecialWatch::Begin(const BeginEvent& event) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto parent = open_.find(event.parent);
   open_[event.call].part = PartOf(event.meta) ^ (parent == open_.end() ? 0 : parent->second.part);
 }
 
 void SpecialWatch::End(uint64_t call) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   open_.erase(call);
 }
 

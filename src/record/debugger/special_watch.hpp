@@ -2,12 +2,12 @@
 
 #include <atomic>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <tuple>
 #include <vector>
 
+#include "base/mutex.hpp"
 #include "record/notices.hpp"
 #include "record/open_call.hpp"
 #include "trace/specials.hpp"
@@ -47,9 +47,10 @@ class SpecialWatch {
   using Key = std::tuple<std::string, uint64_t, uint64_t, Family>;
 
   std::optional<Sighting> LookAt(const std::string& path, const FieldInfo& field,
-                                 const CaptureEvent& event, Family family);
+                                 const CaptureEvent& event, Family family) REQUIRES(mutex_);
   // Whether they are the cells of the call's inputs, or of a whole array under another name.
-  [[nodiscard]] bool IsHandedOn(const Accepted& now, const CaptureEvent& event) const;
+  [[nodiscard]] bool IsHandedOn(const Accepted& now, const CaptureEvent& event) const
+      REQUIRES(mutex_);
   [[nodiscard]] Expectations::Scope ScopeOf(const std::string& path, const FieldInfo& field,
                                             const Summary& summary, Family family) const;
 
@@ -57,10 +58,10 @@ class SpecialWatch {
   TraceWriter& writer_;
   std::atomic<bool> wants_stop_ = false;
   std::atomic<bool> has_looked_ = false;
-  std::mutex mutex_;
-  std::map<Key, uint64_t> allowed_;                            // The most cells of each field.
-  std::map<std::pair<std::string, Family>, Accepted> latest_;  // By name.
-  std::map<uint64_t, OpenState> open_;
+  Mutex mutex_;
+  std::map<Key, uint64_t> allowed_ GUARDED_BY(mutex_);  // The most cells of each field.
+  std::map<std::pair<std::string, Family>, Accepted> latest_ GUARDED_BY(mutex_);  // By name.
+  std::map<uint64_t, OpenState> open_ GUARDED_BY(mutex_);
 };
 
 }  // namespace stagescope

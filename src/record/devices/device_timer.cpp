@@ -42,7 +42,7 @@ DeviceTimer::Pause::~Pause() {
 }
 
 Lane& DeviceTimer::LaneOf(Stream stream, const Track& track) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   Lane& lane = lanes_[{track.clock, track.id}];
   if (lane.clock != nullptr) return lane;
   Backend& backend = *BackendFor(stream.api);
@@ -59,7 +59,7 @@ Lane& DeviceTimer::LaneOf(Stream stream, const Track& track) {
 void DeviceTimer::Mark(Lane& lane, Stream stream, Lane::Point point, uint64_t call,
                        uint64_t enqueue_ns) {
   // Under the lock, so that the list is in the stream's order.
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   lane.waiting.push_back({lane.clock->Mark(stream), point, call, enqueue_ns});
   if (lane.waiting.size() == 1) busy_.push_back(&lane);
 }
@@ -84,7 +84,7 @@ std::optional<DeviceError> DeviceTimer::Collect(bool flushes) {
   constexpr uint64_t kLongestDelayNs = 5'000'000;
   std::optional<DeviceError> fault;
   if (!is_used_) return fault;
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   for (Lane* lane : busy_) {
     for (; !lane->waiting.empty(); lane->waiting.pop_front()) {
       try {
@@ -112,7 +112,7 @@ std::optional<DeviceError> DeviceTimer::CollectAll() {
   for (std::optional<DeviceError> fault;;
        std::this_thread::sleep_for(std::chrono::microseconds(100))) {
     if (const auto found = Collect(true); !fault) fault = found;
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     if (!busy_.empty() && std::chrono::steady_clock::now() > deadline) {
       Say("a device is still at work after 30 s, so the last calls have no device time");
       for (Lane* lane : std::exchange(busy_, {})) lane->waiting.clear();

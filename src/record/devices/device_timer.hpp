@@ -3,10 +3,10 @@
 #include <atomic>
 #include <list>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <vector>
 
+#include "base/mutex.hpp"
 #include "device/backend.hpp"
 #include "record/thread_state.hpp"
 #include "trace/writer.hpp"
@@ -69,16 +69,16 @@ class DeviceTimer {
   [[nodiscard]] std::optional<DeviceError> CollectAll();
 
  private:
-  void Take(Lane& lane, const Lane::Waiting& marker, int64_t ns);
+  void Take(Lane& lane, const Lane::Waiting& marker, int64_t ns) REQUIRES(mutex_);
 
   TraceWriter* writer_ = nullptr;
   std::atomic<bool> is_used_ = false;
-  std::mutex mutex_;
-  std::vector<DeviceClock*> clocks_;
-  std::map<std::pair<DeviceClock*, uint64_t>, Lane> lanes_;
-  std::vector<Lane*> busy_;
-  std::string frames_;
-  uint64_t due_ns_ = 0;
+  Mutex mutex_;
+  std::vector<DeviceClock*> clocks_ GUARDED_BY(mutex_);
+  std::map<std::pair<DeviceClock*, uint64_t>, Lane> lanes_ GUARDED_BY(mutex_);
+  std::vector<Lane*> busy_ GUARDED_BY(mutex_);
+  std::string frames_ GUARDED_BY(mutex_);
+  uint64_t due_ns_ GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace stagescope

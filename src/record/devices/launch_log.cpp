@@ -194,7 +194,7 @@ ReportRows RowsOfLaunch(const stagescope_launch_& launch, LaunchDetail detail) {
 }
 
 void LaunchLog::Add(const stagescope_launch_& launch) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   Entry& entry = entries_[count_++ % entries_.size()];
   entry.launch = launch;
   entry.thread = __builtin_thread_pointer();
@@ -219,7 +219,7 @@ void LaunchLog::Add(const stagescope_launch_& launch) {
 }
 
 void LaunchLog::AddRows(ReportRows& rows) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   for (uint64_t age = 0; age < std::min<uint64_t>(count_, entries_.size()); ++age) {
     const stagescope_launch_& launch = Back(age).launch;
     const std::string arguments = NamedValues({}, {launch.arguments, launch.argument_count});
@@ -231,7 +231,7 @@ void LaunchLog::AddRows(ReportRows& rows) {
 }
 
 ReportRows LaunchLog::RowsOfLatest() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (count_ == 0) return {};
   const stagescope_launch_& launch = Back(0).launch;
   // The program may have released the queue, through which OpenCL would be asked.
@@ -240,7 +240,7 @@ ReportRows LaunchLog::RowsOfLatest() {
 }
 
 std::string LaunchLog::LatestOfThisThread() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   for (uint64_t age = 0; age < std::min<uint64_t>(count_, entries_.size()); ++age) {
     if (Back(age).thread == __builtin_thread_pointer()) return LaunchName(Back(age).launch);
   }

@@ -1,12 +1,12 @@
 #pragma once
 
 #include <array>
-#include <mutex>
 #include <stagescope/checks.hpp>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "base/mutex.hpp"
 #include "device/backend.hpp"
 
 namespace stagescope {
@@ -50,13 +50,13 @@ class LaunchLog {
     std::vector<std::byte> bytes;
   };
 
-  [[nodiscard]] const Entry& Back(uint64_t age) const {
+  [[nodiscard]] const Entry& Back(uint64_t age) const REQUIRES(mutex_) {
     return entries_[(count_ - 1 - age) % entries_.size()];
   }
 
-  std::mutex mutex_;
-  std::array<Entry, 8> entries_;
-  uint64_t count_ = 0;
+  Mutex mutex_;
+  std::array<Entry, 8> entries_ GUARDED_BY(mutex_);
+  uint64_t count_ GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace stagescope

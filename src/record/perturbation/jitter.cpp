@@ -48,7 +48,7 @@ void Jitter::Nudge(const FieldMark& field, uint64_t call, const Hash& hash, bool
   auto* data = const_cast<std::byte*>(field.data);
   std::vector<std::pair<const std::byte*, const std::byte*>> done;
   if (!afresh) {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     for (const Nudged& earlier : recent_) {
       if (earlier.call < call) continue;
       if (earlier.hash == hash) return;
@@ -72,7 +72,7 @@ void Jitter::Nudge(const FieldMark& field, uint64_t call, const Hash& hash, bool
 }
 
 void Jitter::Remember(const FieldMark& field, uint64_t call, const Hash& hash) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (recent_.size() == kMostRemembered) recent_.pop_front();
   recent_.push_back({call, hash, field.is_dense() ? field.address : 0, field.info.bytes()});
 }

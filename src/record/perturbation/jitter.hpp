@@ -1,8 +1,8 @@
 #pragma once
 
 #include <deque>
-#include <mutex>
 
+#include "base/mutex.hpp"
 #include "record/marks.hpp"
 
 namespace stagescope {
@@ -28,8 +28,8 @@ class Jitter {
   };
 
   uint64_t seed_;
-  std::mutex mutex_;
-  std::deque<Nudged> recent_;
+  Mutex mutex_;
+  std::deque<Nudged> recent_ GUARDED_BY(mutex_);
 };
 
 }  // namespace stagescope
