@@ -160,6 +160,20 @@ def test_settings_apply_at_once_and_diff_reads_what_is_saved(page, trace):
     assert diff_json(a, b)["verdict"] == "equivalent"
 
 
+def test_a_key_works_from_the_moment_that_a_finding_is_in_the_page(page, trace):
+    x = noise(6, 6)
+    pair = [trace([("s", {}, {"u": x + shift, "v": 2 * x + shift})]) for shift in (0, 1)]
+    # An observer runs before the browser paints, and so before any user could press a key.
+    page.add_init_script("""new MutationObserver((_, observer) => {
+        if (!document.body?.innerText.includes("Finding 1 of 2")) return;
+        observer.disconnect();
+        document.body.dispatchEvent(new KeyboardEvent("keydown", {key: "n", bubbles: true}));
+    }).observe(document, {childList: true, subtree: true, characterData: true})""")
+    with viewer(*pair) as address:
+        page.goto(address)
+        expect(card(page, "Finding 2 of 2")).to_contain_text("output v")
+
+
 def test_special_cells_are_distinct_and_a_growing_trace_is_followed(page):
     x = np.arange(10.0).reshape(2, 5)
     with ss.record("t"):

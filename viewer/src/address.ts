@@ -1,5 +1,5 @@
 // The address holds the view, so that a link reopens it.
-import { useEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import type { Place } from "./answers";
 
 export type Parameters = Record<string, string | number | undefined>;
@@ -34,7 +34,7 @@ export function go(changes: Parameters): void {
 
 export function useAddress(): Address {
   const [address, setAddress] = useState(current);
-  useEffect(() => {
+  useLayoutEffect(() => {
     listeners.add(setAddress);
     setAddress(current);
     return () => listeners.delete(setAddress);

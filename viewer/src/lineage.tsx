@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import { useEffect, useRef } from "preact/hooks";
+import { useLayoutEffect, useRef } from "preact/hooks";
 import { go, placeKeys, select, useAddress } from "./address";
 import type { Answers, Place } from "./answers";
 import { Awaited, Card, Choice, printable, SIGNS, title } from "./parts";
@@ -13,7 +13,7 @@ function inPixels(sizes: Record<string, number>): Record<string, string> {
 
 function Graph({ nodes, links, is_cut }: Answers["lineage"]): JSX.Element {
   const start = useRef<HTMLButtonElement>(null);
-  useEffect(() => {
+  useLayoutEffect(() => {
     if (nodes.length > 0) start.current?.scrollIntoView({ block: "nearest", inline: "center" });
   }, [nodes]);
   const lowest = Math.min(...nodes.map((node) => node.level));

@@ -1,6 +1,6 @@
 import "./style.css";
 import { type JSX, render } from "preact";
-import { useEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import { go, isSame, placeIn, select, useAddress } from "./address";
 import type { Answers, Place } from "./answers";
 import { FieldView } from "./field";
@@ -24,7 +24,7 @@ function useWatchedState(): { state?: State; failure?: string; refresh: () => vo
   const { reference, run } = useAddress();
   const [latest, setLatest] = useState<{ state?: State; failure?: string }>({});
   const [round, setRound] = useState(0);
-  useEffect(() => {
+  useLayoutEffect(() => {
     let isCurrent = true;
     const take = (result: typeof latest): void => {
       if (!isCurrent) return;
@@ -50,7 +50,8 @@ function useKeys(summary: Summary | undefined, place: Place | undefined): (step:
     const next = findings.at(at < 0 ? 0 : (at + step) % findings.length);
     if (next) select(next);
   };
-  useEffect(() => {
+  // Before the page is painted, so that a key acts on what is shown.
+  useLayoutEffect(() => {
     const onKey = (event: KeyboardEvent): void => {
       const isTyping = (event.target as Element).matches(
         "textarea, select, input:not([type=range], [type=checkbox])",
