@@ -174,6 +174,23 @@ def test_a_key_works_from_the_moment_that_a_finding_is_in_the_page(page, trace):
         expect(card(page, "Finding 2 of 2")).to_contain_text("output v")
 
 
+def test_plots_are_labelled_and_a_point_leads_to_its_call(page, trace):
+    x = noise(6, 6)
+    a, b = (trace([("s", {}, {"u": x + i + (i == bug)}) for i in range(4)]) for bug in (None, 2))
+    with viewer(a, b) as address:
+        page.goto(address)
+        points = page.get_by_role("img", name="error against call").locator("circle")
+        expect(points.nth(2)).to_have_attribute("data-verdict", re.compile("wrong|suspect"))
+        points.nth(1).click()
+        expect(page).to_have_url(re.compile("call=1"))
+        points.nth(2).click()
+        press(page, "Open this field")
+        expect(page.get_by_role("img", name="line plot")).to_be_visible()
+        bars = page.get_by_role("img", name="histogram of errors").locator("rect title")
+        expect(bars.first).to_contain_text("bad cells")
+        assert sum(int(text.split()[0]) for text in bars.all_text_contents()) == x.size
+
+
 def test_special_cells_are_distinct_and_a_growing_trace_is_followed(page):
     x = np.arange(10.0).reshape(2, 5)
     with ss.record("t"):

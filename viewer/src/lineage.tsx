@@ -38,7 +38,7 @@ function Graph({ nodes, links, is_cut }: Answers["lineage"]): JSX.Element {
               return (
                 <path
                   key={`${from} ${to}`}
-                  class={carries ? "special" : "trend"}
+                  class={carries ? "special" : ""}
                   d={`M${x},${y}C${x + 20},${y} ${u - 20},${v} ${u},${v}`}
                 />
               );
