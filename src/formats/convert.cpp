@@ -21,14 +21,17 @@ std::vector<ElementType> TypesThatHold(ElementType type) {
   return SizeOf(type) < 4 ? std::vector{type, kInt32} : std::vector{type, kInt64};
 }
 
-template <class Number>
-void Put(std::string& out, Number number) {
-  out.append(reinterpret_cast<const char*>(&number), sizeof number);
+template <class... Numbers>
+std::string Packed(Numbers... numbers) {
+  return (std::string(reinterpret_cast<const char*>(&numbers), sizeof numbers) + ...);
 }
 
-// Always zip64 and never compressed, so that one pass writes any size.
+// Always zip64 and never compressed, so that one pass writes any size. minizip takes twice as long,
+// and libzip loads OpenSSL.
 void WriteNpz(const File& file, const std::vector<Export>& arrays) {
   constexpr uint16_t kZip64Version = 45;
+  constexpr uint16_t kZip64Extra = 1;
+  constexpr uint16_t kStored = 0;
   constexpr uint16_t kUtf8Names = 1U << 11U;
   constexpr uint32_t kFirstOf1980 = 0x210000;
   std::string directory;
@@ -48,34 +51,21 @@ void WriteNpz(const File& file, const std::vector<Export>& arrays) {
     };
     append(std::as_bytes(std::span(header)));
     array.stream(append);
-    for (const bool is_local : {true, false}) {
-      std::string entry = is_local ? "PK\3\4" : "PK\1\2";
-      if (!is_local) Put(entry, kZip64Version);
-      for (const uint16_t number : {kZip64Version, kUtf8Names, uint16_t{0}}) Put(entry, number);
-      for (const uint32_t number :
-           {kFirstOf1980, static_cast<uint32_t>(crc), UINT32_MAX, UINT32_MAX})
-        Put(entry, number);
-      Put(entry, static_cast<uint16_t>(name.size()));
-      Put(entry, static_cast<uint16_t>(is_local ? 20 : 28));
-      if (!is_local) Put(entry.append(10, '\0'), UINT32_MAX);
-      Put(entry += name, uint16_t{1});
-      Put(entry, static_cast<uint16_t>(is_local ? 16 : 24));
-      Put(entry, size);
-      Put(entry, size);
-      if (is_local) file.WriteAt(start, std::as_bytes(std::span(entry)));
-      if (!is_local) Put(directory += entry, start);
-    }
+    const std::string common =
+        Packed(kZip64Version, kUtf8Names, kStored, kFirstOf1980, static_cast<uint32_t>(crc),
+               UINT32_MAX, UINT32_MAX, static_cast<uint16_t>(name.size()));
+    const std::string local = "PK\3\4" + common + Packed(uint16_t{20}) + name +
+                              Packed(kZip64Extra, uint16_t{16}, size, size);
+    file.WriteAt(start, std::as_bytes(std::span(local)));
+    directory += "PK\1\2" + Packed(kZip64Version) + common + Packed(uint16_t{28}) +
+                 std::string(10, '\0') + Packed(UINT32_MAX) + name +
+                 Packed(kZip64Extra, uint16_t{24}, size, size, start);
   }
   const uint64_t size = directory.size();
-  Put(directory += "PK\6\6", uint64_t{44});
-  Put(directory, kZip64Version);
-  Put(directory, kZip64Version);
-  for (const uint64_t number : {uint64_t{0}, arrays.size(), arrays.size(), size, end})
-    Put(directory, number);
-  Put(directory += "PK\6\7", uint32_t{0});
-  Put(directory, end + size);
-  Put(directory, uint32_t{1});
-  directory.append("PK\5\6").append(4, '\0').append(12, '\xFF').append(2, '\0');
+  directory += "PK\6\6" + Packed(uint64_t{44}, kZip64Version, kZip64Version, uint64_t{0},
+                                 arrays.size(), arrays.size(), size, end);
+  directory += "PK\6\7" + Packed(uint32_t{0}, end + size, uint32_t{1});
+  directory += "PK\5\6" + Packed(uint32_t{0}, UINT32_MAX, UINT32_MAX, UINT32_MAX, uint16_t{0});
   file.WriteAt(end, std::as_bytes(std::span(directory)));
 }
 
@@ -90,9 +80,7 @@ void WriteSafetensors(const File& file, const std::vector<Export>& arrays) {
   }
   std::string text = entries.dump();
   text.append((0 - text.size()) % 8, ' ');
-  std::string length;
-  Put(length, uint64_t{text.size()});
-  file.Append(length + text);
+  file.Append(Packed(uint64_t{text.size()}) + text);
   for (const Export& array : arrays) {
     array.stream([&](std::span<const std::byte> bytes) {
       file.Append({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
