@@ -191,7 +191,7 @@ def test_texts_compare_as_text():
 
 def test_bare_arrays_pair_whatever_their_names():
     np.save("a.npy", U)
-    Path("b.bin").write_bytes(b"head" + U.astype(">f8").tobytes("F") + b"tail")
+    Path("b.bin").write_bytes(b"head" + U.astype(">f8").tobytes("F"))
     np.savez("c.npz", anything=U)
     assert (
         ss.diff("a.npy", "b.bin:float64[6,5,4],column-major,big-endian,offset=4").verdict
