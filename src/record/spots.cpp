@@ -18,7 +18,7 @@ uint64_t KeyOf(const StageEntry* parent, const stagescope_stage& mark) {
   for (const char* c = mark.name; *c != '\0'; ++c) {
     key = (key * 33) + static_cast<unsigned char>(*c);
   }
-  return key;
+  return key * 0x9E3779B97F4A7C15U;
 }
 
 // The name, the file and the function, each if it lies in a read-only part of a loaded object.
@@ -52,9 +52,9 @@ bool SpotCache::Entry::HasSite(const stagescope_stage& mark) const {
 
 Spot* SpotCache::FindByText(const StageEntry* parent, const stagescope_stage& mark) {
   const uint64_t key = KeyOf(parent, mark);
-  for (auto at = entries_.find(key); at != entries_.end() && at->first == key; ++at) {
-    Entry& entry = at->second;
-    if (entry.parent != parent || entry.line != mark.line ||
+  for (uint64_t at = key >> 48U; slots_[at & mask_] != nullptr; ++at) {
+    Entry& entry = *slots_[at & mask_];
+    if (entry.key != key || entry.parent != parent || entry.line != mark.line ||
         std::strcmp(entry.name.c_str(), mark.name) != 0 || !entry.HasSite(mark)) {
       continue;
     }
@@ -66,10 +66,25 @@ Spot* SpotCache::FindByText(const StageEntry* parent, const stagescope_stage& ma
   return nullptr;
 }
 
+void SpotCache::Place(Entry* entry) {
+  uint64_t at = entry->key >> 48U;
+  while (slots_[at & mask_] != nullptr) ++at;
+  slots_[at & mask_] = entry;
+}
+
 Spot& SpotCache::Add(const StageEntry* parent, const stagescope_stage& mark, Spot spot) {
   if (entries_.size() == kMostEntries) Clear();
-  Entry entry{parent, mark.line, LiteralsOf(mark), mark.name, std::move(spot)};
-  return entries_.emplace(KeyOf(parent, mark), std::move(entry))->second.spot;
+  if (4 * entries_.size() >= slots_.size()) {
+    slots_.assign(2 * slots_.size(), nullptr);
+    mask_ = slots_.size() - 1;
+    for (const auto& entry : entries_) Place(entry.get());
+  }
+  entries_.push_back(std::make_unique<Entry>(
+      Entry{KeyOf(parent, mark), parent, mark.line, LiteralsOf(mark), mark.name, std::move(spot)}));
+  Place(entries_.back().get());
+  return entries_.back()->spot;
 }
+
+void SpotCache::Clear() { *this = {}; }
 
 }  // namespace stagescope

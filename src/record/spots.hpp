@@ -4,8 +4,9 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <string>
-#include <unordered_map>
+#include <vector>
 
 #include "record/open_call.hpp"
 
@@ -39,10 +40,11 @@ class SpotCache {
     return __builtin_expect(is_known, 1) ? literal.spot : nullptr;
   }
   Spot& Add(const StageEntry* parent, const stagescope_stage& mark, Spot spot);
-  void Clear() { *this = {}; }
+  void Clear();
 
  private:
   struct Entry {
+    uint64_t key;
     const StageEntry* parent;
     int64_t line;
     std::array<const char*, 3> literals;  // The name, file and function; null unless literal.
@@ -66,8 +68,12 @@ class SpotCache {
     return literals_[(key * 0x9E3779B97F4A7C15U) >> 56U];
   }
   Spot* FindByText(const StageEntry* parent, const stagescope_stage& mark);
+  void Place(Entry* entry);
 
-  std::unordered_multimap<uint64_t, Entry> entries_;
+  static constexpr size_t kFewestSlots = 64;
+  std::vector<std::unique_ptr<Entry>> entries_;
+  std::vector<Entry*> slots_ = std::vector<Entry*>(kFewestSlots);
+  size_t mask_ = kFewestSlots - 1;
   std::array<Literal, 256> literals_{};
 };
 
