@@ -13,11 +13,36 @@
 #include <filesystem>
 #include <system_error>
 #include <utility>
+#include <vector>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
 
 namespace stagescope {
+namespace {
+
+// A file must not get the number of a standard stream that the program has closed, or what any
+// thread prints would land in it. A stand-in, on which writes fail too, holds each such number.
+int PastStandardStreams(const auto& open_file) {
+  std::vector<int> stand_ins;
+  for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; ++stream) {
+    if (fcntl(stream, F_GETFD) < 0) stand_ins.push_back(open("/", O_PATH | O_CLOEXEC));
+  }
+  int descriptor = open_file();
+  // Another thread has let go of its own stand-in meanwhile.
+  if (descriptor >= 0 && descriptor <= STDERR_FILENO) {
+    stand_ins.push_back(descriptor);
+    descriptor = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  }
+  for (const int stand_in : stand_ins) close(stand_in);
+  return descriptor;
+}
+
+int Open(const std::string& path, int flags) {
+  return PastStandardStreams([&] { return open(path.c_str(), flags | O_CLOEXEC, 0666); });
+}
+
+}  // namespace
 
 std::string SystemFailure(std::string_view action, std::string_view path) {
   const std::string cause = std::generic_category().message(errno);
@@ -25,7 +50,7 @@ std::string SystemFailure(std::string_view action, std::string_view path) {
 }
 
 File File::OpenForReading(const std::string& path) {
-  File file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK), path);
+  File file(Open(path, O_RDONLY | O_NONBLOCK), path);
   struct stat status{};
   if (file.descriptor_ < 0 || fstat(file.descriptor_, &status) != 0) {
     throw Error(SystemFailure("open", path));
@@ -35,14 +60,14 @@ File File::OpenForReading(const std::string& path) {
 }
 
 std::optional<File> File::CreateNew(const std::string& path) {
-  const int descriptor = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  const int descriptor = Open(path, O_WRONLY | O_CREAT | O_EXCL);
   if (descriptor >= 0) return File(descriptor, path);
   if (errno == EEXIST) return std::nullopt;
   throw Error(SystemFailure("create", path));
 }
 
 File File::OpenForWriting(const std::string& path) {
-  File file(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666), path);
+  File file(Open(path, O_WRONLY | O_CREAT | O_NONBLOCK), path);
   if (file.descriptor_ < 0) throw Error(SystemFailure("write", path));
   return file;
 }
@@ -51,7 +76,7 @@ File File::Temporary() {
   const char* directory = std::getenv("TMPDIR");
   if (directory == nullptr || *directory == '\0') directory = "/tmp";
   std::string path = std::string(directory) + "/stagescope-XXXXXX";
-  const int descriptor = mkostemp(path.data(), O_CLOEXEC);
+  const int descriptor = PastStandardStreams([&] { return mkostemp(path.data(), O_CLOEXEC); });
   if (descriptor < 0) throw Error(SystemFailure("create", path) + ". Set TMPDIR");
   unlink(path.c_str());
   return {descriptor, path};
@@ -140,7 +165,8 @@ void ReplaceFile(const std::string& path, std::string_view text) {
   const bool exists = fs::exists(target);
   if (exists && access(target.c_str(), W_OK) != 0) throw Error(SystemFailure("write", path));
   const std::string draft = target.string() + "." + std::to_string(getpid());
-  std::FILE* file = std::fopen(draft.c_str(), "wx");
+  const int descriptor = Open(draft, O_WRONLY | O_CREAT | O_EXCL);
+  std::FILE* file = descriptor < 0 ? nullptr : fdopen(descriptor, "w");
   if (file == nullptr) throw Error(SystemFailure("write", path));
   const bool is_written = std::fwrite(text.data(), 1, text.size(), file) == text.size();
   if (std::fclose(file) != 0 || !is_written) {
