@@ -220,6 +220,7 @@ STAGESCOPE_API_ void stagescope_unobserve(uint64_t observer);
 /* Names that end in an underscore serve the headers and the bindings; do not use them. */
 STAGESCOPE_API_ void stagescope_misuse_(stagescope_call call, const char* field, const char* fault);
 STAGESCOPE_EXPORT_ extern int stagescope_recording_;
+STAGESCOPE_EXPORT_ void stagescope_drop_outputs_(stagescope_call call);
 STAGESCOPE_EXPORT_ void stagescope_before_stop_(void (*flush)(void));
 STAGESCOPE_EXPORT_ void stagescope_inject_clock_(uint64_t (*nanoseconds)(void));
 

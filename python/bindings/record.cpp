@@ -5,8 +5,11 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 #include <stagescope/stagescope.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
-#include <bit>
+#include <algorithm>
+#include <cerrno>
 #include <optional>
 #include <string>
 #include <tuple>
@@ -28,29 +31,26 @@ nb::object Helper(const char* name) {
 // 0 if the recorder has no such type.
 int32_t TypeCode(nb::dlpack::dtype type) {
   using Code = nb::dlpack::dtype_code;
-  const int size = std::countr_zero(type.bits / 8U);  // 0 for one byte, 3 for eight.
-  if (type.lanes != 1 || type.bits != (8U << size)) return 0;
-  switch (static_cast<Code>(type.code)) {
-    case Code::Bool:
-      return size == 0 ? STAGESCOPE_BOOL : 0;
-    case Code::Int:
-      return size <= 3 ? STAGESCOPE_INT8 + size : 0;
-    case Code::UInt:
-      return size <= 3 ? STAGESCOPE_UINT8 + size : 0;
-    case Code::Float:
-      if (size == 1) return STAGESCOPE_FLOAT16;
-      return size == 2 || size == 3 ? STAGESCOPE_FLOAT32 + size - 2 : 0;
-    case Code::Bfloat:
-      return size == 1 ? STAGESCOPE_BFLOAT16 : 0;
-    case Code::Complex:
-      return size == 3 || size == 4 ? STAGESCOPE_COMPLEX64 + size - 3 : 0;
-    default:
-      return 0;
-  }
+  // In the order of stagescope_type, from 1.
+  static constexpr std::pair<Code, int> kTypes[] = {
+      {Code::Bool, 8},   {Code::Int, 8},      {Code::Int, 16},     {Code::Int, 32},
+      {Code::Int, 64},   {Code::UInt, 8},     {Code::UInt, 16},    {Code::UInt, 32},
+      {Code::UInt, 64},  {Code::Float, 16},   {Code::Bfloat, 16},  {Code::Float, 32},
+      {Code::Float, 64}, {Code::Complex, 64}, {Code::Complex, 128}};
+  const auto* found = std::ranges::find(kTypes, std::pair<Code, int>(Code{type.code}, type.bits));
+  return type.lanes != 1 || found == std::end(kTypes) ? 0
+                                                      : static_cast<int32_t>(found - kTypes) + 1;
 }
 
 void* Pointer(nb::handle number) {
   return reinterpret_cast<void*>(nb::cast<uintptr_t>(number));  // NOLINT(performance-no-int-to-ptr)
+}
+
+bool IsMapped(const void* address) {
+  const uintptr_t in_page =
+      reinterpret_cast<uintptr_t>(address) % static_cast<uintptr_t>(getpagesize());
+  return msync(static_cast<char*>(const_cast<void*>(address)) - in_page, 1, MS_ASYNC) == 0 ||
+         errno != ENOMEM;
 }
 
 // An array whose memory the recorder can read as it is.
@@ -63,6 +63,10 @@ struct View {
   stagescope_stream stream{};
   int32_t type = 0;
   bool writable = false;
+  bool shares_memory = true;
+  nb::object fill;
+
+  [[nodiscard]] auto cells() const { return std::tie(data, shape, byte_strides, type); }
 
   // Not through DLPack, whose exporters make streams wait for each other, and so break a capture.
   static std::optional<View> OnDevice(nb::handle name, nb::handle object) {
@@ -80,7 +84,8 @@ struct View {
                 .byte_strides = nb::cast<std::vector<int64_t>>(found.attr("byte_strides")),
                 .stream = {STAGESCOPE_CUDA_API, Pointer(found.attr("stream"))},
                 .type = nb::cast<int32_t>(found.attr("type_code")),
-                .writable = nb::cast<bool>(found.attr("writable"))};
+                .writable = nb::cast<bool>(found.attr("writable")),
+                .shares_memory = nb::cast<bool>(found.attr("shares_memory"))};
   }
 
   static std::optional<View> Of(nb::handle object, bool is_bfloat16 = false) {
@@ -111,16 +116,47 @@ struct Field {
   nb::object global_shape;
   nb::object global_start;
   nb::object blocked;
-
-  [[nodiscard]] bool has_options() const {
-    return !halo.is_none() || !fill.is_none() || !lower_bounds.is_none() || !axes.is_none();
-  }
 };
 
-void Capture(stagescope_call call, int32_t role, const Field& given, const View& view) {
+// None if the array's memory has been freed. A tensor may come so, and any array may end so.
+std::optional<View> ViewOf(const Field& field, bool at_end) {
+  const bool is_tensor = nb::hasattr(field.array, "is_conj");
+  if ((is_tensor || at_end) && nb::cast<bool>(Helper("is_freed")(field.array))) return std::nullopt;
+  std::optional<View> view = View::OnDevice(field.name, field.array);
+  // A masked array would pass without its mask, and a lazily conjugated tensor as its conjugate.
+  if (!view && !is_tensor && !nb::hasattr(field.array, "_mask")) view = View::Of(field.array);
+  if (view) {
+    view->fill = field.fill;
+  } else {
+    const nb::object adapted = Helper("adapt")(field.name, field.array, field.fill);
+    view = View::Of(adapted[0], nb::cast<bool>(adapted[1]));
+    if (!view) {
+      const auto name = nb::cast<std::string>(nb::repr(field.name));
+      throw nb::type_error(("the recorder cannot read the type of field " + name).c_str());
+    }
+    view->shares_memory = nb::cast<bool>(adapted[2]);
+    view->writable = view->writable && view->shares_memory;
+    view->fill = adapted[3];
+  }
+  // Other exporters tell only an address, which for freed storage is null plus an offset.
+  const bool is_foreign =
+      !is_tensor && !view->on_device && !nb::hasattr(field.array.type(), "__array_interface__");
+  if (is_foreign && view->array.size() > 0 && !IsMapped(view->data)) view.reset();
+  return view;
+}
+
+void Capture(stagescope_call call, int32_t role, const Field& given,
+             const std::optional<View>& found) {
+  const char* name = Utf8(given.name, "a field's name");
+  if (!found) {
+    stagescope_misuse_(call, name,
+                       "its memory has been freed; use input or output_now before that");
+    return;
+  }
+  const View& view = *found;
   stagescope_field field{
       .struct_size = sizeof(stagescope_field),
-      .name = Utf8(given.name, "a field's name"),
+      .name = name,
       .data = view.data,
       .type = view.type,
       .dimensions = static_cast<int32_t>(view.shape.size()),
@@ -132,9 +168,10 @@ void Capture(stagescope_call call, int32_t role, const Field& given, const View&
   std::vector<int64_t> lower_bounds;
   std::vector<const char*> axes;
   nb::object options;
-  if (given.has_options()) {
+  if (!given.halo.is_none() || !view.fill.is_none() || !given.lower_bounds.is_none() ||
+      !given.axes.is_none()) {
     options = Helper("normalize_options")(given.name, view.type, view.shape.size(), given.halo,
-                                          given.fill, given.lower_bounds, given.axes);
+                                          view.fill, given.lower_bounds, given.axes);
     halo = nb::cast<std::vector<int64_t>>(options[0]);
     lower_bounds = nb::cast<std::vector<int64_t>>(options[2]);
     for (const nb::handle axis : options[3]) axes.push_back(Utf8(axis, "an axis name"));
@@ -236,11 +273,9 @@ class Stage {
     state_ = State::kEnded;
     if (call_ == 0) return;
     // Held until the recorder has read them.
-    const auto views = std::exchange(views_, {});
+    const auto outputs = std::exchange(outputs_, {});
     try {
-      for (const Field& field : std::exchange(copied_outputs_, {})) {
-        if (!failed) Add(STAGESCOPE_AS_OUTPUT_NOW, field);
-      }
+      if (!failed) CaptureWhatMoved(outputs);
     } catch (...) {
       stagescope_fail(call_);
       throw;
@@ -255,31 +290,14 @@ class Stage {
     }
     if (call_ == 0) return;
     const bool at_end = (role & STAGESCOPE_AS_OUTPUT) != 0;
-    // A masked array would pass without its mask, and a lazily conjugated tensor as its conjugate.
-    const bool hides_state =
-        nb::hasattr(field.array, "_mask") || nb::hasattr(field.array, "is_conj");
-    std::optional<View> view = View::OnDevice(field.name, field.array);
-    bool shares_memory = !view || nb::cast<bool>(view->on_device.attr("shares_memory"));
-    if (!view && !hides_state) view = View::Of(field.array);
-    Field usable = field;
-    if (!view) {
-      const nb::object adapted = Helper("adapt")(field.name, field.array, field.fill);
-      view = View::Of(adapted[0], nb::cast<bool>(adapted[1]));
-      if (!view) {
-        const auto name = nb::cast<std::string>(nb::repr(field.name));
-        throw nb::type_error(("the recorder cannot read the type of field " + name).c_str());
-      }
-      shares_memory = nb::cast<bool>(adapted[2]);
-      view->writable = view->writable && shares_memory;
-      usable.fill = adapted[3];
+    std::optional<View> view = ViewOf(field, false);
+    const bool waits = at_end && view && view->shares_memory;
+    if (waits || !at_end) {
+      Capture(call_, role, field, view);
+    } else if (role == STAGESCOPE_AS_INOUT) {
+      Capture(call_, STAGESCOPE_AS_INPUT, field, view);
     }
-    if (at_end && !shares_memory) {
-      copied_outputs_.push_back(field);
-      if (role == STAGESCOPE_AS_INOUT) Capture(call_, STAGESCOPE_AS_INPUT, usable, *view);
-      return;
-    }
-    Capture(call_, role, usable, *view);
-    if (at_end) views_.push_back(std::move(*view));
+    if (at_end) outputs_.push_back({field, waits ? std::move(view) : std::nullopt});
   }
 
   Stage(const Stage&) = delete;
@@ -291,6 +309,25 @@ class Stage {
 
  private:
   enum class State : uint8_t { kNew, kOpen, kEnded };
+  struct Output {
+    Field field;
+    std::optional<View> waiting;  // What the recorder is to read. None for a copy, as of a list.
+  };
+
+  // To hold an array does not hold its cells in place, so each is asked again where they are.
+  void CaptureWhatMoved(const std::vector<Output>& outputs) const {
+    std::vector<std::optional<View>> views;
+    bool any_moved = false;
+    for (const auto& [field, waiting] : outputs) {
+      const auto& now = views.emplace_back(ViewOf(field, true));
+      any_moved = any_moved || (waiting && (!now || now->cells() != waiting->cells()));
+    }
+    if (any_moved) stagescope_drop_outputs_(call_);
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (any_moved || !outputs[i].waiting)
+        Capture(call_, STAGESCOPE_AS_OUTPUT_NOW, outputs[i].field, views[i]);
+    }
+  }
 
   nb::str name_;
   nb::kwargs meta_;
@@ -298,8 +335,7 @@ class Stage {
   stagescope_call call_ = 0;
   State state_ = State::kNew;
   nb::object stream_;  // It must outlive the call.
-  std::vector<View> views_;
-  std::vector<Field> copied_outputs_;  // Such as lists: they are converted again at the end.
+  std::vector<Output> outputs_;
 };
 
 void FlushPython() {

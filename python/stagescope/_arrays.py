@@ -38,6 +38,26 @@ def adapt(name: str, value: Any, fill: Any) -> tuple[Any, bool, bool, Any]:
     return array, False, shares_memory, fill
 
 
+def is_freed(value: Any) -> bool:
+    """Whether a tensor's storage, or the array that a view is of, no longer holds its cells."""
+    if isinstance(value, np.ndarray):
+        owner = value
+        while isinstance(owner.base, np.ndarray):
+            owner = owner.base
+        if owner is value or not owner.flags.owndata:
+            return False
+        room, size, strides = owner.nbytes, value.itemsize, list(value.strides)
+        start = value.ctypes.data - owner.ctypes.data
+    elif str(getattr(value, "layout", "")) == "torch.strided" and not value.is_nested:
+        room, size = value.untyped_storage().nbytes(), value.element_size()
+        start, strides = value.storage_offset() * size, [step * size for step in value.stride()]
+    else:
+        return False
+    reaches = [(n - 1) * step for n, step in zip(value.shape, strides, strict=True)]
+    lowest, highest = (start + sum(side(0, reach) for reach in reaches) for side in (min, max))
+    return 0 not in value.shape and (lowest < 0 or highest + size > room)
+
+
 def type_code(name: str, type_name: str) -> int:
     if type_name not in TYPE_NAMES:
         raise TypeError(
@@ -49,6 +69,8 @@ def type_code(name: str, type_name: str) -> int:
 
 def typed(name: str, value: Any) -> tuple[int, Any]:
     """The recorder's type code for any value, and an array of it that C++ can read."""
+    if is_freed(value):
+        raise ValueError(f"the memory of {name!r} has been freed")
     if getattr(value, "is_cuda", False):
         value = value.cpu()
     elif hasattr(value, "__cuda_array_interface__") and hasattr(value, "get"):

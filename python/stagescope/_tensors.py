@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from stagescope._arrays import is_freed
 from stagescope._cuda import is_on_cuda
 
 Named = list[tuple[str, Any]]
@@ -32,6 +33,8 @@ def readable(tensor: Any) -> Any | None:
     """The tensor's values as the recorder can read them; None if it has none yet."""
     if tensor.is_meta or torch.nn.parameter.is_lazy(tensor):
         return None
+    if is_freed(tensor):
+        return tensor  # The mark reports it.
     values = tensor.detach()
     if values.is_nested:
         values = torch.nested.to_padded_tensor(values, 0.0)

@@ -175,6 +175,11 @@ void stagescope_misuse_(stagescope_call call, const char* field, const char* fau
   if (call != 0) AsGuest([&](Recorder& recorder) { recorder.RefuseMark(call, field, fault); });
 }
 
+void stagescope_drop_outputs_(stagescope_call call) {
+  stagescope::OpenCall* open = stagescope::CallSlots::Find(call);
+  if (open != nullptr && !open->session->closed()) open->session->TakeOutputs(*open);
+}
+
 void stagescope_before_stop_(void (*flush)()) {
   AsGuest([&](Recorder& recorder) { recorder.SetFlushBeforeStop(flush); });
 }

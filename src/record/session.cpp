@@ -199,13 +199,16 @@ std::string Session::ReasonToStop() const {
   return "stopped by --stop-on. Next: stagescope nan " + ShellWord(plan_.directory);
 }
 
+std::vector<FieldMark> Session::TakeOutputs(OpenCall& call) {
+  const std::scoped_lock lock(call.mutex);
+  waiting_outputs_ -= static_cast<int64_t>(call.outputs.size());
+  return std::exchange(call.outputs, {});
+}
+
 std::string Session::CaptureOutputs(OpenCall& call, CallStatus status, ThreadState& thread) {
   std::string frame;
   if (plan_.settings.level < Level::kSummary) return frame;
-  std::unique_lock lock(call.mutex);
-  const std::vector<FieldMark> outputs = std::exchange(call.outputs, {});
-  lock.unlock();
-  waiting_outputs_ -= static_cast<int64_t>(outputs.size());
+  const std::vector<FieldMark> outputs = TakeOutputs(call);
   if (outputs.empty() || status == CallStatus::kFailed) return frame;
   const DeviceTimer::Pause pause(streams_.timer(), thread, call);
   for (const FieldMark& output : outputs) {

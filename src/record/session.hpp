@@ -63,6 +63,8 @@ class Session {
   void Begin(OpenCall& call, Spot& spot, const OpenCall* parent, StageMark& mark,
              ThreadState& thread, uint64_t now);
   void Capture(OpenCall& call, int32_t role, const stagescope_field* field, ThreadState& thread);
+  // Those that are waiting for the end of the call, which then wait no more.
+  std::vector<FieldMark> TakeOutputs(OpenCall& call);
   // Captures the outputs that are waiting. It returns the event of the last, for End to write.
   std::string CaptureOutputs(OpenCall& call, CallStatus status, ThreadState& thread);
   void End(OpenCall& call, CallStatus status, std::string frames, ThreadState& thread,
