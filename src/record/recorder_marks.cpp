@@ -185,10 +185,7 @@ void Recorder::Finish(OpenCall& call, CallStatus status, ThreadState& thread) {
   std::string frames;
   if (!session.closed()) {
     thread.Join(session);
-    if (call.device.stream) {
-      session.streams().Leave(call, thread, own.start());
-      session.CollectDeviceTimes(false);
-    }
+    if (session.streams().Leave(call, thread, own.start())) session.CollectDeviceTimes(false);
     frames = session.CaptureOutputs(call, status, thread);
   }
   const uint64_t now = own.CountUntilNow();

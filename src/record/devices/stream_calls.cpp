@@ -58,13 +58,13 @@ void StreamCalls::Enter(OpenCall& call, Stream stream, bool is_recorded, ThreadS
   }
 }
 
-void StreamCalls::Leave(OpenCall& call, ThreadState& thread, uint64_t now) {
+bool StreamCalls::Leave(OpenCall& call, ThreadState& thread, uint64_t now) {
   const Stream stream = StreamOf(call, thread);
   Lane* lane = std::exchange(call.device.lane, nullptr);
-  if (!stream) return;
+  if (!stream) return false;
   if (BackendFor(stream.api)->IsCapturing(stream)) {
     call.work.device = DeviceUse::kCaptured;
-    return;
+    return false;
   }
   try {
     const uint64_t entered = call.device.program_ns_at_entry;
@@ -78,6 +78,7 @@ void StreamCalls::Leave(OpenCall& call, ThreadState& thread, uint64_t now) {
     Checker::Instance().CheckAt(stream, "the end of " + call.Name(),
                                 call.device.began_captured ? 1 : 0);
   }
+  return true;
 }
 
 void StreamCalls::CollectTimes(bool waits) {

@@ -12,7 +12,8 @@ class StreamCalls {
   explicit StreamCalls(bool checks) : checks_(checks) {}
 
   void Enter(OpenCall& call, Stream stream, bool is_recorded, ThreadState& thread, uint64_t now);
-  void Leave(OpenCall& call, ThreadState& thread, uint64_t now);
+  // False if the stream is being captured, or is not this thread's to use.
+  bool Leave(OpenCall& call, ThreadState& thread, uint64_t now);
   // Takes the device times that are ready, or with `waits` all of them.
   void CollectTimes(bool waits);
   DeviceTimer& timer() { return timer_; }
