@@ -3,8 +3,8 @@
 #include <atomic>
 #include <string>
 
-#include "record/live_hook.hpp"
 #include "record/marks.hpp"
+#include "record/perturbation/live_hook.hpp"
 #include "trace/writer.hpp"
 
 namespace stagescope {
