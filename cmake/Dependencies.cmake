@@ -1,5 +1,7 @@
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
+# Not as a package, which nanobind would take in place of its own, newer copy.
+find_path(ROBIN_MAP_INCLUDE_DIR tsl/robin_map.h REQUIRED)
 pkg_check_modules(hwy REQUIRED libhwy>=1.0.3)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash>=0.8.1)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)

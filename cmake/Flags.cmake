@@ -1,4 +1,4 @@
-set(STAGESCOPE_WARNINGS -Wall -Wextra -Wshadow -Wconversion -Wno-missing-field-initializers)
+set(STAGESCOPE_WARNINGS -Wall -Wextra -Wshadow -Wconversion -Werror=switch -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   # GCC 12 warns falsely about joining a literal and a std::string.
   list(APPEND STAGESCOPE_WARNINGS -Wno-restrict -Wno-stringop-overflow -Wno-array-bounds)

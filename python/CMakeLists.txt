@@ -1,6 +1,7 @@
 # Separate modules, so that a program that only records never loads the analysis.
 nanobind_add_module(_record NOMINSIZE NB_SUPPRESS_WARNINGS bindings/record.cpp bindings/profiling.cpp)
 target_link_libraries(_record PRIVATE stagescope)
+target_include_directories(_record PRIVATE ${PROJECT_SOURCE_DIR}/src) # For the tables of options.
 nanobind_add_module(_read NB_SUPPRESS_WARNINGS bindings/read.cpp)
 target_link_libraries(_read PRIVATE stagescope_report stagescope_formats)
 nanobind_add_module(_serialbox NB_SUPPRESS_WARNINGS bindings/serialbox.cpp)

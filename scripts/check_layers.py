@@ -16,14 +16,22 @@ BELOW = {
     "tools": ["record"],
     "serialbox": ["trace"],
     "formats": ["serialbox"],
-    "analysis": ["trace"],
-    "report": ["analysis"],
+    "ledger": ["trace"],
+    "compare": ["trace"],
+    "lineage": ["trace"],
+    "match": ["compare", "ledger"],
+    "verdict": ["compare"],
+    "diff": ["match", "lineage", "verdict"],
+    "nonfinite": ["match", "lineage"],
+    "profile": ["ledger"],
+    "report": ["diff", "nonfinite", "profile"],
     "live": ["report", "record"],
     "http": ["base"],
     "server": ["report", "formats", "http"],
     "hdf": ["formats"],
     "mpi": [],
-    "cli": ["server", "device", "mpi"],
+    "guard": [],
+    "cli": ["server", "device", "mpi", "guard"],
 }
 # The recorder lives in other people's processes, and so does everything under it.
 GUEST_MAY_NOT_INCLUDE = re.compile(r"<(fmt/|nlohmann/|CLI/|toml|iostream|mpi|hdf5|cuda|CL/)")
@@ -35,8 +43,8 @@ def reachable(layer: str) -> set[str]:
 
 def violations(root: Path) -> list[str]:
     found = []
-    for path in sorted([*root.glob("src/*/*.[ch]pp"), *root.glob("include/**/*.h*")]):
-        layer = path.parent.name
+    for path in sorted([*root.glob("src/**/*.[ch]pp"), *root.glob("include/**/*.h*")]):
+        layer = path.relative_to(root).parts[1]
         is_public = path.is_relative_to(root / "include")
         if not is_public and layer not in BELOW:
             found.append(f"{path}: add the layer '{layer}' to scripts/check_layers.py")

@@ -1,19 +1,26 @@
 # All that reads traces: the command, and the libraries that are loaded on request.
 add_layer(serialbox stagescope_trace)
 add_layer(formats stagescope_serialbox ZLIB::ZLIB ${CMAKE_DL_LIBS})
-add_layer(analysis stagescope_trace)
-add_layer(report stagescope_analysis fmt::fmt)
-target_link_libraries(stagescope_serialbox PRIVATE nlohmann_json::nlohmann_json)
-target_link_libraries(stagescope_formats PRIVATE nlohmann_json::nlohmann_json)
-target_link_libraries(stagescope_report PRIVATE nlohmann_json::nlohmann_json)
+add_layer(ledger stagescope_trace)
+add_layer(compare stagescope_trace)
+add_layer(lineage stagescope_trace)
+add_layer(match stagescope_compare stagescope_ledger)
+add_layer(verdict stagescope_compare)
+add_layer(diff stagescope_match stagescope_lineage stagescope_verdict)
+add_layer(nonfinite stagescope_match stagescope_lineage)
+add_layer(profile stagescope_ledger)
+add_layer(report stagescope_diff stagescope_nonfinite stagescope_profile fmt::fmt)
+foreach(layer serialbox formats diff report)
+  target_link_libraries(stagescope_${layer} PRIVATE nlohmann_json::nlohmann_json)
+endforeach()
 
 add_layer(server stagescope_report stagescope_formats nlohmann_json::nlohmann_json)
-foreach(layer serialbox formats analysis report server)
+foreach(layer serialbox formats ledger compare lineage match verdict diff nonfinite profile report server)
   stagescope_hurry(stagescope_${layer})
 endforeach()
 
 # Its inline form, so that the live library needs nothing more at run time.
-target_include_directories(stagescope_analysis SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
+target_include_directories(stagescope_match SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
 
 # An sdist brings the viewer's bundle, and a clone makes it. Without either there is no viewer.
 set(viewer ${PROJECT_SOURCE_DIR}/viewer)
@@ -57,6 +64,15 @@ if(MPI_C_FOUND)
   add_module(mpi mpi/team.c)
   target_link_libraries(stagescope_mpi PRIVATE MPI::MPI_C)
 endif()
+
+# Preloaded into programs of every kind, so it exports nothing but what it replaces.
+add_library(stagescope_guard MODULE guard/guard.cpp)
+target_include_directories(stagescope_guard PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_options(stagescope_guard PRIVATE ${STAGESCOPE_WARNINGS} -fno-sanitize=all)
+target_link_options(stagescope_guard PRIVATE -fno-sanitize=all -static-libstdc++ -static-libgcc
+                    LINKER:--exclude-libs,ALL LINKER:--gc-sections LINKER:--as-needed)
+target_link_libraries(stagescope_guard PRIVATE ${CMAKE_DL_LIBS})
+install(TARGETS stagescope_guard DESTINATION ${CMAKE_INSTALL_LIBDIR})
 
 file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(stagescope_command ${command_sources})

@@ -8,6 +8,7 @@ function(add_layer name)
 endfunction()
 
 add_layer(base Threads::Threads)
+target_include_directories(stagescope_base SYSTEM PUBLIC ${ROBIN_MAP_INCLUDE_DIR})
 add_layer(kernels stagescope_base)
 add_layer(trace stagescope_kernels PkgConfig::xxhash PkgConfig::zstd)
 add_layer(device stagescope_trace ${CMAKE_DL_LIBS})

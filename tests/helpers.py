@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -7,6 +8,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import stagescope as ss
 
@@ -151,3 +153,38 @@ def milliseconds(profile):
         row["stage"]: (row["calls"], *(round(1e3 * row[f"{k}clusive_s"], 6) for k in ("in", "ex")))
         for row in profile["stages"]
     }
+
+
+def on_own_disk(options, script, *words):
+    """Runs a script with a file system of its own at `disk`, and keeps a copy of it as `kept`."""
+    Path("disk").mkdir(exist_ok=True)
+    shutil.rmtree("kept", ignore_errors=True)
+    mounted = ["unshare", "-rm", "sh", "-c"]
+    mount = f"mount -t tmpfs -o {options} none disk"
+    if subprocess.run([*mounted, mount], capture_output=True).returncode != 0:
+        pytest.skip("this system does not let a user mount a file system")
+    whole = f"{mount}; {script}; status=$?; cp -r disk kept; exit $status"
+    return subprocess.run([*mounted, whole, *map(str, words)], capture_output=True, text=True)
+
+
+def mpirun(count, *words):
+    options = [
+        "--allow-run-as-root",
+        "--oversubscribe",
+        "--mca",
+        "btl",
+        "self,vader",
+        "--mca",
+        "pml",
+        "ob1",
+    ]
+    return [
+        "mpirun",
+        *options,
+        "--mca",
+        "odls_base_sigkill_timeout",
+        "0",
+        "-n",
+        str(count),
+        *map(str, words),
+    ]

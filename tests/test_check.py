@@ -171,7 +171,8 @@ def test_a_reference_with_unrecorded_state_is_named(model):
 def test_programs_that_fail(model):
     assert check(model, [*model, "fail"])["verdict"] == "incomplete"
     assert "exited with status 3" in check([*model, "fail"], model)["error"]
-    assert "| oops" in check(model, "echo oops")["error"]
+    done = command("check", "--reference", shlex.join(model), "--port", "echo oops")
+    assert (done.returncode, "| oops" in done.stderr) == (2, True)
 
 
 def test_junit(model):

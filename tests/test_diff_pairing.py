@@ -170,7 +170,7 @@ def test_a_forgotten_end_is_named_as_the_cause_of_missing_calls():
             ctypes.CDLL(None).exit(0)
         """)
         command("run", "-o", name, "--", *script)
-    assert "in the run, first#0 never ended" in command("diff", "good", "bad").stdout
+    assert "in 'bad', first#0 never ended" in command("diff", "good", "bad").stdout
 
 
 def test_common_is_suggested_only_for_calls_without_fields(trace):

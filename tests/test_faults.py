@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import COMMAND, command, wait_until
+from helpers import COMMAND, command, on_own_disk, wait_until
 
 import stagescope as ss
 
@@ -78,18 +78,6 @@ def test_a_segfault_leaves_the_call_that_it_was_in(program):
     assert (last.inputs["u"][0], list(last.outputs)) == (4, [])
     assert "it ends inside step#4" in command("verify", "t").stdout
     assert command("diff", "t", "t").returncode == 1
-
-
-def on_own_disk(options, script, *words):
-    """Runs a script with a file system of its own at `disk`, and keeps a copy of it as `kept`."""
-    Path("disk").mkdir(exist_ok=True)
-    shutil.rmtree("kept", ignore_errors=True)
-    mounted = ["unshare", "-rm", "sh", "-c"]
-    mount = f"mount -t tmpfs -o {options} none disk"
-    if subprocess.run([*mounted, mount], capture_output=True).returncode != 0:
-        pytest.skip("this system does not let a user mount a file system")
-    whole = f"{mount}; {script}; status=$?; cp -r disk kept; exit $status"
-    return subprocess.run([*mounted, whole, *map(str, words)], capture_output=True, text=True)
 
 
 @pytest.mark.parametrize(("level", "kilobytes"), [("full", 4), ("full", 900), ("summary", 16)])

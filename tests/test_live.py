@@ -215,7 +215,7 @@ def test_a_buffer_that_cannot_be_written_is_reported(trace, capfd):
     calls = [("stage", {}, {"frozen": frozen})] * 2
     reference = trace(calls)
     isolated = trace(calls, against=reference, isolate=True)
-    assert capfd.readouterr().err.count("output 'frozen' of 'stage' cannot be written") == 1
+    assert capfd.readouterr().err.count("stagescope: output 'frozen' of 'stage' cannot be") == 1
     assert "was not isolated" in ss.diff(reference, isolated).notes[0]
 
 

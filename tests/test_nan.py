@@ -434,7 +434,7 @@ def test_the_command(trace):
     assert (origin["index"], origin["cells"], origin["inputs"]) == ([1, 2], 1, {"x": 0})
     assert origin["file"].endswith("helpers.py")
     assert "debug --at 'log#0' --watch 'y[1,2]' --trap-fp" in origin["next"]
-    look = command("nan", path).stdout.splitlines()[-2]
+    look = command("nan", path).stdout.splitlines()[-3]
     assert "NaN" in command(*look.replace("'", "").split()[2:]).stdout
     assert "inputs there: x = 0" in command("nan", path).stdout
     assert command("nan", path, "--expect", "y").returncode == 0

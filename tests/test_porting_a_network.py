@@ -94,9 +94,8 @@ def test_common_says_which_fields_it_leaves_out(trace):
     x = noise(4)
     reference = trace([("head", {"x": x}, {"output": 2 * x})])
     done = command("diff", reference, trace([("head", {"x": x}, {"logits": 3 * x})]), "--common")
-    assert (
-        "2 outputs with no partner, such as logits, output; no output was compared" in done.stdout
-    )
+    assert "2 outputs with no partner, such as logits, output" in done.stdout
+    assert (done.returncode, "no output was compared" in done.stdout) == (1, True)
 
 
 def test_assert_close_sees_a_small_error_that_is_everywhere():

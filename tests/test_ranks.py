@@ -13,6 +13,7 @@ from helpers import (
     call,
     command,
     diff_json,
+    mpirun,
     noise,
     profile_json,
     strict_json,
@@ -24,29 +25,6 @@ import stagescope as ss
 
 HEAT = EXAMPLES / "heat"
 U = noise(12, 10)
-
-
-def mpirun(count, *words):
-    options = [
-        "--allow-run-as-root",
-        "--oversubscribe",
-        "--mca",
-        "btl",
-        "self,vader",
-        "--mca",
-        "pml",
-        "ob1",
-    ]
-    return [
-        "mpirun",
-        *options,
-        "--mca",
-        "odls_base_sigkill_timeout",
-        "0",
-        "-n",
-        str(count),
-        *map(str, words),
-    ]
 
 
 def record(name, count, *words, options=()):
@@ -325,5 +303,5 @@ def test_a_live_run_that_cannot_see_everything_does_not_pass(one, trace):
 
     reference = trace(blocks(4, 12))
     trace(blocks(3, 12), against=reference)
-    with pytest.raises(ss.Error, match="does not agree"):
+    with pytest.raises(ss.Error, match="cover 90 of the 120 cells"):
         trace(blocks(3, 9), against=reference)

@@ -59,7 +59,7 @@ def test_any_name_is_printed_safely_and_the_next_command_works(trace, name):
     first = diff_json(a, b)["first"]
     assert (first["stage"], first["field"]) == (name, name)
     report = command("diff", a, b, "--all").stdout
-    next_command = report.splitlines()[-2].removeprefix("look: stagescope")
+    next_command = report.splitlines()[-3].removeprefix("look: stagescope")
     shown = subprocess.check_output(
         ["bash", "-c", shlex.quote(str(COMMAND)) + next_command], text=True
     )

@@ -299,7 +299,7 @@ def test_verify_checks_md5(cells):
 def test_the_tolerances_of_compare_py(size, error, passes):
     write("ref", u=np.full(40, float(size)), v=U)
     write("new", u=np.full(40, size + error * max(size, 1)), v=U + 1e-13)
-    Path("t.json").write_text('\ufeff{"u": 1e-6, "unused": 1}')
+    Path("t.json").write_text('\ufeff{"u": 1e-6}')
     paths = "a/MetaData-ref.json", "a/MetaData-new.json"
     assert (diff_json(*paths, "--tolerance-json", "t.json")["verdict"] == "equivalent") == passes
     assert (diff_json(*paths, "--tolerance", 1e-6)["verdict"] == "equivalent") == passes

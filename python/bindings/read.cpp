@@ -7,9 +7,10 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include "analysis/diff.hpp"
+#include "base/enum_words.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "diff/diff.hpp"
 #include "errors.hpp"
 #include "formats/open.hpp"
 #include "report/diff_json.hpp"
@@ -17,6 +18,7 @@
 #include "report/lineage_report.hpp"
 #include "report/origins_report.hpp"
 #include "trace/memory_trace.hpp"
+#include "trace/reader.hpp"
 
 namespace nb = nanobind;
 
@@ -55,15 +57,14 @@ nb::object Number(const Value& value) {
 }
 
 nb::dict DescribeCall(const Trace& trace, CallId id) {
-  constexpr std::array kStatuses = {"ended", "failed", "open"};
-  const Call& call = trace.calls.at(id);
+  const Call& call = trace.calls().at(id);
   nb::dict dict;
   dict["stage"] = Text(trace.PathOf(id));
   dict["number"] = call.number;
   dict["meta"] = MetaDict(trace.MetaOf(id));
   dict["rank"] = trace.RankOf(id);
   dict["thread"] = call.thread;
-  dict["status"] = kStatuses.at(static_cast<size_t>(call.status));
+  dict["status"] = WordOf(call.status);
   const bool has_site = call.site != kNone && !trace.sites[call.site].file.empty();
   dict["file"] = has_site ? Text(trace.sites[call.site].file) : nb::none();
   dict["line"] = has_site ? nb::cast(trace.sites[call.site].line) : nb::none();
@@ -71,8 +72,8 @@ nb::dict DescribeCall(const Trace& trace, CallId id) {
   nb::dict inputs;
   nb::dict outputs;
   for (const CaptureId capture : trace.CapturesOf(id)) {
-    (trace.captures[capture].side == Side::kInput ? inputs
-                                                  : outputs)[Text(trace.FieldOf(capture).name)] =
+    (trace.captures()[capture].side == Side::kInput ? inputs
+                                                    : outputs)[Text(trace.FieldOf(capture).name)] =
         capture;
   }
   dict["inputs"] = inputs;
@@ -138,8 +139,8 @@ nb::tuple ReadArray(const Trace& trace, CaptureId capture) {
 nb::dict DescribeOrigin(const Trace& trace) {
   const Process& process = trace.processes.front();
   nb::dict dict;
-  dict["command"] = Texts(process.origin.command);
-  dict["level"] = Text(LevelName(process.origin.level));
+  dict["command"] = Texts(CommandOf(process));
+  dict["level"] = Text(WordOf(process.origin.level));
   dict["meta"] = MetaDict(process.meta);
   dict["whole"] = trace.IsWhole();
   return dict;
@@ -152,25 +153,24 @@ nb::tuple Reports(const Trace& reference, const Trace& run, const DiffOptions& o
     const nb::gil_scoped_release release;
     Progress progress;
     const DiffResult result = Diff(reference, run, options, progress);
-    json = DiffJson(result, options.locate_all);
-    text = DiffText(result, options.locate_all ? Detail::kAll : Detail::kBrief, Style());
+    json = DiffJson(result);
+    text = DiffText(result, options.all ? Detail::kAll : Detail::kBrief, Style());
   }
   return nb::make_tuple(json, Text(text));
 }
 
-using Tolerances = std::array<std::optional<double>, 3>;
+DiffOptions OptionsOf(const nb::dict& given) {
+  Options options;
+  for (const auto& [name, text] : given)
+    options[nb::cast<std::string>(name)] = nb::cast<nb::bytes>(text).c_str();
+  return DiffOptions::Parse(options);
+}
 
-nb::tuple DiffTraces(const Trace& reference, const Trace& run, const Tolerances& tolerances,
-                     const std::array<std::string, 4>& filters, bool common, bool all, bool halos,
-                     std::vector<const Trace*> noise, const nb::bytes& map) {
-  return Reports(reference, run,
-                 {.tolerance = MakeTolerance(tolerances[0], tolerances[1], tolerances[2]),
-                  .filter = {filters[0], filters[1], filters[2], filters[3]},
-                  .common_only = common,
-                  .locate_all = all,
-                  .halos = halos,
-                  .noise = std::move(noise),
-                  .mapping = LoadMapping(map.c_str())});
+nb::tuple DiffTraces(const Trace& reference, const Trace& run, std::vector<const Trace*> noise,
+                     const nb::dict& given) {
+  DiffOptions options = OptionsOf(given);
+  options.noise = std::move(noise);
+  return Reports(reference, run, options);
 }
 
 // Each field is (is an output, name, type code, array, halo widths, the fill value's bytes).
@@ -198,17 +198,16 @@ void AddCall(MemoryTrace& memory, const std::string& stage, uint64_t number, con
     memory.AddCapture({.call = call, .side = is_output ? Side::kOutput : Side::kInput},
                       std::move(field), static_cast<const std::byte*>(array.data()));
   }
-  memory.trace().Finish();
 }
 
 nb::tuple DiffArrays(const std::string& stage, uint64_t number, const Fields& reference,
-                     const Fields& run, const Tolerances& tolerances) {
+                     const Fields& run, const nb::dict& given) {
   std::array<MemoryTrace, 2> sides;
   AddCall(sides[0], stage, number, reference);
   AddCall(sides[1], stage, number, run);
-  return Reports(sides[0].trace(), sides[1].trace(),
-                 {.tolerance = MakeTolerance(tolerances[0], tolerances[1], tolerances[2]),
-                  .inputs_equal = true});
+  DiffOptions options = OptionsOf(given);
+  options.inputs_equal = true;
+  return Reports(sides[0].trace(), sides[1].trace(), options);
 }
 
 nb::tuple SearchOrigins(const Trace& trace, const std::string& expect) {
@@ -245,7 +244,7 @@ NB_MODULE(_read, module) {
   nb::class_<Trace>(module, "Reader")
       .def("__init__",
            [](Trace* self, const nb::bytes& path) { new (self) Trace(OpenTrace(path.c_str())); })
-      .def("__len__", [](const Trace& trace) { return trace.calls.size(); })
+      .def("__len__", [](const Trace& trace) { return trace.calls().size(); })
       .def("origin", DescribeOrigin)
       .def("call", DescribeCall)
       .def("select",

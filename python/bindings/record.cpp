@@ -17,6 +17,7 @@
 #include <vector>
 
 #include "marks.hpp"
+#include "trace/option_tables.hpp"
 
 using namespace nb::literals;
 
@@ -423,6 +424,16 @@ NB_MODULE(_record, module) {
     list.push_back(nullptr);
     return Message(stagescope_start(trace.c_str(), list.data()));
   });
+  const auto rows = [](const auto& table) {
+    nb::list list;
+    for (const auto& [name, value, is_list, help] : table)
+      list.append(nb::make_tuple(name.data(), value.data(), is_list, help.data()));
+    return list;
+  };
+  module.attr("record_options") = rows(stagescope::kRecordOptions);
+  module.attr("diff_options") = rows(stagescope::kDiffOptions);
+  module.attr("shared_options") = nb::cast(std::vector<std::string>(
+      stagescope::kSharedOptions.begin(), stagescope::kSharedOptions.end()));
   BindProfiling(module);
   module.def("finish", [] { return Message(stagescope_finish()); });
   module.def(

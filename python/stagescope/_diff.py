@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from dataclasses import field as dataclass_field
 from typing import Any, Literal
 
-from stagescope._options import Numbers, Patterns, numbers_text, patterns_text
+from stagescope._options import DIFF
 from stagescope._trace import Source, Trace, opened
 
 Verdict = Literal["identical", "equivalent", "suspect", "wrong", "incomplete"]
@@ -61,6 +61,7 @@ class Diff:
     notes: list[str] = dataclass_field(repr=False)
     compared: int = dataclass_field(repr=False)
     resolution: dict[str, float] = dataclass_field(repr=False)
+    coverage: dict[str, Any] = dataclass_field(repr=False)
     fields: list[Finding] | None = dataclass_field(repr=False)
     _text: str = dataclass_field(repr=False)
     _arguments: tuple[str, ...] = dataclass_field(default=(), repr=False, compare=False)
@@ -77,43 +78,25 @@ class Diff:
         return self._text
 
 
+@DIFF
 def diff(
-    reference: Source,
-    run: Source,
-    *,
-    noise: Source | Iterable[Source] = (),
-    map: str | os.PathLike[str] | None = None,
-    rtol: float | None = None,
-    atol: float | None = None,
-    ulp: float | None = None,
-    common: bool = False,
-    halos: bool = False,
-    all: bool = False,
-    stage: Patterns = None,
-    field: Patterns = None,
-    rank: Numbers = None,
-    calls: Numbers = None,
+    reference: Source, run: Source, *, noise: Source | Iterable[Source] = (), **options: Any
 ) -> Diff:
     """Compares two traces, with the options of `stagescope diff`.
 
     Raises Error where the command exits 2: unreadable input, or nothing to compare.
+
     """
     from stagescope import _read
 
     twins = [noise] if isinstance(noise, Trace | str | os.PathLike) else noise
     traces = [opened(source) for source in (reference, run, *twins)]
     first, second, *others = (trace._reader for trace in traces)
-    filters = [patterns_text(stage), patterns_text(field), numbers_text(rank), numbers_text(calls)]
-    mapping = os.fsencode(map or "")
-    reports = _read.diff(
-        first, second, (rtol, atol, ulp), filters, common, all, halos, others, mapping
-    )
-    flags = dict(zip(("stage", "field", "rank", "calls"), filters, strict=True))
-    given = {**flags, "rtol": rtol, "atol": atol, "ulp": ulp, "map": map}
+    texts = DIFF.texts(options)
+    reports = _read.diff(first, second, others, texts)
     arguments = [os.path.abspath(trace.path) for trace in traces]
     arguments[2:2] = ["--noise"] * bool(others)
-    arguments += [f"--{name}={value}" for name, value in given.items() if value not in (None, "")]
-    arguments += ["--common"] * common + ["--halos"] * halos
+    arguments += [f"--{name}={os.fsdecode(text)}" for name, text in texts.items()]
     return replace(from_reports(*reports), _arguments=tuple(arguments))
 
 

@@ -50,9 +50,11 @@ class Origin(Place):
 
 @dataclass(frozen=True, kw_only=True)
 class NanReport:
-    """True if no unexpected origin survives. `str()` gives the command's report."""
+    """True if the run is whole, and no unexpected origin survives. `str()` gives the report."""
 
+    verdict: Literal["clean", "incomplete", "wrong"]
     origins: list[Origin]
+    coverage: dict[str, Any] = dataclass_field(repr=False)
     examined: int = dataclass_field(repr=False)
     notes: list[str] = dataclass_field(repr=False)
     _text: str = dataclass_field(repr=False)
@@ -64,7 +66,7 @@ class NanReport:
         return table("Origins of NaN and Inf", ("kind", "call", "field", "cell", "survives"), rows)
 
     def __bool__(self) -> bool:
-        return not any(origin.survives and not origin.expected for origin in self.origins)
+        return self.verdict == "clean"
 
     def __str__(self) -> str:
         return self._text
@@ -104,10 +106,9 @@ def nan(trace: Source, *, expect: Patterns = None) -> NanReport:
 
     json_text, text = opened(trace)._reader.origins(patterns_text(expect or None))
     result = json.loads(json_text)
-    origins = [_origin(entry) for entry in result["origins"]]
-    return NanReport(
-        origins=origins, examined=result["examined"], notes=result["notes"], _text=text.rstrip("\n")
-    )
+    del result["schema"]
+    result["origins"] = [_origin(entry) for entry in result["origins"]]
+    return NanReport(**result, _text=text.rstrip("\n"))
 
 
 def lineage(

@@ -82,7 +82,11 @@ def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> bool | None:
     in_place = {
         name: arguments[name] for name in call.outputs if name in call.inputs and name in arguments
     }
-    assert_outputs(call, in_place | _by_name(call, returned), (mark.rtol, mark.atol, mark.ulp))
+    assert_outputs(
+        call,
+        in_place | _by_name(call, returned),
+        {"rtol": mark.rtol, "atol": mark.atol, "ulp": mark.ulp},
+    )
     return True
 
 

@@ -17,21 +17,11 @@ class Reader:
         self, call: int, field: str, input: bool, forward: bool, depth: int, /
     ) -> tuple[str, str, str]: ...
 
-Tolerances = tuple[float | None, float | None, float | None]
 Field = tuple[bool, str, int, Any, list[int], bytes | None]
 
 def diff(
-    reference: Reader,
-    run: Reader,
-    tolerances: Tolerances,
-    filters: list[str],
-    common: bool,
-    all: bool,
-    halos: bool,
-    noise: list[Reader],
-    map: bytes,
-    /,
+    reference: Reader, run: Reader, noise: list[Reader], options: dict[str, bytes], /
 ) -> tuple[str, str]: ...
 def diff_arrays(
-    stage: str, number: int, reference: list[Field], run: list[Field], tolerances: Tolerances, /
+    stage: str, number: int, reference: list[Field], run: list[Field], options: dict[str, bytes], /
 ) -> tuple[str, str]: ...

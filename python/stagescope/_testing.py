@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from stagescope._diff import Diff, from_reports
 from stagescope._error import Error
+from stagescope._options import DIFF
 from stagescope._trace import Call, FieldInfo
 
 if TYPE_CHECKING:
-    from stagescope._read import Field, Tolerances
+    from stagescope._read import Field
 
 
 def assert_close(
@@ -24,10 +25,12 @@ def assert_close(
     """Raises AssertionError, with the report of `diff`, unless the two arrays pass its rules."""
     __tracebackhide__ = True
     sides = [[_field(True, "actual", value)] for value in (expected, actual)]
-    _require_pass("assert_close", 0, sides[0], sides[1], (rtol, atol, ulp))
+    _require_pass("assert_close", 0, sides[0], sides[1], {"rtol": rtol, "atol": atol, "ulp": ulp})
 
 
-def assert_outputs(call: Call, outputs: Mapping[str, object], tolerances: Tolerances) -> None:
+def assert_outputs(
+    call: Call, outputs: Mapping[str, object], tolerances: Mapping[str, float | None]
+) -> None:
     """Judges what a function made of a recorded call's inputs."""
     __tracebackhide__ = True
     inputs = [
@@ -53,13 +56,18 @@ def _field(is_output: bool, name: str, value: Any, info: FieldInfo | None = None
 
 
 def _require_pass(
-    stage: str, number: int, reference: list[Field], run: list[Field], tolerances: Tolerances
+    stage: str,
+    number: int,
+    reference: list[Field],
+    run: list[Field],
+    tolerances: Mapping[str, float | None],
 ) -> None:
     __tracebackhide__ = True
     from stagescope import _read
 
+    options = DIFF.texts({**tolerances, "map": "none"})
     try:
-        result: Diff = from_reports(*_read.diff_arrays(stage, number, reference, run, tolerances))
+        result: Diff = from_reports(*_read.diff_arrays(stage, number, reference, run, options))
     except Error as error:
         raise AssertionError(str(error)) from None
     if not result:

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <memory>
 #include <new>
+#include <utility>
 
 namespace stagescope {
 
@@ -27,5 +28,16 @@ class Buffer {
   std::unique_ptr<std::byte, Release> data_;
   size_t capacity_ = 0;
 };
+
+// This thread's own object for one use, which `[] {}` names. Unlike a thread_local it can be had
+// while the program exits, which is when --against gives its verdict.
+template <class Object, class Use>
+Object& OfThisThread(Use /*use*/) {
+  thread_local Object* object = nullptr;
+  thread_local const std::unique_ptr<Object*, void (*)(Object**)> owner(
+      &object, [](Object** own) { delete std::exchange(*own, nullptr); });
+  if (object == nullptr) object = new Object();
+  return *object;
+}
 
 }  // namespace stagescope

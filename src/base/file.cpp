@@ -15,6 +15,7 @@
 #include <utility>
 #include <vector>
 
+#include <array>
 #include "base/error.hpp"
 #include "base/text.hpp"
 
@@ -38,8 +39,8 @@ int PastStandardStreams(const auto& open_file) {
   return descriptor;
 }
 
-int Open(const std::string& path, int flags) {
-  return PastStandardStreams([&] { return open(path.c_str(), flags | O_CLOEXEC, 0666); });
+int Open(const std::string& path, int flags, mode_t mode = 0666) {
+  return PastStandardStreams([&] { return open(path.c_str(), flags | O_CLOEXEC, mode); });
 }
 
 }  // namespace
@@ -59,8 +60,8 @@ File File::OpenForReading(const std::string& path) {
   return file;
 }
 
-std::optional<File> File::CreateNew(const std::string& path) {
-  const int descriptor = Open(path, O_WRONLY | O_CREAT | O_EXCL);
+std::optional<File> File::CreateNew(const std::string& path, mode_t mode) {
+  const int descriptor = Open(path, O_WRONLY | O_CREAT | O_EXCL, mode);
   if (descriptor >= 0) return File(descriptor, path);
   if (errno == EEXIST) return std::nullopt;
   throw Error(SystemFailure("create", path));
@@ -157,6 +158,17 @@ void File::Append(std::span<iovec> pieces) const {
 void File::Append(std::string_view bytes) const {
   iovec piece{const_cast<char*>(bytes.data()), bytes.size()};
   Append(std::span(&piece, 1));
+}
+
+bool HaveSameBytes(const std::string& first, const std::string& second) {
+  namespace fs = std::filesystem;
+  if (!fs::is_regular_file(first) || !fs::is_regular_file(second)) return false;
+  constexpr size_t kPiece = 1 << 20U;
+  const std::array files = {File::OpenForReading(first), File::OpenForReading(second)};
+  bool same = files[0].Size() == files[1].Size();
+  for (uint64_t at = 0; same && at < files[0].Size(); at += kPiece)
+    same = files[0].ReadText(at, kPiece) == files[1].ReadText(at, kPiece);
+  return same;
 }
 
 void ReplaceFile(const std::string& path, std::string_view text) {

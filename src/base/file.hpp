@@ -17,7 +17,7 @@ class File {
   // Refuses anything but a regular file, so that a pipe or a device cannot hang a reader.
   static File OpenForReading(const std::string& path);
   // None if the file exists already.
-  static std::optional<File> CreateNew(const std::string& path);
+  static std::optional<File> CreateNew(const std::string& path, mode_t mode = 0666);
 
   // Creates it if need be, and keeps what it holds.
   static File OpenForWriting(const std::string& path);
@@ -51,6 +51,9 @@ class File {
 
 // "cannot ACTION 'PATH': " and the text of errno.
 std::string SystemFailure(std::string_view action, std::string_view path);
+// False unless both are regular files. Throws Error.
+bool HaveSameBytes(const std::string& first, const std::string& second);
+
 // For a file of the user's: it is renamed into place, so that a full disk loses nothing. Links to
 // it and its permissions stay. Throws Error.
 void ReplaceFile(const std::string& path, std::string_view text);

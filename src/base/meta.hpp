@@ -17,6 +17,8 @@ using MetaValue = std::variant<bool, int64_t, double, std::string, std::vector<M
 struct MetaItem {
   std::string key;
   MetaValue value;
+
+  bool operator==(const MetaItem&) const = default;
 };
 
 // Numbers that are equal have one text whatever their type: 3 and 3.0 are both "3".

@@ -170,6 +170,14 @@ std::vector<std::string_view> SplitUnescaped(std::string_view text, char separat
   return parts;
 }
 
+std::vector<std::string> NullTerminatedWords(const std::string& text) {
+  std::vector<std::string> words;
+  for (size_t start = 0; start < text.size(); start += words.back().size() + 1) {
+    words.emplace_back(text.c_str() + start);
+  }
+  return words;
+}
+
 std::string Join(const std::vector<std::string>& parts, std::string_view separator) {
   std::string out;
   for (size_t i = 0; i < parts.size(); ++i) {

@@ -25,6 +25,7 @@ std::string Escaped(std::string_view text, std::string_view special);
 std::string Unescaped(std::string_view text);
 // Splits at each `separator` that has no backslash before it. The parts keep their escapes.
 std::vector<std::string_view> SplitUnescaped(std::string_view text, char separator);
+std::vector<std::string> NullTerminatedWords(const std::string& text);
 std::string Join(const std::vector<std::string>& parts, std::string_view separator);
 std::string_view Trimmed(std::string_view text);
 std::string Lowercase(std::string_view text);

@@ -1,15 +1,23 @@
 #include <deque>
 #include <filesystem>
 
-#include "analysis/self_check.hpp"
+#include <fstream>
+#include <sstream>
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/text.hpp"
+#include "cli/file_guard.hpp"
 #include "cli/launch.hpp"
+#include "cli/outputs.hpp"
+#include "cli/temporary_path.hpp"
 #include "cli/terminal.hpp"
 #include "cli/verdict.hpp"
+#include "diff/self_check.hpp"
 #include "formats/open.hpp"
+#include "match/pairing.hpp"
+#include "match/reconcile.hpp"
 #include "serialbox/index.hpp"
+#include "trace/job.hpp"
 
 namespace stagescope {
 namespace {
@@ -20,6 +28,7 @@ struct CheckArguments {
   std::string reference;
   std::string port;
   std::string directory;
+  std::optional<double> timeout;
   Options overwrite;
   VerdictOptions verdict;
 };
@@ -38,6 +47,27 @@ bool IsTrace(const std::string& text) {
          fs::is_directory(text.substr(0, text.rfind(':')), ignored);
 }
 
+std::vector<std::string> FilesNamedIn(const CheckArguments& given) {
+  std::vector<std::string> files = {given.reference};
+  std::istringstream words(given.reference + " " + given.port);
+  for (std::string word; words >> word;) {
+    if (std::error_code ignored; fs::is_regular_file(word, ignored)) files.push_back(word);
+  }
+  return files;
+}
+
+// A program goes on when its recording fails, and on a full disk even the message is lost.
+void RequireRecorderCouldWrite(const Launch& launch) {
+  std::ifstream log(launch.log);
+  for (std::string line; std::getline(log, line);) {
+    const size_t start = line.find("stagescope: cannot write ");
+    if (start != std::string::npos)
+      throw Error(Printable(line.substr(start + 12, line.find(". Recording stops") - start - 12)));
+  }
+  const TemporaryPath probe(launch.trace + "/room");
+  File::OpenForWriting(probe.path()).Append(std::string(2 * kChunkBytes, '\0'));
+}
+
 class Checker {
  public:
   explicit Checker(const CheckArguments& given)
@@ -47,85 +77,147 @@ class Checker {
 
   int Run() {
     const bool recorded = IsTrace(given_.reference);
-    const Trace& reference = recorded ? traces_.emplace_back(OpenTrace(given_.reference))
-                                      : Require("reference", given_.reference, {});
-    Options isolated = {{"against", reference.path}, {"isolate", "1"}};
-    Options jittered = isolated;
-    jittered["jitter"] = "1";
-    std::vector<std::string> notes;
-    if (!recorded) {
-      const Trace& again = Require("again", given_.reference, isolated);
-      options_.noise = {&again, &Record("jittered", given_.reference, jittered)};
-      notes = ReviewReference(reference, again, *options_.noise.back());
+    for (const char* name : {"port", "ordinary", "again", "jittered"})
+      RequireApart({PathOf(name, ".trace"), PathOf(name, ".log")}, FilesNamedIn(given_));
+    const Trace& reference =
+        recorded ? traces_.emplace_back(OpenTrace(given_.reference)) : Require("reference", {});
+    isolated_ = {{"against", reference.path}, {"isolate", "1"}, {"map", kNoMapping}};
+    if (!recorded) MeasureNoiseOnReference(reference);
+    if (!options_.mapping.path.empty()) isolated_["map"] = options_.mapping.path;
+    const Trace* port = &RecordPort("port", isolated_);
+    // It is the one that leaves the port's own files, and that shows whether the port fails.
+    if (status_ != kTimedOut) RecordPort("ordinary", ordinary_);
+    if (status_ != kTimedOut && WasIsolatedOutOfStep(reference, *port)) {
+      variables_[kEarlierRunVariable] = fs::absolute(PathOf("ordinary", ".trace"));
+      isolated_["overwrite"] = "1";
+      port = &RecordPort("port", isolated_);
     }
-    if (!options_.mapping.path.empty()) isolated["map"] = jittered["map"] = options_.mapping.path;
-    const Trace& port = Record("port", given_.port, isolated);
-    const int port_status = status_;
-    if (recorded && !port.captures.empty()) MeasureNoiseOnPort(port, isolated, jittered, notes);
+    if (recorded && status_ != kTimedOut && !port->captures().empty()) MeasureNoiseOnPort(*port);
+    if (is_spoilt_ && status_ != kTimedOut) Record("ordinary", given_.port, ordinary_);
 
-    DiffResult result = Diff(reference, port, options_, ProgressBar("comparing").progress());
-    if (port_status != 0) {
-      result.gaps.push_back({.kind = Gap::Kind::kDoubt,
-                             .detail = "the port exited with status " +
-                                       std::to_string(port_status) + "; see " +
-                                       Quoted(Log("port"))});
-      result.Conclude();
-    }
-    result.notes.insert(result.notes.begin(), notes.begin(), notes.end());
-    result.notes.push_back("the traces and what the programs printed are in " +
-                           ShellWord(directory_));
+    DiffResult result = Diff(reference, *port, options_, ProgressBar("comparing").progress());
+    result.notices.insert(result.notices.begin(), notices_.begin(), notices_.end());
+    result.notices.push_back({Notice::Kind::kKeptIn, {ShellWord(directory_)}});
     return given_.verdict.Report(reference, result);
   }
 
  private:
+  [[nodiscard]] Options Jittered() const {
+    Options options = isolated_;
+    options["jitter"] = "1";
+    return options;
+  }
+
+  void MeasureNoiseOnReference(const Trace& reference) {
+    const Trace& again = Require("again", isolated_);
+    options_.noise = {&again, &Record("jittered", given_.reference, Jittered())};
+    notices_ = ReviewReference(reference, again, *options_.noise.back());
+    if (is_spoilt_) Require("ordinary", ordinary_);
+  }
+
   // For when there is no program for the reference. A race in the port must not count as noise.
-  void MeasureNoiseOnPort(const Trace& port, const Options& isolated, const Options& jittered,
-                          std::vector<std::string>& notes) {
+  void MeasureNoiseOnPort(const Trace& port) {
     Progress unused;
-    const DiffResult repeat = Diff(port, Record("again", given_.port, isolated), {}, unused);
+    const DiffResult repeat = Diff(port, Record("again", given_.port, isolated_), {}, unused);
     if (repeat.findings.empty()) {
-      options_.noise = {&Record("jittered", given_.port, jittered)};
+      options_.noise = {&Record("jittered", given_.port, Jittered())};
       return;
     }
     const CallId call = repeat.PairOf(repeat.findings.front().result).run_capture().call;
-    notes.push_back("the port is not reproducible, starting at " +
-                    repeat.run->SelectorOf(call).Text() + ", so no noise was measured on it");
+    notices_.push_back({Notice::Kind::kPortNotReproducible, {repeat.run->SelectorOf(call).Text()}});
   }
 
-  [[nodiscard]] std::string Log(const std::string& name) const {
-    return directory_ + "/" + name + ".log";
+  // Isolation pairs calls as they come, so after an extra one it hands out the wrong values.
+  [[nodiscard]] bool WasIsolatedOutOfStep(const Trace& reference, const Trace& port) const {
+    const Reconciled traces = Reconcile(reference, port, {}, options_.mapping, Filter(), false);
+    return port.IsWhole() &&
+           PairCalls(*traces.reference, *traces.run, Filter()).aligned_by_contents;
   }
 
-  [[nodiscard]] Error Failure(const std::string& name, const std::string& command,
-                              const std::string& what) const {
-    return Error{Quoted(command) + " " + what + "; what it printed is in " + Quoted(Log(name)) +
-                 LastLines(Log(name))};
+  [[nodiscard]] std::string PathOf(const std::string& name, const char* suffix) const {
+    return directory_ + "/" + name + suffix;
+  }
+
+  [[nodiscard]] std::string Outcome() const {
+    return status_ == kTimedOut ? "did not end within the --timeout of " +
+                                      ShortestText(given_.timeout.value_or(0)) + " s"
+                                : "exited with status " + std::to_string(status_);
+  }
+
+  // The command and what it printed stay out of the error, which goes into reports.
+  [[noreturn]] void Fail(const std::string& name, const std::string& what) const {
+    const std::string log = PathOf(name, ".log");
+    if (const std::string lines = LastLines(log); !lines.empty())
+      Warn(Quoted(log) + " ends:" + lines);
+    throw Error("the run " + Quoted(name) + " " + what + "; what it printed is in " + Quoted(log));
+  }
+
+  Recording RecordAltered(const std::string& name, Launch& launch) {
+    const CaughtSignals caught;
+    FileGuard guard(directory_ + "/saved", launch);
+    std::exception_ptr failure;
+    Recording recording;
+    try {
+      recording = RecordProgram(launch);
+      if (!recording.succeeded) RequireRecorderCouldWrite(launch);
+    } catch (const std::exception&) {
+      failure = std::current_exception();
+    }
+    const bool is_whole = guard.PutBack();
+    is_spoilt_ = is_spoilt_ || !is_whole;
+    altered_.push_back(Quoted(name));
+    if (!is_whole)
+      Warn("the run " + Quoted(name) +
+           " did not keep LD_PRELOAD, so the files that it wrote hold altered values until an "
+           "ordinary run replaces them");
+    if (const int signal = CaughtSignals::interruption(); signal != 0) {
+      Warn("interrupted. These runs had altered values: " + Join(altered_, ", ") +
+           (is_spoilt_ ? ". Do not trust the files that they wrote"
+                       : ". The files that they wrote have been put back"));
+      throw Interruption(signal);
+    }
+    if (failure) std::rethrow_exception(failure);
+    return recording;
   }
 
   const Trace& Record(const std::string& name, const std::string& command, Options options) {
     Warn("recording " + name + ": " + Printable(command));
     options.insert(given_.overwrite.begin(), given_.overwrite.end());
-    const Launch launch{
-        {"sh", "-c", command}, directory_ + "/" + name + ".trace", std::move(options), Log(name)};
-    const Recording recording = RecordProgram(launch);
+    const bool is_altered = options.contains("isolate");
+    Launch launch{{{"sh", "-c", command}, variables_, PathOf(name, ".log"), given_.timeout},
+                  PathOf(name, ".trace"),
+                  std::move(options)};
+    const Recording recording = is_altered ? RecordAltered(name, launch) : RecordProgram(launch);
+    if (!is_altered && !recording.succeeded) RequireRecorderCouldWrite(launch);
     status_ = recording.program_status;
-    if (!recording.has_calls) {
-      throw Failure(name, command,
-                    "recorded nothing, and exited with status " + std::to_string(status_));
-    }
+    if (!recording.has_calls) Fail(name, "recorded nothing, and " + Outcome());
     return traces_.emplace_back(OpenTrace(launch.trace));
   }
 
-  const Trace& Require(const std::string& name, const std::string& command, Options options) {
-    const Trace& trace = Record(name, command, std::move(options));
-    if (status_ != 0) throw Failure(name, command, "exited with status " + std::to_string(status_));
+  const Trace& RecordPort(const std::string& name, Options options) {
+    const Trace& trace = Record(name, given_.port, std::move(options));
+    if (status_ != 0 && options_.gaps.empty())
+      options_.gaps.push_back(
+          {.kind = Gap::Kind::kPortFailed, .name = PathOf(name, ".log"), .detail = Outcome()});
+    return trace;
+  }
+
+  const Trace& Require(const std::string& name, Options options) {
+    const Trace& trace = Record(name, given_.reference, std::move(options));
+    if (status_ != 0) Fail(name, Outcome());
     return trace;
   }
 
   const CheckArguments& given_;
   DiffOptions options_;
   std::string directory_;
+  Options isolated_;
+  Options ordinary_ = {{"level", "summary"}, {"overwrite", "1"}};
+  std::map<std::string, std::string> variables_;
   std::deque<Trace> traces_;
+  Notices notices_;
+  std::vector<std::string> altered_;
+  bool is_spoilt_ = false;  // An altered run has written files that could not be put back.
   int status_ = 0;
 };
 
@@ -146,10 +238,16 @@ Action DefineCheck(Command& command) {
   command.Option("--port", "COMMAND", "The shell command to judge", into(given->port));
   command.Option("-o", "DIR", "Where the traces go; by default a new stagescope-check/N",
                  into(given->directory));
+  command.Option(
+      "--timeout", "SECONDS", "End a run that takes longer", [given](const std::string& text) {
+        given->timeout = ParseNumber<double>(text);
+        if (!(given->timeout > 0))
+          throw Error("--timeout is " + Quoted(text) + "; it takes seconds, such as 600");
+      });
   command.RecordOption(kRecordOptions.front(), given->overwrite);
   given->verdict.Declare(command);
   return [given] {
-    return given->verdict.Guarded([&] {
+    return given->verdict.Guarded(FilesNamedIn(*given), [&] {
       if (given->reference.empty() || given->port.empty()) {
         throw Error(
             "check needs both programs: stagescope check --reference 'COMMAND' --port 'COMMAND'");

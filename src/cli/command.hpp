@@ -37,11 +37,10 @@ class Command {
   // Takes every word up to the next option.
   void List(const std::string& flag, const std::string& placeholder,
             std::vector<std::string>& values, const std::string& help);
-  void Number(const std::string& flag, std::optional<double>& value, const std::string& help);
   void Path(const std::string& flag, const std::string& placeholder, std::string& value,
             const std::string& help);
   void Count(const std::string& flag, uint64_t& value, const std::string& help);
-  // One of kRecordOptions. A list that is given again grows.
+  // One of trace/option_tables.hpp. A list that is given again grows.
   void RecordOption(const OptionSpec& spec, Options& options);
   // --stage, --field, --rank and --calls.
   void FilterOptions(Options& options);

@@ -9,6 +9,7 @@
 #include "base/file.hpp"
 #include "base/text.hpp"
 #include "cli/command.hpp"
+#include "cli/outputs.hpp"
 #include "cli/temporary_path.hpp"
 #include "cli/terminal.hpp"
 #include "formats/open.hpp"
@@ -28,11 +29,12 @@ struct ConvertArguments {
 };
 
 std::vector<CaptureId> Chosen(const Trace& trace, const Filter& filter) {
-  const auto misses = filter.Misses(trace.stages, trace.FieldNames());
+  const auto misses = filter.Misses(trace.stages(), trace.FieldNames());
   if (!misses.empty()) throw Error(misses.front().message);
   std::vector<CaptureId> chosen;
-  for (CaptureId id = 0; id < trace.captures.size(); ++id) {
-    if (trace.KeptBy(filter, trace.captures[id].call) && filter.KeepsField(trace.FieldOf(id).name))
+  for (CaptureId id = 0; id < trace.captures().size(); ++id) {
+    if (trace.KeptBy(filter, trace.captures()[id].call) &&
+        filter.KeepsField(trace.FieldOf(id).name))
       chosen.push_back(id);
   }
   return chosen;
@@ -43,18 +45,18 @@ std::optional<FileFormat> FormatOf(const std::string& path) {
   if (suffix == ".npz") return FileFormat::kNpz;
   if (suffix == ".safetensors") return FileFormat::kSafetensors;
   if (suffix == ".nc" || suffix == ".nc4") return FileFormat::kNetcdf;
-  if (suffix == ".npy" || suffix == ".h5" || suffix == ".hdf5" || suffix == ".json") {
-    throw Error(
-        Quoted(path) +
-        ": convert writes .npz, .safetensors, .nc, a Serialbox archive as DIR:PREFIX, or a trace");
-  }
+
   return std::nullopt;
 }
 
-// The directory or the file that a trace was read from.
-std::string PlaceOf(const std::string& source) {
-  if (const auto index = serialbox::LocationOfIndex(source)) return index->directory;
-  return fs::exists(source) ? source : source.substr(0, source.rfind(':'));
+// Any other ending, or the name of a format, was meant as something else.
+bool NamesATrace(const std::string& target) {
+  constexpr std::array kFormats = {"npy", "npz",  "safetensors", "nc", "netcdf",
+                                   "h5",  "hdf5", "serialbox",   ""};
+  const fs::path name = Lowercase(target);
+  const bool is_bare = !name.has_extension() && !name.filename().native().starts_with('.') &&
+                       std::ranges::count(kFormats, name.native()) == 0;
+  return is_bare || name.extension() == ".trace" || IsNativeTrace(target);
 }
 
 Notes Write(const ConvertArguments& given, const Trace& trace,
@@ -71,6 +73,14 @@ Notes Write(const ConvertArguments& given, const Trace& trace,
                 " could replace what it is made from. Write to another place");
   }
   const auto format = FormatOf(given.target);
+  if (is_archive ? place.empty() || colon + 1 == given.target.size()
+                 : !format && !NamesATrace(given.target)) {
+    throw Error("the target " + Quoted(given.target) +
+                " does not say what to write. End it in .npz, .safetensors, .nc or .trace, or give "
+                "a Serialbox archive as DIR:PREFIX");
+  }
+  if (format) RequireApart({given.target}, {given.source});
+  const NoMoreOpen mask({given.source});
   if (!format && !is_archive) {
     WriteTraceCopy(trace, given.target, given.options);
     return trace.processes.front().meta.empty()
@@ -125,7 +135,7 @@ Action DefineConvert(Command& command) {
                    "  stagescope convert run.trace small.trace --stage flux --calls 7 --compress");
   command.Argument("SOURCE", given->source, "A trace, a Serialbox archive, or a file of arrays");
   command.Argument("TARGET", given->target,
-                   "FILE.npz, FILE.safetensors, FILE.nc, DIR:PREFIX for Serialbox, or a trace");
+                   "FILE.npz, FILE.safetensors, FILE.nc, DIR.trace, or DIR:PREFIX for Serialbox");
   command.FilterOptions(given->options);
   for (const char* name : {"overwrite", "compress"})
     command.RecordOption(RecordOptionNamed(name), given->options);

@@ -1,6 +1,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include <unistd.h>
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/text.hpp"
@@ -9,8 +10,10 @@
 #include "cli/process.hpp"
 #include "cli/terminal.hpp"
 #include "cli/vscode.hpp"
+#include "formats/open.hpp"
 #include "report/json.hpp"
 #include "trace/job.hpp"
+#include "trace/reader.hpp"
 
 namespace stagescope {
 namespace {
@@ -25,6 +28,7 @@ struct DebugArguments {
   std::vector<std::string> breaks;
   uint64_t recording = 0;
   std::string core;
+  std::string trace;
   bool batch = false;
   std::vector<std::string> commands;
   bool vscode = false;
@@ -125,7 +129,30 @@ bool IsOtherRank(const std::string& at) {
   return wanted != std::to_string(job.rank);
 }
 
-int Debug(const DebugArguments& given) {
+// The program, its directory and its recording, as they were for the call of --at on this rank.
+void TakeProgramFromTrace(DebugArguments& given) {
+  const Trace trace = OpenTrace(given.trace);
+  const uint32_t rank = DetectJob().rank;
+  const auto own = std::ranges::find(trace.processes, rank,
+                                     [](const Process& each) { return each.origin.rank; });
+  const Process* process = &(own == trace.processes.end() ? trace.processes.front() : *own);
+  if (!given.at.empty() && !IsOtherRank(given.at))
+    process = &trace.ProcessOf(trace.Select(CallSelector::Parse(given.at)));
+  if (given.recording == 0) given.recording = process->origin.recording;
+  if (!given.program.empty()) return;
+  given.program = CommandOf(*process);
+  if (given.program.empty()) {
+    throw Error(Quoted(given.trace) +
+                " has no command that you can read: it was converted, or is somebody else's. Add "
+                "-- PROGRAM ARGS...");
+  }
+  if (!given.core.empty()) given.core = fs::absolute(given.core);
+  if (chdir(process->origin.directory.c_str()) != 0)
+    throw Error(SystemFailure("enter", process->origin.directory));
+}
+
+int Debug(DebugArguments& given) {
+  if (!given.trace.empty()) TakeProgramFromTrace(given);
   Validate(given);
   const std::vector<std::string> program = WithNativeProgram(given.program);
   unsetenv("STAGESCOPE_TRACE");
@@ -184,32 +211,28 @@ Action DefineDebug(Command& command) {
       "Inside gdb, `help stagescope` lists its commands.\n"
       "Exit status of --batch: 0 it stopped as asked, or nothing went wrong; 1 a crash, a trap\n"
       "or a program that failed; 2 what was asked for was never reached.");
-  const auto text = [&](const char* flag, const char* placeholder, std::string& value,
-                        const char* help) {
-    command.Option(flag, placeholder, help, [flag, &value](const std::string& word) {
-      if (word.empty())
-        throw Error(std::string(flag) + " is empty; give it a value, or leave it out");
-      value = word;
-    });
-  };
   const auto each = [](std::vector<std::string>& values) {
     return [&values](const std::string& word) { values.push_back(word); };
   };
-  text("--at", "CALL", given->at, "Stop at the entry of this call, or do the rest only inside it");
+  command.Path("--at", "CALL", given->at,
+               "Stop at the entry of this call, or do the rest only inside it");
   command.Switch("--exit", given->exit, "Stop at its exit");
-  text("--watch", "CELL", given->watch, "Stop at each write to a cell, such as 'flx[63,4,2]'");
+  command.Path("--watch", "CELL", given->watch,
+               "Stop at each write to a cell, such as 'flx[63,4,2]'");
   command.Switch("--trap-fp", given->trap_fp,
                  "Stop at an invalid operation, division by zero or overflow");
   command.Option("--break", "PLACE", "Stop at a FUNCTION or FILE:LINE, even one loaded later",
                  each(given->breaks), true);
   command.Count("--recording", given->recording,
                 "Look only in the Nth recording that the program starts");
-  text("--core", "FILE", given->core, "Look at a core file of the program");
+  command.Path("--trace", "TRACE", given->trace,
+               "Take the program and its arguments from this trace");
+  command.Path("--core", "FILE", given->core, "Look at a core file of the program");
   command.Switch("--batch", given->batch, "Print the stop, its line and its backtrace, and exit");
   command.Option("--ex", "COMMAND", "Run a command of gdb after the stop", each(given->commands),
                  true);
   command.Switch("--vscode", given->vscode, "Add all this to .vscode/launch.json, and run nothing");
-  text("--debugger", "PROGRAM", given->debugger, "In place of gdb, such as cuda-gdb");
+  command.Path("--debugger", "PROGRAM", given->debugger, "In place of gdb, such as cuda-gdb");
   command.Arguments("-- PROGRAM ARGS...", given->program, "the command to debug");
   return [given] { return Debug(*given); };
 }

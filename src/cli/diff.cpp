@@ -1,10 +1,10 @@
 #include <deque>
 
-#include "analysis/map_suggestion.hpp"
 #include "cli/mpi_team.hpp"
 #include "cli/terminal.hpp"
 #include "cli/verdict.hpp"
 #include "formats/open.hpp"
+#include "match/map_suggestion.hpp"
 
 namespace stagescope {
 namespace {
@@ -15,10 +15,16 @@ struct DiffArguments {
   std::vector<std::string> noise;
   bool suggest_map = false;
   VerdictOptions verdict;
+
+  [[nodiscard]] std::vector<std::string> Inputs() const {
+    std::vector<std::string> inputs = {reference, run};
+    inputs.insert(inputs.end(), noise.begin(), noise.end());
+    return inputs;
+  }
 };
 
 int CompareTraces(const DiffArguments& given) {
-  const MpiTeam processes;
+  const MpiTeam processes(given.Inputs());
   const Trace reference = OpenTrace(given.reference);
   const Trace run = OpenTrace(given.run);
   if (given.suggest_map) {
@@ -55,7 +61,9 @@ Action DefineDiff(Command& command) {
   given->verdict.Declare(command);
   command.Switch("--suggest-map", given->suggest_map,
                  "Print a first stagescope.toml, found by matching values");
-  return [given] { return given->verdict.Guarded([&] { return CompareTraces(*given); }); };
+  return [given] {
+    return given->verdict.Guarded(given->Inputs(), [&] { return CompareTraces(*given); });
+  };
 }
 
 }  // namespace stagescope

@@ -1,15 +1,9 @@
 #include "cli/launch.hpp"
 
-#include <fcntl.h>
-#include <fmt/format.h>
-#include <spawn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cerrno>
-#include <csignal>
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
@@ -29,60 +23,8 @@
 namespace stagescope {
 namespace {
 
-constexpr int kSignalStatus = 128;
-
-std::atomic<pid_t> running_program = 0;
-std::atomic<int> interrupted = 0;
-
-// The terminal sends its signals to the program too; those sent to this process alone are passed
-// on.
-void PassOn(int signal, siginfo_t* info, void* /*context*/) {
-  interrupted = signal;
-  if (running_program > 0 && info->si_code != SI_KERNEL) kill(running_program, signal);
-}
-
-int Execute(const std::vector<std::string>& program, const std::string& log) {
-  const std::vector<char*> arguments = ArgumentVector(program);
-  std::vector<std::pair<int, struct sigaction>> saved;
-  for (const int signal : {SIGINT, SIGQUIT, SIGTERM, SIGHUP}) {
-    struct sigaction action{};
-    // One that is ignored, as under nohup, stays ignored for the program.
-    if (sigaction(signal, nullptr, &action) != 0 || action.sa_handler == SIG_IGN) continue;
-    saved.emplace_back(signal, action);
-    action.sa_sigaction = PassOn;
-    action.sa_flags = SA_SIGINFO;
-    sigaction(signal, &action, nullptr);
-  }
-  pid_t pid = 0;
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  if (!log.empty()) {
-    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(),
-                                     O_WRONLY | O_CREAT | O_TRUNC, 0666);
-    posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
-  }
-  const int failure =
-      posix_spawnp(&pid, arguments[0], &actions, nullptr, arguments.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  errno = failure;
-  if (errno != 0) throw Error(SystemFailure("run", program[0]));
-  running_program = pid;
-  int status = 0;
-  while (waitpid(pid, &status, 0) < 0) {
-    if (errno != EINTR) throw Error(SystemFailure("wait for", program[0]));
-  }
-  running_program = 0;
-  for (const auto& [signal, action] : saved) sigaction(signal, &action, nullptr);
-  // A command with more to do must not outlive a Ctrl-C.
-  if (!log.empty() && interrupted != 0) throw Interruption(interrupted);
-  if (!WIFSIGNALED(status)) return WEXITSTATUS(status);
-  Warn(fmt::format("{} was killed by signal {} ({})", Quoted(program[0]), WTERMSIG(status),
-                   strsignal(WTERMSIG(status))));
-  return kSignalStatus + WTERMSIG(status);
-}
-
-// An option matched nothing only if every process says so.
-void ReportUnmatched(const std::vector<Process>& processes) {
+// An option matched nothing only if every process says so. False if it was to check something.
+bool ReportUnmatched(const std::vector<Process>& processes) {
   std::map<std::string, std::pair<size_t, std::string>> misses;
   size_t reporters = 0;
   for (const Process& process : processes) {
@@ -93,9 +35,9 @@ void ReportUnmatched(const std::vector<Process>& processes) {
       ++misses.try_emplace(note.subject, 0, note.message).first->second.first;
     }
   }
-  for (const auto& [option, miss] : misses) {
-    if (miss.first == reporters) Warn(Printable(miss.second));
-  }
+  std::erase_if(misses, [&](const auto& miss) { return miss.second.first < reporters; });
+  for (const auto& [option, miss] : misses) Warn(Printable(miss.second));
+  return !misses.contains("--stop-on") && !misses.contains("--check-device");
 }
 
 Recording ReviewTrace(const Launch& launch, const RecordSettings& settings, const Job& job) {
@@ -104,20 +46,17 @@ Recording ReviewTrace(const Launch& launch, const RecordSettings& settings, cons
   if (one_of_many && !settings.filter.KeepsRank(job.rank)) return {.succeeded = true};
   const Trace trace = ReadNativeTrace(launch.trace, ReadDepth::kOutline,
                                       one_of_many ? std::optional(job.rank) : std::nullopt);
-  ReportUnmatched(trace.processes);
+  const bool has_checked = ReportUnmatched(trace.processes);
   const auto any_note = [&](Note::Kind kind) {
-    return std::ranges::any_of(trace.processes, [kind](const Process& process) {
-      return std::ranges::count(process.notes, kind, &Note::kind) > 0;
-    });
+    return std::ranges::any_of(trace.processes,
+                               [kind](const Process& process) { return process.Has(kind); });
   };
   Recording recording{
-      .has_calls = !trace.stages.empty(),
+      .has_calls = !trace.stages().empty(),
       .has_findings = any_note(Note::Kind::kLiveFinding) || any_note(Note::Kind::kFailure)};
   for (const Process& process : trace.processes) {
     for (const Note& note : process.notes) {
       if (note.kind == Note::Kind::kInFlight) Warn(PrintableLines(note.message));
-      recording.is_split_differently =
-          recording.is_split_differently || note.subject == kSplitDifferently;
     }
     recording.job_was_stopped = recording.job_was_stopped || (process.ending == Ending::kStopped &&
                                                               process.origin.rank_count > 1);
@@ -130,8 +69,8 @@ Recording ReviewTrace(const Launch& launch, const RecordSettings& settings, cons
          ". What it holds can be read");
   } else if (any_note(Note::Kind::kMisuse)) {
     Warn(Quoted(launch.trace) + " is incomplete, because of the mistakes in the marks");
-  } else if (capped && !settings.against.empty()) {
-    Warn("the comparison ended when " + Quoted(launch.trace) + " reached --max-size");
+  } else if (capped && settings.options.contains("stop-on")) {
+    Warn("--stop-on ended when " + Quoted(launch.trace) + " reached --max-size");
   } else if (!recording.has_calls && !has_only_checks && !recording.has_findings) {
     std::string why =
         "the program began no stage. Is it marked, and linked to the recorder? Stages "
@@ -141,7 +80,7 @@ Recording ReviewTrace(const Launch& launch, const RecordSettings& settings, cons
     if (settings.level == Level::kOff) why = "the level is off";
     Warn("nothing was recorded: " + why);
   } else {
-    recording.succeeded = true;
+    recording.succeeded = has_checked;
   }
   return recording;
 }
@@ -178,12 +117,13 @@ std::string LastLines(const std::string& path) {
 Recording RecordProgram(Launch launch) {
   const RecordSettings settings = RecordSettings::Parse(launch.options);
   // Before an old trace is replaced, so that a mistyped command loses nothing.
-  RequireProgram(launch.program.front(), "run");
+  RequireProgram(launch.words.front(), "run");
   OfferAsTool(settings);
   const PreparedReference reference(launch.options, settings, launch.trace);
   const Job job = DetectJob();
   const std::string run_id = std::string(launch.log.empty() ? kLaunchedByRun : kLaunchedByCheck) +
                              job.id.value_or(NewRunId());
+  settings.RequireApartFrom(launch.trace);
   PrepareTraceDirectory(launch.trace, RunTag(run_id), settings.overwrite);
   if (access(launch.trace.c_str(), W_OK) != 0) throw Error(SystemFailure("write to", launch.trace));
 
@@ -197,7 +137,9 @@ Recording RecordProgram(Launch launch) {
   }
   setenv("STAGESCOPE_TRACE", std::filesystem::absolute(launch.trace).c_str(), 1);
   setenv(kRunIdVariable, run_id.c_str(), 1);
-  const int status = Execute(launch.program, launch.log);
+  if (launch.log.empty() && job.rank == 0 && !settings.Alteration().empty())
+    Warn(settings.Alteration());
+  const int status = Execute(launch);
   const auto is_foreign = [&](const ProcessName& process) { return process.run != RunTag(run_id); };
   if (std::ranges::any_of(ListTrace(launch.trace).processes, is_foreign)) {
     throw Error("another run has recorded into " + Quoted(launch.trace) +
@@ -206,9 +148,6 @@ Recording RecordProgram(Launch launch) {
   Recording recording = ReviewTrace(launch, settings, job);
   // To mpirun, a rank that stops on purpose has failed.
   recording.program_status = recording.job_was_stopped && job.rank_count == 1 ? 0 : status;
-  recording.may_lack_calls = job.rank_count == 1 && !settings.jitter &&
-                             (recording.is_split_differently ? settings.level == Level::kFull
-                                                             : reference.has_several_processes());
   return recording;
 }
 

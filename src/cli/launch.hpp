@@ -3,34 +3,23 @@
 #include <string>
 #include <vector>
 
-#include "base/error.hpp"
+#include "cli/supervisor.hpp"
 #include "trace/settings.hpp"
 
 namespace stagescope {
 
-struct Launch {
-  std::vector<std::string> program;
+// With a log, it is not judged live.
+struct Launch : Program {
   std::string trace;
   Options options;
-  std::string log;  // The file for what the program prints. It is then not judged live.
-};
-
-// The user has interrupted a command that runs several programs. It ends by that signal.
-class Interruption : public Error {
- public:
-  explicit Interruption(int number) : Error("interrupted"), signal(number) {}
-
-  int signal;
 };
 
 struct Recording {
-  int program_status = 0;
+  int program_status = 0;  // Or kTimedOut.
   bool has_calls = false;
   bool succeeded = false;
   bool has_findings = false;
   bool job_was_stopped = false;
-  bool is_split_differently = false;  // Than the reference of --against.
-  bool may_lack_calls = false;  // Under --against, the work is shared among several processes.
 };
 
 // Runs a program with recording on, then checks its trace and reports on standard error. Throws

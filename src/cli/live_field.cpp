@@ -43,8 +43,7 @@ int PrintLiveField() {
   builder.AddCapture({.call = builder.AddCall(call.path, {.number = call.number.value_or(0)}, {}),
                       .side = request.at("role") == "input" ? Side::kInput : Side::kOutput},
                      ReadField(request), first);
-  Trace& trace = builder.trace();
-  trace.Finish();
+  const Trace& trace = builder.trace();
 
   const std::string expression = request.at("expression");
   const Style style = Style::For(STDOUT_FILENO);

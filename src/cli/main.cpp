@@ -55,18 +55,10 @@ void Command::List(const std::string& flag, const std::string& placeholder,
   app_.add_option(flag, values, help)->type_name(placeholder);
 }
 
-void Command::Number(const std::string& flag, std::optional<double>& value,
-                     const std::string& help) {
-  Option(flag, "X", help, [flag, &value](const std::string& text) {
-    value = ParseNumber<double>(text);
-    if (!value) throw Error(flag + " is " + Quoted(text) + "; it takes a number, such as 1e-6");
-  });
-}
-
 void Command::Path(const std::string& flag, const std::string& placeholder, std::string& value,
                    const std::string& help) {
   Option(flag, placeholder, help, [flag, &value](const std::string& text) {
-    if (text.empty()) throw Error(flag + " is empty; give it a path, or leave it out");
+    if (text.empty()) throw Error(flag + " is empty; give it a value, or leave it out");
     value = text;
   });
 }

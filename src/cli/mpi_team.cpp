@@ -6,7 +6,10 @@
 #include <cstdlib>
 #include <fstream>
 
+#include <sys/stat.h>
+#include "base/file.hpp"
 #include "base/module.hpp"
+#include "cli/outputs.hpp"
 #include "cli/terminal.hpp"
 #include "mpi/team.h"
 #include "trace/job.hpp"
@@ -28,9 +31,23 @@ bool IsStartedByLauncher() {
   return false;
 }
 
+// One path may be another file on each host, or in each rank's directory.
+uint64_t WorkHash(std::vector<std::string> inputs) {
+  std::string text = File::OpenForReading("/proc/self/cmdline").ReadText(0, 1 << 20U);
+  inputs.emplace_back(".");
+  for (const std::string& input : inputs) {
+    struct stat status{};
+    if (stat(PlaceOf(input).c_str(), &status) != 0) continue;
+    text += std::to_string(status.st_ino) + ",";
+    if (input != ".")
+      text += std::to_string(status.st_size) + "," + std::to_string(status.st_mtim.tv_nsec) + ",";
+  }
+  return HashBytes(text.data(), text.size()).low;
+}
+
 }  // namespace
 
-MpiTeam::MpiTeam() {
+MpiTeam::MpiTeam(const std::vector<std::string>& inputs) {
   const Job job = DetectJob();
   if (job.rank_count == 1 || !IsStartedByLauncher()) return;
   setenv("NO_COLOR", "1",
@@ -40,19 +57,17 @@ MpiTeam::MpiTeam() {
     module_ = static_cast<const MpiModule*>(
         ModuleSymbol("libstagescope_mpi.so", "stagescope_mpi_module_", RTLD_GLOBAL));
   } catch (const Error& error) {
-    if (job.rank > 0) _exit(0);
-    Warn(
-        std::string("one process does all the work, since the support for MPI cannot be loaded: ") +
-        error.what());
+    Warn(std::string(
+             "each process does all the work, since the support for MPI cannot be loaded: ") +
+         error.what());
     return;
   }
   int member = 0;
   int size = 1;
-  module_->join(&member, &size);
+  if (module_->join(WorkHash(inputs), &member, &size) == 0) module_ = nullptr;
+  if (module_ == nullptr) return;
   team_ = {static_cast<size_t>(member), static_cast<size_t>(size),
            [this](const std::string& own) { return Gather(own); }};
-  // With another MPI than the launcher's, each process believes itself alone.
-  if (size == 1 && job.rank > 0) _exit(0);
 }
 
 MpiTeam::~MpiTeam() {

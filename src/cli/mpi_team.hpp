@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/diff.hpp"
+#include "diff/diff.hpp"
 
 struct MpiModule;
 
@@ -8,9 +8,10 @@ namespace stagescope {
 
 // The processes that mpirun has started with this command; by default, this process alone. The
 // first one reports, and the others exit when they have given their share, even if that is nothing.
+// Processes that were not all given the same work each do their own.
 class MpiTeam {
  public:
-  MpiTeam();
+  explicit MpiTeam(const std::vector<std::string>& inputs);
   MpiTeam(const MpiTeam&) = delete;
   MpiTeam& operator=(const MpiTeam&) = delete;
   ~MpiTeam();

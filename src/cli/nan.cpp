@@ -21,17 +21,19 @@ int Search(NanArguments& given) {
   const OriginSearch search = FindOrigins(graph, given.options["expect"]);
   Print(given.json ? OriginsJson(search)
                    : OriginsText(search, given.all, Style::For(STDOUT_FILENO)));
-  return search.fails() ? kFinding : kSuccess;
+  return search.exit_status();
 }
 
 }  // namespace
 
 Action DefineNan(Command& command) {
   const auto given = std::make_shared<NanArguments>();
-  command.Describe("Trace every NaN and Inf back to where it was born",
-                   "  stagescope nan run.trace\n"
-                   "  stagescope nan run.trace --expect sst --expect 'attention:scores=-inf'\n\n"
-                   "Exit status: 0 no unexpected origin survives; 1 one does; 2 unreadable input.");
+  command.Describe(
+      "Trace every NaN and Inf back to where it was born",
+      "  stagescope nan run.trace\n"
+      "  stagescope nan run.trace --expect sst --expect 'attention:scores=-inf'\n\n"
+      "Exit status: 0 no unexpected origin survives; 1 one does, or a part of the run is\n"
+      "missing; 2 unreadable input.");
   command.Argument("TRACE", given->trace, "A trace, or a Serialbox archive as DIR or DIR:PREFIX");
   command.RecordOption(RecordOptionNamed("expect"), given->options);
   command.Switch("--all", given->all, "Every origin in full");

@@ -16,12 +16,10 @@ class PreparedReference {
   PreparedReference(const Options& given, const RecordSettings& settings, const std::string& trace);
 
   [[nodiscard]] const std::string& path() const { return path_; }
-  [[nodiscard]] bool has_several_processes() const { return has_several_processes_; }
 
  private:
   std::string path_;
   std::optional<TemporaryPath> copy_;
-  bool has_several_processes_ = false;
 };
 
 }  // namespace stagescope

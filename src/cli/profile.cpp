@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "cli/command.hpp"
+#include "cli/outputs.hpp"
 #include "cli/terminal.hpp"
 #include "formats/open.hpp"
 #include "report/profile_report.hpp"
@@ -49,6 +50,7 @@ void RefuseConflicts(const ProfileArguments& given) {
 
 void WriteProfileFiles(const ProfileArguments& given, const CallTimes& times,
                        const Profile& profile) {
+  const NoMoreOpen mask({given.trace});
   if (!given.csv.empty()) WriteFile(given.csv, ProfileCsv(profile));
   if (!given.folded.empty()) {
     ProfileOptions as_tree = given.options;
@@ -63,6 +65,7 @@ void WriteProfileFiles(const ProfileArguments& given, const CallTimes& times,
 
 int ReportProfile(ProfileArguments& given) {
   RefuseConflicts(given);
+  RequireApart({given.csv, given.folded, given.chrome}, {given.trace, given.other});
   given.options.filter = Filter(FilterTextOf(given.filters));
   const Trace trace = OpenTrace(given.trace);
   const CallTimes times(trace);

@@ -3,43 +3,36 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "analysis/diff.hpp"
 #include "base/error.hpp"
 #include "cli/command.hpp"
 #include "cli/launch.hpp"
 #include "cli/terminal.hpp"
 #include "formats/open.hpp"
-#include "report/diff_text.hpp"
-#include "report/wording.hpp"
+#include "report/against.hpp"
 #include "trace/job.hpp"
 
 namespace stagescope {
 namespace {
 
-// No one process can tell that a call is missing from all of them.
-int ReportUnpaired(const Launch& launch, bool has_no_verdict) {
-  const auto map = launch.options.find("map");
-  const DiffOptions options{.mapping =
-                                map == launch.options.end() ? Mapping{} : LoadMapping(map->second)};
-  const Trace reference = OpenTrace(launch.options.at("against"));
-  const Trace run = OpenTrace(launch.trace);
-  Progress unused;
-  const DiffResult result = Diff(reference, run, options, unused);
-  if (has_no_verdict || !result.findings.empty()) {
-    Warn("compared as a whole\n" +
-         DiffText(result, Detail::kEveryFinding, Style::For(STDERR_FILENO)));
-    return Passes(result.verdict) ? kSuccess : kFinding;
-  }
-  int status = kSuccess;
-  for (const Gap& gap : result.gaps) {
-    // The processes judged the values that this trace may not have kept.
-    if (gap.result != kNone && result.results[gap.result].ruling.reason == Reason::kSummariesOnly) {
-      continue;
+int Run(const Launch& launch) {
+  const Recording recording = RecordProgram(launch);
+  int status = recording.succeeded ? kSuccess : kUnusable;
+  if (launch.options.contains("against") && recording.has_calls) {
+    const Job job = DetectJob();
+    const auto open = [&] { return OpenTrace(launch.options.at("against")); };
+    try {
+      const auto [verdict, report] =
+          ConcludeAgainst(open, launch.trace, RecordSettings::Parse(launch.options),
+                          job.rank_count > 1 ? std::optional(job.rank) : std::nullopt);
+      Warn(report);
+      if (verdict != kSuccess) status = verdict;
+    } catch (const Error& error) {
+      Warn(error.what());
+      status = kUnusable;
     }
-    Warn("incomplete: " + ExplainGap(result, gap));
-    status = kFinding;
   }
-  return status;
+  if (recording.program_status != 0) return recording.program_status;
+  return recording.has_findings ? kFinding : status;
 }
 
 }  // namespace
@@ -56,29 +49,17 @@ Action DefineRun(Command& command) {
   command.Option("-o,--trace", "TRACE", "The directory to record into",
                  [launch](const std::string& path) { launch->trace = path; });
   for (const OptionSpec& spec : kRecordOptions) command.RecordOption(spec, launch->options);
-  command.Arguments("-- PROGRAM ARGS...", launch->program, "the command to run");
+  command.Arguments("-- PROGRAM ARGS...", launch->words, "the command to run");
   return [launch] {
     launch->options.merge(OptionsFromEnvironment());
     if (const char* trace = std::getenv("STAGESCOPE_TRACE");
         trace != nullptr && launch->trace.empty()) {
       launch->trace = trace;
     }
-    if (launch->trace.empty() || launch->program.empty()) {
+    if (launch->trace.empty() || launch->words.empty()) {
       throw Error("run needs a trace and a program: stagescope run -o TRACE -- PROGRAM ARGS...");
     }
-    if (launch->options.contains("against") && std::filesystem::exists(kDefaultMappingFile)) {
-      launch->options.emplace("map", kDefaultMappingFile);
-    }
-    const Recording recording = RecordProgram(*launch);
-    if (recording.program_status != 0) return recording.program_status;
-    if (recording.has_findings) return kFinding;
-    if (!recording.succeeded) return kUnusable;
-    if (recording.is_split_differently && !recording.may_lack_calls) {
-      Warn("incomplete: " + LeftToDiff(launch->options.at("against"), launch->trace));
-      return kFinding;
-    }
-    return recording.may_lack_calls ? ReportUnpaired(*launch, recording.is_split_differently)
-                                    : kSuccess;
+    return Run(*launch);
   };
 }
 

@@ -64,7 +64,7 @@ int OpenShell(const ShellArguments& given) {
   const TemporaryPath scratch = TemporaryPath::NewDirectory();  // Python removes it.
   const Json request = {{"reference", SaveArray(arrays.reference, scratch.path() + "/reference")},
                         {"run", SaveArray(arrays.run, scratch.path() + "/run")},
-                        {"call", recorded.trace->captures[recorded.capture].call},
+                        {"call", recorded.trace->captures()[recorded.capture].call},
                         {"title", FieldText(*diff.run, pair.run)}};
   if (given.call.empty()) Print(DiffText(diff, Detail::kBrief, Style()));
   (void)std::fflush(stdout);

@@ -33,7 +33,7 @@ std::string Show(const ShowArguments& given) {
     return ValuesText(trace, call, given.field, given.input, given.all, style);
   }
   const Filter filter(FilterTextOf(given.filters));
-  const auto misses = filter.Misses(trace.stages, trace.FieldNames());
+  const auto misses = filter.Misses(trace.stages(), trace.FieldNames());
   if (!misses.empty()) throw Error(misses.front().message);
   std::string tree = CallTreeText(
       trace, filter, given.all ? std::numeric_limits<size_t>::max() : kCallsListed, style);

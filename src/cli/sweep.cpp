@@ -10,9 +10,11 @@
 #include "base/text.hpp"
 #include "cli/command.hpp"
 #include "cli/launch.hpp"
+#include "cli/outputs.hpp"
 #include "cli/temporary_path.hpp"
 #include "cli/terminal.hpp"
 #include "formats/open.hpp"
+#include "report/account.hpp"
 #include "report/markup.hpp"
 #include "report/sweep_report.hpp"
 
@@ -125,6 +127,8 @@ class Sweeper {
 
   int Run() {
     // Before the hours of running, so that a mistyped path loses none of them.
+    for (const Variant& variant : variants_)
+      RequireApart({given_.csv, given_.svg}, variant.program);
     for (const std::string& path : {given_.csv, given_.svg}) RequireWritable(path);
     try {
       Measure();
@@ -162,14 +166,15 @@ class Sweeper {
   ProfileGroup RunOnce(size_t size, const Variant& variant) {
     Values values = variant.values;
     values.emplace_back(sweep_.parameter.name, sweep_.parameter.values[size]);
-    Launch launch{variant.CommandLine(values), scratch_.path() + "/trace", given_.options,
-                  scratch_.path() + "/log"};
+    Launch launch{{.words = variant.CommandLine(values), .log = scratch_.path() + "/log"},
+                  scratch_.path() + "/trace",
+                  given_.options};
     launch.options.insert({{"level", "time"}, {"overwrite", "1"}});
     launch.options.erase("calls");
     const Recording recording = RecordProgram(launch);
     if (recording.program_status != 0 || !recording.succeeded) {
       Words words;
-      for (const std::string& word : launch.program) words.push_back(ShellWord(word));
+      for (const std::string& word : launch.words) words.push_back(ShellWord(word));
       throw Error(fmt::format("the sweep ended at `{}`, which {}{}", Join(words, " "),
                               recording.program_status != 0
                                   ? fmt::format("exited with status {}", recording.program_status)
@@ -184,7 +189,7 @@ class Sweeper {
     }
     Profile profile =
         BuildProfile(CallTimes(trace), {.grouping = Grouping::kRank, .filter = filter});
-    warnings_.insert(profile.warnings.begin(), profile.warnings.end());
+    for (const std::string& warning : Sentences(profile.notices)) warnings_.insert(warning);
     // A parallel job takes as long as its slowest rank.
     return std::move(*std::ranges::max_element(profile.groups, {}, &ProfileGroup::elapsed));
   }

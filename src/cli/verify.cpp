@@ -16,8 +16,8 @@ std::string WhereItWasCut(const Trace& trace, uint32_t process) {
   const Process& cut = trace.processes[process];
   std::string text = cut.ordinal == "0" ? "  " : fmt::format("  process {}: ", cut.ordinal);
   text += cut.cut_reason + "\n";
-  for (auto id = static_cast<CallId>(trace.calls.size()); id-- > 0;) {
-    if (trace.calls[id].process == process && trace.calls[id].status == CallStatus::kOpen) {
+  for (auto id = static_cast<CallId>(trace.calls().size()); id-- > 0;) {
+    if (trace.calls()[id].process == process && trace.calls()[id].status == CallStatus::kOpen) {
       return text + "  it ends inside " + CallText(trace, id) + "\n";
     }
   }
@@ -49,8 +49,8 @@ int Verify(const std::string& path, const Style& style) {
   cuts += unread;
   Print(fmt::format("{}  {}\n{}  {} and {}; {}\n{}",
                     cuts.empty() ? style.Good("whole") : style.Doubtful(fault), Printable(path),
-                    cuts, Counted(trace.calls.size(), "call"),
-                    Counted(trace.captures.size(), "field"), proof, mistakes));
+                    cuts, Counted(trace.calls().size(), "call"),
+                    Counted(trace.captures().size(), "field"), proof, mistakes));
   return cuts.empty() ? kSuccess : kFinding;
 }
 

@@ -102,7 +102,7 @@ std::optional<VariableFile> ReadArrayDirectory(const std::string& path) {
     const bool is_directory = fs::is_directory(entry);
     all.skipped.push_back(
         {entry.filename(), is_directory ? "it is a directory" : "it is in no format that is read",
-         is_directory || std::ranges::count(kSuffixes, entry.extension().native()) > 0});
+         is_directory || std::ranges::count(kSuffixes, entry.extension().native()) > 0, entry});
   }
   return has_arrays ? std::optional(std::move(all)) : std::nullopt;
 }

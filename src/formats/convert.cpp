@@ -107,7 +107,7 @@ Export ExportOf(const Trace& trace, CaptureId capture, Order order,
                 ", which this format lacks. Write npz, or leave it out with --field " +
                 ShellWord("!" + Escaped(field.name, "*?,")));
   }
-  if (!trace.captures[capture].has_values) (void)ArrayView::Of(trace, capture);  // Says why not.
+  if (!trace.captures()[capture].has_values) (void)ArrayView::Of(trace, capture);  // Says why not.
   field.type = *type;
   field.order = order;
   if (field.fill) field.fill = field.fill->As(field.type);
@@ -141,7 +141,7 @@ Notes WriteArrayFile(const Trace& trace, std::span<const CaptureId> captures, Fi
     const Order order = format == FileFormat::kNpz ? trace.FieldOf(id).order : Order::kRowMajor;
     Export& array = arrays.emplace_back(
         ExportOf(trace, id, order, [&](ElementType type) { return Has(format, type); }, notes));
-    if (trace.structure == Structure::kStages || trace.calls.size() > 1)
+    if (trace.structure == Structure::kStages || trace.calls().size() > 1)
       array.name = CaptureKey(trace, id);
     if (!names.insert(Storable(array.name)).second) {
       throw Error("two fields would be named " + Quoted(array.name) +

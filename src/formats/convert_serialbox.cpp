@@ -53,7 +53,7 @@ class RankWriter {
     });
     const Shape strides =
         DenseStrides(field.shape, Order::kColumnMajor, static_cast<int64_t>(SizeOf(field.type)));
-    archive_->Write(Registered(field), SavepointOf(trace_.captures[id]),
+    archive_->Write(Registered(field), SavepointOf(trace_.captures()[id]),
                     {data, field.type, field.shape, strides});
   }
 
@@ -94,7 +94,7 @@ class RankWriter {
       const std::string path = Storable(trace_.PathOf(capture.call));
       savepoint = {path, TypedMeta(trace_.InheritedMeta(capture.call)), {}};
       has_inputs = std::ranges::any_of(trace_.CapturesOf(capture.call), [&](CaptureId id) {
-        return trace_.captures[id].side == Side::kInput;
+        return trace_.captures()[id].side == Side::kInput;
       });
       const Meta count = Typed()(calls_made_[path]++);
       if (has_inputs) {
@@ -132,7 +132,7 @@ Notes WriteSerialbox(const Trace& trace, std::span<const CaptureId> captures,
   std::map<std::string, std::vector<std::pair<CaptureId, Export>>> by_prefix;
   for (const CaptureId id : captures) {
     const std::string rank = trace.has_several_ranks()
-                                 ? "_rank" + std::to_string(trace.RankOf(trace.captures[id].call))
+                                 ? "_rank" + std::to_string(trace.RankOf(trace.captures()[id].call))
                                  : "";
     by_prefix[location.prefix + rank].emplace_back(
         id, ExportOf(
@@ -147,9 +147,9 @@ Notes WriteSerialbox(const Trace& trace, std::span<const CaptureId> captures,
   for (const auto& [prefix, arrays] : by_prefix) {
     RankWriter writer(trace, {location.directory, prefix});
     for (const auto& [id, array] : arrays) writer.Write(id, array);
-    writer.Finish(trace.ProcessOf(trace.captures[arrays.front().first].call));
+    writer.Finish(trace.ProcessOf(trace.captures()[arrays.front().first].call));
   }
-  if (std::ranges::any_of(trace.fields, [](const FieldInfo& field) {
+  if (std::ranges::any_of(trace.fields(), [](const FieldInfo& field) {
         return field.fill || !field.placement.empty();
       })) {
     notes.emplace_back("an archive keeps no fill values and no placements");

@@ -26,11 +26,18 @@ class RecordStore : public ArrayStore {
   };
   std::vector<Source> sources;  // One for each field.
 
+  // Savepoints share a record that did not change.
+  [[nodiscard]] CaptureDetails Describe(const Capture& capture) const override {
+    const auto& [name, path, field, algorithm] = sources[capture.field];
+    return {{.hash = {algorithm ? field.records[capture.locator].offset : capture.locator,
+                      capture.field}}};
+  }
+
   [[nodiscard]] std::shared_ptr<const ArrayReader> Open(const Trace& trace,
                                                         const Capture& capture) const override {
     const auto& [name, path, field, algorithm] = sources[capture.field];
     if (algorithm) return OpenRecord(files_, path, field, field.records[capture.locator]);
-    const FieldInfo& info = trace.fields[capture.field];
+    const FieldInfo& info = trace.fields()[capture.field];
     for (const Variable& variable : LoadHdfModule(path).read_netcdf(path).variables) {
       const Shape& shape = variable.field.shape;
       if (variable.field.name == name && variable.field.type == info.type && !shape.empty() &&
@@ -47,10 +54,10 @@ class RecordStore : public ArrayStore {
   std::string Verify(const Trace& trace, Progress& progress) const override {
     std::set<Hash> seen;
     std::vector<const Capture*> records;
-    for (const Capture& capture : trace.captures) {
-      if (!seen.insert(capture.summary.hash).second) continue;
+    for (const Capture& capture : trace.captures()) {
+      if (!seen.insert(Describe(capture).summary.hash).second) continue;
       records.push_back(&capture);
-      progress.Expect(trace.fields[capture.field].bytes());
+      progress.Expect(trace.fields()[capture.field].bytes());
     }
     std::atomic<size_t> unchecked = 0;
     ParallelFor(records.size(), [&](size_t i) {
@@ -60,7 +67,7 @@ class RecordStore : public ArrayStore {
         View(trace, capture).Stream(Order::kRowMajor, [](std::span<const std::byte>) {});
       unchecked += !algorithm ||
                    !VerifyRecord(files_, path, field, field.records[capture.locator], *algorithm);
-      progress.Advance(trace.fields[capture.field].bytes());
+      progress.Advance(trace.fields()[capture.field].bytes());
     });
     if (unchecked == 0) return "every record matches its checksum";
     return "every record has its full length; " + std::to_string(unchecked) + " of " +
@@ -96,11 +103,10 @@ class CallBuilder {
     }
     std::map<std::string, uint32_t> fields;
     for (auto& [name, field] : index.fields) {
-      fields[name] = static_cast<uint32_t>(trace_.fields.size());
       const auto own = field.meta.find(kOwnNameKey);
-      trace_.fields.push_back(
-          field.Info(own == field.meta.end() ? name : MetaText(own->second.value)));
-      if (!is_binary) trace_.fields.back().order = Order::kRowMajor;
+      fields[name] =
+          trace_.AddField(field.Info(own == field.meta.end() ? name : MetaText(own->second.value)));
+      if (!is_binary) trace_.EditField(fields[name]).order = Order::kRowMajor;
       store_.sources.push_back({name, location.Data(name, is_binary ? ".dat" : ".nc"),
                                 std::move(field),
                                 is_binary ? std::optional(index.hash_algorithm) : std::nullopt});
@@ -111,14 +117,8 @@ class CallBuilder {
       Savepoint savepoint{name, Untyped(meta)};
       const auto [call, side] = CallOf(savepoint);
       for (const auto& [field_name, record] : records) {
-        const uint32_t field = fields[field_name];
-        const uint64_t identity =
-            is_binary ? store_.sources[field].field.records[record].offset : record;
-        trace_.captures.push_back({.call = call,
-                                   .field = field,
-                                   .side = side,
-                                   .summary = {.hash = {identity, field}},
-                                   .locator = record});
+        trace_.AddCapture(
+            {.call = call, .field = fields[field_name], .side = side, .locator = record});
       }
     }
   }
@@ -151,23 +151,21 @@ class CallBuilder {
       throw Error("savepoint " + Quoted(path) + " of " + Quoted(trace_.path) +
                   " is over the limit of " + std::to_string(kMaxMetaValues) + " meta values");
     }
-    const auto [stage, is_new] = stages_.try_emplace(path, trace_.stages.size());
-    if (is_new) trace_.stages.push_back(path);
+    const uint32_t stage = trace_.AddStage(path);
     // A stage that has had its inputs and not its outputs holds those whose paths continue its own.
     const std::string around = path.substr(0, path.rfind('/')) + "\n";
     const auto open = awaiting_outputs_.lower_bound(around);
     const bool is_inside = path.find('/') != std::string::npos && open != awaiting_outputs_.end() &&
                            open->first.starts_with(around);
-    return trace_.AddCall({.stage = stage->second,
+    return trace_.AddCall({.stage = stage,
                            .parent = is_inside ? open->second : kNone,
                            .process = static_cast<uint32_t>(trace_.processes.size() - 1),
-                           .number = calls_made_[stage->second]++},
-                          meta);
+                           .number = calls_made_[stage]++},
+                          {.meta = std::move(meta)});
   }
 
   Trace& trace_;
   RecordStore& store_;
-  std::map<std::string, uint32_t> stages_;
   std::map<uint32_t, uint64_t> calls_made_;
   std::map<std::string, CallId> awaiting_outputs_;
 };
@@ -222,7 +220,6 @@ Trace ReadSerialbox(const std::string& path, const std::string& directory,
     builder.AddArchive({directory, archive}, rank);
   }
   trace.store = store;
-  trace.Finish();
   return trace;
 }
 

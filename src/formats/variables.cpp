@@ -44,10 +44,14 @@ class VariableStore : public ArrayStore {
  public:
   explicit VariableStore(std::shared_ptr<const VariableFile> file) : file_(std::move(file)) {}
 
+  [[nodiscard]] CaptureDetails Describe(const Capture& capture) const override {
+    return {{.hash = {capture.locator, capture.field}}};
+  }
+
   [[nodiscard]] std::shared_ptr<const ArrayReader> Open(const Trace& trace,
                                                         const Capture& capture) const override {
     return ReaderFrom(file_->variables[capture.field].open(),
-                      capture.locator * trace.fields[capture.field].bytes());
+                      capture.locator * trace.fields()[capture.field].bytes());
   }
 
   std::string Verify(const Trace& /*trace*/, Progress& progress) const override {
@@ -93,20 +97,11 @@ std::optional<Key> ParseKey(const std::string& name) {
   return std::nullopt;
 }
 
-void AddCapture(Trace& trace, CallId call, uint32_t field, Side side = Side::kOutput,
-                uint64_t record = 0) {
-  trace.captures.push_back({.call = call,
-                            .field = field,
-                            .side = side,
-                            .summary = {.hash = {record, field}},
-                            .locator = record});
-}
-
 // False if the names are not those of captures.
 bool AddNamedCalls(Trace& trace) {
   std::map<uint32_t, std::vector<std::pair<uint32_t, Key>>> by_rank;
-  for (uint32_t field = 0; field < trace.fields.size(); ++field) {
-    auto key = ParseKey(trace.fields[field].name);
+  for (uint32_t field = 0; field < trace.fields().size(); ++field) {
+    auto key = ParseKey(trace.fields()[field].name);
     if (!key) return false;
     uint32_t rank = 0;
     if (auto& conditions = key->call.conditions;
@@ -119,7 +114,6 @@ bool AddNamedCalls(Trace& trace) {
   if (by_rank.empty()) return false;
   trace.structure = Structure::kStages;
   trace.processes.clear();
-  std::map<std::string, uint32_t> stages;
   for (const auto& [rank, keys] : by_rank) {
     trace.processes.emplace_back().origin.rank = rank;
     std::map<std::string, CallId> calls;
@@ -128,7 +122,6 @@ bool AddNamedCalls(Trace& trace) {
       const auto [call, is_new] = calls.try_emplace(key.call.Text());
       if (is_new) {
         const std::string& path = key.call.path;
-        if (stages.emplace(path, trace.stages.size()).second) trace.stages.push_back(path);
         std::vector<MetaItem> meta;
         for (const auto& [name, text] : key.call.conditions) {
           meta.push_back({name, text});
@@ -137,15 +130,15 @@ bool AddNamedCalls(Trace& trace) {
         }
         const auto parent = latest.find(path.substr(0, path.rfind('/')));
         call->second = trace.AddCall(
-            {.stage = stages[path],
+            {.stage = trace.AddStage(path),
              .parent = parent == latest.end() || parent->first == path ? kNone : parent->second,
              .process = static_cast<uint32_t>(trace.processes.size() - 1),
              .number = *key.call.number},
-            meta);
+            {.meta = meta});
         latest[path] = call->second;
       }
-      trace.fields[field].name = key.field;
-      AddCapture(trace, call->second, field, key.side);
+      trace.EditField(field).name = key.field;
+      trace.AddCapture({.call = call->second, .field = field, .side = key.side});
     }
   }
   return true;
@@ -160,18 +153,16 @@ void AddRecords(Trace& trace, const std::vector<std::pair<uint32_t, int64_t>>& l
     if (fields > kMostRecordFields) {
       throw Error(Quoted(trace.path) + " is over the limit of 50 million records of variables");
     }
-    FieldInfo& info = trace.fields[field];
+    FieldInfo& info = trace.EditField(field);
     info.shape.erase(info.shape.begin());
     if (!info.axes.empty()) info.axes.erase(info.axes.begin());
   }
-  if (records > 0) trace.stages.emplace_back("record");
   for (int64_t record = 0; record < records; ++record) {
-    MetaItem meta{"record", record};
     const auto number = static_cast<uint64_t>(record);
-    const CallId call = trace.AddCall(
-        {.stage = static_cast<uint32_t>(trace.stages.size() - 1), .number = number}, {&meta, 1});
+    const CallId call = trace.AddCall({.stage = trace.AddStage("record"), .number = number},
+                                      {.meta = {{"record", record}}});
     for (const auto& [field, length] : lengths) {
-      if (record < length) AddCapture(trace, call, field, Side::kOutput, number);
+      if (record < length) trace.AddCapture({.call = call, .field = field, .locator = number});
     }
   }
 }
@@ -185,25 +176,21 @@ Trace Build(const std::string& path, const std::shared_ptr<const VariableFile>& 
   trace.skipped = file->skipped;
   trace.processes.emplace_back().meta = file->attributes;
   trace.store = std::make_shared<VariableStore>(file);
-  for (const Variable& variable : file->variables) trace.fields.push_back(variable.field);
+  for (const Variable& variable : file->variables) trace.AddField(variable.field);
   if (!AddNamedCalls(trace)) {
     std::vector<std::pair<uint32_t, int64_t>> lengths;
-    for (uint32_t field = 0; field < trace.fields.size(); ++field) {
+    for (uint32_t field = 0; field < trace.fields().size(); ++field) {
       if (splits_records && file->variables[field].has_records &&
-          trace.fields[field].shape.front() > 0) {
-        lengths.emplace_back(field, trace.fields[field].shape.front());
+          trace.fields()[field].shape.front() > 0) {
+        lengths.emplace_back(field, trace.fields()[field].shape.front());
         continue;
       }
-      if (trace.calls.empty()) {
-        trace.stages.emplace_back("variables");
-        trace.AddCall({}, {});
-      }
-      AddCapture(trace, 0, field);
+      if (trace.calls().empty()) trace.AddCall({.stage = trace.AddStage("variables")});
+      trace.AddCapture({.field = field});
     }
     AddRecords(trace, lengths);
     if (!lengths.empty()) trace.without_records = [path, file] { return Build(path, file, false); };
   }
-  trace.Finish();
   return trace;
 }
 
@@ -247,13 +234,13 @@ Trace TraceOfVariables(const std::string& path, VariableFile file) {
 }
 
 std::string CaptureKey(const Trace& trace, CaptureId capture) {
-  const CallId call = trace.captures[capture].call;
-  CallSelector selector{.path = trace.PathOf(call), .number = trace.calls[call].number};
+  const CallId call = trace.captures()[capture].call;
+  CallSelector selector{.path = trace.PathOf(call), .number = trace.calls()[call].number};
   for (const MetaItem& item : trace.InheritedMeta(call))
     selector.conditions.push_back({item.key, MetaText(item.value)});
   if (trace.has_several_ranks())
     selector.conditions.push_back({std::string(kRankKey), std::to_string(trace.RankOf(call))});
-  return selector.Text() + "/" + SideName(trace.captures[capture].side) + "/" +
+  return selector.Text() + "/" + SideName(trace.captures()[capture].side) + "/" +
          trace.FieldOf(capture).name;
 }
 

@@ -20,6 +20,7 @@ struct Tolerance {
   double ulp = 0;
   bool takes_larger = false;  // The larger of the two terms instead of their sum, as in compare.py.
 
+  bool operator==(const Tolerance&) const = default;
   [[nodiscard]] double Allowed(double magnitude) const {
     return takes_larger ? std::max(atol, rtol * magnitude) : atol + (rtol * magnitude);
   }

@@ -4,13 +4,9 @@
 #include <atomic>
 #include <cstdlib>
 #include <optional>
+#include "base/enum_words.hpp"
 
 namespace stagescope {
-
-std::string_view TargetName(Target target) {
-  constexpr std::array<std::string_view, 4> kNames = {"baseline", "sse4", "avx2", "avx512"};
-  return kNames[static_cast<size_t>(target)];
-}
 
 std::vector<Target> SupportedTargets() {
   std::vector<Target> targets = {Target::kBaseline};
@@ -41,7 +37,7 @@ Target BestTarget() {
   const char* wanted = std::getenv("STAGESCOPE_SIMD");
   Target best = targets.back();
   for (const Target target : targets) {
-    if (wanted != nullptr && TargetName(target) == wanted) best = target;
+    if (wanted != nullptr && WordOf(target) == wanted) best = target;
   }
   known = best;
   return best;

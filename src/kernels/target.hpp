@@ -10,7 +10,6 @@ namespace stagescope {
 // own dispatch lives in a shared library that takes milliseconds to load.
 enum class Target : uint8_t { kBaseline, kSse4, kAvx2, kAvx512 };
 
-std::string_view TargetName(Target target);
 // Those that this processor can run, the best last.
 std::vector<Target> SupportedTargets();
 // The best supported one, or the one that STAGESCOPE_SIMD names if it is supported.

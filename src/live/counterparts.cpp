@@ -4,8 +4,8 @@
 #include <cstring>
 #include <unordered_map>
 
-#include "analysis/joined_fields.hpp"
-#include "analysis/owned_array.hpp"
+#include "match/joined_fields.hpp"
+#include "trace/owned_array.hpp"
 
 namespace stagescope {
 namespace {
@@ -32,6 +32,12 @@ class Counterparts::Store : public ArrayStore {
  public:
   std::shared_ptr<const ArrayStore> own;
   std::unordered_map<uint64_t, ArrayView> added;
+  std::deque<Summary> summaries;
+
+  [[nodiscard]] CaptureDetails Describe(const Capture& capture) const override {
+    return capture.locator >= kAdded ? CaptureDetails{summaries[capture.locator - kAdded]}
+                                     : own->Describe(capture);
+  }
 
   [[nodiscard]] std::shared_ptr<const ArrayReader> Open(const Trace& trace,
                                                         const Capture& capture) const override {
@@ -51,28 +57,23 @@ Counterparts::Counterparts(Trace& reference)
 }
 
 CaptureId Counterparts::Add(Capture capture, FieldInfo field, ArrayView view) {
-  const auto id = static_cast<CaptureId>(reference_.captures.size());
-  std::string key;
-  AppendFrame(key, field);
-  const auto [known, is_new] = fields_.try_emplace(field.terms.IsPlain() ? key : std::to_string(id),
-                                                   reference_.fields.size());
-  if (is_new) reference_.fields.push_back(std::move(field));
-  capture.field = known->second;
-  capture.locator = kAdded + id;
-  capture.has_summary = false;
+  capture.locator = kAdded + store_->summaries.size();
+  capture.has_summary = true;
+  store_->summaries.push_back(SummaryOf(view, field));
   store_->added[capture.locator] = std::move(view);
-  reference_.captures.push_back(capture);
-  reference_.captures[id].summary = SummaryOf(reference_, id);
-  reference_.captures[id].has_summary = true;
-  return id;
+  const auto [known, is_new] =
+      fields_.try_emplace(field.terms.IsPlain() ? Framed(field) : std::to_string(capture.locator));
+  if (is_new) known->second = reference_.AddField(std::move(field));
+  capture.field = known->second;
+  return reference_.AddCapture(capture);
 }
 
 CaptureId Counterparts::WithAxesOf(CaptureId id, const FieldInfo& run) {
   const FieldInfo& field = reference_.FieldOf(id);
   matcher_.Observe(field, run);
   const Permutation axes = matcher_.Match(field, run);
-  if (axes.empty() || !reference_.captures[id].has_values) return id;
-  return Add(reference_.captures[id], Permuted(field, axes),
+  if (axes.empty() || !reference_.captures()[id].has_values) return id;
+  return Add(reference_.captures()[id], Permuted(field, axes),
              ArrayView::Of(reference_, id).Permuted(axes));
 }
 
@@ -87,13 +88,11 @@ CaptureId Counterparts::PartOf(const Trace& joined, CaptureId whole, const Trace
     global = Permuted(global, axes);
     values = values.Permuted(axes);
   }
-  const CallId call = joined.captures[whole].call;
-  const auto stage = static_cast<uint32_t>(
-      std::ranges::find(reference_.stages, joined.PathOf(call)) - reference_.stages.begin());
-  if (stage == reference_.stages.size()) reference_.stages.push_back(joined.PathOf(call));
+  const CallId call = joined.captures()[whole].call;
+  const uint32_t stage = reference_.AddStage(joined.PathOf(call));
   const Capture added{
-      .call = reference_.AddCall({.stage = stage, .number = joined.calls[call].number}, {}),
-      .side = run.captures[capture].side};
+      .call = reference_.AddCall({.stage = stage, .number = joined.calls()[call].number}, {}),
+      .side = run.captures()[capture].side};
   if (global.shape != wanted.shape) return Add(added, global, values);
 
   FieldInfo field = own;
@@ -115,8 +114,8 @@ CaptureId Counterparts::PartOf(const Trace& joined, CaptureId whole, const Trace
 }
 
 void Counterparts::Release(CaptureId id) {
-  if (store_->added.erase(reference_.captures[id].locator) > 0)
-    reference_.captures[id].has_values = false;
+  if (store_->added.erase(reference_.captures()[id].locator) > 0)
+    reference_.EditCapture(id).has_values = false;
 }
 
 }  // namespace stagescope

@@ -3,7 +3,7 @@
 #include <map>
 #include <memory>
 
-#include "analysis/axes.hpp"
+#include "match/axes.hpp"
 #include "trace/view.hpp"
 
 namespace stagescope {

@@ -2,7 +2,9 @@
 #include <utility>
 
 #include "live/live_run.hpp"
-#include "record/live_hook.hpp"
+#include "record/perturbation/live_hook.hpp"
+#include "report/against.hpp"
+#include "trace/reader.hpp"
 
 namespace stagescope {
 namespace {
@@ -11,6 +13,8 @@ namespace {
 struct Live {
   std::mutex mutex;
   std::unique_ptr<LiveRun> run;
+  Origin origin;
+  std::string trace;
 };
 
 template <class Event>
@@ -22,17 +26,19 @@ Event Decoded(LiveBytes bytes) {
 
 template <class Work>
 LiveReply ReplyAfter(Work work) noexcept {
-  // Not destroyed with the thread: the last reply is given while the program exits.
   struct Texts {
     LiveOutcome outcome;
     std::string failure;
+    std::vector<LiveBytes> arrays;
   };
-  thread_local Texts* texts = nullptr;
+  Texts* texts = nullptr;
   try {
-    if (texts == nullptr) texts = new Texts;
+    texts = &OfThisThread<Texts>([] {});
     *texts = {};
     try {
       work(texts->outcome);
+      for (const std::string& array : texts->outcome.arrays)
+        texts->arrays.push_back({array.data(), array.size()});
     } catch (const std::exception& error) {
       texts->failure = error.what();
     }
@@ -42,8 +48,8 @@ LiveReply ReplyAfter(Work work) noexcept {
   }
   const auto bytes = [](const std::string& text) { return LiveBytes{text.data(), text.size()}; };
   const LiveOutcome& outcome = texts->outcome;
-  return {bytes(texts->failure), bytes(outcome.notes), bytes(outcome.report), outcome.replaced,
-          outcome.stop};
+  return {bytes(texts->failure), bytes(outcome.events), bytes(outcome.report), texts->arrays.data(),
+          texts->arrays.size(),  outcome.replaced,      outcome.status};
 }
 
 template <class Work>
@@ -58,14 +64,13 @@ LiveReply WithRun(void* handle, Work work) noexcept {
 LiveReply Open(void** live, LiveBytes origin, const char* trace, bool judges) {
   return ReplyAfter([&](LiveOutcome&) {
     auto run = std::make_unique<LiveRun>(Decoded<Origin>(origin), trace, judges);
-    *live = new Live{.run = std::move(run)};
+    *live = new Live{.run = std::move(run), .origin = Decoded<Origin>(origin), .trace = trace};
   });
 }
 
-LiveReply Begin(void* live, LiveBytes begin, const char* path, LiveBytes site) {
-  return WithRun(live, [&](LiveRun& run, LiveOutcome&) {
-    run.Begin(Decoded<BeginEvent>(begin), path, Decoded<Site>(site));
-  });
+LiveReply Begin(void* live, LiveBytes begin, const char* path) {
+  return WithRun(live,
+                 [&](LiveRun& run, LiveOutcome&) { run.Begin(Decoded<BeginEvent>(begin), path); });
 }
 
 LiveReply TakeCapture(void* live, LiveBytes capture, LiveBytes field, const void* data,
@@ -80,9 +85,17 @@ LiveReply End(void* live, uint64_t call) {
   return WithRun(live, [&](LiveRun& run, LiveOutcome&) { run.End(call); });
 }
 
-LiveReply Close(void* live, bool whole) {
-  return WithRun(live, [&](LiveRun& /*run*/, LiveOutcome& outcome) {
-    std::exchange(static_cast<Live*>(live)->run, nullptr)->Close(whole, outcome);
+LiveReply Close(void* handle, bool concludes) {
+  return WithRun(handle, [&](LiveRun& /*run*/, LiveOutcome& outcome) {
+    auto& [mutex, run, origin, trace] = *static_cast<Live*>(handle);
+    run.reset();
+    if (!concludes) return;
+    const RecordSettings settings = RecordSettings::Parse(origin.options);
+    const auto rank = origin.rank_count > 1 ? std::optional(origin.rank) : std::nullopt;
+    const auto read = [&] {
+      return ReadNativeTrace(settings.against, ReadDepth::kEverything, rank);
+    };
+    std::tie(outcome.status, outcome.report) = ConcludeAgainst(read, trace, settings, rank);
   });
 }
 

@@ -1,71 +1,59 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <set>
 #include <string>
 #include <unordered_map>
 
-#include "analysis/diff.hpp"
-#include "live/call_finder.hpp"
-#include "live/counterparts.hpp"
-#include "live/joined_reference.hpp"
+#include "diff/judge.hpp"
+#include "live/reference_guide.hpp"
 #include "trace/memory_trace.hpp"
 
 namespace stagescope {
 
 // What a step of the comparison has to tell the recorder.
 struct LiveOutcome {
-  std::string notes;  // Framed events.
+  std::string events;  // Framed.
   std::string report;
+  std::vector<std::string> arrays;  // To be stored, though the level keeps none.
   bool replaced = false;
-  bool stop = false;
+  int status = 0;
 };
 
-// Compares a running process with a reference, field by field, by the rules of `diff`. It holds
-// values only for the inputs of open calls. Not thread-safe. Members throw Error.
+// Feeds the fields of a running process to the judge, to stop at a finding, and isolates them. It
+// gives no verdict: Diff does that from the trace, which this sees to it has all that is needed.
+// Not thread-safe. Members throw Error.
 class LiveRun {
  public:
   LiveRun(const Origin& origin, const std::string& trace, bool judges);
 
-  void Begin(BeginEvent event, const std::string& path, Site site);
+  void Begin(BeginEvent event, const std::string& path);
   void Capture(const CaptureEvent& event, FieldInfo field, std::byte* data, bool writable,
                LiveOutcome& outcome);
   void End(uint64_t call);
-  // Sets `stop` unless the verdict is a pass.
-  void Close(bool whole, LiveOutcome& outcome);
 
  private:
+  // The values of a pair are let go with the last of these.
+  using Held = std::shared_ptr<const FieldPair>;
   struct OpenCall {
     CallId id = 0;
-    std::vector<FieldPair> inputs;
-    std::set<CaptureId> taken;  // Of the reference.
+    std::vector<Held> inputs;
   };
 
-  CaptureId FindPartner(OpenCall& call, CaptureId capture);
-  CaptureId FindNamesake(OpenCall& call, CaptureId capture);
-  CaptureId FindPart(CaptureId capture);
-  [[nodiscard]] bool IsSplitAlike(const OpenCall& call, const FieldInfo& field) const;
-  void Release(const FieldPair& pair);
-  bool LeavesVerdictToRun(bool whole, LiveOutcome& outcome);
-  void JudgeField(const FieldPair& pair, LiveOutcome& outcome);
-  void Isolate(const FieldPair& pair, std::byte* data, bool writable, LiveOutcome& outcome);
+  void JudgeField(const Held& pair, OpenCall& call, LiveOutcome& outcome);
+  void Announce(const Held& pair, const OpenCall& call, LiveOutcome& outcome);
+  void Isolate(const FieldPair& pair, std::byte* data, LiveOutcome& outcome);
 
   RecordSettings settings_;
   bool judges_;
-  Trace reference_;
-  std::vector<std::string> stage_names_;  // For the judge, since the reference's may grow.
-  Counterparts counterparts_;
-  bool has_seen_placement_ = false;
-  bool has_left_fields_ = false;           // To `diff`, since they have no place.
-  std::optional<JoinedReference> joined_;  // Once the run proves to be split differently.
   MemoryTrace memory_;
   Trace& run_;
-  CallFinder finder_;
-  GapList gaps_;
-  Judge judge_;
+  ReferenceGuide guide_;
   DiffResult result_;
+  Judge judge_;
   std::unordered_map<uint64_t, OpenCall> open_;
-  std::map<std::tuple<std::string, uint32_t, std::string>, uint32_t> sites_;
+  std::map<std::string_view, Held> latest_;  // By name: a later field may be a copy of a part.
   std::set<std::string> said_;
 };
 

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "analysis/noise_limits.hpp"
+#include "verdict/noise_limits.hpp"
 
 namespace stagescope {
 namespace {

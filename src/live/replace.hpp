@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/field_pair.hpp"
+#include "compare/field_pair.hpp"
 
 namespace stagescope {
 

@@ -4,10 +4,15 @@
 #include <mpi.h>
 #include <stdlib.h>
 
-static void Join(int* member, int* size) {
+static int Join(uint64_t work, int* member, int* size) {
   MPI_Init(NULL, NULL);
   MPI_Comm_rank(MPI_COMM_WORLD, member);
   MPI_Comm_size(MPI_COMM_WORLD, size);
+  uint64_t bounds[] = {work, ~work};
+  MPI_Allreduce(MPI_IN_PLACE, bounds, 2, MPI_UINT64_T, MPI_MAX, MPI_COMM_WORLD);
+  if (bounds[0] == ~bounds[1]) return 1;
+  MPI_Finalize();
+  return 0;
 }
 
 static char* GatherAndLeave(const char* own, int own_size, int* total) {

@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include <unistd.h>
+#include <cstdio>
 #include "record/guest.hpp"
 #include "record/quick_path.hpp"
 
@@ -43,6 +45,7 @@ Options ReadOptions(const char* const* list) {
 }
 
 std::atomic<bool> ever_recorded = false;
+int verdict_status = 0;
 
 __attribute__((constructor)) void OnLoad() {
   const char* trace = std::getenv("STAGESCOPE_TRACE");
@@ -63,14 +66,28 @@ __attribute__((constructor)) void OnLoad() {
   }
   ever_recorded = true;
   const char* failure = AsGuest([&](Recorder& recorder) { recorder.RecordFromEnvironment(trace); });
-  if (failure != nullptr) Say(std::string(failure) + ". Nothing is recorded");
+  if (failure == nullptr) return;
+  Say(std::string(failure) + ". Nothing is recorded");
+  if (OptionsFromEnvironment().contains("against")) verdict_status = 2;
 }
 
 // Runs after the program's own static destructors, which may still hold stages.
 __attribute__((destructor)) void OnExit() {
   if (Debugger::Get() != nullptr)
     AsGuest([](Recorder& /*recorder*/) { Debugger::Get()->AtExit(); });
-  if (ever_recorded) AsGuest([](Recorder& recorder) { recorder.CloseAll(Ending::kFinished); });
+  if (ever_recorded) {
+    AsGuest([](Recorder& recorder) {
+      verdict_status = std::max(verdict_status, recorder.CloseAll(Ending::kFinished));
+    });
+  }
+  if (verdict_status == 0) return;
+  // Registered this late, it runs once every library has flushed its files.
+  const auto overrule = [](int status, void* /*unused*/) {
+    if ((status & 0xFF) != 0) return;
+    (void)std::fflush(nullptr);
+    _exit(verdict_status);
+  };
+  on_exit(overrule, nullptr);
 }
 
 }  // namespace

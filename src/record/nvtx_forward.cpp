@@ -5,8 +5,8 @@
 #include <array>
 #include <cstdlib>
 
-#include "record/notices.hpp"
 #include "record/nvtx_abi.hpp"
+#include "record/say.hpp"
 
 namespace stagescope {
 namespace {

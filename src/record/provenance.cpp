@@ -13,6 +13,7 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "base/text.hpp"
 #include "device/shared_library.hpp"
 
 namespace stagescope {
@@ -39,11 +40,7 @@ std::vector<std::string> CommandLine() {
   } catch (const Error&) {
     return {};
   }
-  std::vector<std::string> words;
-  for (size_t start = 0; start < text.size(); start += words.back().size() + 1) {
-    words.emplace_back(text.c_str() + start);
-  }
-  return words;
+  return NullTerminatedWords(text);
 }
 
 // The first object that dl_iterate_phdr visits is the program.

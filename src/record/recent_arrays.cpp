@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "record/notices.hpp"
+#include "record/say.hpp"
 
 namespace stagescope {
 

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <utility>
 
+#include <unistd.h>
 #include "base/text.hpp"
 #include "device/shared_library.hpp"
 #include "record/debugger/stop.hpp"
@@ -47,7 +48,9 @@ void Recorder::RecordFromEnvironment(const std::string& trace) {
   // The programs that this one starts then join its trace, instead of replacing it.
   setenv(kRunIdVariable, run_id.c_str(), 1);
   plan.name.run = RunTag(run_id);
-  plan.reports_unmatched = !run_id.starts_with(kLaunchedByRun);
+  const std::string pid = std::to_string(getpid());
+  setenv(kReporterVariable, pid.c_str(), plan.job.id ? 0 : 1);
+  plan.reports = !run_id.starts_with(kLaunchedByRun) && pid == std::getenv(kReporterVariable);
   plan.judges = !run_id.starts_with(kLaunchedByCheck);
   const MutexLock lock(mutex_);
   launched_ = new Session(std::move(plan));
@@ -82,18 +85,20 @@ std::string Recorder::Finish() {
   PublishState();
   lock.Unlock();
   if (session == nullptr) return "no recording was started";
-  session->Shielded(nullptr, [&] { session->Close(Ending::kFinished); });
+  session->Close(Ending::kFinished);
   return session->Failure();
 }
 
-void Recorder::CloseAll(Ending ending) {
+int Recorder::CloseAll(Ending ending) {
   MutexLock lock(mutex_);
   const std::array sessions = {std::exchange(started_, nullptr), std::exchange(launched_, nullptr)};
   PublishState();
   lock.Unlock();
+  int status = 0;
   for (Session* session : sessions) {
-    if (session != nullptr) session->Shielded(nullptr, [&] { session->Close(ending); });
+    if (session != nullptr) status = std::max(status, session->Close(ending));
   }
+  return status;
 }
 
 void Recorder::FollowWithoutTrace(Options options) {
@@ -137,8 +142,7 @@ void Recorder::Stop(const std::string& message, int status) {
   static std::atomic_flag stopping;
   if (stopping.test_and_set()) return;
   Say(message);
-  CloseAll(Ending::kStopped);
-  StopProgram(status, flush_before_stop_);
+  StopProgram(std::max(status, CloseAll(Ending::kStopped)), flush_before_stop_);
 }
 
 // A child inherits no lock that another thread holds. Nor may it inherit the guard of a static that

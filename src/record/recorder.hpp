@@ -23,7 +23,8 @@ class Recorder {
   void Start(const std::string& trace, Options options);
   // Returns what went wrong since Start, if anything did.
   std::string Finish();
-  void CloseAll(Ending ending);
+  // Returns the exit status that --against calls for.
+  int CloseAll(Ending ending);
 
   // For the variables that work without STAGESCOPE_TRACE. Throws Error.
   void FollowWithoutTrace(Options options);

@@ -33,6 +33,8 @@ void Session::Open() {
   if (settings.level == Level::kOff || !settings.filter.KeepsRank(origin.rank)) return;
   TraceWriter& writer = writer_.emplace(plan_.directory, plan_.name, origin, settings);
   plan_.name = writer.name();
+  if (plan_.reports && origin.rank == 0 && !settings.Alteration().empty())
+    Say(settings.Alteration());
   streams_.timer().WriteTo(writer);
   device_reader_.emplace(writer);
   if (settings.keep_last > 0) recent_.emplace(settings.keep_last);
@@ -114,7 +116,7 @@ void Session::Begin(OpenCall& call, Spot& spot, const OpenCall* parent, StageMar
   call.id = call.recorded_id = event.call;
   writer_->Append(Framed(event));
   if (watch_) watch_->Begin(event);
-  if (live_ && !call.work.added_ns) live_->Begin(event, spot.stage->path, spot.site);
+  if (live_ && !call.work.added_ns) live_->Begin(event, spot.stage->path);
 }
 
 void Session::Capture(OpenCall& call, int32_t role, const stagescope_field* field,
@@ -277,16 +279,17 @@ void Session::KeepFailure(const Note& note) {
 }
 
 void Session::Abandon(const std::exception& cause) {
-  if (abandoned_.exchange(true)) return;
+  if (abandoned_.exchange(true) && !closed_) return;
   const std::string message = std::string(cause.what()) + ". Recording stops here";
   Say(closed_ ? cause.what() : message + "; the program carries on");
   const MutexLock lock(mutex_);
-  if (dynamic_cast<const SizeCapReached*>(&cause) == nullptr) failure_ = message;
+  is_broken_ = dynamic_cast<const SizeCapReached*>(&cause) == nullptr;
+  if (is_broken_ || watch_) failure_ = closed_ ? cause.what() : message;
 }
 
 void Session::ReportUnmatchedOptions(Ending ending) {
   const auto report = [&](const std::string& option, const std::string& message) {
-    if (plan_.reports_unmatched && forked_from_ == nullptr) Say(message);
+    if (plan_.reports) Say(message);
     writer_->Append(Framed(Note{Note::Kind::kUnmatched, option, message}));
   };
   const MutexLock lock(mutex_);
@@ -316,7 +319,19 @@ void Session::ReportUnmatchedOptions(Ending ending) {
     report("--stop-after", last_call_->DescribeMiss("--stop-after"));
 }
 
-void Session::Close(Ending ending) {
+int Session::Close(Ending ending) {
+  const bool concludes = plan_.reports && !plan_.settings.against.empty();
+  int status = 0;
+  // A program that began no stage must not pass on the trace of an earlier run.
+  if (concludes) Shielded(nullptr, [&] { Open(); });
+  Shielded(nullptr, [&] { CloseTrace(ending); });
+  Shielded(nullptr, [&] { status = live_ ? live_->Close(concludes && !is_broken_) : 0; });
+  if (status != 0)
+    Fail("the run does not agree with " + Quoted(plan_.settings.against) + ", as reported above");
+  return concludes && is_broken_ ? 2 : status;
+}
+
+void Session::CloseTrace(Ending ending) {
   CollectDeviceTimes(true);
   if (closed_.exchange(true) || abandoned_) return;
   if (const MutexLock lock(mutex_); !writer_) return;
@@ -326,10 +341,6 @@ void Session::Close(Ending ending) {
   if (ending == Ending::kFinished && waiting_outputs_ > 0) {
     ReportMisuse("recording ended inside a stage, so " + std::to_string(waiting_outputs_) +
                  " of its outputs were never captured. End every stage before the program exits");
-  }
-  if (live_) live_->Close(ending == Ending::kFinished);
-  if (live_ && live_->has_findings()) {
-    Fail("the run does not agree with " + Quoted(plan_.settings.against) + ", as reported above");
   }
   ReportUnmatchedOptions(ending);
   writer_->Close(ending, Now());
@@ -351,6 +362,7 @@ Session* Session::AfterForkInChild() {
   mutex_.unlock();
   auto* child = new Session(plan_);
   child->plan_.name.ordinal.push_back(forks_);
+  child->plan_.reports = false;
   child->forked_from_ = this;
   child->abandoned_ = child->opened_ = abandoned_;
   child->closed_ = closed_.exchange(true);

@@ -27,9 +27,9 @@ struct SessionPlan {
   RecordSettings settings;
   Job job;
   ProcessName name;
-  uint32_t recording = 0;         // Counts those that the program starts itself, from 1.
-  bool reports_unmatched = true;  // False when `stagescope run` does it, for all processes.
-  bool judges = true;             // False when `stagescope check` does it afterwards.
+  uint32_t recording = 0;  // Counts those that the program starts itself, from 1.
+  bool reports = true;     // False when `stagescope run` or another process does it, for all.
+  bool judges = true;      // False when `stagescope check` does it afterwards.
 };
 
 // One process's recording into one trace. Thread-safe. It touches no file until its first call.
@@ -86,7 +86,8 @@ class Session {
   void ReportMisuse(const std::string& message);
   // Says once that recording has stopped, and why.
   void Abandon(const std::exception& cause);
-  void Close(Ending ending);
+  // Returns the exit status that --against calls for: 0 without it, or if another will say.
+  int Close(Ending ending);
 
   // Whether a thread's log is all that needs to know of a call.
   [[nodiscard]] bool has_plain_calls() const {
@@ -121,6 +122,7 @@ class Session {
   void AppendCapture(const OpenCall& call, Side side, const FieldMark& field, ThreadState& thread,
                      std::string& frames);
   CaptureEvent ReadField(const OpenCall& call, Side side, const FieldMark& field, Buffer& scratch);
+  void CloseTrace(Ending ending);
   void FlushAll();
   void MarkIfIdle();
   void ReportUnmatchedOptions(Ending ending);
@@ -145,6 +147,7 @@ class Session {
 
   std::atomic<bool> closed_ = false;
   std::atomic<bool> abandoned_ = false;
+  std::atomic<bool> is_broken_ = false;  // Abandoned, and not for --max-size.
   std::atomic<bool> has_checked_ = false;
   std::atomic<uint64_t> misuses_ = 0;
   std::atomic<uint64_t> failures_ = 0;

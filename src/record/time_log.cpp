@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "base/limits.hpp"
-#include "record/notices.hpp"
+#include "record/say.hpp"
 
 namespace stagescope {
 namespace {

@@ -1,6 +1,8 @@
 #include "report/diff_json.hpp"
 
+#include "base/enum_words.hpp"
 #include "base/text.hpp"
+#include "report/account.hpp"
 #include "report/field_table.hpp"
 #include "report/json.hpp"
 #include "report/wording.hpp"
@@ -39,8 +41,8 @@ void AddCells(const BadCells& cells, Json& json) {
 
 Json FieldJson(const DiffResult& diff, uint32_t result, bool of_halo = false) {
   const FieldResult& field = diff.results[result];
-  Json json = Place(*diff.run, diff.run->captures[field.run].call, field.run);
-  json["verdict"] = StandingName(field.ruling.standing);
+  Json json = Place(*diff.run, diff.run->captures()[field.run].call, field.run);
+  json["verdict"] = WordOf(field.ruling.standing);
   Comparison comparison = diff.ComparisonOf(result);
   if (comparison.basis != Comparison::Basis::kValues &&
       comparison.basis != Comparison::Basis::kSameHash) {
@@ -49,12 +51,13 @@ Json FieldJson(const DiffResult& diff, uint32_t result, bool of_halo = false) {
   if (of_halo) comparison.interior = comparison.halo;
   const ErrorStats& stats = comparison.interior;
   if (field.ruling.standing <= Standing::kEquivalent) json["cells"] = 0;
-  json["error"] = {{"max_abs", Number(stats.max_abs)},
-                   {"max_rel", Number(stats.max_rel)},
-                   {"max_ulp", Number(stats.max_ulp)},
-                   {"rms", Number(stats.Rms())},
-                   {"scale", Number(field.ruling.scale)},
-                   {"limit", diff.options.tolerance ? Json() : Number(field.ruling.limit)}};
+  json["error"] = {
+      {"max_abs", Number(stats.max_abs)},
+      {"max_rel", Number(stats.max_rel)},
+      {"max_ulp", Number(stats.max_ulp)},
+      {"rms", Number(stats.Rms())},
+      {"scale", Number(field.ruling.scale)},
+      {"limit", diff.CriterionOf(result).tolerance ? Json() : Number(field.ruling.limit)}};
   if (const double margin = Margin(diff, result); margin > 0 && !of_halo) {
     json["margin"] = Number(margin);
   }
@@ -66,15 +69,15 @@ Json FieldJson(const DiffResult& diff, uint32_t result, bool of_halo = false) {
 
 Json FindingJson(const DiffResult& diff, const Finding& finding) {
   Json json = FieldJson(diff, BlamedResult(diff, finding), finding.error_follows_halo);
-  json["verdict"] = StandingName(diff.results[finding.result].ruling.standing);
+  json["verdict"] = WordOf(diff.results[finding.result].ruling.standing);
   for (const Cause& cause : finding.causes) json["causes"].push_back(cause.word);
   json["message"] = Join(ExplainFinding(diff, finding), "\n");
   json["next"] = StepsAfter(diff, finding).next();
   AddCells(BlamedCells(finding), json);
   const auto [run, capture, cell] =
       AsRecorded(*diff.run, diff.results[BlamedResult(diff, finding)].run, BlamedCells(finding));
-  json["rank"] = run->RankOf(run->captures[capture].call);
-  json["selector"] = run->SelectorOf(run->captures[capture].call).Text();
+  json["rank"] = run->RankOf(run->captures()[capture].call);
+  json["selector"] = run->SelectorOf(run->captures()[capture].call).Text();
   if (const FieldInfo& field = run->FieldOf(capture);
       cell && (!field.placement.empty() || diff.run->joined)) {
     json["local_index"] = *cell;
@@ -96,7 +99,7 @@ Json GapJson(const DiffResult& diff, const Gap& gap) {
 
 }  // namespace
 
-std::string DiffJson(const DiffResult& diff, bool all) {
+std::string DiffJson(const DiffResult& diff) {
   Json findings = Json::array();
   Json gaps = Json::array();
   for (const Finding& finding : diff.findings) findings.push_back(FindingJson(diff, finding));
@@ -113,18 +116,21 @@ std::string DiffJson(const DiffResult& diff, bool all) {
   for (const uint32_t result : RunnersUp(diff)) runners_up.push_back(FieldJson(diff, result));
   Json resolution = Json::object();
   for (const auto& [stage, share] : ResolutionByStage(diff)) {
-    resolution[diff.run->stages[stage]] = Number(share);
+    resolution[diff.run->stages()[stage]] = Number(share);
   }
-  Json json = {{"schema", kSchema},
-               {"verdict", VerdictName(diff.verdict)},
-               {"first", findings.empty() ? Json() : findings.front()},
-               {"findings", findings},
-               {"runners_up", runners_up},
-               {"gaps", gaps},
-               {"notes", diff.notes},
-               {"compared", std::ranges::count(diff.results, true, &FieldResult::wanted)},
-               {"resolution", resolution}};
-  if (!all) return Dump(json);
+  Json json = {
+      {"schema", kSchema},
+      {"verdict", WordOf(diff.verdict)},
+      {"first", findings.empty() ? Json() : findings.front()},
+      {"findings", findings},
+      {"runners_up", runners_up},
+      {"gaps", gaps},
+      {"notes", Sentences(diff.notices)},
+      {"coverage", CoverageJson(diff.coverage, *diff.run)},
+      {"compared",
+       std::ranges::count_if(diff.results, [](const FieldResult& field) { return field.wanted; })},
+      {"resolution", resolution}};
+  if (!diff.options.all) return Dump(json);
   Json& fields = json["fields"] = Json::array();
   for (uint32_t result = 0; result < diff.results.size(); ++result) {
     if (!diff.results[result].wanted) continue;

@@ -2,12 +2,12 @@
 
 #include <string>
 
-#include "analysis/diff.hpp"
+#include "diff/diff.hpp"
 
 namespace stagescope {
 
-// One object, as docs/reference.md describes it. With `all`, it lists every field of every call.
-std::string DiffJson(const DiffResult& diff, bool all);
+// One object, as docs/reference.md describes it.
+std::string DiffJson(const DiffResult& diff);
 
 // What --json prints in place of a result when a command cannot give one.
 std::string ErrorJson(const std::string& message);

@@ -4,7 +4,9 @@
 
 #include <cmath>
 
+#include "base/enum_words.hpp"
 #include "base/text.hpp"
+#include "report/account.hpp"
 #include "report/field_table.hpp"
 #include "report/wording.hpp"
 
@@ -43,9 +45,10 @@ class DiffWriter {
       WritePass();
     }
     WriteGaps(gaps_shown);
-    for (const std::string& note : diff_.notes) Line(style_.Dim("note:") + " " + note);
+    for (const std::string& note : Sentences(diff_.notices)) Line(style_.Dim("note:") + " " + note);
     if (all_) WriteTable();
     if (!next.show.empty() && !run_.path.empty()) text_ += next.Text(style_);
+    Line(CoverageText(diff_.coverage, run_));
     return text_;
   }
 
@@ -59,21 +62,30 @@ class DiffWriter {
   // The number of calls that have a result for which `counts` holds.
   template <class Counts>
   [[nodiscard]] uint64_t CountCalls(Counts counts) const {
-    std::vector<bool> counted(run_.calls.size());
+    std::vector<bool> counted(run_.calls().size());
     for (uint32_t id = 0; id < diff_.results.size(); ++id) {
       if (diff_.results[id].wanted && counts(id)) counted[CallOf(id)] = true;
     }
     return static_cast<uint64_t>(std::ranges::count(counted, true));
   }
 
+  // Whether one of the first results differs, and was held against a tolerance.
+  [[nodiscard]] bool HasTolerated(size_t count) const {
+    for (uint32_t id = 0; id < count; ++id) {
+      if (diff_.results[id].error > 0 && diff_.CriterionOf(id).tolerance) return true;
+    }
+    return false;
+  }
+
   [[nodiscard]] std::string Extent() const {
-    const auto fields = std::ranges::count(diff_.results, true, &FieldResult::wanted);
+    const auto fields =
+        std::ranges::count_if(diff_.results, [](const FieldResult& field) { return field.wanted; });
     return Counted(static_cast<uint64_t>(fields), "field") + " in " +
            Counted(CountCalls([](uint32_t) { return true; }), "call");
   }
 
   [[nodiscard]] std::string Painted(Standing standing) const {
-    const std::string_view name = StandingName(standing);
+    const std::string name = WordOf(standing);
     if (standing <= Standing::kEquivalent) return style_.Good(name);
     return standing <= Standing::kInherited ? style_.Doubtful(name) : style_.Bad(name);
   }
@@ -110,7 +122,7 @@ class DiffWriter {
     }
     const uint64_t earlier = CountCalls(is_earlier);
     if (earlier == 0 || worst > Standing::kEquivalent) return text;
-    const char* how = diff_.options.tolerance ? "within the tolerance" : "equal to rounding";
+    const char* how = HasTolerated(blamed) ? "within your tolerance" : "equal to rounding";
     return fmt::format("{}; the {} before it {} {}", text, earlier == 1 ? "one" : Grouped(earlier),
                        earlier == 1 ? "is" : "are",
                        worst == Standing::kIdentical ? "identical" : how);
@@ -118,9 +130,9 @@ class DiffWriter {
 
   void WriteFindings() {
     const Finding& first = diff_.findings.front();
-    Line(style_.Bad(VerdictName(diff_.verdict)) + "  " + Subject(BlamedResult(diff_, first)));
+    Line(style_.Bad(WordOf(diff_.verdict)) + "  " + Subject(BlamedResult(diff_, first)));
     for (const std::string& line : ExplainFinding(diff_, first)) Line("  " + line);
-    if (run_.calls.size() > 1 && !IsOfFiles(diff_)) Line("  " + Reach(first));
+    if (run_.calls().size() > 1 && !IsOfFiles(diff_)) Line("  " + Reach(first));
 
     // A stage with a bug often fails the same way in every call.
     std::map<FieldKey, size_t> known;
@@ -152,7 +164,7 @@ class DiffWriter {
   }
 
   void WritePass() {
-    const std::string verdict = style_.Good(VerdictName(diff_.verdict)) + "  " + Extent();
+    const std::string verdict = style_.Good(WordOf(diff_.verdict)) + "  " + Extent();
     if (diff_.verdict == Verdict::kIdentical) {
       Line(verdict + ", bit for bit");
       return;
@@ -167,27 +179,28 @@ class DiffWriter {
       if (share > largest) std::tie(worst, largest) = std::pair(id, share);
     }
     if (largest == 0) {
-      const bool halos_differ = std::ranges::any_of(diff_.results, &FieldResult::halo_differs);
+      const bool halos_differ = std::ranges::any_of(
+          diff_.results, [](const FieldResult& field) { return field.halo_differs; });
       Line(verdict + ", equal in value" + (halos_differ ? " outside their halos" : ""));
       return;
     }
     const char* within =
         diff_.options.noise.empty() ? ", equal to rounding" : ", within the measured noise";
-    Line(verdict + (diff_.options.tolerance ? ", within the tolerance" : within));
+    Line(verdict + (HasTolerated(diff_.results.size()) ? ", within your tolerance" : within));
     Line(fmt::format("  the largest error is {} of its field's scale, at {}", Brief(largest),
                      Subject(worst)));
-    if (diff_.options.tolerance) return;
+    std::vector<StageResolution> stages = ResolutionByStage(diff_);
+    if (stages.empty()) return;
     Line(
         "  the smallest error that each stage was sure to reveal, as a share of its fields' "
         "scale:");
-    std::vector<StageResolution> stages = ResolutionByStage(diff_);
     const size_t shown = all_ ? stages.size() : std::min(stages.size(), 2 * kBriefListLength);
     if (shown < stages.size()) {
       std::ranges::stable_sort(stages, std::greater(), &StageResolution::share);
     }
     Table table("lr");
     for (const auto& [stage, share] : std::span(stages).first(shown)) {
-      table.Add({Printable(run_.stages[stage]), Brief(share)});
+      table.Add({Printable(run_.stages()[stage]), Brief(share)});
     }
     text_ += table.Text("    ");
     if (shown < stages.size()) {

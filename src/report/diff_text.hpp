@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "analysis/diff.hpp"
+#include "diff/diff.hpp"
 #include "report/style.hpp"
 
 namespace stagescope {

@@ -7,7 +7,7 @@ namespace stagescope {
 
 FieldKey KeyOf(const DiffResult& diff, uint32_t result) {
   const FieldPair pair = diff.PairOf(result);
-  return {diff.run->calls[pair.run_capture().call].stage, pair.run_capture().side,
+  return {diff.run->calls()[pair.run_capture().call].stage, pair.run_capture().side,
           pair.run_field().name};
 }
 
@@ -41,7 +41,7 @@ const BadCells* LocatedCells(const DiffResult& diff, uint32_t result) {
 
 std::vector<StageResolution> ResolutionByStage(const DiffResult& diff) {
   std::vector<StageResolution> stages;
-  std::vector<size_t> positions(diff.run->stages.size(), kNone);
+  std::vector<size_t> positions(diff.run->stages().size(), kNone);
   for (uint32_t id = 0; id < diff.results.size(); ++id) {
     const Ruling& ruling = diff.results[id].ruling;
     const FieldPair pair = diff.PairOf(id);
@@ -49,7 +49,7 @@ std::vector<StageResolution> ResolutionByStage(const DiffResult& diff) {
         pair.ToleranceOr(diff.options.tolerance)) {
       continue;
     }
-    const uint32_t stage = diff.run->calls[pair.run_capture().call].stage;
+    const uint32_t stage = diff.run->calls()[pair.run_capture().call].stage;
     if (positions[stage] == kNone) {
       positions[stage] = stages.size();
       stages.push_back({stage, 0});

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "analysis/diff.hpp"
+#include "diff/diff.hpp"
 
 namespace stagescope {
 

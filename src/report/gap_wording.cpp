@@ -2,12 +2,15 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
+#include "report/account.hpp"
 #include "report/wording.hpp"
 
 namespace stagescope {
 namespace {
 
-const char* TraceName(bool in_reference) { return in_reference ? "the reference" : "the run"; }
+std::string MoreLike(const Gap& gap) {
+  return gap.count > 1 ? fmt::format(" (and {} more like it)", Grouped(gap.count - 1)) : "";
+}
 
 std::string UnjudgedText(const DiffResult& diff, uint32_t result) {
   const FieldResult& field = diff.results[result];
@@ -40,38 +43,60 @@ std::string UnjudgedText(const DiffResult& diff, uint32_t result) {
 
 }  // namespace
 
-std::string ExplainGap(const DiffResult& diff, const Gap& gap) {
-  const Trace& trace = gap.in_reference ? *diff.reference : *diff.run;
-  const char* own = TraceName(gap.in_reference);
+std::string ExplainGap(const Trace& trace, const std::string& own, const Gap& gap) {
   const std::string call = gap.call == kNone ? "" : CallText(trace, gap.call);
   const std::string field =
-      gap.capture == kNone ? ""
-                           : fmt::format("{} {} of {}", SideName(trace.captures[gap.capture].side),
-                                         Printable(trace.FieldOf(gap.capture).name), call);
-  const std::string more =
-      gap.count > 1 ? fmt::format(" (and {} more like it)", Grouped(gap.count - 1)) : "";
+      gap.capture == kNone
+          ? ""
+          : fmt::format("{} {} of {}", SideName(trace.captures()[gap.capture].side),
+                        Printable(trace.FieldOf(gap.capture).name), call);
+  const std::string more = MoreLike(gap);
   switch (gap.kind) {
     case Gap::Kind::kCutShort:
       if (gap.call == kNone) {
         return fmt::format("{} is cut short before its first call: {}", own, gap.detail);
       }
       return fmt::format("{} is cut short {} {}: {}{}", own,
-                         trace.calls[gap.call].status == CallStatus::kOpen ? "inside" : "after",
+                         trace.calls()[gap.call].status == CallStatus::kOpen ? "inside" : "after",
                          call, gap.detail, more);
     case Gap::Kind::kMisuse:
       return fmt::format("{} has a mistake in its marks: {}{}", own, Printable(gap.detail), more);
     case Gap::Kind::kFailure:
       return fmt::format("in {}, {}{}", own, Printable(gap.detail), more);
-    case Gap::Kind::kDoubt:
-      return gap.detail;
+    case Gap::Kind::kHalted:
+      return fmt::format("{} was ended early, at a finding: {}", own, Printable(gap.detail));
+    case Gap::Kind::kMissingRanks:
+      return fmt::format("in {}, there is no file of {}", own, gap.detail);
+    case Gap::Kind::kUnread:
+      return fmt::format("in {}, {} is skipped: {}", own, Quoted(gap.name), Printable(gap.detail));
+    case Gap::Kind::kOtherFile:
+      return fmt::format(
+          "in {}, {} is skipped: {}, and the other side does not have the same bytes. --field {} "
+          "leaves it out",
+          own, Quoted(gap.name), gap.detail, ShellWord("!" + Escaped(gap.name, "*?,")));
+    case Gap::Kind::kIsolated:
+      return "the run was isolated, which replaces a NaN before it can go anywhere";
+    case Gap::Kind::kPortFailed:
+      return fmt::format("the port {}; see {}", gap.detail, Quoted(gap.name));
+    case Gap::Kind::kOpenCall:
+      return fmt::format("{} never ended in {}{}", call, own, more);
+    case Gap::Kind::kUnalignedCall:
+      return fmt::format(
+          "{} is not judged: one side has so many more calls of its stage that the alignment gave "
+          "up. Give them a meta value, such as the step{}",
+          call, more);
+    case Gap::Kind::kNoOutput:
+      return "no output was compared. Mark the outputs of the stages, under the same names on both "
+             "sides";
     case Gap::Kind::kUnjudgedField:
-      return fmt::format("{} is not judged: {}{}", field, UnjudgedText(diff, gap.result), more);
+    case Gap::Kind::kUnentered:
+      return fmt::format("{} is not judged", field.empty() ? call : field);
     case Gap::Kind::kMissingCall:
       return fmt::format("{} is only in {}{}", call, own, more);
     case Gap::Kind::kMissingField:
       return fmt::format("{} is only in {}{}", field, own, more);
     case Gap::Kind::kFailedCall:
-      return fmt::format("{} failed in {} only, so its outputs were not read{}", call, own, more);
+      return fmt::format("{} failed in {}, so its outputs were not read{}", call, own, more);
     case Gap::Kind::kAmbiguousCall:
       return fmt::format(
           "{} is not judged: its stage ran on several threads or processes, and no meta "
@@ -79,6 +104,13 @@ std::string ExplainGap(const DiffResult& diff, const Gap& gap) {
           call, more);
   }
   return {};
+}
+
+std::string ExplainGap(const DiffResult& diff, const Gap& gap) {
+  const std::string text = gap.in_reference ? ExplainGap(*diff.reference, "the reference", gap)
+                                            : ExplainGap(*diff.run, "the run", gap);
+  if (gap.result == kNone) return text;
+  return text + ": " + UnjudgedText(diff, gap.result) + MoreLike(gap);
 }
 
 std::string NextCommand(const DiffResult& diff, const Gap& gap) {

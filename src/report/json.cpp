@@ -49,15 +49,15 @@ Json MetaJson(std::span<const MetaItem> meta) {
 
 void AddPlace(const Trace& trace, CallId call, CaptureId capture, Json& json) {
   json["stage"] = trace.PathOf(call);
-  json["call"] = trace.calls[call].number;
+  json["call"] = trace.calls()[call].number;
   json["rank"] = trace.RankOf(call);
   if (capture != kNone) {
-    json["side"] = SideName(trace.captures[capture].side);
+    json["side"] = SideName(trace.captures()[capture].side);
     json["field"] = trace.FieldOf(capture).name;
   }
   json["selector"] = trace.SelectorOf(call).Text();
   json["meta"] = MetaJson(trace.InheritedMeta(call));
-  const uint32_t site = trace.calls[call].site;
+  const uint32_t site = trace.calls()[call].site;
   const bool located = site != kNone && !trace.sites[site].file.empty();
   json["file"] = located ? Json(trace.sites[site].file) : Json();
   json["line"] = located ? Json(trace.sites[site].line) : Json();
@@ -65,7 +65,7 @@ void AddPlace(const Trace& trace, CallId call, CaptureId capture, Json& json) {
 
 Json PlaceJson(const Trace& trace, CaptureId capture) {
   Json json;
-  AddPlace(trace, trace.captures[capture].call, capture, json);
+  AddPlace(trace, trace.captures()[capture].call, capture, json);
   return json;
 }
 

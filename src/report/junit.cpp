@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
+#include "report/account.hpp"
 #include "report/field_table.hpp"
 #include "report/markup.hpp"
 #include "report/wording.hpp"
@@ -25,14 +26,16 @@ class Suite {
                                 outcome, lines.front(), Join(lines, "\n"));
   }
 
-  std::string Text() {
+  std::string Text(const std::string& output = "") {
     return fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>
 <testsuites>
   <testsuite name="stagescope" tests="{}" failures="{}" errors="{}" skipped="{}">
-{}  </testsuite>
+{}    <system-out>{}</system-out>
+  </testsuite>
 </testsuites>
 )",
-                       total_, counts_["failure"], counts_["error"], counts_["skipped"], cases_);
+                       total_, counts_["failure"], counts_["error"], counts_["skipped"], cases_,
+                       Xml(output));
   }
 
  private:
@@ -82,7 +85,7 @@ std::string DiffJunit(const DiffResult& diff) {
     suite.Add("incomplete", fmt::format("gap {}", i + 1), "failure",
               {ExplainGap(diff, diff.gaps[i])});
   }
-  return suite.Text();
+  return suite.Text(CoverageText(diff.coverage, *diff.run));
 }
 
 std::string ErrorJunit(const std::string& message) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/enum_words.hpp"
 #include "base/text.hpp"
 #include "report/json.hpp"
 #include "report/places.hpp"
@@ -14,11 +15,6 @@ namespace stagescope {
 namespace {
 
 constexpr size_t kMostSourcesListed = 4;
-
-const char* RelationName(Relation relation) {
-  constexpr std::array kNames = {"same", "copy", "view", "changed", "computed", "presumed"};
-  return kNames[static_cast<size_t>(relation)];
-}
 
 std::string SpecialsText(const Summary& summary) {
   Words counts;
@@ -35,7 +31,7 @@ std::vector<std::pair<CallId, std::vector<CaptureId>>> ByCall(const Trace& trace
   std::vector<std::pair<CallId, std::vector<CaptureId>>> calls;
   std::map<CallId, size_t> positions;
   for (const CaptureId capture : walk.fields) {
-    const CallId call = trace.captures[capture].call;
+    const CallId call = trace.captures()[capture].call;
     const auto [position, is_new] = positions.try_emplace(call, calls.size());
     if (is_new) calls.push_back({call, {}});
     calls[position->second].second.push_back(capture);
@@ -51,9 +47,9 @@ std::string LinksText(const Trace& trace, const std::vector<Link>& links) {
   for (size_t i = 0; i < std::min(links.size(), kMostSourcesListed); ++i) {
     const auto [from, relation] = links[i];
     const bool introduced = i > 0 && links[i - 1].relation == relation;
-    sources.push_back(fmt::format(
-        "{}{}{}", introduced ? "" : kIntroductions[static_cast<size_t>(relation)],
-        FieldText(trace, from), trace.captures[from].side == Side::kInput ? " (input)" : ""));
+    sources.push_back(fmt::format("{}{}{}", introduced ? "" : EntryFor(kIntroductions, relation),
+                                  FieldText(trace, from),
+                                  trace.captures()[from].side == Side::kInput ? " (input)" : ""));
   }
   if (links.size() > sources.size()) {
     sources.push_back(Grouped(links.size() - sources.size()) + " more");
@@ -80,14 +76,15 @@ std::string LineageText(const LineageGraph& graph, const LineageWalk& walk, cons
   for (const auto& [from, to, relation] : walk.edges) {
     if (relation != Relation::kComputed) links[to].push_back({from, relation});
   }
-  std::string text = fmt::format(
-      "What {} {} of {} {}:\n", SideName(trace.captures[walk.start].side),
-      style.Bold(Printable(trace.FieldOf(walk.start).name)),
-      CallText(trace, trace.captures[walk.start].call), walk.forward ? "flows into" : "came from");
+  std::string text =
+      fmt::format("What {} {} of {} {}:\n", SideName(trace.captures()[walk.start].side),
+                  style.Bold(Printable(trace.FieldOf(walk.start).name)),
+                  CallText(trace, trace.captures()[walk.start].call),
+                  walk.forward ? "flows into" : "came from");
   for (const auto& [call, captures] : ByCall(trace, walk)) {
     Table table("l");
     for (const CaptureId capture : captures) {
-      const bool is_input = trace.captures[capture].side == Side::kInput;
+      const bool is_input = trace.captures()[capture].side == Side::kInput;
       std::string sources;
       if (links.contains(capture)) {
         sources = LinksText(trace, links[capture]);
@@ -95,7 +92,7 @@ std::string LineageText(const LineageGraph& graph, const LineageWalk& walk, cons
         sources = "no recorded call wrote it";
       }
       const std::string specials = SpecialsText(graph.SummaryOf(capture));
-      table.Add({SideName(trace.captures[capture].side), Printable(trace.FieldOf(capture).name),
+      table.Add({SideName(trace.captures()[capture].side), Printable(trace.FieldOf(capture).name),
                  style.Dim(TypeText(trace.FieldOf(capture))),
                  specials.empty() ? "" : style.Bad(specials), sources});
     }
@@ -125,7 +122,7 @@ std::string LineageJson(const LineageGraph& graph, const LineageWalk& walk) {
   for (const auto& [from, to, relation] : walk.edges) {
     links.push_back({{"source", positions.at(from)},
                      {"target", positions.at(to)},
-                     {"relation", RelationName(relation)}});
+                     {"relation", WordOf(relation)}});
   }
   return Dump({{"schema", kSchema},
                {"fields", std::move(fields)},
@@ -146,7 +143,7 @@ std::string LineageDot(const LineageGraph& graph, const LineageWalk& walk) {
       const std::string specials = SpecialsText(graph.SummaryOf(capture));
       dot += fmt::format("    f{} [label={}{}{}{}];\n", capture,
                          DotString({trace.FieldOf(capture).name, specials}),
-                         trace.captures[capture].side == Side::kInput ? ", style=rounded" : "",
+                         trace.captures()[capture].side == Side::kInput ? ", style=rounded" : "",
                          specials.empty() ? "" : ", color=red, fontcolor=red",
                          capture == walk.start ? ", penwidth=3" : "");
     }
@@ -156,7 +153,7 @@ std::string LineageDot(const LineageGraph& graph, const LineageWalk& walk) {
     const bool plain = relation == Relation::kSame || relation == Relation::kComputed;
     dot += fmt::format("  f{} -> f{}{};\n", from, to,
                        plain ? ""
-                             : fmt::format(" [label={}{}]", RelationName(relation),
+                             : fmt::format(" [label={}{}]", WordOf(relation),
                                            relation >= Relation::kChanged ? ", style=dashed" : ""));
   }
   return dot + "}\n";

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "analysis/lineage_graph.hpp"
+#include "lineage/lineage_graph.hpp"
 #include "report/style.hpp"
 
 namespace stagescope {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/origins.hpp"
+#include "nonfinite/origins.hpp"
 #include "report/places.hpp"
 #include "report/style.hpp"
 

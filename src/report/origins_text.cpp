@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "report/account.hpp"
 #include "report/origins_report.hpp"
 #include "report/places.hpp"
 
@@ -36,18 +37,21 @@ class OriginsWriter {
     }
     const auto tier = [&](uint32_t position) { return TierOf(search_.origins[position]); };
     std::ranges::stable_sort(listed, {}, tier);
-    if (!search_.fails()) WritePass(listed.empty());
+    if (!has_failed_) WritePass(listed.empty());
     size_t in_full = 0;
     for (; in_full < listed.size(); ++in_full) {
       if (!all_ && (in_full == kMostInFull || !search_.origins[listed[in_full]].fails())) break;
       WriteInFull(listed[in_full]);
     }
     WriteInBrief(std::span(listed).subspan(in_full));
-    for (const std::string& note : search_.notes) text_ += style_.Doubtful("note: ") + note + "\n";
-    if (search_.fails()) {
+    for (const Gap& gap : search_.gaps)
+      text_ += style_.Doubtful("gap: ") + ExplainGap(trace_, "the trace", gap) + "\n";
+    for (const std::string& note : Sentences(search_.notices))
+      text_ += style_.Doubtful("note: ") + note + "\n";
+    if (has_failed_) {
       text_ += StepsAfter(trace_, search_.origins[listed.front()]).Text(style_);
     }
-    return text_;
+    return text_ + CoverageText(search_.coverage, trace_) + "\n";
   }
 
  private:
@@ -59,22 +63,23 @@ class OriginsWriter {
   }
 
   void WritePass(bool nothing_found) {
-    text_ +=
-        fmt::format("{}  {} in {}\n",
-                    search_.notes.empty() ? style_.Good("clean") : style_.Doubtful("partly seen"),
-                    nothing_found ? "no NaN or Inf" : "no unexpected NaN or Inf survives",
-                    Counted(search_.examined, "floating-point field"));
+    text_ += fmt::format("{}  {} in {}\n",
+                         search_.passes() && search_.notices.empty()
+                             ? style_.Good("clean")
+                             : style_.Doubtful(search_.passes() ? "partly seen" : "incomplete"),
+                         nothing_found ? "no NaN or Inf" : "no unexpected NaN or Inf survives",
+                         Counted(search_.examined, "floating-point field"));
   }
 
   [[nodiscard]] std::string Subject(const Birth& birth) const {
-    return std::string(SideName(trace_.captures[birth.capture].side)) + " " +
+    return std::string(SideName(trace_.captures()[birth.capture].side)) + " " +
            Printable(trace_.FieldOf(birth.capture).name);
   }
 
   void WriteInFull(uint32_t position) {
     const SpecialOrigin& origin = search_.origins[position];
     const Birth& birth = origin.birth;
-    const CallId call = trace_.captures[birth.capture].call;
+    const CallId call = trace_.captures()[birth.capture].call;
     const std::string kind =
         fmt::format("{}{}", birth.expected ? "expected " : "", kSpecialNames[birth.kind]);
     const std::string head =
@@ -97,7 +102,7 @@ class OriginsWriter {
     }
     if (caused.empty()) return;
     const Birth& birth = caused.front()->birth;
-    const CallId call = trace_.captures[birth.capture].call;
+    const CallId call = trace_.captures()[birth.capture].call;
     const auto cell = FirstCell(trace_, birth);
     const std::string site = SiteText(trace_, call);
     text_ += fmt::format(
@@ -115,12 +120,12 @@ class OriginsWriter {
           origin.survives ? "survives" : "gone at " + FieldText(trace_, origin.ended_by);
       if (birth.expected) fate = "expected";
       if (origin.repeats > 0) fate += "; " + Counted(origin.repeats, "later call") + " alike";
-      const CallId call = trace_.captures[birth.capture].call;
+      const CallId call = trace_.captures()[birth.capture].call;
       table.Add({kSpecialNames[birth.kind], trace_.SelectorOf(call).Text(), Subject(birth),
                  Counted(birth.cells, "cell"), style_.Dim(SiteText(trace_, call)), fate});
     }
     if (positions.empty()) return;
-    text_ += (search_.fails() ? "other origins:\n" : "") + table.Text("  ");
+    text_ += (has_failed_ ? "other origins:\n" : "") + table.Text("  ");
     if (positions.size() > kMostInBrief) {
       text_ += fmt::format("  and {} more; --all lists them\n",
                            Grouped(positions.size() - kMostInBrief));
@@ -130,6 +135,7 @@ class OriginsWriter {
   const OriginSearch& search_;
   const Trace& trace_;
   bool all_;
+  bool has_failed_ = search_.verdict == Verdict::kWrong;
   const Style& style_;
   std::string text_;
 };

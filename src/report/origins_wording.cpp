@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "analysis/call_groups.hpp"
 #include "base/text.hpp"
+#include "match/call_groups.hpp"
 #include "report/origins_report.hpp"
 #include "report/places.hpp"
 #include "trace/view.hpp"
@@ -64,7 +64,7 @@ std::string InputOriginText(const LineageGraph& graph, const Birth& birth) {
   const Trace& trace = graph.trace();
   std::vector<Link> sources;
   graph.SourcesOf(birth.capture, sources);
-  const CallId owner = graph.OwnerOf(trace.captures[birth.capture].call);
+  const CallId owner = graph.OwnerOf(trace.captures()[birth.capture].call);
   if (sources.empty()) {
     return "no recorded call wrote it: it came with the data, or from unmarked code";
   }
@@ -72,7 +72,7 @@ std::string InputOriginText(const LineageGraph& graph, const Birth& birth) {
     return "no recorded call wrote it: it came with the data, or from the code of " +
            CallText(trace, owner);
   }
-  const Capture& earlier = trace.captures[sources.front().from];
+  const Capture& earlier = trace.captures()[sources.front().from];
   return fmt::format("it was not there when {} {} it: look at the code between the two calls",
                      CallText(trace, earlier.call),
                      earlier.side == Side::kOutput ? "wrote" : "read");
@@ -111,13 +111,13 @@ std::optional<Index> FirstCell(const Trace& trace, const Birth& birth) {
 std::vector<std::pair<CaptureId, std::optional<Value>>> InputsAt(const Trace& trace,
                                                                  const Birth& birth) {
   std::vector<std::pair<CaptureId, std::optional<Value>>> inputs;
-  if (trace.captures[birth.capture].side == Side::kInput) return inputs;
+  if (trace.captures()[birth.capture].side == Side::kInput) return inputs;
   const auto cell = FirstCell(trace, birth);
-  for (const CaptureId input : trace.CapturesOf(trace.captures[birth.capture].call)) {
-    if (trace.captures[input].side != Side::kInput) continue;
+  for (const CaptureId input : trace.CapturesOf(trace.captures()[birth.capture].call)) {
+    if (trace.captures()[input].side != Side::kInput) continue;
     std::optional<Value>& value = inputs.emplace_back(input, std::nullopt).second;
     const Shape& shape = trace.FieldOf(input).shape;
-    if (!cell || !trace.captures[input].has_values ||
+    if (!cell || !trace.captures()[input].has_values ||
         BroadcastFactor(shape, trace.FieldOf(birth.capture).shape) == 0) {
       continue;
     }
@@ -132,7 +132,7 @@ Lines ExplainOrigin(const OriginSearch& search, const SpecialOrigin& origin) {
   const LineageGraph& graph = *search.graph;
   const Trace& trace = graph.trace();
   const Birth& birth = origin.birth;
-  const bool is_input = trace.captures[birth.capture].side == Side::kInput;
+  const bool is_input = trace.captures()[birth.capture].side == Side::kInput;
   Lines lines = {CellsText(trace, birth),
                  is_input ? InputOriginText(graph, birth) : InputsText(graph, birth)};
   if (birth.cause != kNone) lines.push_back("caused by " + OriginName(search, birth.cause));
@@ -149,7 +149,7 @@ Lines ExplainOrigin(const OriginSearch& search, const SpecialOrigin& origin) {
     const SpecialOrigin& first = search.origins[origin.first_gone];
     lines.push_back(fmt::format(
         "this began in {}; what {} made is gone",
-        CallText(trace, trace.captures[first.birth.capture].call),
+        CallText(trace, trace.captures()[first.birth.capture].call),
         first.repeats == 0 ? "that call" : "that call and " + Grouped(first.repeats) + " more"));
   }
   if (origin.repeats > 0) {
@@ -166,9 +166,9 @@ Lines ExplainOrigin(const OriginSearch& search, const SpecialOrigin& origin) {
 NextSteps StepsAfter(const Trace& trace, const SpecialOrigin& origin) {
   const CaptureId capture = origin.birth.capture;
   const auto cell = FirstCell(trace, origin.birth);
-  return {cell && trace.captures[capture].has_values
+  return {cell && trace.captures()[capture].has_values
               ? ShowCommand(trace, capture, *cell)
-              : ShowCommand(trace, trace.captures[capture].call),
+              : ShowCommand(trace, trace.captures()[capture].call),
           DebugCommand(trace, capture, cell, true)};
 }
 

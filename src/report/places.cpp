@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "base/text.hpp"
+#include "trace/reader.hpp"
 
 namespace stagescope {
 
@@ -16,12 +17,12 @@ std::string CallText(const Trace& trace, CallId call) {
 }
 
 std::string FieldText(const Trace& trace, CaptureId capture) {
-  return trace.SelectorOf(trace.captures[capture].call).Text() + " " +
+  return trace.SelectorOf(trace.captures()[capture].call).Text() + " " +
          Printable(trace.FieldOf(capture).name);
 }
 
 std::string SiteText(const Trace& trace, CallId call) {
-  const uint32_t site = trace.calls[call].site;
+  const uint32_t site = trace.calls()[call].site;
   if (site == kNone || trace.sites[site].file.empty()) return {};
   const std::string name = std::filesystem::path(trace.sites[site].file).filename();
   return fmt::format("{}:{}", Printable(name), trace.sites[site].line);
@@ -55,9 +56,9 @@ std::string ShowCommand(const Trace& trace, CaptureId capture, const Index& cell
                  : std::to_string(at));
   }
   const std::string slice = shape.empty() || field.is_text ? "" : "[" + Join(slices, ",") + "]";
-  return ShowCommand(trace, trace.captures[capture].call) + " " +
+  return ShowCommand(trace, trace.captures()[capture].call) + " " +
          ShellWord(Escaped(field.name, "[") + slice) +
-         (trace.captures[capture].side == Side::kInput ? " --input" : "");
+         (trace.captures()[capture].side == Side::kInput ? " --input" : "");
 }
 
 std::string NextSteps::Text(const Style& style) const {
@@ -67,18 +68,14 @@ std::string NextSteps::Text(const Style& style) const {
 
 std::string DebugCommand(const Trace& trace, CaptureId capture, const std::optional<Index>& cell,
                          bool traps) {
-  const bool is_output = trace.captures[capture].side == Side::kOutput;
-  CallId call = trace.captures[capture].call;
+  const bool is_output = trace.captures()[capture].side == Side::kOutput;
+  CallId call = trace.captures()[capture].call;
   // When its call begins, an input has been made already.
-  const bool traps_around = traps && !is_output && trace.calls[call].parent != kNone;
-  if (traps_around) call = trace.calls[call].parent;
+  const bool traps_around = traps && !is_output && trace.calls()[call].parent != kNone;
+  if (traps_around) call = trace.calls()[call].parent;
   const Origin& origin = trace.ProcessOf(call).origin;
-  if (origin.command.empty()) return {};
+  if (CommandOf(trace.ProcessOf(call)).empty()) return {};
   std::string command;
-  if (std::error_code ignored;
-      !origin.directory.empty() && !std::filesystem::equivalent(origin.directory, ".", ignored)) {
-    command = "cd " + ShellWord(origin.directory) + " && ";
-  }
   const bool is_parallel = origin.rank_count > 1;
   if (is_parallel) command += fmt::format("mpirun -n {} ", origin.rank_count);
   CallSelector selector = trace.SelectorOf(call);
@@ -101,10 +98,8 @@ std::string DebugCommand(const Trace& trace, CaptureId capture, const std::optio
     }
     if (traps) command += " --trap-fp";
   }
-  if (origin.recording != 0) command += fmt::format(" --recording {}", origin.recording);
-  command += " --";
-  for (const std::string& word : origin.command) command += " " + ShellWord(word);
-  return command;
+  // Reports are passed on, so the program's arguments stay in the trace.
+  return command + option("--trace", trace.path);
 }
 
 }  // namespace stagescope

@@ -4,7 +4,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/enum_words.hpp"
 #include "base/text.hpp"
+#include "report/account.hpp"
 #include "report/json.hpp"
 #include "report/markup.hpp"
 #include "report/profile_report.hpp"
@@ -46,8 +48,8 @@ Json DeviceJson(const ProfileGroup& group, const DeviceProfile& device) {
   Json kinds = Json::object();
   for (size_t kind = 1; kind < device.by_kind.size(); ++kind) {
     const auto [seconds, rate] = device.by_kind[kind];
-    kinds[kStageKindNames[kind]] = {{"time_s", seconds},
-                                    {"bytes_per_s", rate > 0 ? Json(rate) : Json()}};
+    kinds[WordOf(static_cast<StageKind>(kind))] = {{"time_s", seconds},
+                                                   {"bytes_per_s", rate > 0 ? Json(rate) : Json()}};
   }
   return {{"rank", OrNull(group.rank)},
           {"thread", OrNull(group.thread)},
@@ -61,8 +63,6 @@ Json DeviceJson(const ProfileGroup& group, const DeviceProfile& device) {
 }
 
 Json ChangesJson(const ProfileComparison& comparison) {
-  constexpr std::array kVerdicts = {"faster",    "slower",    "within-spread",
-                                    "no-spread", "only-here", "only-there"};
   Json changes = Json::array();
   for (const StageChange& change : comparison.changes) {
     const bool here = change.stage != nullptr;
@@ -71,7 +71,7 @@ Json ChangesJson(const ProfileComparison& comparison) {
          {"call_s", here ? Json(change.seconds) : Json()},
          {"other_call_s", change.other != nullptr ? Json(change.other_seconds) : Json()},
          {"speed_up", OrNull(change.speed_up())},
-         {"change", kVerdicts[static_cast<size_t>(change.verdict)]},
+         {"change", WordOf(change.verdict)},
          {"fails", change.fails}});
   }
   return changes;
@@ -94,12 +94,15 @@ std::string ProfileJson(const Profile& profile, const ProfileComparison* compari
   }
   Json kinds = Json::object();
   for (size_t kind = 1; kind < all.by_kind.size(); ++kind) {
-    kinds[kStageKindNames[kind]] = {{"time_s", all.by_kind[kind]}};
+    kinds[WordOf(static_cast<StageKind>(kind))] = {{"time_s", all.by_kind[kind]}};
   }
-  Json json = {{"schema", kSchema},         {"stages", std::move(stages)},
-               {"total_s", all.total},      {"recorder_s", all.recorder},
-               {"kinds", std::move(kinds)}, {"device", std::move(devices)},
-               {"notes", profile.warnings}};
+  Json json = {{"schema", kSchema},
+               {"stages", std::move(stages)},
+               {"total_s", all.total},
+               {"recorder_s", all.recorder},
+               {"kinds", std::move(kinds)},
+               {"device", std::move(devices)},
+               {"notes", Sentences(profile.notices)}};
   Json& imbalance = json["imbalance"] = Json::array();
   for (const auto& [stage, least, mean, most, rank] : profile.imbalances) {
     imbalance.push_back({{"stage", stage},

@@ -3,7 +3,7 @@
 #include <ostream>
 #include <string>
 
-#include "analysis/speed_up.hpp"
+#include "profile/speed_up.hpp"
 #include "report/style.hpp"
 
 namespace stagescope {
@@ -21,6 +21,6 @@ void WriteTimeline(const CallTimes& times, const Filter& filter, std::ostream& o
 
 // "rank 1 thread 3", or nothing for the whole trace.
 std::string GroupName(const Profile& profile, const ProfileGroup& group);
-std::string_view VerdictName(StageChange::Verdict verdict);
+std::string_view ChangeText(StageChange::Verdict verdict);
 
 }  // namespace stagescope

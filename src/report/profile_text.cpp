@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "base/enum_words.hpp"
 #include "base/text.hpp"
+#include "report/account.hpp"
 #include "report/profile_report.hpp"
 
 namespace stagescope {
@@ -106,7 +108,7 @@ std::string ImbalanceText(const Profile& profile, const Style& style) {
 
 std::string WarningsText(const Profile& profile, std::string_view prefix, const Style& style) {
   std::string text;
-  for (const std::string& warning : profile.warnings) {
+  for (const std::string& warning : Sentences(profile.notices)) {
     text += fmt::format("{}{}{}\n", style.Doubtful("warning: "), prefix, warning);
   }
   return text;
@@ -114,7 +116,7 @@ std::string WarningsText(const Profile& profile, std::string_view prefix, const 
 
 std::string ChangeText(const StageChange& change, const Style& style) {
   const std::string words =
-      std::string(VerdictName(change.verdict)) + (change.by_median ? ", by median" : "");
+      std::string(ChangeText(change.verdict)) + (change.by_median ? ", by median" : "");
   if (change.fails) return style.Bad(words + ": past the limit");
   if (change.verdict == StageChange::Verdict::kFaster) return style.Good(words);
   return change.verdict == StageChange::Verdict::kSlower ? style.Doubtful(words) : style.Dim(words);
@@ -142,7 +144,7 @@ std::string Conclusion(const ProfileComparison& comparison, const Style& style) 
 
 }  // namespace
 
-std::string_view VerdictName(StageChange::Verdict verdict) {
+std::string_view ChangeText(StageChange::Verdict verdict) {
   constexpr std::array kNames = {"faster",
                                  "slower",
                                  "within the spread",
@@ -150,7 +152,7 @@ std::string_view VerdictName(StageChange::Verdict verdict) {
                                  "only in this trace",
                                  "only in the other",
                                  "timed on the device in one trace only"};
-  return kNames[static_cast<size_t>(verdict)];
+  return EntryFor(kNames, verdict);
 }
 
 std::string GroupName(const Profile& profile, const ProfileGroup& group) {

@@ -5,8 +5,10 @@
 
 #include <map>
 
+#include "base/enum_words.hpp"
 #include "base/text.hpp"
 #include "report/places.hpp"
+#include "trace/reader.hpp"
 #include "trace/specials.hpp"
 #include "trace/view.hpp"
 
@@ -24,18 +26,19 @@ std::string Abridged(Words words, std::string_view separator) {
   return Join(words, separator);
 }
 
-std::string Duration(const Call& call) {
+std::string Duration(const Trace& trace, CallId id) {
+  const Call& call = trace.calls()[id];
   if (call.status == CallStatus::kOpen) return "never ended";
   if (call.status == CallStatus::kFailed) return "failed";
-  if (call.end_ns <= call.begin_ns) return {};
-  return TimeText(static_cast<double>(call.end_ns - call.begin_ns) / 1e9);
+  if (trace.EndNs(id) <= trace.BeginNs(id)) return {};
+  return TimeText(static_cast<double>(trace.EndNs(id) - trace.BeginNs(id)) / 1e9);
 }
 
 // "u, v -> flx"
 std::string FieldFlow(const Trace& trace, CallId call) {
   std::array<Words, 2> names;
   for (const CaptureId id : trace.CapturesOf(call)) {
-    names[static_cast<size_t>(trace.captures[id].side)].push_back(
+    names[static_cast<size_t>(trace.captures()[id].side)].push_back(
         Printable(trace.FieldOf(id).name));
   }
   if (names[0].empty() && names[1].empty()) return {};
@@ -51,15 +54,15 @@ void AddOrigin(const Process& process, Table& table) {
   }
   if (origin.library_version.empty()) return;
   Words command;
-  for (const std::string& word : origin.command) command.push_back(ShellWord(word));
-  Words options = {std::string(LevelName(origin.level))};
+  for (const std::string& word : CommandOf(process)) command.push_back(ShellWord(word));
+  Words options = {WordOf(origin.level)};
   for (const auto& [name, value] : origin.options) {
     if (name != "level" && name != "overwrite") {
       options.push_back("--" + Printable(name) + " " + ShellWord(value));
     }
   }
-  table.Add({"command", Join(command, " ")});
-  table.Add({"directory", Printable(origin.directory)});
+  if (!command.empty()) table.Add({"command", Join(command, " ")});
+  if (!origin.directory.empty()) table.Add({"directory", Printable(origin.directory)});
   table.Add({"started", fmt::format("{:%Y-%m-%d %H:%M:%S} UTC on {}",
                                     fmt::gmtime(static_cast<std::time_t>(origin.started_unix_ns /
                                                                          1'000'000'000)),
@@ -145,13 +148,13 @@ void AddRemarks(const Trace& trace, CallId call, Table& table) {
 
 std::string OverviewText(const Trace& trace, const Style& style) {
   uint64_t bytes = 0;
-  for (const Capture& capture : trace.captures) bytes += trace.fields[capture.field].bytes();
+  for (const Capture& capture : trace.captures()) bytes += trace.fields()[capture.field].bytes();
   Table table("ll");
   AddOrigin(trace.processes.front(), table);
   table.Add(
-      {"holds", fmt::format("{} of {}, and {} covering {}", Counted(trace.calls.size(), "call"),
-                            Counted(trace.stages.size(), "stage"),
-                            Counted(trace.captures.size(), "field"), ByteSize(bytes))});
+      {"holds", fmt::format("{} of {}, and {} covering {}", Counted(trace.calls().size(), "call"),
+                            Counted(trace.stages().size(), "stage"),
+                            Counted(trace.captures().size(), "field"), ByteSize(bytes))});
   Words processes;
   for (const Process& process : trace.processes) {
     const std::string name = ProcessText(process);
@@ -180,8 +183,8 @@ std::string OverviewText(const Trace& trace, const Style& style) {
 
   std::vector<std::pair<CallId, uint64_t>> stages;  // The first call, and how many there are.
   std::map<uint32_t, size_t> positions;
-  for (CallId id = 0; id < trace.calls.size(); ++id) {
-    const auto [entry, is_new] = positions.try_emplace(trace.calls[id].stage, stages.size());
+  for (CallId id = 0; id < trace.calls().size(); ++id) {
+    const auto [entry, is_new] = positions.try_emplace(trace.calls()[id].stage, stages.size());
     if (is_new) stages.emplace_back(id, 0);
     ++stages[entry->second].second;
   }
@@ -198,16 +201,16 @@ std::string OverviewText(const Trace& trace, const Style& style) {
 std::string CallTreeText(const Trace& trace, const Filter& filter, size_t most,
                          const Style& style) {
   // Children follow their parent, though calls on other threads may have come between them.
-  std::vector<bool> kept(trace.calls.size());
+  std::vector<bool> kept(trace.calls().size());
   std::map<CallId, std::vector<CallId>> children;
   uint64_t total = 0;
-  for (CallId id = 0; id < trace.calls.size(); ++id) {
+  for (CallId id = 0; id < trace.calls().size(); ++id) {
     kept[id] =
         trace.KeptBy(filter, id) &&
         (!filter.DropsFields() || std::ranges::any_of(trace.CapturesOf(id), [&](CaptureId capture) {
           return filter.KeepsField(trace.FieldOf(capture).name);
         }));
-    const CallId parent = trace.calls[id].parent;
+    const CallId parent = trace.calls()[id].parent;
     if (kept[id] && total++ < most) {
       children[parent != kNone && kept[parent] ? parent : kNone].push_back(id);
     }
@@ -223,7 +226,7 @@ std::string CallTreeText(const Trace& trace, const Filter& filter, size_t most,
     }
     if (id == kNone) continue;
     table.Add({std::string(2 * (depth - 1), ' ') + trace.SelectorOf(id).Text(),
-               DescribeMeta(trace.MetaOf(id)), style.Dim(Duration(trace.calls[id])),
+               DescribeMeta(trace.MetaOf(id)), style.Dim(Duration(trace, id)),
                FieldFlow(trace, id)});
   }
   if (total <= most) return table.Text();
@@ -232,7 +235,7 @@ std::string CallTreeText(const Trace& trace, const Filter& filter, size_t most,
 }
 
 std::string CallDetailText(const Trace& trace, CallId call, const Style& style) {
-  const Call& details = trace.calls[call];
+  const Call& details = trace.calls()[call];
   Table about("ll");
   if (!trace.InheritedMeta(call).empty()) {
     about.Add({"meta", DescribeMeta(trace.InheritedMeta(call))});
@@ -245,7 +248,7 @@ std::string CallDetailText(const Trace& trace, CallId call, const Style& style) 
     }
     about.Add({"ran on", fmt::format("rank {}, process {}, thread {}", trace.RankOf(call),
                                      trace.ProcessOf(call).ordinal, details.thread)});
-    about.Add({"time", Duration(details)});
+    about.Add({"time", Duration(trace, call)});
   }
   if (const DeviceTime* time = trace.DeviceTimeOf(call)) {
     const StreamName& stream = trace.streams[time->stream];
@@ -264,14 +267,14 @@ std::string CallDetailText(const Trace& trace, CallId call, const Style& style) 
     const FieldInfo& field = trace.FieldOf(id);
     const Summary summary = SummaryOf(trace, id);
     const bool has_extremes = summary.OrdinaryCells(field) > 0;
-    fields.Add({SideName(trace.captures[id].side), style.Bold(Printable(field.name)),
+    fields.Add({SideName(trace.captures()[id].side), style.Bold(Printable(field.name)),
                 TypeText(field), has_extremes ? ValueText(summary.Min(field.type), 6) : "-",
                 has_extremes ? ValueText(summary.Max(field.type), 6) : "-",
                 style.Dim(summary.hash.Hex().substr(0, 8)), Specials(field, summary),
                 Declarations(field)});
   }
   return style.Bold(trace.SelectorOf(call).Text()) + "\n" + about.Text("  ") + "\n" +
-         (trace.CapturesOf(call).empty() ? "It has no fields.\n" : fields.Text());
+         (trace.HasCaptures(call) ? fields.Text() : "It has no fields.\n");
 }
 
 }  // namespace stagescope

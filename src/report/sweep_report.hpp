@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "analysis/sweep.hpp"
+#include "profile/sweep.hpp"
 #include "report/style.hpp"
 
 // Points that were not measured are left out of each.

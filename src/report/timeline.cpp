@@ -17,7 +17,7 @@ class TimelineWriter {
  public:
   TimelineWriter(const CallTimes& times, std::ostream& out)
       : times_(times), trace_(times.trace()), out_(out) {
-    for (const std::string& path : trace_.stages) names_.push_back(DumpCompact(LastName(path)));
+    for (const std::string& path : trace_.stages()) names_.push_back(DumpCompact(LastName(path)));
     for (const Process& process : trace_.processes) {
       earliest_ns_ = std::min(earliest_ns_, process.origin.started_unix_ns);
     }
@@ -29,7 +29,7 @@ class TimelineWriter {
       WriteName("process_name", process, 0, ProcessText(trace_.processes[process]));
     }
     const std::vector<bool> kept = KeptCalls(trace_, filter);
-    for (CallId id = 0; id < trace_.calls.size(); ++id) {
+    for (CallId id = 0; id < trace_.calls().size(); ++id) {
       if (kept[id]) WriteCall(id);
     }
     std::vector<DeviceTime> on_streams = trace_.device_times;
@@ -90,14 +90,14 @@ class TimelineWriter {
   }
 
   void WriteCall(CallId id) {
-    const Call& call = trace_.calls[id];
+    const Call& call = trace_.calls()[id];
     const Work& work = trace_.WorkOf(id);
-    WriteSpan(id, {work.added_ns ? Row::kAdded : Row::kThread, call.thread}, call.begin_ns,
-              work.added_ns.value_or(times_.EndNs(id) - call.begin_ns));
+    WriteSpan(id, {work.added_ns ? Row::kAdded : Row::kThread, call.thread}, trace_.BeginNs(id),
+              work.added_ns.value_or(times_.EndNs(id) - trace_.BeginNs(id)));
   }
 
   void WriteSpan(CallId id, Row row, uint64_t begin, uint64_t duration) {
-    const Call& call = trace_.calls[id];
+    const Call& call = trace_.calls()[id];
     const Work& work = trace_.WorkOf(id);
     const uint32_t track = TrackFor(call.process, row, begin, begin + duration);
     Json args = MetaJson(trace_.MetaOf(id));

@@ -4,8 +4,9 @@
 
 #include <cmath>
 
-#include "analysis/joined_fields.hpp"
 #include "base/text.hpp"
+#include "match/joined_fields.hpp"
+#include "report/account.hpp"
 #include "report/field_table.hpp"
 #include "report/style.hpp"
 #include "report/values_text.hpp"
@@ -20,11 +21,11 @@ std::string SourcesText(const DiffResult& diff, const Finding& finding) {
   if (sources.bad) return "it inherits its error from a field that the filters leave out";
   if (capture.side == Side::kInput) {
     if (finding.writer == kNone) {
-      const CallId parent = run.calls[capture.call].parent;
+      const CallId parent = run.calls()[capture.call].parent;
       return "no recorded call wrote it: look at the code before this call" +
              (parent == kNone ? "" : ", starting in " + CallText(run, parent));
     }
-    const std::string writer = CallText(run, run.captures[finding.writer].call);
+    const std::string writer = CallText(run, run.captures()[finding.writer].call);
     if (!sources.any) return "it was last written by " + writer + ", which was not compared";
     if (finding.halo_writer != kNone && diff.results[finding.halo_writer].halo_differs &&
         diff.PairOf(finding.result).DeclaredHalo().empty()) {
@@ -222,14 +223,8 @@ RecordedPlace AsRecorded(const Trace& run, CaptureId capture, const BadCells& ce
   }
   if (!run.joined) return place;
   const Index corner(run.FieldOf(capture).shape.size());
-  auto [piece, cell] = run.joined->Locate(run.captures[capture], place.cell.value_or(corner));
+  auto [piece, cell] = run.joined->Locate(run.captures()[capture], place.cell.value_or(corner));
   return {&run.joined->source(), piece, place.cell ? std::optional(std::move(cell)) : std::nullopt};
-}
-
-std::string_view StandingName(Standing standing) {
-  constexpr std::array<std::string_view, 6> kNames = {"identical", "equivalent", "unjudged",
-                                                      "inherited", "suspect",    "wrong"};
-  return kNames[static_cast<size_t>(standing)];
 }
 
 uint32_t BlamedResult(const DiffResult& diff, const Finding& finding) {
@@ -266,7 +261,7 @@ std::vector<std::string> ExplainFinding(const DiffResult& diff, const Finding& f
     if (!cause.sentence.empty()) lines.push_back("cause: " + cause.sentence);
   }
   AddCellLines(pair, finding.cells, lines);
-  lines.insert(lines.end(), finding.remarks.begin(), finding.remarks.end());
+  std::ranges::move(Sentences(finding.remarks), std::back_inserter(lines));
   if (comparison.basis == Comparison::Basis::kValues && comparison.interior.unequal > 0) {
     lines.push_back(MeasuresText(comparison));
   }
@@ -280,9 +275,9 @@ std::vector<std::string> ExplainFinding(const DiffResult& diff, const Finding& f
 NextSteps StepsAfter(const DiffResult& diff, const Finding& finding) {
   const auto [run, capture, cell] =
       AsRecorded(*diff.run, diff.results[BlamedResult(diff, finding)].run, BlamedCells(finding));
-  const bool has_values = run->processes.front().origin.level == Level::kFull;
+  const bool has_values = run->captures()[capture].has_values;
   return {cell && has_values ? ShowCommand(*run, capture, *cell)
-                             : ShowCommand(*run, run->captures[capture].call),
+                             : ShowCommand(*run, run->captures()[capture].call),
           DebugCommand(*run, capture, cell, false)};
 }
 

@@ -3,7 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "analysis/diff.hpp"
+#include "base/enum_words.hpp"
+#include "diff/diff.hpp"
 #include "report/places.hpp"
 
 // The sentences of a comparison, shared by its text and its JSON. Names in them are made printable.
@@ -19,8 +20,6 @@ struct RecordedPlace {
   std::optional<Index> cell;
 };
 RecordedPlace AsRecorded(const Trace& run, CaptureId capture, const BadCells& cells);
-
-std::string_view StandingName(Standing standing);
 
 // The result that a finding points at: its own, or that of the halo which its error follows from.
 uint32_t BlamedResult(const DiffResult& diff, const Finding& finding);

@@ -2,9 +2,9 @@
 #include <cmath>
 #include <numeric>
 
-#include "analysis/cell_views.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "compare/cell_views.hpp"
 #include "report/field_table.hpp"
 #include "report/wording.hpp"
 #include "server/scene.hpp"
@@ -47,14 +47,14 @@ Subject SubjectOf(const Scene& scene, CaptureId capture) {
 
 Json SideJson(const Trace& trace, CaptureId capture) {
   const FieldInfo& field = trace.FieldOf(capture);
-  const CallId call = trace.captures[capture].call;
+  const CallId call = trace.captures()[capture].call;
   Json json = {{"type", TypeText(field)},
                {"order", field.order == Order::kRowMajor ? "row-major" : "column-major"},
                {"meta", DescribeMeta(trace.InheritedMeta(call))},
                {"source", SiteText(trace, call)}};
   if (field.fill) json["fill"] = ValueText(*field.fill);
-  if (!trace.captures[capture].has_summary) return json;
-  const Summary& summary = trace.captures[capture].summary;
+  if (!trace.captures()[capture].has_summary) return json;
+  const Summary& summary = trace.DetailsOf(capture).summary;
   if (summary.OrdinaryCells(field) > 0) {
     json["range"] =
         ValueText(summary.Min(field.type), 6) + " to " + ValueText(summary.Max(field.type), 6);
@@ -86,7 +86,7 @@ Index IndexOf(const Scene& scene, CaptureId capture, const Subject& subject, con
     for (const Index& worst : SurveyCells(subject.field, {.most = 1}).listed)
       index = Shifted(worst, arrays.origin, 1);
   }
-  const Summary& summary = scene.run().captures[capture].summary;
+  const Summary& summary = scene.run().DetailsOf(capture).summary;
   for (size_t kind = 0; index.empty() && kind < kSpecialKinds; ++kind) {
     if (summary.special[kind].count > 0) {
       index = Unravel(summary.special[kind].first, scene.run().FieldOf(capture).shape,
@@ -228,7 +228,7 @@ Json FieldAnswer(const Scene& scene, const Query& query) {
   json["shell"] = "stagescope shell " + ShellWord(scene.reference()->path) + " " +
                   ShellWord(run.path) + " " + ShellWord(json["selector"].get<std::string>()) + " " +
                   ShellWord(Escaped(run.FieldOf(capture).name, "")) +
-                  (run.captures[capture].side == Side::kInput ? " --input" : "");
+                  (run.captures()[capture].side == Side::kInput ? " --input" : "");
   for (const Finding& finding : diff.findings) {
     if (BlamedResult(diff, finding) != result) continue;
     json["lines"] = ExplainFinding(diff, finding);

@@ -1,7 +1,8 @@
 #include <algorithm>
 
-#include "analysis/origins.hpp"
+#include "base/enum_words.hpp"
 #include "base/text.hpp"
+#include "nonfinite/origins.hpp"
 #include "report/diff_text.hpp"
 #include "report/origins_report.hpp"
 #include "report/wording.hpp"
@@ -58,25 +59,25 @@ bool Contains(const std::string& name, const std::string& part) {
 
 Json SummaryAnswer(const Scene& scene, const Query& /*query*/) {
   const Trace& run = scene.run();
-  Json json = {{"calls", run.calls.size()},
+  Json json = {{"calls", run.calls().size()},
                {"findings", Json::array()},
                {"failures", Json::array()},
                {"whole", std::ranges::all_of(run.processes, &Process::whole)}};
   uint64_t last_number = 0;
-  for (const Capture& capture : run.captures)
-    last_number = std::max(last_number, run.calls[capture.call].number);
+  for (const Capture& capture : run.captures())
+    last_number = std::max(last_number, run.calls()[capture.call].number);
   json["last_number"] = last_number;
-  json["first"] = run.captures.empty() ? Json() : PlaceJson(run, 0);
+  json["first"] = run.captures().empty() ? Json() : PlaceJson(run, 0);
   AddFailures(run, json["failures"]);
   const DiffResult* diff = scene.diff();
   if (diff == nullptr) return json;
-  json["verdict"] = VerdictName(diff->verdict);
+  json["verdict"] = WordOf(diff->verdict);
   json["report"] = DiffText(*diff, Detail::kBrief, Style());
   json["finding_count"] = diff->findings.size();
   for (const Finding& finding :
        std::span(diff->findings).first(std::min(kMostFindings, diff->findings.size()))) {
     Json entry = PlaceJson(run, diff->results[BlamedResult(*diff, finding)].run);
-    entry["verdict"] = StandingName(diff->results[finding.result].ruling.standing);
+    entry["verdict"] = WordOf(diff->results[finding.result].ruling.standing);
     entry["lines"] = ExplainFinding(*diff, finding);
     json["findings"].push_back(std::move(entry));
   }
@@ -89,9 +90,9 @@ Json GridAnswer(const Scene& scene, const Query& query) {
   const std::string stage_part = Lowercase(query.Text("stages"));
   const std::string field_part = Lowercase(query.Text("fields"));
   const bool only_bad = !query.Text("bad").empty();
-  std::vector<bool> stage_kept(run.stages.size());
-  for (size_t stage = 0; stage < run.stages.size(); ++stage)
-    stage_kept[stage] = Contains(run.stages[stage], stage_part);
+  std::vector<bool> stage_kept(run.stages().size());
+  for (size_t stage = 0; stage < run.stages().size(); ++stage)
+    stage_kept[stage] = Contains(run.stages()[stage], stage_part);
   std::map<std::pair<uint32_t, Side>, size_t> rows;
   std::map<std::string_view, size_t> columns;
   std::map<std::pair<size_t, size_t>, CaptureId> worst;
@@ -99,9 +100,9 @@ Json GridAnswer(const Scene& scene, const Query& query) {
                {"columns", Json::array()},
                {"cells", Json::array()},
                {"is_cut", false}};
-  for (CaptureId id = 0; id < run.captures.size(); ++id) {
-    const Capture& capture = run.captures[id];
-    const Call& call = run.calls[capture.call];
+  for (CaptureId id = 0; id < run.captures().size(); ++id) {
+    const Capture& capture = run.captures()[id];
+    const Call& call = run.calls()[capture.call];
     const std::string& name = run.FieldOf(id).name;
     if (!stage_kept[call.stage] || (number && call.number != static_cast<uint64_t>(*number)) ||
         !Contains(name, field_part) || (only_bad && Badness(scene, id).first < 3)) {
@@ -114,7 +115,8 @@ Json GridAnswer(const Scene& scene, const Query& query) {
       continue;
     }
     if (rows.try_emplace(row, rows.size()).second) {
-      json["rows"].push_back({{"stage", run.stages[call.stage]}, {"side", SideName(capture.side)}});
+      json["rows"].push_back(
+          {{"stage", run.stages()[call.stage]}, {"side", SideName(capture.side)}});
     }
     if (columns.try_emplace(name, columns.size()).second) json["columns"].push_back(name);
     CaptureId& kept = worst.try_emplace({rows[row], columns[name]}, id).first->second;
@@ -131,11 +133,12 @@ Json GridAnswer(const Scene& scene, const Query& query) {
 Json GrowthAnswer(const Scene& scene, const Query& query) {
   const Trace& run = scene.run();
   const CaptureId own = scene.Find(query);
-  const Capture& like = run.captures[own];
+  const Capture& like = run.captures()[own];
   std::vector<CaptureId> series;
-  for (CaptureId id = 0; id < run.captures.size(); ++id) {
-    const Capture& capture = run.captures[id];
-    if (capture.side == like.side && run.calls[capture.call].stage == run.calls[like.call].stage &&
+  for (CaptureId id = 0; id < run.captures().size(); ++id) {
+    const Capture& capture = run.captures()[id];
+    if (capture.side == like.side &&
+        run.calls()[capture.call].stage == run.calls()[like.call].stage &&
         run.RankOf(capture.call) == run.RankOf(like.call) &&
         run.FieldOf(id).name == run.FieldOf(own).name) {
       series.push_back(id);

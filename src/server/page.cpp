@@ -62,7 +62,7 @@ std::string DiffHtml(const Trace& reference, const DiffResult& diff) {
        std::span(diff.findings).first(std::min(kMostFields, diff.findings.size()))) {
     captures.push_back(diff.results[BlamedResult(diff, finding)].run);
   }
-  if (captures.empty() && !diff.run->captures.empty()) captures.push_back(0);
+  if (captures.empty() && !diff.run->captures().empty()) captures.push_back(0);
   for (const CaptureId capture : captures) {
     const Json place = PlaceJson(*diff.run, capture);
     const Query query({{"stage", place["stage"]},

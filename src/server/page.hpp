@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "analysis/diff.hpp"
+#include "diff/diff.hpp"
 
 // Both throw Error if this build has no viewer.
 namespace stagescope {

@@ -22,7 +22,7 @@ class Lanes {
   // In the order in which they begin.
   void Add(CallId call, const StreamName* stream, uint32_t depth, double begin, double end) {
     if (end < from_ || begin > to_) return;
-    const Call& details = trace_.calls[call];
+    const Call& details = trace_.calls()[call];
     auto& spans = lanes_[{details.process, stream, stream == nullptr ? details.thread : 0, depth}];
     const double pixel = (to_ - from_) / kPixels;
     if (spans.empty() || end - begin > 2 * pixel || end - spans.back().begin > 3 * pixel) {
@@ -45,15 +45,15 @@ class Lanes {
       }
       Json& lane = lanes.emplace_back(Json{{"name", name}, {"spans", Json::array()}});
       for (const Span& span : spans) {
-        lane["spans"].push_back({span.begin, span.end, trace_.calls[span.call].stage,
-                                 trace_.calls[span.call].number, span.calls});
+        lane["spans"].push_back({span.begin, span.end, trace_.calls()[span.call].stage,
+                                 trace_.calls()[span.call].number, span.calls});
       }
     }
     return {{"lanes", lanes},
             {"is_cut", lanes_.size() > kMostLanes},
             {"from", from_},
             {"to", to_},
-            {"stages", trace_.stages}};
+            {"stages", trace_.stages()}};
   }
 
  private:
@@ -100,8 +100,8 @@ Json TimelineAnswer(const Scene& scene, const Query& query) {
   };
   double first = HUGE_VAL;
   double last = -HUGE_VAL;
-  for (CallId id = 0; id < trace.calls.size(); ++id) {
-    first = std::min(first, at(id, trace.calls[id].begin_ns));
+  for (CallId id = 0; id < trace.calls().size(); ++id) {
+    first = std::min(first, at(id, trace.BeginNs(id)));
     last = std::max(last, at(id, times.EndNs(id)));
   }
   for (const DeviceTime& time : trace.device_times)
@@ -112,14 +112,14 @@ Json TimelineAnswer(const Scene& scene, const Query& query) {
   const double to = range.size() == 2 ? static_cast<double>(range[1].value_or(0)) : last - first;
   Lanes lanes(trace, from, std::max(to, from + 1));
   // On its thread, and on streams.
-  std::vector<std::array<uint32_t, 2>> depths(trace.calls.size());
-  for (CallId id = 0; id < trace.calls.size(); ++id) {
-    const Call& call = trace.calls[id];
+  std::vector<std::array<uint32_t, 2>> depths(trace.calls().size());
+  for (CallId id = 0; id < trace.calls().size(); ++id) {
+    const Call& call = trace.calls()[id];
     if (const CallId parent = call.parent; parent != kNone) {
-      depths[id] = {trace.calls[parent].thread == call.thread ? depths[parent][0] + 1 : 0,
+      depths[id] = {trace.calls()[parent].thread == call.thread ? depths[parent][0] + 1 : 0,
                     depths[parent][1] + (trace.DeviceTimeOf(parent) != nullptr ? 1 : 0)};
     }
-    lanes.Add(id, nullptr, depths[id][0], at(id, call.begin_ns) - first,
+    lanes.Add(id, nullptr, depths[id][0], at(id, trace.BeginNs(id)) - first,
               at(id, times.EndNs(id)) - first);
     if (const DeviceTime* time = trace.DeviceTimeOf(id)) {
       const double begin = at(id, time->begin_ns) - first;

@@ -1,8 +1,9 @@
 #include "server/scene.hpp"
 
-#include "analysis/joined_fields.hpp"
+#include "base/enum_words.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "match/joined_fields.hpp"
 #include "report/wording.hpp"
 
 namespace stagescope {
@@ -31,7 +32,7 @@ std::optional<int64_t> Query::Integer(std::string_view key) const {
 }
 
 Scene::Scene(const Trace* reference, const Trace& run, const DiffResult* diff)
-    : reference_(reference), run_(run), diff_(diff), results_(run.captures.size(), kNone) {
+    : reference_(reference), run_(run), diff_(diff), results_(run.captures().size(), kNone) {
   for (uint32_t result = 0; diff != nullptr && result < diff->results.size(); ++result) {
     results_[diff->results[result].run] = result;
   }
@@ -40,10 +41,9 @@ Scene::Scene(const Trace* reference, const Trace& run, const DiffResult* diff)
 const Trace& Scene::recorded_run() const { return run_.joined ? run_.joined->source() : run_; }
 
 std::string_view Scene::VerdictOf(CaptureId capture) const {
-  if (results_[capture] != kNone)
-    return StandingName(diff_->results[results_[capture]].ruling.standing);
+  if (results_[capture] != kNone) return WordOf(diff_->results[results_[capture]].ruling.standing);
   if (reference_ != nullptr) return "not compared";
-  const auto& special = run_.captures[capture].summary.special;
+  const auto& special = run_.DetailsOf(capture).summary.special;
   return std::ranges::any_of(special, [](const auto& cells) { return cells.count > 0; })
              ? "non-finite"
              : "recorded";
@@ -58,12 +58,12 @@ CaptureId Scene::Find(const Query& query) const {
   const std::string stage = query.Text("stage");
   const auto number = static_cast<uint64_t>(query.Integer("call").value_or(0));
   const int64_t rank = query.Integer("rank").value_or(0);
-  for (CallId call = 0; call < run_.calls.size(); ++call) {
-    if (run_.calls[call].number != number || run_.RankOf(call) != rank ||
+  for (CallId call = 0; call < run_.calls().size(); ++call) {
+    if (run_.calls()[call].number != number || run_.RankOf(call) != rank ||
         !is_named(run_.PathOf(call), stage))
       continue;
     for (const CaptureId capture : run_.CapturesOf(call)) {
-      if (SideName(run_.captures[capture].side) == query.Text("side") &&
+      if (SideName(run_.captures()[capture].side) == query.Text("side") &&
           is_named(run_.FieldOf(capture).name, query.Text("field"))) {
         return capture;
       }

@@ -5,9 +5,9 @@
 #include <optional>
 #include <string>
 
-#include "analysis/call_times.hpp"
-#include "analysis/diff.hpp"
-#include "analysis/lineage_graph.hpp"
+#include "diff/diff.hpp"
+#include "lineage/lineage_graph.hpp"
+#include "profile/call_times.hpp"
 #include "report/json.hpp"
 
 namespace stagescope {

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include <utility>
 #include "base/limits.hpp"
+#include "base/reserve.hpp"
 #include "base/text.hpp"
 
 namespace stagescope {
@@ -12,47 +14,19 @@ namespace {
 constexpr uint64_t kCountMask = (uint64_t{1} << kCallBits) - 1;
 constexpr uint64_t kLargestGap = 1024;
 
-// Whatever the clocks of two threads said, no call begins before its parent.
-std::vector<uint16_t> SettleDepths(Trace& trace) {
-  std::vector<uint16_t> depths(trace.calls.size());
-  std::vector<CallId> unsettled;
-  for (CallId id = 0; id < trace.calls.size(); ++id) {
-    for (CallId at = id; at != kNone && depths[at] == 0; at = trace.calls[at].parent) {
-      unsettled.push_back(at);
-      if (unsettled.size() > kMaxNesting) {
-        throw DamageError(Quoted(trace.path) +
-                          " is damaged: its calls nest without end. Record the run again");
-      }
-    }
-    for (; !unsettled.empty(); unsettled.pop_back()) {
-      Call& call = trace.calls[unsettled.back()];
-      depths[unsettled.back()] = 1;
-      if (call.parent == kNone) continue;
-      depths[unsettled.back()] += std::min<uint16_t>(depths[call.parent], kMaxNesting);
-      call.begin_ns = std::max(call.begin_ns, trace.calls[call.parent].begin_ns);
-    }
-  }
-  return depths;
-}
-
-void Rearrange(Trace& trace, const std::vector<CallId>& order) {
-  std::vector<CallId> position(order.size());
-  for (CallId i = 0; i < order.size(); ++i) position[order[i]] = i;
-  std::vector<Call> sorted;
-  sorted.reserve(order.size());
-  for (const CallId id : order) {
-    Call& call = sorted.emplace_back(trace.calls[id]);
-    if (call.parent != kNone) call.parent = position[call.parent];
-  }
-  trace.calls = std::move(sorted);
-  for (Capture& capture : trace.captures) capture.call = position[capture.call];
-  for (DeviceTime& time : trace.device_times) time.call = position[time.call];
-  for (Remark& remark : trace.remarks) {
-    if (remark.call != kNone) remark.call = position[remark.call];
-  }
-}
-
 }  // namespace
+
+void CallTable::Reserve(uint64_t bytes, Level level) {
+  constexpr uint64_t kSmallestCaptureBytes = 60;
+  const uint64_t calls = bytes / (level == Level::kTime ? 3 : 40);
+  ReserveLarge(trace_.calls_, calls);
+  ReserveLarge(trace_.ends_, calls);
+  ReserveLarge(trace_.last_captures_, calls);
+  ReserveLarge(entered_, calls);
+  if (level == Level::kTime) return ReserveLarge(trace_.held_, calls);
+  ReserveLarge(trace_.captures_, bytes / kSmallestCaptureBytes);
+  ReserveLarge(captured_, bytes / kSmallestCaptureBytes);
+}
 
 CallId CallTable::Find(uint64_t id) const {
   const uint64_t thread = id >> kCallBits;
@@ -66,23 +40,22 @@ CallId CallTable::Find(uint64_t id) const {
   return found == scattered_.end() ? kNone : found->second;
 }
 
-void CallTable::Begin(BeginEvent& begin) {
+void CallTable::Begin(BeginEvent& begin, std::optional<uint64_t> position) {
   if (begin.meta.size() > kMaxMetaValues || begin.call == 0 || Find(begin.call) != kNone) {
     throw DamageError("a call is malformed");
   }
-  if (trace_.calls.size() + 2 >= kNone) {
-    throw Error(Quoted(trace_.path) + " is over the limit of 4 billion calls. Record with --stage");
-  }
   const CallId parent = Find(begin.parent);
-  const CallId id = trace_.AddCall({.stage = begin.stage,
-                                    .parent = parent,
-                                    .process = static_cast<uint32_t>(trace_.processes.size() - 1),
-                                    .thread = begin.thread,
-                                    .site = begin.site,
-                                    .status = CallStatus::kOpen,
-                                    .number = begin.number,
-                                    .begin_ns = begin.time_ns},
-                                   begin.meta);
+  const Call call{.stage = begin.stage,
+                  .parent = parent,
+                  .process = static_cast<uint32_t>(trace_.processes.size() - 1),
+                  .thread = begin.thread,
+                  .site = begin.site,
+                  .status = CallStatus::kOpen,
+                  .number = begin.number};
+  const CallId id =
+      position ? trace_.Append(call, {*position + Trace::kOnDisk})
+               : trace_.AddCall(call, {.begin_ns = begin.time_ns, .meta = std::move(begin.meta)});
+  entered_.push_back(trace_.processes.back().origin.started_clock_ns + begin.time_ns);
   if (parent == kNone && begin.parent != 0) early_children_.emplace_back(id, begin.parent);
 
   const uint64_t thread = begin.call >> kCallBits;
@@ -98,59 +71,89 @@ void CallTable::Begin(BeginEvent& begin) {
   by_thread_[thread][count] = id;
 }
 
-void CallTable::End(const EndEvent& end) {
-  if (!Apply(end)) early_ends_.push_back(end);
-}
-
-bool CallTable::Apply(const EndEvent& end) {
+void CallTable::End(const EndEvent& end, std::optional<uint64_t> position) {
   const CallId id = Find(end.call);
-  if (id == kNone) return false;
-  Call& call = trace_.calls[id];
-  call.status = end.status;
-  call.end_ns = end.time_ns;
-  if (end.work == Work{}) return true;
-  if (trace_.work.back() != end.work) trace_.work.push_back(end.work);
-  call.work = static_cast<uint32_t>(trace_.work.size() - 1);
-  return true;
+  if (id == kNone) return early_ends_.push_back({end, position});
+  trace_.SetStatus(id, end.status);
+  if (!position) return trace_.HoldEnd(id, end.time_ns, end.work);
+  trace_.ends_[id].end = *position + Trace::kOnDisk;
 }
 
-void CallTable::Finish() {
-  for (const EndEvent& end : early_ends_) Apply(end);
-  for (const auto& [child, parent] : early_children_) trace_.calls[child].parent = Find(parent);
+void CallTable::Add(const Capture& capture, uint64_t time_ns) {
+  trace_.AddCapture(capture);
+  captured_.push_back(trace_.processes.back().origin.started_clock_ns + time_ns);
 }
 
-void OrderCalls(Trace& trace) {
-  // The processes of a rank share a host, and so a clock, which interleaves them.
-  const auto moment = [&](uint32_t process, uint64_t time_ns) {
-    const Origin& origin = trace.processes[process].origin;
-    return std::pair(origin.rank, origin.started_clock_ns + time_ns);
+void CallTable::FinishProcess() {
+  for (const auto& [end, position] : std::exchange(early_ends_, {})) End(end, position);
+  for (const auto& [child, parent] : early_children_) trace_.calls_[child].parent = Find(parent);
+  has_early_children_ = has_early_children_ || !early_children_.empty();
+  early_ends_.clear();
+  early_children_.clear();
+  by_thread_.clear();
+  scattered_.clear();
+}
+
+// Whatever the clocks of two threads said, no call begins before its parent.
+std::vector<uint16_t> CallTable::SettleDepths() {
+  const std::vector<Call>& calls = trace_.calls();
+  std::vector<uint16_t> depths(calls.size());
+  std::vector<CallId> unsettled;
+  for (CallId id = 0; id < calls.size(); ++id) {
+    for (CallId at = id; at != kNone && depths[at] == 0; at = calls[at].parent) {
+      unsettled.push_back(at);
+      if (unsettled.size() > kMaxNesting) {
+        throw DamageError(Quoted(trace_.path) +
+                          " is damaged: its calls nest without end. Record the run again");
+      }
+    }
+    for (; !unsettled.empty(); unsettled.pop_back()) {
+      const CallId call = unsettled.back();
+      const CallId parent = calls[call].parent;
+      depths[call] = 1;
+      if (parent == kNone) continue;
+      depths[call] += std::min<uint16_t>(depths[parent], kMaxNesting);
+      if (entered_[call] >= entered_[parent]) continue;
+      entered_[call] = entered_[parent];
+      uint64_t& begin = trace_.ends_[call].begin;
+      if (begin < Trace::kOnDisk) begin = trace_.BeginNs(parent) & ~Trace::kOnDisk;
+    }
+  }
+  return depths;
+}
+
+void CallTable::Sort() {
+  const std::vector<uint16_t> depths = SettleDepths();
+  const auto entry = [&](CallId id) {
+    // Calls that a coarse clock does not tell apart stay as they are, if each follows its parent.
+    return std::tuple(trace_.RankOf(id), entered_[id], has_early_children_ ? depths[id] : 0);
   };
-  const auto entry = [&](const Call& call) { return moment(call.process, call.begin_ns); };
-  bool in_order = true;
-  for (CallId id = 0; id < trace.calls.size() && in_order; ++id) {
-    const Call& call = trace.calls[id];
-    in_order = (call.parent == kNone || call.parent < id) &&
-               (id == 0 || entry(trace.calls[id - 1]) <= entry(call));
-  }
-  if (!in_order) {
-    const std::vector<uint16_t> depths = SettleDepths(trace);
-    std::vector<CallId> order(trace.calls.size());
-    std::iota(order.begin(), order.end(), CallId{0});
-    std::ranges::stable_sort(
-        order, {}, [&](CallId id) { return std::pair(entry(trace.calls[id]), depths[id]); });
-    Rearrange(trace, order);
-  }
-  const auto captured = [&](const Capture& capture) {
-    return moment(trace.calls[capture.call].process, capture.time_ns);
+  const auto capture = [&](CaptureId id) {
+    return std::pair(trace_.RankOf(trace_.captures()[id].call), captured_[id]);
   };
-  if (!std::ranges::is_sorted(trace.captures, {}, captured)) {
-    std::ranges::stable_sort(trace.captures, {}, captured);
-  }
-  std::ranges::sort(trace.device_times, {}, &DeviceTime::call);
-  std::vector<std::vector<uint64_t>> counts(trace.processes.size());
-  for (Call& call : trace.calls) {
+  const auto is_in_order = [](size_t count, auto key) {
+    for (uint32_t id = 1; id < count; ++id) {
+      if (key(id) < key(id - 1)) return false;
+    }
+    return true;
+  };
+  const auto order = [](size_t count, auto key) {
+    std::vector<uint32_t> ids(count);
+    std::iota(ids.begin(), ids.end(), 0U);
+    std::ranges::stable_sort(ids, {}, key);
+    return ids;
+  };
+  if (is_in_order(entered_.size(), entry) && is_in_order(captured_.size(), capture)) return;
+  trace_.Rearrange(order(entered_.size(), entry), order(captured_.size(), capture));
+}
+
+void CallTable::FinishTrace() {
+  Sort();
+  std::ranges::sort(trace_.device_times, {}, &DeviceTime::call);
+  std::vector<std::vector<uint64_t>> counts(trace_.processes.size());
+  for (Call& call : trace_.calls_) {
     if (call.number != kUnnumbered) continue;
-    counts[call.process].resize(trace.stages.size());
+    counts[call.process].resize(trace_.stages().size());
     call.number = counts[call.process][call.stage]++;
   }
 }

@@ -20,7 +20,7 @@ void ReadChunk(const File& file, const ChunkRef& chunk, const std::string& field
   if (chunk.compressed_size == 0) {
     require(file.ReadAt(chunk.offset, into) == into.size(), "is cut off");
   } else {
-    thread_local Buffer buffer;
+    auto& buffer = OfThisThread<Buffer>([] {});
     const std::span packed(buffer.Reserve(kChunkBytes), chunk.compressed_size);
     require(file.ReadAt(chunk.offset, packed) == packed.size(), "is cut off");
     require(Checksum(packed.data(), packed.size(), 0) == chunk.compressed_checksum,
@@ -33,13 +33,12 @@ void ReadChunk(const File& file, const ChunkRef& chunk, const std::string& field
 
 class ChunkedArray : public ArrayReader {
  public:
-  ChunkedArray(std::shared_ptr<const ChunkStore> store, std::shared_ptr<const File> file,
-               const FieldInfo& field, uint64_t first_chunk)
-      : store_(std::move(store)),
-        file_(std::move(file)),
+  ChunkedArray(std::shared_ptr<const File> file, const FieldInfo& field,
+               std::vector<ChunkRef> chunks)
+      : file_(std::move(file)),
         name_(field.name),
         bytes_(field.bytes()),
-        chunks_(std::span(store_->chunks).subspan(first_chunk, ChunkCount(bytes_))) {}
+        chunks_(std::move(chunks)) {}
 
   const std::byte* Read(uint64_t offset, size_t size, Buffer& scratch) const override {
     const uint64_t first = offset / kChunkBytes;
@@ -55,11 +54,10 @@ class ChunkedArray : public ArrayReader {
   [[nodiscard]] std::span<const ChunkRef> chunks() const override { return chunks_; }
 
  private:
-  std::shared_ptr<const ChunkStore> store_;
   std::shared_ptr<const File> file_;
   std::string name_;
   uint64_t bytes_;
-  std::span<const ChunkRef> chunks_;
+  std::vector<ChunkRef> chunks_;
 };
 
 void CheckPadding(const File& file, uint64_t offset) {
@@ -73,45 +71,58 @@ void CheckPadding(const File& file, uint64_t offset) {
 
 }  // namespace
 
+CaptureDetails ChunkStore::Describe(const Capture& capture) const {
+  const auto& event = events_->Load<CaptureEvent>(capture.locator);
+  return {event.summary, event.address, event.time_ns, event.duration_ns};
+}
+
+std::vector<ChunkRef> ChunkStore::ChunksOf(const Capture& capture) const {
+  const auto& event = events_->Load<CaptureEvent>(capture.locator);
+  const auto& late = data_files[events_->FileAt(capture.locator)].late_values;
+  const auto found = event.chunks.empty() ? late.find(event.summary.hash) : late.end();
+  return found == late.end() ? event.chunks : found->second;
+}
+
 std::shared_ptr<const ArrayReader> ChunkStore::Open(const Trace& trace,
                                                     const Capture& capture) const {
-  auto file = files_.Open(data_files[trace.calls[capture.call].process].path);
-  return std::make_shared<ChunkedArray>(shared_from_this(), std::move(file),
-                                        trace.fields[capture.field], capture.locator);
+  return std::make_shared<ChunkedArray>(
+      events_->files().Open(data_files[events_->FileAt(capture.locator)].path),
+      trace.fields()[capture.field], ChunksOf(capture));
 }
 
 std::string ChunkStore::Verify(const Trace& trace, Progress& progress) const {
   struct Stored {
     uint32_t process;
-    const ChunkRef* chunk;
+    ChunkRef chunk;
     size_t size;
     const FieldInfo* field;
   };
   std::vector<Stored> stored;
-  for (const Capture& capture : trace.captures) {
-    const FieldInfo& field = trace.fields[capture.field];
+  for (const Capture& capture : trace.captures()) {
+    const FieldInfo& field = trace.fields()[capture.field];
+    const std::vector<ChunkRef> chunks = ChunksOf(capture);
     for (uint64_t i = 0; capture.has_values && i < ChunkCount(field.bytes()); ++i) {
-      stored.push_back({trace.calls[capture.call].process, &chunks[capture.locator + i],
-                        ChunkSize(field.bytes(), i), &field});
+      stored.push_back(
+          {trace.calls()[capture.call].process, chunks[i], ChunkSize(field.bytes(), i), &field});
     }
   }
   const auto key = [](const Stored& item) {
-    return std::tuple(item.process, item.chunk->offset, item.chunk->hash, item.size);
+    return std::tuple(item.process, item.chunk.offset, item.chunk.hash, item.size);
   };
   std::ranges::sort(stored, {}, key);
   stored.erase(std::ranges::unique(stored, {}, key).begin(), stored.end());
   for (const Stored& item : stored) progress.Expect(item.size);
 
   ParallelFor(stored.size(), [&](size_t i) {
-    thread_local Buffer buffer;
+    auto& buffer = OfThisThread<Buffer>([] {});
     const auto& [process, chunk, size, field] = stored[i];
-    const auto file = files_.Open(data_files[process].path);
-    ReadChunk(*file, *chunk, field->name, {buffer.Reserve(kChunkBytes), size});
-    CheckPadding(*file, chunk->offset + StoredSize(*chunk, size));
+    const auto file = events_->files().Open(data_files[process].path);
+    ReadChunk(*file, chunk, field->name, {buffer.Reserve(kChunkBytes), size});
+    CheckPadding(*file, chunk.offset + StoredSize(chunk, size));
     progress.Advance(size);
   });
   for (const DataFile& data : data_files) {
-    if (data.closed_size && files_.Open(data.path)->Size() > *data.closed_size) {
+    if (data.closed_size && events_->files().Open(data.path)->Size() > *data.closed_size) {
       ThrowDamage(data.path, *data.closed_size, "it has grown since the run ended");
     }
   }

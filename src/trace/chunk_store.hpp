@@ -3,28 +3,34 @@
 #include <string>
 #include <vector>
 
-#include "base/file_cache.hpp"
+#include "trace/event_files.hpp"
 #include "trace/trace.hpp"
 
 namespace stagescope {
 
-// The arrays of one of our own traces. A capture's locator is the position of its first chunk.
-class ChunkStore : public ArrayStore, public std::enable_shared_from_this<ChunkStore> {
+// The arrays of one of our own traces. A capture's locator is the position of its event.
+class ChunkStore : public ArrayStore {
  public:
   struct DataFile {
     std::string path;
     std::optional<uint64_t> closed_size;
+    // The arrays that were written after their captures, by their hashes.
+    std::unordered_map<Hash, std::vector<ChunkRef>, HashHasher> late_values;
   };
 
-  std::vector<DataFile> data_files;  // One for each process.
-  std::vector<ChunkRef> chunks;
+  explicit ChunkStore(std::shared_ptr<const EventFiles> events) : events_(std::move(events)) {}
 
+  std::vector<DataFile> data_files;  // One for each events file.
+
+  [[nodiscard]] CaptureDetails Describe(const Capture& capture) const override;
   [[nodiscard]] std::shared_ptr<const ArrayReader> Open(const Trace& trace,
                                                         const Capture& capture) const override;
   std::string Verify(const Trace& trace, Progress& progress) const override;
 
  private:
-  mutable FileCache files_;
+  [[nodiscard]] std::vector<ChunkRef> ChunksOf(const Capture& capture) const;
+
+  std::shared_ptr<const EventFiles> events_;
 };
 
 inline uint64_t ChunkCount(uint64_t bytes) { return (bytes + kChunkBytes - 1) / kChunkBytes; }

@@ -20,14 +20,14 @@ class ProcessCopy {
     std::erase_if(calls, [&](CallId id) { return !trace_.KeptBy(filter_, id); });
     for (const CallId id : calls) Begin(id);
     for (const CaptureId id : captures) {
-      if (trace_.KeptBy(filter_, trace_.captures[id].call) &&
+      if (trace_.KeptBy(filter_, trace_.captures()[id].call) &&
           filter_.KeepsField(trace_.FieldOf(id).name))
         Capture(id);
     }
     for (const CallId id : calls) {
-      const Call& call = trace_.calls[id];
-      if (call.status != CallStatus::kOpen)
-        Append(EndEvent{id + 1, call.status, call.end_ns, trace_.WorkOf(id)});
+      const CallStatus status = trace_.calls()[id].status;
+      if (status != CallStatus::kOpen)
+        Append(EndEvent{id + 1, status, trace_.EndNs(id), trace_.WorkOf(id)});
     }
     for (const Remark& remark : trace_.remarks) {
       if (std::ranges::binary_search(calls, remark.call))
@@ -46,22 +46,21 @@ class ProcessCopy {
  private:
   template <class Event>
   void Append(const Event& event) {
-    std::string frame;
-    AppendFrame(frame, event);
-    writer_.Append(frame);
+    writer_.Append(Framed(event));
   }
 
   void Begin(CallId id) {
-    const Call& call = trace_.calls[id];
+    const Call& call = trace_.calls()[id];
     CallId parent = call.parent;
-    while (parent != kNone && !trace_.KeptBy(filter_, parent)) parent = trace_.calls[parent].parent;
+    while (parent != kNone && !trace_.KeptBy(filter_, parent))
+      parent = trace_.calls()[parent].parent;
     BeginEvent begin{.call = id + 1,
                      .parent = parent == kNone ? 0 : parent + 1,
                      .stage = writer_.Define(StageName{trace_.PathOf(id)}),
                      .number = call.number,
                      .thread = call.thread,
                      .site = writer_.Define(call.site == kNone ? Site{} : trace_.sites[call.site]),
-                     .time_ns = call.begin_ns};
+                     .time_ns = trace_.BeginNs(id)};
     for (const MetaItem& item : trace_.MetaOf(id)) {
       const bool is_list = std::holds_alternative<std::vector<MetaScalar>>(item.value);
       begin.meta.push_back({item.key, is_list ? MetaText(item.value) : item.value});
@@ -71,9 +70,11 @@ class ProcessCopy {
 
   void Capture(CaptureId id) {
     const FieldInfo& field = trace_.FieldOf(id);
-    const stagescope::Capture& capture = trace_.captures[id];
-    CaptureEvent event{capture.call + 1,    writer_.Define(field), capture.side,   capture.time_ns,
-                       capture.duration_ns, capture.address,       capture.summary};
+    const stagescope::Capture& capture = trace_.captures()[id];
+    const auto [recorded, address, time_ns, duration_ns] = trace_.DetailsOf(id);
+    CaptureEvent event{capture.call + 1, writer_.Define(field), capture.side,
+                       time_ns,          duration_ns,           address,
+                       recorded};
     if (capture.replaced) event.replacement.emplace();
     if (capture.has_values) {
       SummaryBuilder summary(field);
@@ -101,12 +102,17 @@ void WriteTraceCopy(const Trace& trace, const std::string& directory, const Opti
   PrepareTraceDirectory(directory, run, settings.overwrite);
   std::vector<std::vector<CallId>> calls(trace.processes.size());
   std::vector<std::vector<CaptureId>> captures(trace.processes.size());
-  for (CallId id = 0; id < trace.calls.size(); ++id) calls[trace.calls[id].process].push_back(id);
-  for (CaptureId id = 0; id < trace.captures.size(); ++id)
-    captures[trace.calls[trace.captures[id].call].process].push_back(id);
+  for (CallId id = 0; id < trace.calls().size(); ++id)
+    calls[trace.calls()[id].process].push_back(id);
+  for (CaptureId id = 0; id < trace.captures().size(); ++id)
+    captures[trace.calls()[trace.captures()[id].call].process].push_back(id);
   for (uint32_t process = 0; process < trace.processes.size(); ++process) {
     Origin origin = trace.processes[process].origin;
     if (!settings.filter.KeepsRank(origin.rank)) continue;
+    // A copy is made to be passed on.
+    origin.command.clear();
+    origin.directory.clear();
+    for (const char* name : {"against", "map"}) origin.options.erase(name);
     // A later comparison then knows what was left out.
     for (const auto& [name, value] : options) origin.options[name] = value;
     if (trace.pads_shapes) origin.options.emplace(kPadsShapesOption, "1");

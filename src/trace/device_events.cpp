@@ -31,8 +31,7 @@ void DeviceEvents::Finish(const CallTable& calls) {
     return trace_.streams[first_stream_ + time.stream].clock;
   };
   for (const DeviceTimeEvent& time : times_) {
-    const WideInteger needed =
-        WideInteger{trace_.calls[calls.Find(time.call)].begin_ns} - time.begin_ns;
+    const WideInteger needed = WideInteger{trace_.BeginNs(calls.Find(time.call))} - time.begin_ns;
     WideInteger& shift = shifts.try_emplace(clock_of(time), needed).first->second;
     shift = std::max(shift, needed);
   }

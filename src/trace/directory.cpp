@@ -68,7 +68,7 @@ TraceListing ListTrace(const std::string& directory) {
   for (const auto& entry : std::filesystem::directory_iterator(directory, error)) {
     const std::string suffix = entry.path().extension();
     const auto name = ProcessName::Parse(entry.path().stem().native());
-    if (name && (suffix == kEventsSuffix || suffix == kDataSuffix)) {
+    if (name && (suffix == kEventsSuffix || suffix == kDataSuffix || suffix == kCommandSuffix)) {
       listing.processes.push_back(*name);
     } else {
       listing.has_other_files = true;
@@ -100,7 +100,7 @@ void PrepareTraceDirectory(const std::string& directory, std::string_view run, b
                   " exists already. Choose another path, or replace it with --overwrite "
                   "(STAGESCOPE_OVERWRITE=1, or overwrite=True in Python)");
     }
-    for (const std::string_view suffix : {kEventsSuffix, kDataSuffix}) {
+    for (const std::string_view suffix : {kEventsSuffix, kDataSuffix, kCommandSuffix}) {
       const std::string path = directory + "/" + process.Stem() + std::string(suffix);
       // A sibling may be clearing the same old trace.
       if (unlink(path.c_str()) != 0 && errno != ENOENT) throw Error(SystemFailure("remove", path));

@@ -12,6 +12,9 @@ namespace stagescope {
 
 inline constexpr std::string_view kEventsSuffix = ".events";
 inline constexpr std::string_view kDataSuffix = ".data";
+// Arguments may be secret, so they stay in a file that is never passed on, and that only its owner
+// can read. Each ends with a null.
+inline constexpr std::string_view kCommandSuffix = ".command";
 
 // Names a process's two files: "<run>-r<rank>-p<ordinal>", the ordinal being "0", or "0.2" for the
 // second fork of process 0. The run is in the name so that siblings know each other's files at

@@ -27,6 +27,7 @@ class EventStream {
   // None at the end of the file or at a tail that was cut off. Throws DamageError.
   std::optional<Frame> Next();
   [[nodiscard]] uint64_t size() const { return size_; }
+  [[nodiscard]] uint64_t latest() const { return latest_; }  // Where the latest frame starts.
   [[nodiscard]] bool has_partial_frame() const { return next_ != size_; }
 
   template <class Event>

@@ -224,6 +224,25 @@ EventType Transfer(auto& wire, Is<Note> auto& note) {
   return EventType::kNote;
 }
 
+EventType Transfer(auto& wire, Is<Witness> auto& witness) {
+  wire.Bytes(&witness.key, sizeof witness.key);
+  for (auto* stats : {&witness.interior, &witness.halo}) {
+    for (auto* count : {&stats->compared, &stats->unequal, &stats->beyond_tolerance,
+                        &stats->non_finite_mismatches, &stats->fill_mismatches}) {
+      wire.Unsigned(*count);
+    }
+    wire.Unsigned(stats->bits_differ);
+    for (auto* size : {&stats->max_abs, &stats->max_rel, &stats->max_ulp, &stats->reference_scale,
+                       &stats->run_scale, &stats->unequal_scale, &stats->scaled_squares}) {
+      wire.Bytes(size, sizeof *size);
+    }
+  }
+  for (auto* size : {&witness.scale, &witness.limit}) wire.Bytes(size, sizeof *size);
+  wire.Text(witness.standing);
+  wire.Text(witness.reason);
+  return EventType::kWitness;
+}
+
 EventType Transfer(auto& wire, Is<CloseEvent> auto& close) {
   wire.Unsigned(close.ending, Last(Ending::kIdle));
   wire.Unsigned(close.data_bytes);
@@ -289,5 +308,6 @@ STAGESCOPE_EVENT(BatchEvent);
 STAGESCOPE_EVENT(StreamName);
 STAGESCOPE_EVENT(DeviceTimeEvent);
 STAGESCOPE_EVENT(RemarkEvent);
+STAGESCOPE_EVENT(Witness);
 
 }  // namespace stagescope

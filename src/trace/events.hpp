@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/meta.hpp"
+#include "kernels/error_stats.hpp"
 #include "trace/field.hpp"
 #include "trace/settings.hpp"
 #include "trace/work.hpp"
@@ -36,6 +37,7 @@ enum class EventType : uint8_t {
   kStream,
   kDeviceTime,
   kRemark,
+  kWitness,
 };
 
 // In the options of a trace that was copied from a format which pads shapes with 1s.
@@ -53,7 +55,7 @@ struct Origin {
   std::string host;
   std::string directory;
   std::string build_id;
-  std::vector<std::string> command;
+  std::vector<std::string> command;  // TraceWriter keeps it out of the events.
   Options options;
   uint32_t recording = 0;  // Of those that the program started itself, from 1.
 };
@@ -103,6 +105,17 @@ struct CaptureEvent {
 // The chunks of an array whose captures were written without them.
 struct ValuesEvent {
   std::vector<ChunkRef> chunks;
+};
+
+// What --against found in a field whose values the trace does not keep.
+struct Witness {
+  Hash key;  // Of the field, both its arrays, and the terms that they were compared on.
+  ErrorStats interior;
+  ErrorStats halo;
+  double scale = 0;
+  double limit = 0;
+  std::string standing;
+  std::string reason;
 };
 
 enum class CallStatus : uint8_t { kEnded = 0, kFailed = 1, kOpen = 2 };
@@ -191,6 +204,12 @@ std::string Preamble();
 template <class Event>
 void AppendFrame(std::string& out, const Event& event);
 
+template <class Event>
+std::string Framed(const Event& event) {
+  std::string frame;
+  AppendFrame(frame, event);
+  return frame;
+}
 // Reads a payload into `event`, reusing its memory. Throws DamageError.
 template <class Event>
 void DecodeEvent(std::string_view payload, Event& event);

@@ -18,7 +18,10 @@ struct Hash {
 };
 
 struct HashHasher {
-  size_t operator()(const Hash& hash) const noexcept { return hash.low ^ (hash.high * 31); }
+  // Other formats number their arrays where ours hashes them.
+  size_t operator()(const Hash& hash) const noexcept {
+    return ((hash.low + (hash.high * 0x1000193U)) * 0x9E3779B97F4A7C15U) >> 24U;
+  }
 };
 
 // XXH3-128.

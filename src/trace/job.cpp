@@ -31,12 +31,6 @@ std::string Variable(const char* name) {
 
 }  // namespace
 
-std::string LeftToDiff(const std::string& reference, const std::string& run) {
-  return "no error was found in the fields with a place, but the reference is split differently, "
-         "so only whole traces of level full can show the rest. Next: stagescope diff " +
-         ShellWord(reference) + " " + ShellWord(run);
-}
-
 Job DetectJob() {
   for (const Launcher& launcher : kLaunchers) {
     const auto rank = ParseNumber<uint32_t>(Variable(launcher.rank));

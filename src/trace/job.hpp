@@ -14,10 +14,13 @@ inline constexpr std::string_view kLaunchedByRun = "run:";
 // The same for `stagescope check`, which also does the judging.
 inline constexpr std::string_view kLaunchedByCheck = "run:check:";
 
-// The subject of a note by which a live run says that it has left some of the judging to `diff`.
-inline constexpr const char* kSplitDifferently = "split-differently";
+// Without either, the process with this id reports for those that it starts.
+inline constexpr const char* kReporterVariable = "STAGESCOPE_REPORTER_";
+// The trace of an ordinary run, from which an isolated one learns which of its calls are extra.
+inline constexpr const char* kEarlierRunVariable = "STAGESCOPE_EARLIER_RUN_";
 
-std::string LeftToDiff(const std::string& reference, const std::string& run);
+// The subject of a note by which a live run says that its reference has other ranks or blocks.
+inline constexpr const char* kSplitDifferently = "split-differently";
 
 struct Job {
   uint32_t rank = 0;

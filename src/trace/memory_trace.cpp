@@ -1,25 +1,18 @@
 #include "trace/memory_trace.hpp"
 
 #include <utility>
+#include "trace/owned_array.hpp"
 
 namespace stagescope {
 namespace {
 
-class Copy : public ArrayReader {
- public:
-  Copy(const StridedArray& from, Order order)
-      : data_(buffer_.Reserve(CellCount(from.shape) * from.element_size)) {
-    CopyStrided(from, data_,
-                DenseStrides(from.shape, order, static_cast<int64_t>(from.element_size)));
-  }
-  const std::byte* Read(uint64_t offset, size_t /*size*/, Buffer& /*scratch*/) const override {
-    return data_ + offset;
-  }
-
- private:
-  Buffer buffer_;
-  std::byte* data_;
-};
+std::shared_ptr<const ArrayReader> CopyOf(const std::byte* data, const FieldInfo& field) {
+  const auto copy = std::make_shared<OwnedArray>(field.bytes());
+  const size_t size = SizeOf(field.type);
+  CopyStrided({data, field.shape, field.strides, size}, copy->data(),
+              DenseStrides(field.shape, field.order, static_cast<int64_t>(size)));
+  return copy;
+}
 
 }  // namespace
 
@@ -30,6 +23,11 @@ class MemoryTrace::Store : public ArrayStore {
     const std::byte* borrowed = nullptr;
   };
   std::unordered_map<uint64_t, Held> arrays;
+  std::deque<CaptureDetails> details;
+
+  [[nodiscard]] CaptureDetails Describe(const Capture& capture) const override {
+    return details[capture.locator];
+  }
 
   [[nodiscard]] std::shared_ptr<const ArrayReader> Open(const Trace& /*trace*/,
                                                         const Capture& capture) const override {
@@ -47,45 +45,37 @@ MemoryTrace::MemoryTrace(Origin origin) : store_(std::make_shared<Store>()) {
 }
 
 CallId MemoryTrace::AddCall(const std::string& path, Call call, std::vector<MetaItem> meta) {
-  const auto [stage, is_new] = stages_.try_emplace(path, trace_.stages.size());
-  if (is_new) trace_.stages.push_back(path);
-  call.stage = stage->second;
-  return trace_.AddCall(call, meta);
+  call.stage = trace_.AddStage(path);
+  return trace_.AddCall(call, {.meta = std::move(meta)});
 }
 
-CaptureId MemoryTrace::AddCapture(Capture capture, FieldInfo field, const std::byte* data) {
-  const auto id = static_cast<CaptureId>(trace_.captures.size());
+CaptureId MemoryTrace::AddCapture(Capture capture, FieldInfo field, const std::byte* data,
+                                  CaptureDetails details) {
+  const auto id = static_cast<CaptureId>(trace_.captures().size());
   const size_t size = SizeOf(field.type);
   const bool readable_in_place =
       IsDense(field.shape, field.strides, field.order, static_cast<int64_t>(size)) &&
       reinterpret_cast<uintptr_t>(data) % SizeOf(ComponentType(field.type)) == 0;
   store_->arrays[id] =
-      readable_in_place ? Store::Held{MemoryReader(data), data}
-                        : Store::Held{std::make_shared<Copy>(
-                              StridedArray{data, field.shape, field.strides, size}, field.order)};
-  std::string key;
-  AppendFrame(key, field);
-  const auto [known, is_new] = fields_.try_emplace(std::move(key), trace_.fields.size());
-  if (is_new) trace_.fields.push_back(std::move(field));
+      readable_in_place ? Store::Held{MemoryReader(data), data} : Store::Held{CopyOf(data, field)};
+  const auto [known, is_new] = fields_.try_emplace(Framed(field), trace_.fields().size());
+  if (is_new) trace_.AddField(std::move(field));
   capture.field = known->second;
   capture.locator = id;
   capture.has_values = true;
-  if (!capture.has_summary) capture.summary.hash = {id, 0};
-  trace_.captures.push_back(capture);
-  return id;
+  if (!capture.has_summary) details.summary.hash = {id, 0};
+  store_->details.push_back(details);
+  return trace_.AddCapture(capture);
 }
 
 void MemoryTrace::Retain(CaptureId capture) {
   Store::Held& held = store_->arrays.at(capture);
-  if (held.borrowed == nullptr) return;
-  const FieldInfo& field = trace_.FieldOf(capture);
-  held = {std::make_shared<Copy>(
-      StridedArray{held.borrowed, field.shape, field.strides, SizeOf(field.type)}, field.order)};
+  if (held.borrowed != nullptr) held = {CopyOf(held.borrowed, trace_.FieldOf(capture))};
 }
 
 void MemoryTrace::Release(CaptureId capture) {
   store_->arrays.erase(capture);
-  trace_.captures[capture].has_values = false;
+  trace_.EditCapture(capture).has_values = false;
 }
 
 }  // namespace stagescope

@@ -14,16 +14,16 @@ class MemoryTrace {
  public:
   explicit MemoryTrace(Origin origin = {});
 
-  // `call` needs no stage, process or meta positions.
+  // `call` needs no stage or process.
   CallId AddCall(const std::string& path, Call call, std::vector<MetaItem> meta);
   // `field.strides` describe `data`, which must stay valid until Release. Without a summary, the
   // capture is given a hash that no other has.
-  CaptureId AddCapture(Capture capture, FieldInfo field, const std::byte* data);
+  CaptureId AddCapture(Capture capture, FieldInfo field, const std::byte* data,
+                       CaptureDetails details = {});
   // Takes a copy of a capture's values, for when the program is about to change them.
   void Retain(CaptureId capture);
   void Release(CaptureId capture);
 
-  // Trace::Finish must be called before its indices are used.
   Trace& trace() { return trace_; }
 
  private:
@@ -31,7 +31,6 @@ class MemoryTrace {
 
   Trace trace_;
   std::shared_ptr<Store> store_;
-  std::unordered_map<std::string, uint32_t> stages_;
   std::unordered_map<std::string, uint32_t> fields_;
 };
 

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <unordered_map>
 
-#include "base/reserve.hpp"
+#include <unistd.h>
 #include "base/text.hpp"
 #include "trace/call_table.hpp"
 #include "trace/chunk_store.hpp"
@@ -40,8 +40,13 @@ void RequireCountsFit(const Summary& summary, uint64_t cells) {
   if (counted > cells) throw DamageError("a summary counts more cells than its field has");
 }
 
-// The definitions of all processes, each kept once.
-struct Definitions {
+// What the processes of a trace are read into. A definition is kept once.
+struct Reading {
+  Trace trace;
+  CallTable calls{trace};
+  std::shared_ptr<EventFiles> events = std::make_shared<EventFiles>();
+  std::shared_ptr<ChunkStore> store = std::make_shared<ChunkStore>(events);
+  std::unordered_map<Hash, Witness, HashHasher> witnesses;
   std::unordered_map<std::string, uint32_t> stages;
   std::unordered_map<std::string, uint32_t> sites;
   std::unordered_map<std::string, uint32_t> fields;
@@ -50,15 +55,16 @@ struct Definitions {
 // Adds one process's events to a trace.
 class ProcessReader {
  public:
-  ProcessReader(Trace& trace, ChunkStore& store, Definitions& definitions, const std::string& stem,
-                ReadDepth depth)
-      : trace_(trace),
-        store_(store),
-        definitions_(definitions),
-        process_(trace.processes.back()),
+  ProcessReader(Reading& reading, const std::string& stem, ReadDepth depth)
+      : reading_(reading),
+        trace_(reading.trace),
+        calls_(reading.calls),
+        process_(trace_.processes.back()),
         depth_(depth),
         stream_(stem + std::string(kEventsSuffix)),
-        data_{stem + std::string(kDataSuffix), std::nullopt} {
+        start_(reading.events->Add(stem + std::string(kEventsSuffix), stream_.size())),
+        data_{stem + std::string(kDataSuffix)} {
+    process_.command_file = stem + std::string(kCommandSuffix);
     // Measured after the events file, so a growing trace has all the data that its events cite.
     std::error_code error;
     data_size_ = std::filesystem::file_size(data_.path, error);
@@ -78,8 +84,8 @@ class ProcessReader {
       if (frame->Is(EventType::kClose)) stream_.Decode(*frame, close.emplace());
       if (!Take(*frame)) break;
     }
-    calls_.Finish();
     device_events_.Finish(calls_);
+    calls_.FinishProcess();
     if (!close && !in_flight_.message.empty()) process_.notes.push_back(in_flight_);
     AttachLateValues();
     if (data_missing_ || data_cut_ || (close && close->data_bytes > data_size_)) {
@@ -95,38 +101,29 @@ class ProcessReader {
       if (close->ending == Ending::kSizeCap) process_.cut_reason = "it reached --max-size";
       if (close->ending != Ending::kIdle) data_.closed_size = close->data_bytes;
     }
-    store_.data_files.push_back(data_);
+    reading_.store->data_files.push_back(std::move(data_));
   }
 
  private:
-  void Reserve() {
-    const bool batched = process_.origin.level == Level::kTime;
-    const uint64_t smallest_call_bytes = batched ? 3 : 40;
-    constexpr uint64_t kSmallestCaptureBytes = 60;
-    ReserveLarge(trace_.calls, stream_.size() / smallest_call_bytes);
-    if (batched) return;
-    ReserveLarge(trace_.meta, stream_.size() / smallest_call_bytes);
-    ReserveLarge(trace_.work, stream_.size() / smallest_call_bytes);
-    ReserveLarge(trace_.captures, stream_.size() / kSmallestCaptureBytes);
-  }
-
   // False if nothing after this frame can be used.
   bool Take(const EventStream::Frame& frame) {
     if (frame.Is(EventType::kHeader)) TakeHeader(frame);
     if (frame.Is(EventType::kNote)) TakeNote(frame);
     if (frame.Is(EventType::kStage)) {
-      Define<StageName>(frame, definitions_.stages, stages_,
-                        [&](StageName& stage) { trace_.stages.push_back(std::move(stage.path)); });
+      Define<StageName>(frame, reading_.stages, stages_,
+                        [&](StageName& stage) { return trace_.AddStage(stage.path); });
     }
     if (depth_ == ReadDepth::kOutline) return true;
     if (frame.Is(EventType::kSite)) {
-      Define<Site>(frame, definitions_.sites, sites_,
-                   [&](Site& site) { trace_.sites.push_back(std::move(site)); });
+      Define<Site>(frame, reading_.sites, sites_, [&](Site& site) {
+        trace_.sites.push_back(std::move(site));
+        return static_cast<uint32_t>(trace_.sites.size() - 1);
+      });
     }
     if (frame.Is(EventType::kField)) {
-      Define<FieldInfo>(frame, definitions_.fields, fields_, [&](FieldInfo& field) {
+      Define<FieldInfo>(frame, reading_.fields, fields_, [&](FieldInfo& field) {
         if (const auto fault = field.Fault()) stream_.Damaged("a field is malformed: " + *fault);
-        trace_.fields.push_back(std::move(field));
+        return trace_.AddField(std::move(field));
       });
     }
     if (frame.Is(EventType::kEntry)) stream_.Decode(frame, entries_.emplace_back());
@@ -138,6 +135,11 @@ class ProcessReader {
       stream_.Damaged(std::string("an event is malformed: ") + error.what());
     }
     if (frame.Is(EventType::kValues)) TakeValues(frame);
+    if (frame.Is(EventType::kWitness)) {
+      Witness witness;
+      stream_.Decode(frame, witness);
+      reading_.witnesses[witness.key] = witness;
+    }
     return !data_cut_;
   }
 
@@ -159,19 +161,19 @@ class ProcessReader {
     }
     trace_.pads_shapes = process_.origin.options.contains(kPadsShapesOption);
     process_.filter = Filter(FilterTextOf(process_.origin.options));
-    if (depth_ == ReadDepth::kEverything) Reserve();
+    if (depth_ == ReadDepth::kEverything) calls_.Reserve(stream_.size(), process_.origin.level);
   }
 
   template <class Definition, class Keep>
   void Define(const EventStream::Frame& frame, std::unordered_map<std::string, uint32_t>& known,
               std::vector<uint32_t>& numbering, Keep keep) {
-    const auto [entry, is_new] =
-        known.try_emplace(std::string(frame.payload), static_cast<uint32_t>(known.size()));
+    const auto [entry, is_new] = known.try_emplace(std::string(frame.payload));
+    if (is_new) {
+      Definition definition;
+      stream_.Decode(frame, definition);
+      entry->second = keep(definition);
+    }
     numbering.push_back(entry->second);
-    if (!is_new) return;
-    Definition definition;
-    stream_.Decode(frame, definition);
-    keep(definition);
   }
 
   static uint32_t Defined(const std::vector<uint32_t>& numbering, uint32_t number) {
@@ -179,14 +181,14 @@ class ProcessReader {
     return numbering[number];
   }
 
-  void TakeCall(Record record) {
+  void TakeCall(Record record, std::optional<uint64_t> position) {
     if (record == Record::kEnd) {
-      calls_.End(end_);
+      calls_.End(end_, position);
       return;
     }
     begin_.stage = Defined(stages_, begin_.stage);
     begin_.site = Defined(sites_, begin_.site);
-    calls_.Begin(begin_);
+    calls_.Begin(begin_, position);
   }
 
   void TakeBatch(std::string_view payload) {
@@ -194,7 +196,7 @@ class ProcessReader {
     DecodeEvent(payload, batch);
     BatchDecoder& decoder = decoders_.try_emplace(batch.thread, batch.thread).first->second;
     for (Decoder wire(batch.records); !wire.empty();) {
-      TakeCall(decoder.Next(wire, entries_, begin_, end_));
+      TakeCall(decoder.Next(wire, entries_, begin_, end_), std::nullopt);
     }
   }
 
@@ -202,38 +204,34 @@ class ProcessReader {
     if (frame.Is(EventType::kBatch)) TakeBatch(frame.payload);
     if (frame.Is(EventType::kBegin)) {
       DecodeEvent(frame.payload, begin_);
-      TakeCall(Record::kBegin);
+      TakeCall(Record::kBegin, start_ + stream_.latest());
     }
     if (frame.Is(EventType::kEnd)) {
       DecodeEvent(frame.payload, end_);
-      TakeCall(Record::kEnd);
+      TakeCall(Record::kEnd, start_ + stream_.latest());
     }
   }
 
   void TakeCapture(const EventStream::Frame& frame) {
     DecodeEvent(frame.payload, capture_);
     const CallId call = calls_.Find(capture_.call);
-    if (call == kNone || trace_.calls[call].status != CallStatus::kOpen) {
+    if (call == kNone || trace_.calls()[call].status != CallStatus::kOpen) {
       throw DamageError("a field belongs to no open call");
     }
     const uint32_t field = Defined(fields_, capture_.field);
-    const uint64_t bytes = trace_.fields[field].bytes();
+    const uint64_t bytes = trace_.fields()[field].bytes();
     const bool has_values = capture_.chunks.size() == ChunkCount(bytes);
     if (!has_values && !capture_.chunks.empty()) throw DamageError("a field lacks some chunks");
-    RequireCountsFit(capture_.summary, trace_.fields[field].cells());
+    RequireCountsFit(capture_.summary, trace_.fields()[field].cells());
     if (LacksData(capture_.chunks, bytes)) return;
-    trace_.captures.push_back({.call = call,
-                               .field = field,
-                               .side = capture_.side,
-                               .has_values = has_values,
-                               .has_summary = true,
-                               .replaced = capture_.replacement.has_value(),
-                               .summary = capture_.summary,
-                               .address = capture_.address,
-                               .time_ns = capture_.time_ns,
-                               .duration_ns = capture_.duration_ns,
-                               .locator = store_.chunks.size()});
-    store_.chunks.insert(store_.chunks.end(), capture_.chunks.begin(), capture_.chunks.end());
+    calls_.Add({.call = call,
+                .field = field,
+                .side = capture_.side,
+                .has_values = has_values,
+                .has_summary = true,
+                .replaced = capture_.replacement.has_value(),
+                .locator = start_ + stream_.latest()},
+               capture_.time_ns);
   }
 
   bool LacksData(std::span<const ChunkRef> chunks, uint64_t bytes) {
@@ -251,30 +249,28 @@ class ProcessReader {
     std::vector<Hash> hashes;
     hashes.reserve(values.chunks.size());
     for (const ChunkRef& chunk : values.chunks) hashes.push_back(chunk.hash);
-    late_values_[HashBytes(hashes.data(), hashes.size() * sizeof(Hash))] = {store_.chunks.size(),
-                                                                            hashes.size()};
-    store_.chunks.insert(store_.chunks.end(), values.chunks.begin(), values.chunks.end());
+    data_.late_values[HashBytes(hashes.data(), hashes.size() * sizeof(Hash))] = values.chunks;
   }
 
   void AttachLateValues() {
-    if (late_values_.empty()) return;
-    for (Capture& capture : std::span(trace_.captures).subspan(first_capture_)) {
-      const auto found = late_values_.find(capture.summary.hash);
-      if (capture.has_values || found == late_values_.end()) continue;
-      const auto [first, count] = found->second;
-      const uint64_t bytes = trace_.fields[capture.field].bytes();
-      if (count != ChunkCount(bytes)) stream_.Damaged("a field lacks some of its chunks");
-      capture.has_values = !LacksData(std::span(store_.chunks).subspan(first, count), bytes);
-      capture.locator = first;
+    for (auto id = first_capture_; !data_.late_values.empty() && id < trace_.captures().size();
+         ++id) {
+      const auto found = data_.late_values.find(trace_.DetailsOf(id).summary.hash);
+      if (trace_.captures()[id].has_values || found == data_.late_values.end()) continue;
+      const uint64_t bytes = trace_.FieldOf(id).bytes();
+      if (found->second.size() != ChunkCount(bytes))
+        stream_.Damaged("a field lacks some of its chunks");
+      trace_.EditCapture(id).has_values = !LacksData(found->second, bytes);
     }
   }
 
+  Reading& reading_;
   Trace& trace_;
-  ChunkStore& store_;
-  Definitions& definitions_;
+  CallTable& calls_;
   Process& process_;
   ReadDepth depth_;
   EventStream stream_;
+  uint64_t start_;
   ChunkStore::DataFile data_;
   uint64_t data_size_ = 0;
   bool data_missing_ = false;
@@ -284,12 +280,9 @@ class ProcessReader {
   std::vector<uint32_t> fields_;
   std::vector<EntryPoint> entries_;
   std::unordered_map<uint32_t, BatchDecoder> decoders_;
-  CallTable calls_{trace_};
   DeviceEvents device_events_{trace_};
   Note in_flight_;
-  size_t first_capture_ = trace_.captures.size();
-  // The first of their chunks, and how many there are.
-  std::unordered_map<Hash, std::pair<size_t, size_t>, HashHasher> late_values_;
+  CaptureId first_capture_ = static_cast<CaptureId>(trace_.captures().size());
   BeginEvent begin_;
   EndEvent end_;
   CaptureEvent capture_;
@@ -302,13 +295,19 @@ bool IsNativeTrace(const std::string& directory) {
   return std::filesystem::is_directory(directory, error) && !ListTrace(directory).processes.empty();
 }
 
+std::vector<std::string> CommandOf(const Process& process) {
+  if (access(process.command_file.c_str(), R_OK) != 0) return process.origin.command;
+  return NullTerminatedWords(File::OpenForReading(process.command_file).ReadAll());
+}
+
 Trace ReadNativeTrace(const std::string& directory, ReadDepth depth,
                       std::optional<uint32_t> only_rank) {
-  Trace trace;
+  Reading reading;
+  Trace& trace = reading.trace;
   trace.path = directory;
   trace.format = "Stagescope trace, format " + std::to_string(kFormatVersion);
-  const auto store = std::make_shared<ChunkStore>();
-  Definitions definitions;
+  trace.events = reading.events;
+  trace.store = reading.store;
   const std::vector<ProcessName> names = ListTrace(directory).processes;
   for (const ProcessName& name : names) {
     if (name.run != names.front().run) {
@@ -324,13 +323,13 @@ Trace ReadNativeTrace(const std::string& directory, ReadDepth depth,
     Process& process = trace.processes.emplace_back();
     process.origin.rank = name.rank;
     process.ordinal = name.OrdinalText();
-    ProcessReader(trace, *store, definitions, stem, depth).Read();
+    ProcessReader(reading, stem, depth).Read();
   }
   SettleRanks(trace);
-  OrderCalls(trace);
-  trace.store = store;
-  trace.Finish();
-  return trace;
+  reading.calls.FinishTrace();
+  trace.witnesses =
+      std::make_shared<const decltype(reading.witnesses)>(std::move(reading.witnesses));
+  return std::move(trace);
 }
 
 }  // namespace stagescope

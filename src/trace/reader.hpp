@@ -19,4 +19,7 @@ bool IsNativeTrace(const std::string& directory);
 Trace ReadNativeTrace(const std::string& directory, ReadDepth depth = ReadDepth::kEverything,
                       std::optional<uint32_t> only_rank = std::nullopt);
 
+// The words that started a process; none if its trace was converted, or is somebody else's.
+std::vector<std::string> CommandOf(const Process& process);
+
 }  // namespace stagescope

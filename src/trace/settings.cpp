@@ -4,13 +4,13 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "base/enum_words.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 
 namespace stagescope {
 namespace {
 
-constexpr std::array<std::string_view, 4> kLevelNames = {"off", "time", "summary", "full"};
 constexpr uint64_t kSmallestCap = 4000;
 
 std::string Lookup(const Options& options, std::string_view name) {
@@ -51,11 +51,14 @@ void ParseInterventions(Options& options, RecordSettings& settings) {
   settings.isolate = ParseSwitch(options, "isolate");
   settings.keep_going = settings.isolate || ParseSwitch(options, "keep-going");
   if (!settings.isolate) options.erase("isolate");
-  if (Lookup(options, "map") == kNoMapping) options.erase("map");
-  // Absolute, because the program may change its directory.
-  for (const auto& [name, path] :
-       {std::pair{"against", &settings.against}, {"map", &settings.map}}) {
-    if (options.contains(name)) *path = options[name] = std::filesystem::absolute(options[name]);
+  if (!ParseSwitch(options, "keep-going")) options.erase("keep-going");
+  if (options.contains("against")) {
+    // Absolute, because the program may change its directory.
+    settings.against = options["against"] = std::filesystem::absolute(options["against"]);
+    options.emplace(
+        "map", std::filesystem::exists(kDefaultMappingFile) ? kDefaultMappingFile : kNoMapping);
+    if (options["map"] != kNoMapping) options["map"] = std::filesystem::absolute(options["map"]);
+    settings.map = options["map"];
   }
   if (settings.keep_going && settings.against.empty()) {
     throw Error("--isolate and --keep-going need a reference: add --against TRACE");
@@ -92,10 +95,8 @@ void ParseChecks(Options& options, RecordSettings& settings) {
   settings.check_device = ParseSwitch(options, "check-device");
   if (!settings.check_device) options.erase("check-device");
   if (!options.contains("on-failure")) return;
-  constexpr std::array<std::string_view, 3> kActions = {"abort", "throw", "continue"};
-  const auto* found = std::ranges::find(kActions, Lowercase(Trimmed(options["on-failure"])));
-  if (found == kActions.end()) Refuse(options, "on-failure", "abort, throw or continue");
-  settings.on_failure = static_cast<FailureAction>(found - kActions.begin());
+  settings.on_failure = FromWord<FailureAction>(Lowercase(Trimmed(options["on-failure"])));
+  if (!settings.on_failure) Refuse(options, "on-failure", "abort, throw or continue");
 }
 
 }  // namespace
@@ -103,8 +104,6 @@ void ParseChecks(Options& options, RecordSettings& settings) {
 const OptionSpec& RecordOptionNamed(std::string_view name) {
   return *std::ranges::find(kRecordOptions, name, &OptionSpec::name);
 }
-
-std::string_view LevelName(Level level) { return kLevelNames[static_cast<size_t>(level)]; }
 
 std::string VariableName(std::string_view option) {
   std::string name = "STAGESCOPE_";
@@ -126,6 +125,11 @@ FilterText FilterTextOf(const Options& options) {
           Lookup(options, "calls")};
 }
 
+void RecordSettings::RequireApartFrom(const std::string& trace) const {
+  if (std::error_code ignored; std::filesystem::equivalent(against, trace, ignored))
+    throw Error(Quoted(trace) + " is the reference itself. Record into another trace");
+}
+
 RecordSettings RecordSettings::Parse(Options options) {
   RefuseUnknown(options);
   RecordSettings settings;
@@ -140,9 +144,9 @@ RecordSettings RecordSettings::Parse(Options options) {
   }
   if (settings.nvtx || settings.kokkos) settings.level = Level::kTime;
   if (options.contains("level")) {
-    const auto* found = std::ranges::find(kLevelNames, Lowercase(Trimmed(options["level"])));
-    if (found == kLevelNames.end()) Refuse(options, "level", "off, time, summary or full");
-    settings.level = static_cast<Level>(found - kLevelNames.begin());
+    const auto level = FromWord<Level>(Lowercase(Trimmed(options["level"])));
+    if (!level) Refuse(options, "level", "off, time, summary or full");
+    settings.level = *level;
   }
   if (options.contains("max-size")) {
     settings.max_size = ParseByteSize(options["max-size"]);

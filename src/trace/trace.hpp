@@ -8,13 +8,15 @@
 #include <string>
 #include <vector>
 
+#include <algorithm>
+#include <unordered_map>
 #include "base/buffer.hpp"
 #include "base/meta.hpp"
 #include "base/progress.hpp"
 #include "base/selector.hpp"
 #include "trace/events.hpp"
 
-// What every format is read into: the calls and fields in memory, and the arrays left on disk.
+// What every format is read into: an index of the calls and fields, with the rest left on disk.
 namespace stagescope {
 
 using CallId = uint32_t;
@@ -30,9 +32,20 @@ struct Process {
   std::string cut_reason;
   std::vector<Note> notes;
   std::vector<MetaItem> meta;
+  std::string command_file;  // See CommandOf.
 
   [[nodiscard]] bool whole() const {
     return ending != Ending::kCutShort && ending != Ending::kSizeCap;
+  }
+  // Whether a finding ended it, and not --stop-after.
+  [[nodiscard]] bool WasHaltedBy(const Note& note) const {
+    const bool goes_on =
+        origin.options.contains("keep-going") || origin.options.contains("isolate");
+    return ending == Ending::kStopped && note.kind == Note::Kind::kLiveFinding &&
+           (!goes_on || !note.subject.empty());
+  }
+  [[nodiscard]] bool Has(Note::Kind kind) const {
+    return std::ranges::count(notes, kind, &Note::kind) > 0;
   }
 };
 
@@ -43,12 +56,14 @@ struct Call {
   uint32_t thread = 0;
   uint32_t site = kNone;
   CallStatus status = CallStatus::kEnded;
-  uint8_t meta_count = 0;
-  uint32_t first_meta = 0;
-  uint32_t work = 0;  // In Trace::work.
   uint64_t number = 0;
+};
+
+struct CallDetails {
   uint64_t begin_ns = 0;
   uint64_t end_ns = 0;
+  Work work;
+  std::vector<MetaItem> meta;
 };
 
 struct Capture {
@@ -56,14 +71,18 @@ struct Capture {
   uint32_t field = 0;
   Side side = Side::kOutput;
   bool has_values = true;
-  // Without a summary, `summary.hash` still tells equal arrays within this one trace.
+  // Without a summary, the hash in its details still tells equal arrays within this one trace.
   bool has_summary = false;
-  bool replaced = false;  // The program went on with other values.
+  bool replaced = false;       // The program went on with other values.
+  CaptureId previous = kNone;  // Of the same call. The trace sets it.
+  uint64_t locator = 0;        // For the ArrayStore.
+};
+
+struct CaptureDetails {
   Summary summary;
   uint64_t address = 0;  // 0 if it is not known.
   uint64_t time_ns = 0;
   uint64_t duration_ns = 0;
-  uint64_t locator = 0;  // For the ArrayStore.
 };
 
 // A call on a stream. Its time is on the clock of its process's calls.
@@ -95,13 +114,15 @@ class ArrayReader {
   [[nodiscard]] virtual bool wants_large_reads() const { return false; }
 };
 
-struct Trace;
+class Trace;
+class EventFiles;
 struct ArrayView;
 class JoinedFields;
 
 class ArrayStore {
  public:
   virtual ~ArrayStore() = default;
+  [[nodiscard]] virtual CaptureDetails Describe(const Capture& capture) const = 0;
   [[nodiscard]] virtual std::shared_ptr<const ArrayReader> Open(const Trace& trace,
                                                                 const Capture& capture) const = 0;
   // By default, all that Open gives, under the field's shape.
@@ -122,64 +143,91 @@ struct Skipped {
   std::string name;
   std::string reason;
   bool may_hold_values = true;
+  std::string file;  // If it is a whole file, in a directory of arrays.
 };
 
-struct Trace {
+// What a trace has besides its stages, calls and fields. One that is derived from it starts so.
+struct TraceOutline {
   std::string path;
   std::string format;
   Structure structure = Structure::kStages;
   std::vector<Skipped> skipped;
+  // Serialbox pads shapes with 1s and has no scalars, so such axes mean nothing there.
+  bool pads_shapes = false;
+  std::vector<Process> processes;  // By rank.
+  std::vector<Site> sites;
+  std::shared_ptr<const EventFiles> events;  // Of one of our own traces.
+  std::shared_ptr<const std::unordered_map<Hash, Witness, HashHasher>> witnesses;
+  // Of a mapped reference: whether a stage of the run, or a field of it, is to be left out.
+  std::function<bool(const std::string& path, const std::string* field)> ignores;
+};
+
+// Calls are by rank and then in order of entry, a parent first; captures are by rank and then in
+// order of capture. It can be read between any two additions, and by any number of threads.
+class Trace : public TraceOutline {
+ public:
+  explicit Trace(TraceOutline outline = {}) : TraceOutline(std::move(outline)) {}
+
   // Of a file whose record dimension became calls: the same, with that dimension as an axis.
   std::function<Trace()> without_records;
   // Of a trace whose ranks and blocks were joined: where its cells came from.
   std::shared_ptr<const JoinedFields> joined;
-  // Serialbox pads shapes with 1s and has no scalars, so such axes mean nothing there.
-  bool pads_shapes = false;
-  std::vector<Process> processes;
-  std::vector<std::string> stages;
-  std::vector<Site> sites;
-  std::deque<FieldInfo> fields;
-  std::vector<MetaItem> meta;
-  std::vector<Work> work = {Work{}};
-  std::vector<Call> calls;        // By rank, then in order of entry.
-  std::vector<Capture> captures;  // By rank, then in order of capture.
   std::vector<StreamName> streams;
   std::vector<DeviceTime> device_times;  // By call.
   std::vector<Remark> remarks;
   std::shared_ptr<const ArrayStore> store;
 
-  // Of a mapped reference: whether a stage of the run, or a field of it, is to be left out.
-  std::function<bool(const std::string& path, const std::string* field)> ignores;
+  // A path that is there already keeps its number.
+  uint32_t AddStage(const std::string& stage);
+  uint32_t AddField(FieldInfo field);
+  // These two throw Error if what they are given cites something that is not there yet.
+  CallId AddCall(const Call& call, CallDetails details = {});
+  CaptureId AddCapture(Capture capture);
+  // With the details of a call of the trace that this one has its outline from.
+  CallId AddCallLike(const Call& call, const Trace& source, CallId id);
+  void RenameStage(uint32_t stage, const std::string& name);
+  void SetStatus(CallId call, CallStatus status) { calls_[call].status = status; }
+  // What is changed through these must leave every number as it is.
+  FieldInfo& EditField(uint32_t field) { return fields_[field]; }
+  Capture& EditCapture(CaptureId capture) { return captures_[capture]; }
 
-  // Appends a call, and moves its meta values to where it says they are.
-  CallId AddCall(Call call, std::span<MetaItem> its_meta);
-  // What a trace that is derived from this one starts with: no stages, calls or fields.
-  [[nodiscard]] Trace Outline() const;
-  // Builds the indices below. A reader calls it last.
-  void Finish();
+  [[nodiscard]] const std::vector<std::string>& stages() const { return stages_; }
+  [[nodiscard]] const std::deque<FieldInfo>& fields() const { return fields_; }
+  [[nodiscard]] const std::vector<Call>& calls() const { return calls_; }
+  [[nodiscard]] const std::vector<Capture>& captures() const { return captures_; }
 
-  [[nodiscard]] const std::string& PathOf(CallId call) const { return stages[calls[call].stage]; }
-  [[nodiscard]] const Process& ProcessOf(CallId call) const {
-    return processes[calls[call].process];
+  // These five may read an event from disk, and throw Error.
+  [[nodiscard]] uint64_t BeginNs(CallId call) const;
+  [[nodiscard]] uint64_t EndNs(CallId call) const;  // 0 for a call that is open.
+  [[nodiscard]] Work WorkOf(CallId call) const;
+  [[nodiscard]] std::vector<MetaItem> MetaOf(CallId call) const;
+  [[nodiscard]] CaptureDetails DetailsOf(CaptureId capture) const {
+    return store->Describe(captures_[capture]);
   }
-  [[nodiscard]] const Work& WorkOf(CallId call) const { return work[calls[call].work]; }
+  [[nodiscard]] CallDetails CallDetailsOf(CallId call) const {
+    return {BeginNs(call), EndNs(call), WorkOf(call), MetaOf(call)};
+  }
+
+  [[nodiscard]] const std::string& PathOf(CallId call) const { return stages_[calls_[call].stage]; }
+  [[nodiscard]] const Process& ProcessOf(CallId call) const {
+    return processes[calls_[call].process];
+  }
   // Null unless the call was timed on a stream.
   [[nodiscard]] const DeviceTime* DeviceTimeOf(CallId call) const;
   [[nodiscard]] uint32_t RankOf(CallId call) const { return ProcessOf(call).origin.rank; }
-  [[nodiscard]] std::span<const MetaItem> MetaOf(CallId call) const {
-    return std::span(meta).subspan(calls[call].first_meta, calls[call].meta_count);
-  }
-  [[nodiscard]] std::span<const CaptureId> CapturesOf(CallId call) const {
-    return std::span(by_call_).subspan(starts_[call], starts_[call + 1] - starts_[call]);
-  }
+  [[nodiscard]] bool HasCaptures(CallId call) const { return last_captures_[call] != kNone; }
+  [[nodiscard]] std::vector<CaptureId> CapturesOf(CallId call) const;
   [[nodiscard]] const FieldInfo& FieldOf(CaptureId capture) const {
-    return fields[captures[capture].field];
+    return fields_[captures_[capture].field];
   }
+
   [[nodiscard]] bool KeptBy(const Filter& filter, CallId call) const;
   [[nodiscard]] std::vector<std::string> FieldNames() const;
-  [[nodiscard]] bool has_several_ranks() const { return several_ranks_; }
+  [[nodiscard]] bool has_several_ranks() const {
+    return processes.back().origin.rank > 0 || processes.front().origin.rank_count > 1;
+  }
   // "ranks 2, 5 of 8", of those that left no file though no filter drops them; else nothing.
-  [[nodiscard]] std::string MissingRanks() const;
+  [[nodiscard]] std::string MissingRanks(const Filter& wanted = {}) const;
   // No rank is missing, and no process is cut short.
   [[nodiscard]] bool IsWhole() const;
   [[nodiscard]] bool RecordedWith(std::string_view option) const {
@@ -188,7 +236,7 @@ struct Trace {
 
   // Whether the stage ran on several threads or processes of a rank, so that a number does not
   // single out one of its calls from run to run.
-  [[nodiscard]] bool IsConcurrent(uint32_t stage) const { return concurrent_[stage]; }
+  [[nodiscard]] bool IsConcurrent(uint32_t stage) const { return latest_calls_[stage].second; }
   // The call's meta values and those of the calls around it, the innermost of each key.
   [[nodiscard]] std::vector<MetaItem> InheritedMeta(CallId call) const;
   // A name for the call that holds in another run too.
@@ -199,10 +247,37 @@ struct Trace {
   [[nodiscard]] CaptureId SelectField(CallId call, const std::string& name, bool input_only) const;
 
  private:
-  std::vector<CaptureId> by_call_;
-  std::vector<uint32_t> starts_;
-  std::vector<bool> concurrent_;
-  bool several_ranks_ = false;
+  friend class CallTable;  // It has events in any order, and sorts them.
+
+  // The times of a call; or, with kOnDisk, the positions of its Begin and End events.
+  struct Ends {
+    uint64_t begin = 0;
+    uint64_t end = 0;
+  };
+  static constexpr uint64_t kOnDisk = uint64_t{1} << 63U;
+  struct Held {
+    uint32_t first_meta = 0;
+    uint32_t meta_count = 0;
+    uint32_t work = 0;
+  };
+
+  CallId Append(const Call& call, Ends ends);
+  void HoldEnd(CallId call, uint64_t end_ns, const Work& work);
+  // Each list has the old numbers in their new order.
+  void Rearrange(const std::vector<CallId>& calls, const std::vector<CaptureId>& captures);
+
+  std::vector<std::string> stages_;
+  std::unordered_map<std::string, uint32_t> stage_numbers_;
+  std::vector<std::pair<CallId, bool>> latest_calls_;  // By stage, with whether it is concurrent.
+  std::deque<FieldInfo> fields_;
+  std::vector<Call> calls_;
+  std::vector<Ends> ends_;
+  std::vector<CaptureId> last_captures_;
+  std::vector<Capture> captures_;
+  // The details that are not on disk. `held_` is by call, and ends at the last that needs it.
+  std::vector<Held> held_;
+  std::vector<MetaItem> meta_;
+  std::vector<Work> work_ = {Work{}};
 };
 
 }  // namespace stagescope

@@ -125,15 +125,15 @@ void ArrayView::Stream(Order order,
 
 ArrayView ArrayView::Of(const Trace& trace, CaptureId capture) {
   const FieldInfo& field = trace.FieldOf(capture);
-  if (!trace.captures[capture].has_values) {
+  if (!trace.captures()[capture].has_values) {
     throw Error(Quoted(trace.path) + " keeps only a summary of " + Quoted(field.name) +
                 ". Record with --level full to keep its values");
   }
-  return trace.store->View(trace, trace.captures[capture]);
+  return trace.store->View(trace, trace.captures()[capture]);
 }
 
 ArrayView ArrayStore::View(const Trace& trace, const Capture& capture) const {
-  const FieldInfo& field = trace.fields[capture.field];
+  const FieldInfo& field = trace.fields()[capture.field];
   return {Open(trace, capture), field.type, field.shape, DenseStrides(field.shape, field.order), 0};
 }
 
@@ -178,7 +178,7 @@ void ArrayView::CopyTo(std::byte* out, const Shape& out_strides) const {
   SplitForReading({*this, out}, out_strides, pieces);
   ParallelFor(pieces.size(), [&](size_t i) {
     // Taken for the time of the read, since a reader may itself copy from other views.
-    thread_local Buffer spare;
+    auto& spare = OfThisThread<Buffer>([] {});
     Buffer scratch = std::exchange(spare, {});
     const ArrayView& view = pieces[i].view;
     const auto [lowest, highest] = OffsetsTouched(view.shape, view.strides);
@@ -233,7 +233,7 @@ void TileScan::Run(const Visitor& visit, const Wanted& wanted) const {
           ? cells_
           : std::max<uint64_t>(window_bytes / window_bytes_per_part, 1) * part_cells_;
   // Fresh pages cost as much as the rearranging itself, so a thread keeps its windows.
-  thread_local std::vector<Buffer> spare_windows;
+  auto& spare_windows = OfThisThread<std::vector<Buffer>>([] {});
   std::vector<Buffer> windows = std::exchange(spare_windows, {});
   windows.resize(std::max(windows.size(), views_.size()));
   std::vector<std::byte*> window_data(views_.size());
@@ -245,7 +245,7 @@ void TileScan::Run(const Visitor& visit, const Wanted& wanted) const {
       views_[i].CopyRange(order_, start, end, window_data[i]);
     }
     ParallelFor((end - start + part_cells_ - 1) / part_cells_, [&](size_t part) {
-      thread_local std::vector<Buffer> scratch;
+      auto& scratch = OfThisThread<std::vector<Buffer>>([] {});
       if (scratch.size() < views_.size()) scratch.resize(views_.size());
       std::vector<const std::byte*> data(views_.size());
       const uint64_t part_start = start + (part * part_cells_);
@@ -270,9 +270,12 @@ void TileScan::Run(const Visitor& visit, const Wanted& wanted) const {
 }
 
 Summary SummaryOf(const Trace& trace, CaptureId capture) {
-  if (trace.captures[capture].has_summary) return trace.captures[capture].summary;
-  const FieldInfo& field = trace.FieldOf(capture);
-  const ArrayView view = ArrayView::Of(trace, capture);
+  if (trace.captures()[capture].has_summary) return trace.DetailsOf(capture).summary;
+  return SummaryOf(ArrayView::Of(trace, capture), trace.FieldOf(capture));
+}
+
+Summary SummaryOf(const ArrayView& view, FieldInfo field) {
+  field.shape = view.shape;
   SummaryBuilder builder(field);
   view.Stream(field.order, [&](std::span<const std::byte> bytes) {
     for (size_t at = 0; at < bytes.size(); at += kChunkBytes) {

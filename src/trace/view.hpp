@@ -80,6 +80,8 @@ class TileScan {
   size_t part_cells_;
 };
 
+// Of the cells of a view, with the fill value and the order of `field`.
+Summary SummaryOf(const ArrayView& view, FieldInfo field);
 // The capture's summary, computed from its values if the format keeps none.
 Summary SummaryOf(const Trace& trace, CaptureId capture);
 

@@ -3,16 +3,18 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include "base/enum_words.hpp"
 
 namespace stagescope {
 
 // The numbers are those of the C ABI and of the trace format.
 enum class StageKind : uint8_t { kNone, kCompute, kUpload, kDownload, kExchange, kWait, kIo };
 
-inline constexpr std::array kStageKindNames = {"",         "compute", "upload", "download",
-                                               "exchange", "wait",    "io"};
+inline constexpr size_t kStageKinds = EnumeratorNames<StageKind>().size();
 
-inline const char* KindName(StageKind kind) { return kStageKindNames[static_cast<size_t>(kind)]; }
+inline const char* KindName(StageKind kind) {
+  return kind == StageKind::kNone ? "" : WordOf(kind).c_str();
+}
 
 // What a call has to do with a device. The numbers are those of the trace format.
 enum class DeviceUse : uint8_t {

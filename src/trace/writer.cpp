@@ -14,7 +14,7 @@
 namespace stagescope {
 namespace {
 
-constexpr size_t kMostIndexSlots = size_t{1} << 22U;
+constexpr size_t kMostChunks = size_t{1} << 21U;
 constexpr size_t kMostDefinitions = size_t{1} << 18U;
 constexpr uint64_t kCloseEventRoom = 32;
 
@@ -31,7 +31,7 @@ uint64_t Budget(const std::string& directory, const Origin& origin, uint64_t max
   uint64_t budget = max_size / origin.rank_count;
   for (const ProcessName& process : ListTrace(directory).processes) {
     if (process.rank != origin.rank) continue;
-    for (const std::string_view suffix : {kEventsSuffix, kDataSuffix}) {
+    for (const std::string_view suffix : {kEventsSuffix, kDataSuffix, kCommandSuffix}) {
       std::error_code error;
       const uint64_t size =
           std::filesystem::file_size(directory + "/" + process.Stem() + std::string(suffix), error);
@@ -43,36 +43,10 @@ uint64_t Budget(const std::string& directory, const Origin& origin, uint64_t max
 
 }  // namespace
 
-size_t ChunkIndex::SlotOf(const Hash& hash) const {
-  size_t slot = hash.low & (slots_.size() - 1);
-  while (slots_[slot].hash != hash && slots_[slot].hash != Hash{}) {
-    slot = (slot + 1) & (slots_.size() - 1);
-  }
-  return slot;
-}
-
-const ChunkRef* ChunkIndex::Find(const Hash& hash) const {
-  const ChunkRef& slot = slots_[SlotOf(hash)];
-  return slot.hash == Hash{} ? nullptr : &slot;
-}
-
-void ChunkIndex::Insert(const ChunkRef& chunk) {
-  if (2 * used_ >= slots_.size() && slots_.size() == kMostIndexSlots) {
-    std::ranges::fill(slots_, ChunkRef{});
-    used_ = 0;
-  } else if (2 * used_ >= slots_.size()) {
-    const auto old = std::exchange(slots_, std::vector<ChunkRef>(2 * slots_.size()));
-    for (const ChunkRef& kept : old) {
-      if (kept.hash != Hash{}) slots_[SlotOf(kept.hash)] = kept;
-    }
-  }
-  slots_[SlotOf(chunk.hash)] = chunk;
-  ++used_;
-}
-
-TraceWriter::TraceWriter(const std::string& directory, ProcessName name, const Origin& origin,
+TraceWriter::TraceWriter(const std::string& directory, ProcessName name, Origin origin,
                          const RecordSettings& settings)
     : name_(std::move(name)), compress_(settings.compress) {
+  settings.RequireApartFrom(directory);
   PrepareTraceDirectory(directory, name_.run, settings.overwrite);
   if (settings.max_size) budget_ = Budget(directory, origin, *settings.max_size);
   // Writing past this limit would kill the program with SIGXFSZ.
@@ -94,6 +68,13 @@ TraceWriter::TraceWriter(const std::string& directory, ProcessName name, const O
   }
   data_ = File::CreateNew(path(kDataSuffix));
   if (!data_) throw Error(Quoted(path(kDataSuffix)) + " exists already. Choose another trace");
+  std::string command;
+  for (const std::string& word : std::exchange(origin.command, {})) command += word + '\0';
+  if (auto file = command.empty() ? std::nullopt : File::CreateNew(path(kCommandSuffix), 0600)) {
+    uint64_t bytes = 0;
+    Write(file, bytes, command, {});
+    budget_ -= std::min(budget_, bytes);
+  }
   std::string header = Preamble();
   AppendFrame(header, origin);
   Write(events_, events_bytes_, header, {});
@@ -116,13 +97,13 @@ uint32_t TraceWriter::DefineFrame(std::string frame) {
 ChunkRef TraceWriter::Store(const Hash& hash, std::span<const std::byte> bytes) {
   std::unique_lock lock(mutex_);
   std::string packed;
-  if (compress_ && chunks_.Find(hash) == nullptr) {
+  if (compress_ && chunks_.count({hash}) == 0) {
     lock.unlock();
     packed = Compressed(bytes);
     lock.lock();
   }
   if (!events_) return {};
-  if (const ChunkRef* stored = chunks_.Find(hash)) return *stored;
+  if (const auto stored = chunks_.find({hash}); stored != chunks_.end()) return *stored;
 
   ChunkRef chunk{.hash = hash, .offset = data_bytes_};
   std::string_view stored(reinterpret_cast<const char*>(bytes.data()), bytes.size());
@@ -135,7 +116,9 @@ ChunkRef TraceWriter::Store(const Hash& hash, std::span<const std::byte> bytes) 
   const std::string_view padding(kZeros.data(), (0 - stored.size()) % kChunkAlignment);
   RequireRoom(stored.size() + padding.size());
   Write(data_, data_bytes_, stored, padding);
-  chunks_.Insert(chunk);
+  // That bounds the memory, and costs only a second copy of some chunks.
+  if (chunks_.size() == kMostChunks) chunks_.clear();
+  chunks_.insert(chunk);
   return chunk;
 }
 
@@ -153,9 +136,7 @@ void TraceWriter::Close(Ending ending, uint64_t time_ns) {
 }
 
 void TraceWriter::CloseLocked(Ending ending, uint64_t time_ns) {
-  std::string frame;
-  AppendFrame(frame, CloseEvent{ending, data_bytes_, time_ns});
-  Write(events_, events_bytes_, frame, {});
+  Write(events_, events_bytes_, Framed(CloseEvent{ending, data_bytes_, time_ns}), {});
   if (ending != Ending::kIdle) Release();
 }
 
@@ -163,7 +144,7 @@ void TraceWriter::Release() {
   events_.reset();
   data_.reset();
   definitions_ = {};
-  chunks_ = {};
+  chunks_ = decltype(chunks_)();
 }
 
 void TraceWriter::RequireRoom(uint64_t bytes) {

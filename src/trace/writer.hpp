@@ -9,6 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include <tsl/robin_set.h>
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "trace/directory.hpp"
@@ -22,35 +23,19 @@ class SizeCapReached : public Error {
   using Error::Error;
 };
 
-// Remembers where chunks are stored. Past a few million it starts afresh, which bounds its memory
-// and costs only a second copy of some chunks.
-class ChunkIndex {
- public:
-  [[nodiscard]] const ChunkRef* Find(const Hash& hash) const;
-  void Insert(const ChunkRef& chunk);
-
- private:
-  [[nodiscard]] size_t SlotOf(const Hash& hash) const;
-
-  std::vector<ChunkRef> slots_ = std::vector<ChunkRef>(256);
-  size_t used_ = 0;
-};
-
-// Writes the two files of one process. Thread-safe. What it has been given survives a crash of the
+// Writes the files of one process. Thread-safe. What it has been given survives a crash of the
 // process, though not of the machine. Once a call has thrown, or after Close, calls do nothing.
 class TraceWriter {
  public:
   // Claims the first free ordinal at or after that of `name`. Throws Error.
-  TraceWriter(const std::string& directory, ProcessName name, const Origin& origin,
+  TraceWriter(const std::string& directory, ProcessName name, Origin origin,
               const RecordSettings& settings);
 
   // The number of a StageName, Site, EntryPoint, StreamName or FieldInfo. A new one is written with
   // the next Append.
   template <class Definition>
   uint32_t Define(const Definition& definition) {
-    std::string frame;
-    AppendFrame(frame, definition);
-    return DefineFrame(std::move(frame));
+    return DefineFrame(Framed(definition));
   }
   // Stores a chunk unless it is stored already.
   ChunkRef Store(const Hash& hash, std::span<const std::byte> bytes);
@@ -61,6 +46,13 @@ class TraceWriter {
   [[nodiscard]] const ProcessName& name() const { return name_; }
 
  private:
+  struct ByHash {
+    size_t operator()(const ChunkRef& chunk) const { return chunk.hash.low; }
+  };
+  struct SameHash {
+    bool operator()(const ChunkRef& a, const ChunkRef& b) const { return a.hash == b.hash; }
+  };
+
   uint32_t DefineFrame(std::string frame);
   void CloseLocked(Ending ending, uint64_t time_ns);
   void Release();
@@ -81,7 +73,7 @@ class TraceWriter {
   std::string unwritten_definitions_;
   std::unordered_map<std::string, uint32_t> definitions_;
   std::array<uint32_t, static_cast<size_t>(EventType::kStream) + 1> defined_{};
-  ChunkIndex chunks_;
+  tsl::robin_set<ChunkRef, ByHash, SameHash> chunks_;
 };
 
 }  // namespace stagescope

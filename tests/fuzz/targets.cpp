@@ -5,9 +5,9 @@
 #include <fstream>
 #include <map>
 
-#include "analysis/diff.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "diff/diff.hpp"
 #include "formats/array_files.hpp"
 #include "formats/netcdf_classic.hpp"
 #include "formats/open.hpp"
@@ -39,10 +39,10 @@ std::string_view TakeFile(std::string_view& bytes) {
 
 void Use(const Trace& trace) {
   (void)OverviewText(trace, Style());
-  for (const FieldInfo& field : trace.fields) {
+  for (const FieldInfo& field : trace.fields()) {
     if (field.bytes() > kMostBytes) return;
   }
-  for (CallId call = 0; call < trace.calls.size(); ++call)
+  for (CallId call = 0; call < trace.calls().size(); ++call)
     (void)CallDetailText(trace, call, Style());
   Progress progress;
   (void)DiffText(Diff(trace, trace, {}, progress), Detail::kAll, Style());
@@ -113,13 +113,11 @@ struct TwoRuns {
       cells[side].fill(1);
       cells[side][7] = side == 0 ? 2 : NAN;
       for (uint64_t number = 0; number < 3; ++number) {
-        const CallId call = sides[side].AddCall(
-            "s", {.number = number, .begin_ns = number, .end_ns = number + 1}, {});
+        const CallId call = sides[side].AddCall("s", {.number = number}, {});
         sides[side].AddCapture({.call = call},
                                {.name = "u", .shape = {2, 3, 4}, .strides = {96, 32, 8}},
                                reinterpret_cast<const std::byte*>(cells[side].data()));
       }
-      sides[side].trace().Finish();
     }
     Progress progress;
     scene.emplace(&sides[0].trace(), sides[1].trace(),

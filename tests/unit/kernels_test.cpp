@@ -7,6 +7,7 @@
 #include <limits>
 #include <random>
 
+#include "base/enum_words.hpp"
 #include "kernels/measure.hpp"
 #include "kernels/summarize.hpp"
 
@@ -234,7 +235,7 @@ TEST_P(Kernels, CountUlpsInTheCoarserType) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Targets, Kernels, testing::ValuesIn(SupportedTargets()),
-                         [](const auto& target) { return std::string(TargetName(target.param)); });
+                         [](const auto& target) { return std::string(WordOf(target.param)); });
 
 }  // namespace
 }  // namespace stagescope

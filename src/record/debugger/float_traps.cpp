@@ -12,7 +12,7 @@
 #include <thread>
 
 #include "base/text.hpp"
-#include "record/notices.hpp"
+#include "record/say.hpp"
 
 namespace stagescope::float_traps {
 namespace {

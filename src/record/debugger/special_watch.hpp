@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "base/mutex.hpp"
-#include "record/notices.hpp"
 #include "record/open_call.hpp"
+#include "record/say.hpp"
 #include "trace/specials.hpp"
 
 namespace stagescope {

@@ -37,7 +37,7 @@ bool DeviceReader::Await(const OpenCall& call, const FieldMark& field, ThreadSta
                         " were not recorded: a graph was being captured, so its "
                         "work had not run. Mark the stage that launches the graph, and leave this "
                         "one out with --stage"};
-    if (unseen_.SayOnce(note.subject, note.message)) writer_.Append(Framed(note));
+    if (unseen_.Say(note.subject, note.message)) writer_.Append(Framed(note));
     return false;
   }
   const WaitingTime waiting(thread);

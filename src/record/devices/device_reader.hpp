@@ -3,7 +3,7 @@
 #include <functional>
 #include <optional>
 
-#include "record/notices.hpp"
+#include "record/say.hpp"
 #include "record/thread_state.hpp"
 
 namespace stagescope {
@@ -26,7 +26,7 @@ class DeviceReader {
   bool Await(const OpenCall& call, const FieldMark& field, ThreadState& thread);
 
   TraceWriter& writer_;
-  Notices unseen_;
+  SaidOnce unseen_;
 };
 
 }  // namespace stagescope

@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "record/clock.hpp"
-#include "record/notices.hpp"
+#include "record/say.hpp"
 
 namespace stagescope {
 

@@ -45,8 +45,8 @@ void StreamCalls::Enter(OpenCall& call, Stream stream, bool is_recorded, ThreadS
   try {
     const Track track = backend->TrackOf(stream);
     if (!track.why_untimed.empty()) {
-      untimed_.SayOnce(track.why_untimed,
-                       call.Name() + " is not timed on the device: " + track.why_untimed);
+      untimed_.Say(track.why_untimed,
+                   call.Name() + " is not timed on the device: " + track.why_untimed);
     }
     if (track.clock == nullptr) return;
     Lane& lane = timer_.LaneOf(stream, track);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "record/devices/device_timer.hpp"
-#include "record/notices.hpp"
+#include "record/say.hpp"
 
 namespace stagescope {
 
@@ -21,7 +21,7 @@ class StreamCalls {
  private:
   const bool checks_;
   DeviceTimer timer_;
-  Notices untimed_;
+  SaidOnce untimed_;
 };
 
 }  // namespace stagescope

@@ -17,11 +17,13 @@ struct LiveBytes {
 
 // Valid until this thread's next call of the hook.
 struct LiveReply {
-  LiveBytes failure;  // Why the comparison cannot go on; empty if it can.
-  LiveBytes notes;    // Framed events for the trace.
-  LiveBytes report;   // For standard error.
+  LiveBytes failure;        // Why the comparison cannot go on; empty if it can.
+  LiveBytes events;         // Framed, for the trace.
+  LiveBytes report;         // For standard error.
+  const LiveBytes* arrays;  // For the trace, though its level keeps none.
+  size_t array_count;
   bool replaced;
-  bool stop;
+  int status;  // With which the program should end, or 0.
 };
 
 // Thread-safe, and nothing throws.
@@ -29,12 +31,12 @@ struct LiveHook {
   const char* version;
   // Without `judges` it only isolates.
   LiveReply (*open)(void** live, LiveBytes origin, const char* trace, bool judges);
-  LiveReply (*begin)(void* live, LiveBytes begin, const char* path, LiveBytes site);
+  LiveReply (*begin)(void* live, LiveBytes begin, const char* path);
   LiveReply (*capture)(void* live, LiveBytes capture, LiveBytes field, const void* data,
                        bool writable);
   LiveReply (*end)(void* live, uint64_t call);
-  // `whole` says that the run had every chance to make the calls that the reference has.
-  LiveReply (*close)(void* live, bool whole);
+  // With `concludes` it gives the verdict on the trace, which must be closed.
+  LiveReply (*close)(void* live, bool concludes);
 };
 
 }  // namespace stagescope

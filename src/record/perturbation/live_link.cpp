@@ -4,7 +4,7 @@
 
 #include "base/text.hpp"
 #include "device/shared_library.hpp"
-#include "record/notices.hpp"
+#include "record/say.hpp"
 
 namespace stagescope {
 namespace {
@@ -32,8 +32,8 @@ LiveLink::LiveLink(const Origin& origin, const std::string& trace, bool judges, 
   Obey(hook_->open(&live_, Payload(Framed(origin)), trace.c_str(), judges));
 }
 
-void LiveLink::Begin(const BeginEvent& event, const std::string& path, const Site& site) {
-  Obey(hook_->begin(live_, Payload(Framed(event)), path.c_str(), Payload(Framed(site))));
+void LiveLink::Begin(const BeginEvent& event, const std::string& path) {
+  Obey(hook_->begin(live_, Payload(Framed(event)), path.c_str()));
 }
 
 bool LiveLink::Capture(const CaptureEvent& event, const FieldMark& field) {
@@ -43,17 +43,25 @@ bool LiveLink::Capture(const CaptureEvent& event, const FieldMark& field) {
 
 void LiveLink::End(uint64_t call) { Obey(hook_->end(live_, call)); }
 
-void LiveLink::Close(bool whole) {
-  const LiveReply reply = hook_->close(live_, whole);
-  has_findings_ = reply.stop;
+int LiveLink::Close(bool concludes) {
+  const LiveReply reply = hook_->close(live_, concludes);
   Obey(reply);
+  return reply.status;
 }
 
 bool LiveLink::Obey(const LiveReply& reply) {
   if (reply.report.size > 0) Say({reply.report.data, reply.report.size});
-  if (reply.notes.size > 0) writer_.Append({reply.notes.data, reply.notes.size});
+  for (const auto& [data, size] : std::span(reply.arrays, reply.array_count)) {
+    ValuesEvent values;
+    for (size_t at = 0; at < size; at += kChunkBytes) {
+      const auto chunk = std::as_bytes(std::span(data + at, std::min(kChunkBytes, size - at)));
+      values.chunks.push_back(writer_.Store(HashBytes(chunk.data(), chunk.size()), chunk));
+    }
+    writer_.Append(Framed(values));
+  }
+  writer_.Append({reply.events.data, reply.events.size});
   if (reply.failure.size > 0) throw Error(std::string(reply.failure.data, reply.failure.size));
-  if (reply.stop) wants_stop_ = true;
+  if (reply.status != 0) wants_stop_ = true;
   return reply.replaced;
 }
 

@@ -15,14 +15,14 @@ class LiveLink {
  public:
   LiveLink(const Origin& origin, const std::string& trace, bool judges, TraceWriter& writer);
 
-  void Begin(const BeginEvent& event, const std::string& path, const Site& site);
+  void Begin(const BeginEvent& event, const std::string& path);
   // Whether the program's array now holds the reference's values.
   bool Capture(const CaptureEvent& event, const FieldMark& field);
   void End(uint64_t call);
-  void Close(bool whole);
+  // Once the trace is closed. With `concludes` it says the verdict, and returns its exit status.
+  int Close(bool concludes);
 
   [[nodiscard]] bool wants_stop() const { return wants_stop_; }
-  [[nodiscard]] bool has_findings() const { return has_findings_; }
 
  private:
   bool Obey(const LiveReply& reply);
@@ -31,7 +31,6 @@ class LiveLink {
   const LiveHook* hook_;
   void* live_ = nullptr;
   std::atomic<bool> wants_stop_ = false;
-  std::atomic<bool> has_findings_ = false;
 };
 
 }  // namespace stagescope

@@ -29,7 +29,7 @@ void Perturber::ReportUnwritable(const OpenCall& call, const FieldMark& field) {
       Note::Kind::kUnwritable, subject,
       subject + " cannot be written, so it was not " + (isolates_ ? "isolated" : "nudged") +
           ": it is constant, broadcast or a copy. Mark the buffer that the program goes on with"};
-  if (unwritable_.SayOnce(subject, note.message)) writer_.Append(Framed(note));
+  if (unwritable_.Say(subject, note.message)) writer_.Append(Framed(note));
 }
 
 }  // namespace stagescope

@@ -3,9 +3,9 @@
 #include <optional>
 
 #include "base/buffer.hpp"
-#include "record/notices.hpp"
 #include "record/open_call.hpp"
 #include "record/perturbation/jitter.hpp"
+#include "record/say.hpp"
 
 namespace stagescope {
 
@@ -25,7 +25,7 @@ class Perturber {
   const bool isolates_;
   TraceWriter& writer_;
   std::optional<Jitter> jitter_;
-  Notices unwritable_;
+  SaidOnce unwritable_;
 };
 
 }  // namespace stagescope

@@ -1,0 +1,90 @@
+#include "cli/file_guard.hpp"
+
+#include <cstdlib>
+#include <map>
+#include <ranges>
+
+#include "base/file.hpp"
+#include "base/text.hpp"
+#include "cli/installation.hpp"
+#include "guard/journal.hpp"
+#include "trace/directory.hpp"
+
+namespace stagescope {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string Extended(const char* variable, const std::string& more) {
+  const char* value = std::getenv(variable);
+  return value == nullptr || *value == '\0' ? more : value + (":" + more);
+}
+
+// In place, for the sake of hard links and of the file's owner.
+void Restore(const fs::path& copy, const fs::path& path) {
+  if (fs::is_directory(fs::symlink_status(copy))) {
+    fs::create_directory(path, copy);
+  } else if (fs::is_symlink(copy)) {
+    fs::copy_symlink(copy, path);
+  } else if (!fs::exists(path) || fs::last_write_time(path) != fs::last_write_time(copy) ||
+             !HaveSameBytes(copy, path)) {
+    std::error_code failure;
+    fs::copy_file(copy, path, fs::copy_options::overwrite_existing, failure);
+    if (failure) return fs::rename(copy, path);  // That needs no room.
+    fs::last_write_time(path, fs::last_write_time(copy), failure);
+  }
+}
+
+}  // namespace
+
+FileGuard::FileGuard(const std::string& journal, Launch& launch)
+    : journal_(fs::absolute(journal)), launch_(launch) {
+  if (!fs::create_directories(journal_) && !fs::is_empty(journal_)) {
+    throw Error(Quoted(journal) +
+                " holds files that a check which was killed had saved. Put them back or remove it");
+  }
+  fs::permissions(journal_, fs::perms::owner_all);
+  fs::path library = RequireInstalled(Beside(STAGESCOPE_LIBRARY_DIR) + "/libstagescope_guard.so");
+  // The loader splits LD_PRELOAD at spaces too.
+  if (library.native().find(' ') != std::string::npos) {
+    launch.variables["LD_LIBRARY_PATH"] = Extended("LD_LIBRARY_PATH", library.parent_path());
+    library = library.filename();
+  }
+  launch.variables["LD_PRELOAD"] = Extended("LD_PRELOAD", library);
+  launch.variables["ASAN_OPTIONS"] = Extended("ASAN_OPTIONS", "verify_asan_link_order=0");
+  launch.variables[kJournalVariable] = journal_;
+}
+
+bool FileGuard::PutBack() try {
+  std::map<fs::path, fs::path> copies;  // By path, so a directory comes before what it holds.
+  for (const fs::path& entry : fs::directory_iterator(journal_)) {
+    if (!entry.filename().native().starts_with('.'))
+      copies[fs::read_symlink(entry / kJournalPath)] = entry / kJournalCopy;
+  }
+  const fs::path trace = fs::weakly_canonical(fs::absolute(launch_.trace));
+  bool is_whole = true;
+  for (const ProcessName& process :
+       fs::exists(trace) ? ListTrace(trace).processes : std::vector<ProcessName>())
+    is_whole = is_whole && copies.contains(trace / (process.Stem() + std::string(kEventsSuffix)));
+  copies.erase(fs::weakly_canonical(fs::absolute(launch_.log)));
+  std::erase_if(copies, [&](const auto& entry) { return entry.first.parent_path() == trace; });
+  for (const auto& [path, copy] : copies | std::views::reverse) {
+    const fs::file_status now = fs::symlink_status(path);
+    const bool is_other = now.type() != fs::symlink_status(copy).type() || fs::is_symlink(now);
+    // A directory that somebody else has put files in stays.
+    if (fs::exists(now) && is_other && (!fs::is_directory(now) || fs::is_empty(path)))
+      fs::remove(path);
+  }
+  for (const auto& [path, copy] : copies) {
+    if (fs::exists(fs::symlink_status(copy))) Restore(copy, path);
+  }
+  fs::remove_all(journal_);
+  return is_whole;
+} catch (const fs::filesystem_error& error) {
+  throw Error("cannot put back " +
+              Quoted(error.path2().empty() ? error.path1().native() : error.path2().native()) +
+              ": " + error.code().message() +
+              ". The files that the altered run changed are saved in " + Quoted(journal_.native()));
+}
+
+}  // namespace stagescope

@@ -1,0 +1,214 @@
+#include "compare/cell_views.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <mutex>
+
+namespace stagescope {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+double Shown(const Value& value) {
+  return IsComplex(value.type) && !std::isnan(value.Real() + value.Imaginary())
+             ? std::hypot(value.Real(), value.Imaginary())
+             : value.Real() + (0 * value.Imaginary());
+}
+
+bool IsFill(const Value& value, const std::optional<Value>& fill) {
+  return fill && value.Real() == fill->Real() && value.Imaginary() == fill->Imaginary();
+}
+
+bool IsHaloCell(const ArrayPair& arrays, const Index& index) {
+  for (size_t axis = 0; axis < arrays.halo.size(); ++axis) {
+    const HaloWidth& halo = arrays.halo[axis];
+    if (index[axis] < halo.lower || index[axis] >= arrays.shape()[axis] - halo.upper) return true;
+  }
+  return false;
+}
+
+// Without `is_halo`, which needs the index.
+ViewedCell View(const ViewedField& field, const CellPair& pair, const std::byte* reference,
+                const std::byte* run) {
+  const CellFormat& format = field.arrays.format;
+  if (pair.kind == CellKind::kCompared) {
+    return {.reference = IsComplex(format.reference_type) ? pair.magnitude : pair.reference,
+            .run = IsComplex(format.run_type) ? pair.RunMagnitude() : pair.run,
+            .error = pair.error,
+            .is_bad = field.criterion && pair.error > 0 &&
+                      field.criterion->Fails(pair, format.precision())};
+  }
+  const Value first = Value::Load(format.reference_type, reference);
+  const Value second = Value::Load(format.run_type, run);
+  const bool differs = pair.kind != CellKind::kSameSpecial;
+  return {.reference = Shown(first),
+          .run = Shown(second),
+          .error = differs ? kInfinity : 0,
+          .reference_is_fill = IsFill(first, format.reference_fill),
+          .run_is_fill = IsFill(second, format.run_fill),
+          .is_bad = differs && field.criterion};
+}
+
+// `visit` gets each cell with its position in the tile.
+template <class Visit>
+void ForEachCell(const ViewedField& field, const Tile& tile, bool only_unequal, Visit visit) {
+  const CellFormat& format = field.arrays.format;
+  const size_t reference_size = SizeOf(format.reference_type);
+  const size_t run_size = SizeOf(format.run_type);
+  const bool bits_tell = only_unequal && format.reference_type == format.run_type &&
+                         format.reference_fill == format.run_fill;
+  std::array<CellPair, kCellBatch> pairs{};
+  for (size_t first = 0; first < tile.cells; first += kCellBatch) {
+    const size_t count = std::min(kCellBatch, tile.cells - first);
+    const std::byte* reference = tile.data[0] + (first * reference_size);
+    const std::byte* run = tile.data[1] + (first * run_size);
+    if (bits_tell && std::memcmp(reference, run, count * run_size) == 0) continue;
+    DecodeCells(format, reference, run, std::span(pairs).first(count));
+    for (size_t i = 0; i < count; ++i) {
+      ViewedCell cell =
+          View(field, pairs[i], reference + (i * reference_size), run + (i * run_size));
+      if (!only_unequal || cell.error > 0) visit(first + i, cell);
+    }
+  }
+}
+
+auto Urgency(const ViewedCell& cell) {
+  const bool is_special = !std::isfinite(cell.run) || !std::isfinite(cell.reference);
+  return std::tuple(cell.is_bad, is_special, cell.error,
+                    is_special || cell.run_is_fill ? 0 : std::abs(cell.run));
+}
+
+// Keeps the first cells in the query's order.
+class Shortlist {
+ public:
+  explicit Shortlist(const CellQuery& query) : query_(query) {}
+
+  void Add(const ViewedCell& cell, const Index& index, const Shape& row_major_steps) {
+    const int64_t position = Offset(index, row_major_steps);
+    const std::array keys = {cell.error, static_cast<double>(position), cell.reference, cell.run};
+    double key = keys[static_cast<size_t>(query_.key)];
+    if (std::isnan(key)) key = kInfinity;
+    Add({query_.descending ? -key : key, position});
+  }
+  void Add(std::pair<double, int64_t> entry) {
+    if (heap_.size() == query_.most && (heap_.empty() || !(entry < heap_.front()))) return;
+    heap_.push_back(entry);
+    std::ranges::push_heap(heap_);
+    if (heap_.size() <= query_.most) return;
+    std::ranges::pop_heap(heap_);
+    heap_.pop_back();
+  }
+  std::vector<std::pair<double, int64_t>> Take() {
+    std::ranges::sort_heap(heap_);
+    return std::move(heap_);
+  }
+
+ private:
+  const CellQuery& query_;
+  std::vector<std::pair<double, int64_t>> heap_;
+};
+
+bool Matches(const CellQuery& query, const Index& index) {
+  for (size_t axis = 0; axis < query.pattern.size(); ++axis) {
+    if (axis >= index.size() || query.pattern[axis].value_or(index[axis]) != index[axis])
+      return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+std::vector<ViewedCell> Downsample(const ViewedField& field, const std::vector<Span>& spans) {
+  std::vector<ArrayView> views = {field.arrays.reference, field.arrays.run};
+  int64_t pixels = 1;
+  for (size_t axis = 0; axis < spans.size(); ++axis) {
+    for (ArrayView& view : views) view = view.Sliced(axis, spans[axis].first, spans[axis].count);
+    pixels *= spans[axis].pixels;
+  }
+  std::vector<ViewedCell> image(static_cast<size_t>(pixels));
+  const Shape shape = views[0].shape;
+  const TileScan scan(std::move(views));
+  std::mutex mutex;
+  scan.Run([&](size_t /*part*/, const Tile& tile) {
+    const std::scoped_lock lock(mutex);
+    Index within = Unravel(tile.first, shape, scan.order());
+    Index index = within;
+    ForEachCell(field, tile, false, [&](size_t /*position*/, ViewedCell& cell) {
+      int64_t pixel = 0;
+      for (size_t axis = 0; axis < spans.size(); ++axis) {
+        const Span& span = spans[axis];
+        index[axis] = span.first + within[axis];
+        pixel =
+            (pixel * span.pixels) +
+            (span.pixels == span.count ? within[axis] : within[axis] * span.pixels / span.count);
+      }
+      cell.is_halo = IsHaloCell(field.arrays, index);
+      cell.is_bad = cell.is_bad && !cell.is_halo;
+      ViewedCell& kept = image[static_cast<size_t>(pixel)];
+      if (Urgency(cell) > Urgency(kept)) kept = cell;
+      Advance(within, shape, scan.order());
+    });
+  });
+  return image;
+}
+
+CellSurvey SurveyCells(const ViewedField& field, const CellQuery& query) {
+  const Shape& shape = field.arrays.shape();
+  const Shape steps = DenseStrides(shape, Order::kRowMajor);
+  CellSurvey survey;
+  for (const int64_t extent : shape)
+    survey.layers.emplace_back(std::min(extent, CellSurvey::kMostLayers));
+  Shortlist shortlist(query);
+  std::mutex mutex;
+  const TileScan scan({field.arrays.reference, field.arrays.run});
+  const auto visit = [&](size_t /*part*/, const Tile& tile) {
+    constexpr int kLowestDecade = -324;
+    std::array<std::array<uint64_t, 2>, 640> decades{};
+    std::vector<std::pair<size_t, ViewedCell>> bad;
+    const auto count = [&](const ViewedCell& cell) {
+      if (std::isinf(cell.error)) return;
+      ++decades[static_cast<size_t>(std::floor(std::log10(cell.error)) - kLowestDecade)]
+               [cell.is_bad];
+    };
+    Index index = Unravel(tile.first, shape, scan.order());
+    size_t reached = 0;
+    const auto move_to = [&](size_t position) {
+      for (; reached < position; ++reached) Advance(index, shape, scan.order());
+    };
+    ForEachCell(field, tile, true, [&](size_t position, const ViewedCell& cell) {
+      if (!field.arrays.halo.empty()) move_to(position);
+      if (IsHaloCell(field.arrays, index)) return;
+      count(cell);
+      if (cell.is_bad) bad.emplace_back(position, cell);
+    });
+    index = Unravel(tile.first, shape, scan.order());
+    reached = 0;
+    const std::scoped_lock lock(mutex);
+    for (size_t i = 0; i < decades.size(); ++i) {
+      for (size_t kind = 0; kind < 2; ++kind) {
+        if (decades[i][kind] > 0)
+          survey.decades[static_cast<int>(i) + kLowestDecade][kind] += decades[i][kind];
+      }
+    }
+    survey.bad += bad.size();
+    for (const auto& [position, cell] : bad) {
+      move_to(position);
+      for (size_t axis = 0; axis < shape.size(); ++axis) {
+        std::vector<bool>& layers = survey.layers[axis];
+        layers[static_cast<size_t>(index[axis] * std::ssize(layers) / shape[axis])] = true;
+      }
+      if (!Matches(query, index)) continue;
+      ++survey.matching;
+      shortlist.Add(cell, index, steps);
+    }
+  };
+  scan.Run(visit, field.arrays.UnequalTiles());
+  for (const auto& [key, position] : shortlist.Take()) {
+    survey.listed.push_back(Unravel(static_cast<uint64_t>(position), shape, Order::kRowMajor));
+  }
+  return survey;
+}
+
+}  // namespace stagescope

@@ -1,0 +1,463 @@
+#include "diff/judge.hpp"
+
+#include <algorithm>
+
+#include "base/enum_words.hpp"
+#include "base/reserve.hpp"
+#include "verdict/evidence.hpp"
+#include "verdict/noise_limits.hpp"
+
+namespace stagescope {
+namespace {
+
+// Whether the bad cells of a stencil's output lie against the part of an input's halo that
+// differed.
+bool Touches(const BadCells& cells, const FieldInfo& output, const BadCells& halo_cells,
+             const FieldInfo& input, const Halo& halo) {
+  if (cells.count == 0 || output.shape.size() != input.shape.size()) return false;
+  int64_t reach = 0;
+  for (const HaloWidth& width : halo) reach = std::max({reach, 2 * width.lower, 2 * width.upper});
+  if (cells.depth >= reach) return false;
+  for (size_t axis = 0; axis < halo.size(); ++axis) {
+    const int64_t slack = reach + std::abs(input.shape[axis] - output.shape[axis]);
+    if (cells.lowest[axis] < halo_cells.lowest[axis] - slack ||
+        cells.highest[axis] > halo_cells.highest[axis] + slack) {
+      return false;
+    }
+  }
+  return true;
+}
+
+Hash ContentsOf(const FieldPair& pair) {
+  const std::array hashes = {pair.reference_summary().hash, pair.run_summary().hash};
+  return HashBytes(hashes.data(), sizeof hashes);
+}
+
+}  // namespace
+
+Judge::Judge(DiffResult& result)
+    : diff_(result),
+      results_(result.results),
+      reference_(*result.reference),
+      run_(*result.run),
+      options_(result.options),
+      history_hidden_(Filter(options_.filter).DropsAny() ||
+                      run_.processes.front().filter.DropsAny() ||
+                      reference_.processes.front().filter.DropsAny()),
+      isolated_(run_.RecordedWith("isolate")),
+      unordered_(reference_.structure != Structure::kStages ||
+                 run_.structure != Structure::kStages),
+      noise_(reference_, run_, options_.noise),
+      scales_(reference_),
+      lineage_(run_) {
+  ReserveLarge(result_of_capture_, run_.captures().size());
+}
+
+void Judge::Ancestry::Merge(const Ancestry& other) {
+  sources.Merge(other.sources);
+  bad_origin = std::min(bad_origin, other.bad_origin);
+  unjudged_origin = std::min(unjudged_origin, other.unjudged_origin);
+}
+
+void Judge::EnterCapture(CaptureId run) {
+  result_of_capture_.resize(run + 1, kNone);
+  if (const uint32_t rank = run_.RankOf(run_.captures()[run].call); rank != rank_) {
+    rank_ = rank;
+    calls_.clear();
+    seen_ = {};
+    first_of_rank_ = results_.size();
+    latest_by_name_.clear();
+    latest_outputs_.clear();
+    everything_so_far_ = {};
+    loose_ = {};
+  }
+  if (loose_.mended_by != kNone && loose_.mended_by != run_.captures()[run].call) loose_ = {};
+  // Forget the calls that have ended, now and then.
+  constexpr CaptureId kSweepEvery = 1024;
+  if (run % kSweepEvery != 0) return;
+  const Capture& now = run_.captures()[run];
+  std::erase_if(calls_, [&](const auto& entry) {
+    const Call& call = run_.calls()[entry.first];
+    if (!now.has_summary) return entry.first + kSweepEvery < now.call;
+    return call.status != CallStatus::kOpen &&
+           run_.EndNs(entry.first) < run_.DetailsOf(run).time_ns &&
+           call.process == run_.calls()[now.call].process;
+  });
+}
+
+void Judge::Skip(CaptureId run) {
+  EnterCapture(run);
+  lineage_.Add(run);
+}
+
+uint32_t Judge::ResultOf(CaptureId run) const {
+  return run == kNone ? kNone : result_of_capture_[run];
+}
+
+Judge::Ancestry Judge::AncestryOf(uint32_t result) const {
+  const FieldResult& field = results_[result];
+  const FieldPair pair = PairOf(field);
+  const Ruling& ruling = field.ruling;
+  Ancestry ancestry;
+  Sources& sources = ancestry.sources;
+  sources.any = true;
+  if (isolated_ && pair.run_capture().replaced) {
+    sources.magnitude = pair.precision().epsilon > 0 ? ruling.scale : 0;
+    sources.cells = pair.run_field().cells();
+    if (sources.cells > 1) sources.least_magnitude = sources.magnitude;
+    return ancestry;
+  }
+  sources.bad = IsBad(ruling.standing);
+  sources.unjudged = ruling.standing == Standing::kUnjudged;
+  sources.all_equal = field.error == 0 && !sources.bad && !sources.unjudged;
+  if (sources.bad) ancestry.bad_origin = field.origin;
+  if (sources.unjudged) ancestry.unjudged_origin = field.origin;
+  if (const double epsilon = pair.precision().epsilon; epsilon > 0 && !sources.bad) {
+    sources.magnitude = ruling.scale;
+    sources.cells = pair.run_field().cells();
+    if (sources.cells > 1) sources.least_magnitude = ruling.scale;
+    sources.absolute_noise = field.error;
+    sources.excess = field.excess;
+    sources.unmeasured_cells = field.excess < 0 ? sources.cells : 0;
+    if (!sources.unjudged && ruling.scale > 0 && field.error > 0) {
+      sources.relative_noise = std::min(field.error / ruling.scale, 1.0);
+    }
+  }
+  return ancestry;
+}
+
+// For values whose sources were not recorded: they may come from anything so far.
+Judge::Ancestry Judge::Surroundings() const {
+  Ancestry ancestry = everything_so_far_;
+  ancestry.sources.any = false;
+  ancestry.sources.absolute_noise = ancestry.sources.magnitude = ancestry.sources.least_magnitude =
+      0;
+  ancestry.sources.cells = 0;
+  ancestry.sources.unmeasured_cells = 0;
+  return ancestry;
+}
+
+bool Judge::IsAroundLooseError(CallId call) const {
+  for (CallId inner = loose_.call; inner != kNone; inner = run_.calls()[inner].parent) {
+    if (run_.calls()[inner].parent == call) return true;
+  }
+  return false;
+}
+
+Judge::Ancestry Judge::InputAncestry(const FieldPair& pair, CaptureId writer) const {
+  Ancestry surroundings = Surroundings();
+  if (loose_.call != kNone && loose_.call != pair.run_capture().call) {
+    surroundings.Merge({.sources = {.bad = true}, .bad_origin = loose_.origin});
+  }
+  const uint32_t written = ResultOf(writer);
+  if (written == kNone) return surroundings;
+  Ancestry ancestry = AncestryOf(written);
+  // Isolation leaves a wrong halo in place.
+  if (options_.halos && IsBad(results_[written].ruling.standing)) {
+    ancestry.Merge({.sources = {.bad = true}, .bad_origin = results_[written].origin});
+  }
+  // If one side still holds what was written, the other's change cannot be shared code passing an
+  // error on.
+  const FieldPair source = PairOf(results_[written]);
+  const bool both_changed = source.reference_summary().hash != pair.reference_summary().hash &&
+                            source.run_summary().hash != pair.run_summary().hash;
+  if (both_changed || history_hidden_) ancestry.Merge(surroundings);
+  return ancestry;
+}
+
+Judge::Ancestry Judge::OutputAncestry(const FieldPair& pair) const {
+  for (CallId call = pair.run_capture().call; call != kNone; call = run_.calls()[call].parent) {
+    const auto state = calls_.find(call);
+    if (state != calls_.end() && state->second.ancestry.sources.any) return state->second.ancestry;
+  }
+  // With no inputs to go by, each field's first error is its own.
+  Ancestry ancestry = Surroundings();
+  ancestry.sources.bad = false;
+  ancestry.bad_origin = kNone;
+  if (const auto latest = latest_by_name_.find(pair.run_field().name);
+      latest != latest_by_name_.end()) {
+    ancestry.Merge(AncestryOf(latest->second));
+    ancestry.sources.any = false;
+  }
+  return ancestry;
+}
+
+// The result of these very two arrays, if they have been judged before.
+uint32_t Judge::FindTwin(const FieldPair& pair, const Comparison& comparison) {
+  const uint32_t seen = seen_.At(ContentsOf(pair), kNone);
+  if (seen == kNone) return kNone;
+  const FieldResult& twin = results_[seen];
+  const std::optional<Tolerance> tolerance = pair.ToleranceOr(options_.tolerance);
+  if (tolerance && tolerance != PairOf(twin).ToleranceOr(options_.tolerance)) return kNone;
+  const bool alike = twin.error == comparison.interior.max_abs &&
+                     PairOf(twin).run_field().shape == pair.run_field().shape &&
+                     PairOf(twin).ShapesAgree() == pair.ShapesAgree() &&
+                     (comparison.interior.mismatches() == 0 || IsBad(twin.ruling.standing));
+  return alike ? seen : kNone;
+}
+
+// A small part of a larger field can look far noisier than the whole did.
+uint32_t Judge::FindCopySource(const FieldPair& pair, const Comparison& comparison,
+                               const Ruling& ruling) const {
+  constexpr double kNoisier = 16;
+  const ErrorStats& stats = comparison.interior;
+  const double usual =
+      std::max(pair.precision().epsilon, everything_so_far_.sources.relative_noise);
+  const bool is_input = pair.run_capture().side == Side::kInput;
+  const bool doubtful = ruling.standing == Standing::kUnjudged ||
+                        ruling.standing == Standing::kSuspect ||
+                        ruling.reason == Reason::kBeyondNoise ||
+                        (is_input && ruling.standing == Standing::kEquivalent &&
+                         stats.max_abs > kNoisier * usual * ruling.scale);
+  if (!doubtful || unordered_ || pair.ToleranceOr(options_.tolerance) ||
+      comparison.basis != Comparison::Basis::kValues || pair.precision().epsilon == 0 ||
+      ruling.reason == Reason::kIncrement) {
+    return kNone;
+  }
+  for (const auto& [name, candidate] : latest_by_name_) {
+    const FieldPair source = PairOf(results_[candidate]);
+    if ((is_input || source.run_capture().call == pair.run_capture().call) &&
+        results_[candidate].ruling.standing == Standing::kEquivalent &&
+        results_[candidate].error >= stats.max_abs && source.HasValues() &&
+        HoldsWorstCellOf(ArrayPair::Of(source), ArrayPair::Of(pair))) {
+      return candidate;
+    }
+  }
+  return kNone;
+}
+
+Ruling Judge::RuleOn(const FieldPair& pair, const Comparison& comparison, const Sources& sources,
+                     const std::optional<Spread>& spread) const {
+  const Capture& capture = pair.run_capture();
+  const bool is_input = capture.side == Side::kInput;
+  const auto state = is_input ? calls_.end() : calls_.find(capture.call);
+  if (const Witness* witness = FindWitness(pair, options_.tolerance)) {
+    Standing standing = FromWord<Standing>(witness->standing).value_or(Standing::kUnjudged);
+    // A filter may hide where the error entered.
+    if (standing == Standing::kInherited && !sources.bad) standing = Standing::kSuspect;
+    return {standing, FromWord<Reason>(witness->reason).value_or(Reason::kPlain), witness->scale,
+            witness->limit};
+  }
+  const Ruling ruling = Rule({
+      .pair = pair,
+      .comparison = comparison,
+      .tolerance = pair.ToleranceOr(options_.tolerance),
+      .sources = sources,
+      .inputs = state == calls_.end() ? std::span<const Operand>() : state->second.inputs,
+      .scale_elsewhere = [&] { return scales_.Of(pair.reference); },
+      .fields_before =
+          unordered_ ? run_.calls()[capture.call].number : results_.size() - first_of_rank_,
+      .spread = spread ? &*spread : nullptr,
+      .history_hidden = history_hidden_ && (is_input || !sources.any),
+      .inputs_equal = options_.inputs_equal,
+  });
+  const uint32_t source = FindCopySource(pair, comparison, ruling);
+  return source == kNone ? ruling : results_[source].ruling;
+}
+
+const FieldResult& Judge::Take(const FieldPair& pair, const Comparison& comparison, bool wanted) {
+  EnterCapture(pair.run);
+  const CaptureId writer = lineage_.Add(pair.run);
+  const auto id = static_cast<uint32_t>(results_.size());
+  const bool is_input = pair.run_capture().side == Side::kInput;
+  FieldResult result{.reference = pair.reference,
+                     .run = pair.run,
+                     .error = comparison.interior.max_abs,
+                     .wanted = wanted};
+  Standing& standing = result.ruling.standing;
+  const auto spread = noise_.SpreadOf(pair);
+  result.has_spread = spread.has_value();
+  if (!options_.noise.empty() && result.error > 0) {
+    result.excess = spread && spread->rms > 0
+                        ? static_cast<float>(comparison.interior.Rms() / spread->rms)
+                        : -1;
+  }
+  Ancestry ancestry;
+  const uint32_t twin = is_input && !comparison.identical() ? FindTwin(pair, comparison) : kNone;
+  if (twin != kNone) {
+    result.ruling = results_[twin].ruling;
+    standing = std::min(standing, Standing::kInherited);
+    result.origin = results_[twin].origin;
+    result.escaped_isolation = isolated_ && PairOf(results_[twin]).run_capture().replaced &&
+                               result.error > pair.precision().epsilon * result.ruling.scale;
+  } else {
+    ancestry = is_input ? InputAncestry(pair, writer) : OutputAncestry(pair);
+    if (!is_input && IsAroundLooseError(pair.run_capture().call)) {
+      ancestry.Merge(
+          {.sources = {.any = true, .all_equal = false, .bad = true}, .bad_origin = loose_.origin});
+    }
+    result.ruling = RuleOn(pair, comparison, ancestry.sources, spread);
+    result.from_equal_inputs = !is_input && ancestry.sources.any && ancestry.sources.all_equal;
+    if (standing == Standing::kInherited) result.origin = ancestry.bad_origin;
+    if (standing == Standing::kUnjudged) result.origin = std::min(ancestry.unjudged_origin, id);
+    if (standing > Standing::kInherited) result.origin = id;
+    result.is_first_sight = !comparison.identical();
+    if (result.is_first_sight) seen_.At(ContentsOf(pair)) = id;
+  }
+  // An error in a field that is not wanted is reported where it first reaches one that is.
+  if (wanted && standing == Standing::kInherited && !results_[result.origin].wanted) {
+    const Standing of_origin = results_[result.origin].ruling.standing;
+    result.origin = first_heirs_.try_emplace(result.origin, id).first->second;
+    if (result.origin == id) standing = of_origin;
+  }
+  const ErrorStats& halo = comparison.halo;
+  result.halo_differs = halo.mismatches() > 0 ||
+                        (pair.ToleranceOr(options_.tolerance) ? halo.beyond_tolerance > 0
+                                                              : halo.max_abs > result.ruling.limit);
+  if (result.halo_differs && !is_input) result.earlier_halo = FindEarlierHalo(pair);
+  results_.push_back(result);
+  result_of_capture_[pair.run] = id;
+  if (wanted && standing > Standing::kInherited)
+    AddFinding(id, comparison, ancestry.sources, writer);
+  const bool is_needed =
+      standing > Standing::kInherited || options_.all || pair.run_field().bytes() > kChunkBytes;
+  if (is_needed && comparison.basis != Comparison::Basis::kSameHash)
+    diff_.comparisons[id] = comparison;
+  PassOn(id, comparison, writer);
+  return results_.back();
+}
+
+// An exchange reads the halo that it overwrites, so only those of other names count.
+uint32_t Judge::FindEarlierHalo(const FieldPair& output) const {
+  const auto state = calls_.find(output.run_capture().call);
+  if (state == calls_.end()) return kNone;
+  for (const auto& [input, writer] : state->second.halo_inputs) {
+    const uint32_t written = ResultOf(writer);
+    if (written == kNone || !results_[written].halo_differs ||
+        run_.FieldOf(results_[input].run).name == output.run_field().name) {
+      continue;
+    }
+    return std::min(written, results_[written].earlier_halo);
+  }
+  return kNone;
+}
+
+uint32_t Judge::EarlierOriginOfHalo(const Finding& finding) const {
+  if (!finding.error_follows_halo) return kNone;
+  // One halo may spoil several outputs of the call that reads it.
+  if (!diff_.findings.empty() && diff_.findings.back().error_follows_halo &&
+      diff_.findings.back().halo_input == finding.halo_input) {
+    return diff_.findings.back().result;
+  }
+  // Isolation has mended the interior of a bad output, and not its halo.
+  const uint32_t writer = finding.halo_writer;
+  return writer != kNone && results_[writer].halo_differs && IsBad(results_[writer].ruling.standing)
+             ? results_[writer].origin
+             : kNone;
+}
+
+void Judge::AddFinding(uint32_t result, const Comparison& comparison, const Sources& sources,
+                       CaptureId writer) {
+  Finding finding{
+      .result = result, .sources = sources, .writer = writer, .halo_writer = ResultOf(writer)};
+  const FieldPair pair = PairOf(results_[result]);
+  if (pair.HasValues() && pair.ShapesAgree()) {
+    finding.cells = FindBadCells(ArrayPair::Of(pair), Region::kInterior, diff_.CriterionOf(result));
+  }
+  const auto state = calls_.find(pair.run_capture().call);
+  if (pair.run_capture().side == Side::kOutput && state != calls_.end()) {
+    TraceToHalo(finding, state->second);
+  }
+  if (const uint32_t origin = EarlierOriginOfHalo(finding); origin != kNone) {
+    results_[result].ruling.standing = Standing::kInherited;
+    results_[result].origin = origin;
+    return;
+  }
+  finding.causes = Diagnose(finding, comparison);
+  diff_.findings.push_back(std::move(finding));
+}
+
+std::vector<Cause> Judge::Diagnose(const Finding& finding, const Comparison& comparison) const {
+  if (finding.error_follows_halo) return {{"boundary", ""}};
+  const FieldResult& result = results_[finding.result];
+  const FieldPair pair = PairOf(result);
+  const double epsilon = pair.precision().epsilon;
+
+  Symptoms symptoms{.pair = pair,
+                    .comparison = comparison,
+                    .cells = finding.cells,
+                    .criterion = diff_.CriterionOf(finding.result),
+                    .noise = epsilon == 0 ? 0 : result.ruling.limit};
+  // What the program went on with: under isolation, and once a live run has let go of its own
+  // values, the reference's.
+  const auto values = [&](const FieldPair& other) -> std::optional<ArrayView> {
+    if (!other.ShapesAgree() || other.RunShape() != pair.RunShape() ||
+        !other.reference_capture().has_values) {
+      return std::nullopt;
+    }
+    if (other.HasValues() && !(isolated_ && other.run_capture().replaced)) {
+      return ArrayPair::Of(other).run;
+    }
+    return ArrayView::Of(reference_, other.reference).WithUnitAxes(pair.RunShape());
+  };
+  const Capture& capture = pair.run_capture();
+  const auto previous =
+      latest_outputs_.find({run_.calls()[capture.call].stage, pair.run_field().name});
+  const auto state = calls_.find(capture.call);
+  if (capture.side == Side::kOutput && previous != latest_outputs_.end()) {
+    symptoms.previous = values(PairOf(results_[previous->second]));
+  }
+  for (size_t i = 0;
+       capture.side == Side::kOutput && state != calls_.end() && i < state->second.inputs.size();
+       ++i) {
+    const FieldPair& input = state->second.inputs[i].pair;
+    if (input.run_field().name == pair.run_field().name) symptoms.before = values(input);
+  }
+  return FindCauses(symptoms);
+}
+
+void Judge::TraceToHalo(Finding& finding, const CallState& state) {
+  const FieldInfo& output = run_.FieldOf(results_[finding.result].run);
+  for (const auto& [input, writer] : state.halo_inputs) {
+    if (!PairOf(results_[input]).HasValues()) continue;
+    const ArrayPair arrays = ArrayPair::Of(PairOf(results_[input]));
+    BadCells cells = FindBadCells(arrays, Region::kHalo, diff_.CriterionOf(input));
+    if (cells.count == 0) continue;
+    finding.error_follows_halo =
+        Touches(finding.cells, output, cells, run_.FieldOf(results_[input].run), arrays.halo);
+    finding.halo_input = input;
+    finding.halo_writer = ResultOf(writer);
+    finding.halo_cells = std::move(cells);
+    if (finding.error_follows_halo) return;
+  }
+}
+
+void Judge::PassOn(uint32_t result, const Comparison& comparison, CaptureId writer) {
+  const FieldResult& field = results_[result];
+  const FieldPair pair = PairOf(field);
+  const Capture& capture = pair.run_capture();
+  Ancestry ancestry = AncestryOf(result);
+  if (!comparison.halo.equal() && !(isolated_ && capture.replaced)) {
+    ancestry.sources.all_equal = false;
+    if (!field.halo_differs && field.ruling.scale > 0) {
+      ancestry.sources.Merge({.relative_noise = comparison.halo.max_abs / field.ruling.scale,
+                              .absolute_noise = comparison.halo.max_abs});
+    }
+  }
+  latest_by_name_[pair.run_field().name] = result;
+  // One field that is all cancellation must not excuse every unexplained input after it.
+  Ancestry general = ancestry;
+  if (field.ruling.reason == Reason::kCancellation || field.ruling.reason == Reason::kFlushed) {
+    general.sources.relative_noise =
+        std::min(general.sources.relative_noise, RoundingLimit(pair.precision().epsilon));
+  }
+  const bool is_loose = isolated_ && capture.side == Side::kInput && ancestry.sources.bad;
+  if (is_loose && loose_.call == kNone) loose_ = {ancestry.bad_origin, capture.call};
+  if (capture.replaced && IsAroundLooseError(capture.call)) loose_.mended_by = capture.call;
+  if (!unordered_ && !is_loose) everything_so_far_.Merge(general);
+  if (capture.side == Side::kInput) {
+    CallState& state = calls_[capture.call];
+    state.ancestry.Merge(ancestry);
+    state.inputs.push_back({pair, field.error, field.ruling.scale});
+    if (field.halo_differs) state.halo_inputs.emplace_back(result, writer);
+  } else {
+    latest_outputs_[{run_.calls()[capture.call].stage, pair.run_field().name}] = result;
+  }
+  if (is_loose) return;
+  for (CallId call = run_.calls()[capture.call].parent; call != kNone;
+       call = run_.calls()[call].parent) {
+    calls_[call].ancestry.Merge(ancestry);
+  }
+}
+
+}  // namespace stagescope

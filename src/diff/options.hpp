@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ledger/ledger.hpp"
+#include "match/mapping.hpp"
+
+namespace stagescope {
+
+// Several processes that compare the same two traces, and share out the fields.
+struct Team {
+  size_t member = 0;
+  size_t size = 1;
+  // Every member calls it once. Member 0 gets the bytes of all; in the others it does not return.
+  std::function<std::string(const std::string& own)> gather;
+};
+
+struct DiffOptions {
+  std::optional<Tolerance> tolerance;
+  FilterText filter;
+  bool common_only = false;   // Calls and fields that one side lacks are not gaps.
+  bool all = false;           // The figures and the bad cells of every field are wanted.
+  bool halos = false;         // Halos are compared as any other cells are.
+  bool inputs_equal = false;  // Though none may be recorded, as when two arrays are asserted close.
+  std::vector<const Trace*> noise;
+  Mapping mapping;
+  Team team;
+  std::vector<Gap> gaps;  // What the caller knows to stand in the way of a pass.
+
+  // From the names of kDiffOptions and kSharedOptions; it ignores any other. Throws Error.
+  static DiffOptions Parse(const Options& options);
+};
+
+}  // namespace stagescope

@@ -1,0 +1,201 @@
+#include "diff/partners.hpp"
+
+#include <algorithm>
+
+#include "base/file.hpp"
+
+namespace stagescope {
+namespace {
+
+bool WasHalted(const Trace& trace) {
+  return std::ranges::any_of(trace.processes, [](const Process& process) {
+    return std::ranges::any_of(process.notes,
+                               [&](const Note& note) { return process.WasHaltedBy(note); });
+  });
+}
+
+class Matchmaker {
+ public:
+  Matchmaker(DiffResult& result, Ledger& ledger)
+      : result_(result),
+        ledger_(ledger),
+        run_(*result.run),
+        reference_(*result.reference),
+        filter_(result.options.filter),
+        pairing_(PairCalls(reference_, run_, filter_)),
+        halted_{WasHalted(run_), WasHalted(reference_)},
+        partners_(run_.captures().size(), kNone) {}
+
+  std::vector<CaptureId> Run() {
+    for (const bool in_reference : {false, true}) {
+      EnterUnread(in_reference);
+      EnterCalls(in_reference);
+    }
+    for (CallId call = 0; call < run_.calls().size(); ++call) {
+      if (pairing_.run.partner[call] != kNone) PairFields(pairing_.run.partner[call], call);
+    }
+    for (const auto& [path, call] : pairing_.paired_despite_meta) {
+      const CallId partner = pairing_.reference.partner[call];
+      if (partner == kNone) continue;
+      result_.notices.push_back(
+          {Notice::Kind::kPairedDespiteMeta,
+           {path, DescribeMeta(reference_.MetaOf(call)), DescribeMeta(run_.MetaOf(partner))}});
+    }
+    for (const auto& [side, notice] : uncommon_) result_.notices.push_back(notice);
+    return std::move(partners_);
+  }
+
+ private:
+  [[nodiscard]] const Trace& TraceOf(bool in_reference) const {
+    return in_reference ? reference_ : run_;
+  }
+
+  void EnterUnread(bool in_reference) {
+    const Trace& trace = TraceOf(in_reference);
+    const Trace& other = TraceOf(!in_reference);
+    Notice harmless{Notice::Kind::kSkipped, {}, 0, &trace};
+    for (const auto& [name, reason, may_hold_values, file] : trace.skipped) {
+      if (!filter_.KeepsField(name)) continue;
+      const auto namesake = std::ranges::find(other.skipped, name, &Skipped::name);
+      const bool is_shared = namesake != other.skipped.end();
+      Gap gap{.kind = Gap::Kind::kUnread,
+              .in_reference = in_reference,
+              .name = name,
+              .detail = reason,
+              .position = kNone};
+      bool is_gap = may_hold_values;
+      if (!is_gap && !file.empty() && trace.format == other.format) {
+        gap.kind = Gap::Kind::kOtherFile;
+        is_gap = is_shared ? !HaveSameBytes(file, namesake->file) : !result_.options.common_only;
+        if (is_shared && in_reference) continue;
+      }
+      is_gap ? ledger_.Add(std::move(gap)) : harmless.names.push_back(name);
+    }
+    if (!harmless.names.empty()) result_.notices.push_back(std::move(harmless));
+  }
+
+  void EnterCalls(bool in_reference) {
+    const Trace& trace = TraceOf(in_reference);
+    const auto& [partner, fate] = in_reference ? pairing_.reference : pairing_.run;
+    std::vector<bool> has_child(fate.size());
+    for (const Call& call : trace.calls()) {
+      if (call.parent != kNone) has_child[call.parent] = true;
+    }
+    // A program on the host has no transfers, and a time that was measured elsewhere is no work.
+    const auto is_only_a_time = [&](CallId id) {
+      if (has_child[id] || trace.HasCaptures(id)) return false;
+      const Work work = trace.WorkOf(id);
+      return work.added_ns || work.kind == StageKind::kUpload || work.kind == StageKind::kDownload;
+    };
+    const auto leave_out = [&](CallId id, Notice::Kind why) {
+      ledger_.LeaveOutCall(in_reference, id);
+      CountIn(result_.notices, {why, {in_reference ? "reference" : "run"}, 1, &trace});
+    };
+    CallId position = 0;
+    for (CallId id = 0; id < fate.size(); ++id) {
+      if (!in_reference) position = id;
+      if (in_reference && fate[id] == Fate::kPaired) position = partner[id] + 1;
+      const CallId parent = trace.calls()[id].parent;
+      if (fate[id] == Fate::kLeftOut || (fate[id] == Fate::kUnreached && !halted_[!in_reference])) {
+        leave_out(id, Notice::Kind::kFilteredCalls);
+      } else if (fate[id] == Fate::kPaired || fate[id] == Fate::kOnlyAPrefix ||
+                 is_only_a_time(id)) {
+        ledger_.JudgeCall(in_reference, id, position);
+      } else if (fate[id] == Fate::kMissing && result_.options.common_only) {
+        leave_out(id, Notice::Kind::kUncommonCalls);
+      } else if (fate[id] != Fate::kUnreached && (parent == kNone || fate[parent] != fate[id])) {
+        AddUnpaired(fate[id], {.in_reference = in_reference, .call = id, .position = position});
+      }
+    }
+  }
+
+  void AddUnpaired(Fate fate, Gap gap) {
+    gap.kind = fate == Fate::kAmbiguous ? Gap::Kind::kAmbiguousCall : Gap::Kind::kUnalignedCall;
+    if (fate == Fate::kMissing) gap.kind = Gap::Kind::kMissingCall;
+    // Once the run's calls cannot be told apart, the reference's would say the same again.
+    if (gap.in_reference && run_is_ambiguous_ && fate != Fate::kMissing) return;
+    run_is_ambiguous_ = run_is_ambiguous_ || (!gap.in_reference && fate != Fate::kMissing);
+    ledger_.Add(std::move(gap));
+  }
+
+  void PairFields(CallId in_reference, CallId in_run) {
+    std::vector<CaptureId> candidates = reference_.CapturesOf(in_reference);
+    const std::vector<CaptureId> captures = run_.CapturesOf(in_run);
+    const auto is_wanted = [&](CaptureId id) { return filter_.KeepsField(run_.FieldOf(id).name); };
+    const auto is_output = [&](CaptureId id) { return run_.captures()[id].side == Side::kOutput; };
+    // The inputs of a wanted output stay, since they say whether it inherits its error.
+    const bool needs_inputs =
+        std::ranges::any_of(captures, [&](CaptureId id) { return is_output(id) && is_wanted(id); });
+    auto next = candidates.begin();
+    for (const CaptureId capture : captures) {
+      const auto found = std::find_if(next, candidates.end(), [&](CaptureId id) {
+        return reference_.captures()[id].side == run_.captures()[capture].side &&
+               reference_.FieldOf(id).name == run_.FieldOf(capture).name;
+      });
+      if (found == candidates.end()) {
+        EnterLoneField(false, capture, in_reference, in_run);
+        continue;
+      }
+      if (is_wanted(capture) || (needs_inputs && !is_output(capture))) partners_[capture] = *found;
+      if (!is_wanted(capture)) {
+        ledger_.LeaveOutField(false, capture);
+        ledger_.LeaveOutField(true, *found);
+      }
+      std::rotate(next++, found, found + 1);
+    }
+    for (; next != candidates.end(); ++next) EnterLoneField(true, *next, in_run, in_run);
+  }
+
+  void EnterLoneField(bool in_reference, CaptureId capture, CallId other_call, CallId position) {
+    const Trace& trace = TraceOf(in_reference);
+    const Trace& other = TraceOf(!in_reference);
+    const FieldInfo& field = trace.FieldOf(capture);
+    const CallId call = trace.captures()[capture].call;
+    const Process& process = other.ProcessOf(other_call);
+    const CallStatus status = other.calls()[other_call].status;
+    const bool is_unreached = status == CallStatus::kOpen && process.ending == Ending::kStopped &&
+                              !halted_[!in_reference];
+    if (is_unreached || !filter_.KeepsField(field.name) || !process.filter.KeepsField(field.name) ||
+        field.terms.optional || (other.ignores && other.ignores(trace.PathOf(call), &field.name))) {
+      ledger_.LeaveOutField(in_reference, capture);
+    } else if (status != CallStatus::kEnded) {
+      return;  // That call is the gap.
+    } else if (result_.options.common_only) {
+      ledger_.LeaveOutField(in_reference, capture);
+      const Side side = trace.captures()[capture].side;
+      Notice& notice =
+          uncommon_.try_emplace(side, Notice{Notice::Kind::kUncommonFields, {SideName(side)}, 0})
+              .first->second;
+      ++notice.count;
+      if (notice.names.size() <= kMostNames &&
+          std::count(notice.names.begin() + 1, notice.names.end(), field.name) == 0)
+        notice.names.push_back(field.name);
+    } else {
+      ledger_.Add({.kind = Gap::Kind::kMissingField,
+                   .in_reference = in_reference,
+                   .call = call,
+                   .capture = capture,
+                   .position = position});
+    }
+  }
+
+  static constexpr size_t kMostNames = 5;
+  DiffResult& result_;
+  Ledger& ledger_;
+  const Trace& run_;
+  const Trace& reference_;
+  Filter filter_;
+  CallPairing pairing_;
+  std::array<bool, 2> halted_;
+  std::vector<CaptureId> partners_;
+  std::map<Side, Notice> uncommon_;
+  bool run_is_ambiguous_ = false;
+};
+
+}  // namespace
+
+std::vector<CaptureId> FindPartners(DiffResult& result, Ledger& ledger) {
+  return Matchmaker(result, ledger).Run();
+}
+
+}  // namespace stagescope

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "compare/bad_cells.hpp"
+#include "diff/options.hpp"
+#include "ledger/notice.hpp"
+#include "verdict/causes.hpp"
+#include "verdict/ruling.hpp"
+
+namespace stagescope {
+
+// The outcome for one field of one call.
+struct FieldResult {
+  CaptureId reference = kNone;
+  CaptureId run = kNone;
+  Ruling ruling;
+  double error = 0;
+  uint32_t origin = kNone;  // If it is bad or unjudged: the result where that began.
+  // If its halo differs: the first output whose differing halo it may have been computed from.
+  uint32_t earlier_halo = kNone;
+  float excess = 0;  // Its RMS error over that of the noise runs; negative if they did not move it.
+  bool has_spread : 1 = false;
+  bool escaped_isolation : 1 = false;  // An input that holds the values which were to be replaced.
+  bool is_first_sight : 1 = false;     // Its two arrays differ, and had not been judged before.
+  bool from_equal_inputs : 1 = false;
+  bool halo_differs : 1 = false;
+  bool wanted : 1 = true;  // False for an input that is compared only to explain the outputs.
+};
+
+// A place where an error enters.
+struct Finding {
+  uint32_t result = 0;
+  Sources sources;
+  CaptureId writer = kNone;      // Of an input: the run's output that last wrote it.
+  uint32_t halo_input = kNone;   // An input of the call whose halo differed.
+  uint32_t halo_writer = kNone;  // The result that last wrote that input, or this one.
+  bool error_follows_halo : 1 = false;
+  BadCells cells;  // Empty if there were no values to look at.
+  BadCells halo_cells;
+  std::vector<Cause> causes;
+  Notices remarks;  // Of a joined field: on ranks, their boundaries and halos.
+};
+
+// It refers to the two traces, which must outlive it.
+struct DiffResult : Account {
+  const Trace* reference = nullptr;
+  const Trace* run = nullptr;
+  // What those two point to, where a trace was joined, mapped or otherwise adapted.
+  std::vector<std::shared_ptr<const Trace>> derived;
+  DiffOptions options;
+  std::vector<FieldResult> results;  // In the run's order of capture.
+  std::vector<Finding> findings;
+  Notices notices;
+  // These three are by result.
+  std::map<uint32_t, BadCells> inherited_cells;  // Under `all`.
+  std::map<uint32_t, size_t> finding_of;
+  std::map<uint32_t, Comparison> comparisons;  // Those that would be slow to make again.
+
+  [[nodiscard]] FieldPair PairOf(uint32_t result) const {
+    return {reference, run, results[result].reference, results[result].run};
+  }
+  [[nodiscard]] Comparison ComparisonOf(uint32_t result) const {
+    Progress unused;
+    const auto kept = comparisons.find(result);
+    return kept != comparisons.end() ? kept->second
+                                     : Compare(PairOf(result), options.tolerance, unused);
+  }
+  [[nodiscard]] Criterion CriterionOf(uint32_t result) const {
+    return {PairOf(result).ToleranceOr(options.tolerance), results[result].ruling.limit};
+  }
+};
+
+}  // namespace stagescope

@@ -1,0 +1,11 @@
+#pragma once
+
+// What `check` and the library that it preloads agree on. The journal is a directory, with a
+// directory in it for each path that a run has changed.
+namespace stagescope {
+
+inline constexpr const char* kJournalVariable = "STAGESCOPE_JOURNAL_";
+inline constexpr const char* kJournalPath = "path";  // A link to the path.
+inline constexpr const char* kJournalCopy = "was";   // What was there; absent if nothing was.
+
+}  // namespace stagescope

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "trace/trace.hpp"
+
+namespace stagescope {
+
+// Something that a result says besides its verdict. report/notice_wording.cpp has the sentences.
+struct Notice {
+  enum class Kind : uint8_t {
+    // Of the field `capture`, which is the first of `count`.
+    kEscapedIsolation,
+    kNoSpread,
+    kHaloDiffers,
+    kOtherBits,
+    kNoFiniteValue,
+    kOtherTypes,
+    kCancellation,
+    kAmplified,
+    kNearMiss,
+    kBranchFlipped,
+    kBorrowedScale,
+    kFlushed,
+    kNotReproducible,
+    // Of the call `call`, likewise.
+    kNoDeviceTime,
+    kInGraph,
+    kOnNoStream,
+    kOpenInProfile,
+    kOutlivesParent,
+    kOverdrawn,
+    kHoldsLaterStages,
+    kPortNotReproducible,
+    // Of `names`, or the first few of `count`.
+    kRecorded,  // In the recorder's own words.
+    kCutShort,
+    kMissingRanks,
+    kFreeNoiseRun,
+    kBareCalls,
+    kUncommonFields,
+    kUncommonCalls,
+    kFilteredCalls,
+    kRecordedWithFilters,
+    kNeedsMapping,
+    kPairedDespiteMeta,
+    kSkipped,
+    kJoined,
+    kLastValues,
+    kOtherAttributes,
+    kAxesByName,
+    kAxesReversed,
+    kRespelled,
+    kMapped,
+    kUnsteadyReference,
+    kOtherCallsInReference,
+    kUnrecordedState,
+    kKeptIn,
+    kWaitedForLaunches,
+    kWaitedForFields,
+    // Of a finding in a joined field.
+    kWorstPiece,
+    kStaleHalo,
+    kOnRanks,
+  };
+  Kind kind;
+  std::vector<std::string> names;
+  uint64_t count = 1;
+  const Trace* trace = nullptr;
+  CallId call = kNone;
+  CaptureId capture = kNone;
+};
+
+using Notices = std::vector<Notice>;
+
+// Adds it, unless there is one of its kind and trace already, whose count then grows.
+inline void CountIn(Notices& notices, const Notice& notice) {
+  for (Notice& known : notices) {
+    if (known.kind != notice.kind || known.trace != notice.trace) continue;
+    ++known.count;
+    return;
+  }
+  notices.push_back(notice);
+}
+
+}  // namespace stagescope

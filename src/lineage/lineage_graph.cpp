@@ -1,0 +1,156 @@
+#include "lineage/lineage_graph.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "base/error.hpp"
+#include "base/parallel.hpp"
+#include "base/text.hpp"
+#include "trace/view.hpp"
+
+namespace stagescope {
+namespace {
+
+// Of the calls inside a call, its own code is taken to use the outputs of only the latest.
+constexpr size_t kMostSiblings = 32;
+
+// The depth at which each field was reached.
+using Depths = std::map<CaptureId, uint64_t>;
+
+// The calls that a link passes through or over.
+uint64_t Cost(const LineageGraph& graph, const Link& link) {
+  const bool only_read = graph.trace().captures()[link.from].side == Side::kInput;
+  return link.relation >= (only_read ? Relation::kChanged : Relation::kComputed) ? 1 : 0;
+}
+
+void Reach(Depths& depths, CaptureId capture, uint64_t depth) {
+  uint64_t& known = depths.try_emplace(capture, depth).first->second;
+  known = std::min(known, depth);
+}
+
+// Sources always come earlier, so one pass in either direction settles every depth.
+void WalkBack(const LineageGraph& graph, uint64_t most, LineageWalk& walk) {
+  Depths waiting = {{walk.start, 0}};
+  std::vector<Link> sources;
+  while (!waiting.empty()) {
+    const auto [capture, depth] = *waiting.rbegin();
+    waiting.erase(capture);
+    walk.fields.push_back(capture);
+    graph.SourcesOf(capture, sources);
+    for (const auto& [from, relation] : sources) {
+      const uint64_t reached = depth + Cost(graph, {from, relation});
+      if (reached > most) {
+        walk.cut.push_back(capture);
+        continue;
+      }
+      walk.edges.push_back({from, capture, relation});
+      Reach(waiting, from, reached);
+    }
+  }
+}
+
+void WalkForward(const LineageGraph& graph, uint64_t most, LineageWalk& walk) {
+  Depths reached = {{walk.start, 0}};
+  std::vector<Link> sources;
+  // Later readers of an input are linked to its writer, and see the same values.
+  graph.SourcesOf(walk.start, sources);
+  const CaptureId twin = !sources.empty() && IsExact(sources[0].relation) ? sources[0].from : kNone;
+  for (CaptureId capture = walk.start + 1; capture < graph.trace().captures().size(); ++capture) {
+    graph.SourcesOf(capture, sources);
+    for (const auto& [source, relation] : sources) {
+      const uint64_t cost = Cost(graph, {source, relation});
+      const CaptureId from = source == twin && cost == 0 ? walk.start : source;
+      const auto known = reached.find(from);
+      if (known == reached.end()) continue;
+      if (known->second + cost > most) {
+        walk.cut.push_back(from);
+        continue;
+      }
+      walk.edges.push_back({from, capture, relation});
+      Reach(reached, capture, known->second + cost);
+    }
+  }
+  for (const auto& [capture, depth] : reached) walk.fields.push_back(capture);
+}
+
+}  // namespace
+
+LineageGraph::LineageGraph(const Trace& trace, Progress& progress)
+    : trace_(trace),
+      lineage_(trace),
+      sides_(trace.calls().size()),
+      owners_(trace.calls().size(), kNone),
+      previous_(trace.calls().size(), kNone),
+      last_inside_(trace.calls().size(), kNone) {
+  if (trace.captures().empty()) {
+    throw Error(Quoted(trace.path) +
+                " holds no fields. Mark some, and record at level summary or full");
+  }
+  // A joined trace has summaries only for the fields that all its pieces share.
+  if (!std::ranges::all_of(trace.captures(), &Capture::has_summary)) {
+    computed_.resize(trace.captures().size());
+    for (const Capture& capture : trace.captures()) {
+      progress.Expect(trace.fields()[capture.field].bytes());
+    }
+    ParallelFor(computed_.size(), [&](size_t i) {
+      const auto capture = static_cast<CaptureId>(i);
+      computed_[i] = stagescope::SummaryOf(trace, capture);
+      progress.Advance(trace.FieldOf(capture).bytes());
+    });
+  }
+  for (CaptureId id = 0; id < trace.captures().size(); ++id) {
+    lineage_.Add(id);
+    const Capture& capture = trace.captures()[id];
+    sides_[capture.call] |= static_cast<uint8_t>(1U << static_cast<unsigned>(capture.side));
+  }
+  for (CallId call = 0; call < trace.calls().size(); ++call) {
+    const CallId parent = trace.calls()[call].parent;
+    if (parent == kNone) continue;
+    const CallId owner = owners_[call] = sides_[parent] != 0 ? parent : owners_[parent];
+    if (owner == kNone) continue;
+    previous_[call] = last_inside_[owner];
+    if (Has(call, Side::kOutput)) last_inside_[owner] = call;
+  }
+}
+
+void LineageGraph::AddFields(CallId call, Side side, CaptureId before, Relation relation,
+                             std::vector<Link>& sources) const {
+  for (const CaptureId capture : trace_.CapturesOf(call)) {
+    if (capture >= before) break;
+    if (trace_.captures()[capture].side == side) sources.push_back({capture, relation});
+  }
+}
+
+void LineageGraph::AddSiblings(CallId latest, CaptureId before, std::vector<Link>& sources) const {
+  for (size_t count = 0; latest != kNone && count < kMostSiblings; ++count) {
+    AddFields(latest, Side::kOutput, before, Relation::kPresumed, sources);
+    latest = previous_[latest];
+  }
+}
+
+void LineageGraph::SourcesOf(CaptureId capture, std::vector<Link>& sources) const {
+  const std::span<const Link> links = lineage_.LinksOf(capture);
+  sources.assign(links.begin(), links.end());
+  if (!links.empty() && links[0].relation != Relation::kChanged) return;
+  const CallId call = trace_.captures()[capture].call;
+  if (trace_.captures()[capture].side == Side::kOutput) {
+    AddFields(call, Side::kInput, capture, Relation::kComputed, sources);
+    AddSiblings(last_inside_[call], capture, sources);
+    if (Has(call, Side::kInput)) return;
+  }
+  // A call that lists its inputs has nothing else to make the inputs of the calls inside it from.
+  const CallId owner = owners_[call];
+  if (owner == kNone || !Has(owner, Side::kInput)) return;
+  AddSiblings(previous_[call], capture, sources);
+  AddFields(owner, Side::kInput, capture, Relation::kPresumed, sources);
+}
+
+LineageWalk WalkLineage(const LineageGraph& graph, CaptureId start, bool forward, uint64_t depth) {
+  LineageWalk walk{.start = start, .forward = forward};
+  (forward ? WalkForward : WalkBack)(graph, depth, walk);
+  std::ranges::sort(walk.cut);
+  walk.cut.erase(std::ranges::unique(walk.cut).begin(), walk.cut.end());
+  return walk;
+}
+
+}  // namespace stagescope

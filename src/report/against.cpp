@@ -1,0 +1,38 @@
+#include "report/against.hpp"
+
+#include <unistd.h>
+
+#include "base/text.hpp"
+#include "diff/diff.hpp"
+#include "report/diff_text.hpp"
+#include "trace/job.hpp"
+#include "trace/reader.hpp"
+
+namespace stagescope {
+
+std::pair<int, std::string> ConcludeAgainst(const std::function<Trace()>& open_reference,
+                                            const std::string& trace,
+                                            const RecordSettings& settings,
+                                            std::optional<uint32_t> rank) {
+  if (settings.jitter) return {0, "this jittered run was isolated, and not judged"};
+  const Trace run = ReadNativeTrace(trace, ReadDepth::kEverything, rank);
+  const bool is_split_differently = std::ranges::any_of(run.processes, [](const Process& process) {
+    return std::ranges::count(process.notes, kSplitDifferently, &Note::subject) > 0;
+  });
+  if (is_split_differently && (rank || settings.level != Level::kFull)) {
+    return {Account().exit_status(),
+            "incomplete: the reference is split differently, so only whole traces of level full "
+            "can pass. Next: stagescope diff " +
+                ShellWord(settings.against) + " " + ShellWord(trace)};
+  }
+  Options options = {{"map", settings.map}};
+  if (rank) options["rank"] = std::to_string(*rank);
+  const Trace reference = open_reference();
+  Progress unused;
+  const DiffResult result = Diff(reference, run, DiffOptions::Parse(options), unused);
+  const std::string report = DiffText(result, Detail::kEveryFinding, Style::For(STDERR_FILENO));
+  return {result.exit_status(),
+          "compared with " + Quoted(settings.against) + "\n" + std::string(Trimmed(report))};
+}
+
+}  // namespace stagescope

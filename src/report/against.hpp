@@ -1,0 +1,19 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "trace/trace.hpp"
+
+namespace stagescope {
+
+// The exit status and the report of a run that was recorded with --against. With a `rank`, they are
+// of that rank alone, since the others may still be writing. Throws Error.
+std::pair<int, std::string> ConcludeAgainst(const std::function<Trace()>& open_reference,
+                                            const std::string& trace,
+                                            const RecordSettings& settings,
+                                            std::optional<uint32_t> rank);
+
+}  // namespace stagescope
