@@ -26,7 +26,7 @@ class Comparisons {
   Progress& progress_;
   CaptureId first_ = 0;
   std::vector<std::shared_ptr<Comparison>> batch_;  // Null where the hashes are equal.
-  RecentMap<Hash, std::shared_ptr<Comparison>, HashHasher, 1 << 13U> recent_;
+  RecentMap<Hash, std::shared_ptr<Comparison>, HashHasher, 1 << 11U> recent_;
   std::unordered_map<const FieldInfo*, Hash> layouts_;
 };
 

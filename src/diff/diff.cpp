@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <malloc.h>
 #include "base/enum_words.hpp"
 #include "base/error.hpp"
 #include "base/float_environment.hpp"
@@ -17,6 +18,8 @@
 
 namespace stagescope {
 namespace {
+
+constexpr size_t kManyCaptures = 100'000;
 
 void RequireFiltersMatch(const DiffResult& result) {
   std::vector<std::string> stages;
@@ -60,6 +63,8 @@ void JudgeAll(DiffResult& result, Progress& progress) {
   Ledger ledger(result.reference, run, filter);
   for (const Gap& gap : result.options.gaps) ledger.Add(gap);
   const std::vector<CaptureId> partners = FindPartners(result, ledger);
+  // Pairing took many times the memory of its result, which the allocator would keep.
+  if (partners.size() > kManyCaptures) malloc_trim(0);
   Comparisons comparisons(result, partners, progress);
   Judge judge(result);
   FieldSurvey survey(result);

@@ -182,9 +182,15 @@ Judge::Ancestry Judge::OutputAncestry(const FieldPair& pair) const {
   return ancestry;
 }
 
+uint32_t& Judge::ResultWithContentsOf(const FieldPair& pair) {
+  const Hash contents = ContentsOf(pair);
+  return seen_.At(contents,
+                  [&](uint32_t id) { return ContentsOf(PairOf(results_[id])) == contents; });
+}
+
 // The result of these very two arrays, if they have been judged before.
 uint32_t Judge::FindTwin(const FieldPair& pair, const Comparison& comparison) {
-  const uint32_t seen = seen_.At(ContentsOf(pair), kNone);
+  const uint32_t seen = ResultWithContentsOf(pair);
   if (seen == kNone) return kNone;
   const FieldResult& twin = results_[seen];
   const std::optional<Tolerance> tolerance = pair.ToleranceOr(options_.tolerance);
@@ -292,7 +298,7 @@ const FieldResult& Judge::Take(const FieldPair& pair, const Comparison& comparis
     if (standing == Standing::kUnjudged) result.origin = std::min(ancestry.unjudged_origin, id);
     if (standing > Standing::kInherited) result.origin = id;
     result.is_first_sight = !comparison.identical();
-    if (result.is_first_sight) seen_.At(ContentsOf(pair)) = id;
+    if (result.is_first_sight) ResultWithContentsOf(pair) = id;
   }
   // An error in a field that is not wanted is reported where it first reaches one that is.
   if (wanted && standing == Standing::kInherited && !results_[result.origin].wanted) {

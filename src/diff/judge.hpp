@@ -55,6 +55,7 @@ class Judge {
   [[nodiscard]] Ancestry OutputAncestry(const FieldPair& pair) const;
   [[nodiscard]] bool IsAroundLooseError(CallId call) const;
   [[nodiscard]] uint32_t ResultOf(CaptureId run) const;
+  uint32_t& ResultWithContentsOf(const FieldPair& pair);
   [[nodiscard]] uint32_t FindTwin(const FieldPair& pair, const Comparison& comparison);
   [[nodiscard]] uint32_t FindCopySource(const FieldPair& pair, const Comparison& comparison,
                                         const Ruling& ruling) const;
@@ -88,7 +89,7 @@ class Judge {
   size_t first_of_rank_ = 0;
   std::vector<uint32_t> result_of_capture_;
   std::unordered_map<CallId, CallState> calls_;
-  RecentByHash<uint32_t> seen_;  // The results of unequal contents.
+  RecentByHash seen_;  // The results of unequal contents.
   std::map<std::string_view, uint32_t> latest_by_name_;
   std::map<std::pair<uint32_t, std::string_view>, uint32_t> latest_outputs_;  // By stage and name.
   Ancestry everything_so_far_;

@@ -85,7 +85,9 @@ CaptureId Lineage::Add(CaptureId capture) {
     std::ranges::fill(by_name_, kNone);
   }
   const Footprint footprint = Footprint::Of(trace_, capture);
-  CaptureId& equal = by_hash_.At(trace_.DetailsOf(capture).summary.hash, kNone);
+  const Hash hash = trace_.DetailsOf(capture).summary.hash;
+  CaptureId& equal =
+      by_hash_.At(hash, [&](CaptureId id) { return trace_.DetailsOf(id).summary.hash == hash; });
   if (details.side == Side::kInput) {
     LinkInput(capture, footprint, equal);
   } else if (equal != kNone && IsOutput(equal) && IsInside(equal, capture)) {

@@ -29,9 +29,20 @@ struct Link {
   Relation relation;
 };
 
-// An array is recognised by its contents until 65,536 others have been seen since it last was.
-template <class Value>
-using RecentByHash = RecentMap<Hash, Value, HashHasher, size_t{1} << 16U>;
+// Finds a number by a hash, until 65,536 others have been seen since that hash last was. It keeps
+// only a part of the hash, to stay in the cache, and asks `has_it` whether a number is the right
+// one.
+class RecentByHash {
+ public:
+  uint32_t& At(const Hash& hash, const auto& has_it) {
+    uint32_t& number = numbers_.At(static_cast<uint32_t>(HashHasher()(hash)), kNone);
+    if (number != kNone && !has_it(number)) number = kNone;
+    return number;
+  }
+
+ private:
+  RecentMap<uint32_t, uint32_t, std::hash<uint32_t>, size_t{1} << 16U> numbers_;
+};
 
 // Links each input to the captures that it got its values from, by buffer, content hash and name.
 // Those are outputs, or inputs that first showed values which no recorded call wrote. An output is
@@ -72,7 +83,7 @@ class Lineage {
   uint32_t rank_ = 0;
   BufferMap buffers_;
   std::vector<BufferMap::Entry> overlapping_;
-  RecentByHash<CaptureId> by_hash_;
+  RecentByHash by_hash_;
   std::unordered_map<std::string_view, uint32_t> names_;
   std::vector<uint32_t> name_of_field_;
   std::vector<CaptureId> by_name_;  // The latest output.

@@ -148,6 +148,7 @@ class Pairer {
     using Keyed = std::pair<decltype(key_of(trees_[0].trace, 0)), CallId>;
     std::array<std::vector<Keyed>, 2> keyed;
     for (const size_t side : {0U, 1U}) {
+      keyed[side].reserve(calls[side].size());
       for (const CallId id : calls[side]) {
         if (trees_[side].result.fate[id] == Fate::kMissing) {
           keyed[side].emplace_back(key_of(trees_[side].trace, id), id);
@@ -178,15 +179,21 @@ class Pairer {
     ForEachGroup(calls, path, [&](const Both& stage) { PairStage(stage); });
   }
 
-  [[nodiscard]] std::vector<std::string> CommonKeys(const Both& calls) const {
-    std::array<std::set<std::string>, 2> keys;
+  // All the keys that both sides have, and those of them whose values are all exact.
+  [[nodiscard]] std::array<std::vector<std::string>, 2> CommonKeys(const Both& calls) const {
+    std::array<std::map<std::string, bool>, 2> is_inexact;
     for (const size_t side : {0U, 1U}) {
       for (const CallId id : calls[side]) {
-        for (const MetaItem& item : trees_[side].trace.MetaOf(id)) keys[side].insert(item.key);
+        for (const auto& [key, value] : trees_[side].trace.MetaOf(id))
+          is_inexact[side][key] |= IsInexact(value);
       }
     }
-    std::vector<std::string> common;
-    std::ranges::set_intersection(keys[0], keys[1], std::back_inserter(common));
+    std::array<std::vector<std::string>, 2> common;
+    for (const auto& [key, inexact] : is_inexact[0]) {
+      if (!is_inexact[1].contains(key)) continue;
+      common[0].push_back(key);
+      if (!inexact && !is_inexact[1][key]) common[1].push_back(key);
+    }
     return common;
   }
 
@@ -194,14 +201,18 @@ class Pairer {
   template <class Each>
   void ForEachMetaGroup(const Both& calls, const std::vector<std::string>& keys, Each each) {
     const auto values = [&](const Trace& trace, CallId id) {
-      std::string text;
+      uint64_t hash = 0;
       const std::vector<MetaItem> meta = trace.MetaOf(id);
       for (const std::string_view key : keys) {
         const MetaValue* value = FindMeta(meta, key);
-        const std::string word = value == nullptr ? "" : "=" + MetaText(*value);
-        text += static_cast<char>(word.size()) + word;
+        const std::string text = value == nullptr ? std::string(1, '\0') : MetaText(*value);
+        // A counter stands for itself, so that calls mostly come sorted.
+        const auto counter = ParseNumber<uint32_t>(text);
+        hash = (hash * 0x9E3779B97F4A7C15U) + (counter && std::to_string(*counter) == text
+                                                   ? *counter
+                                                   : std::hash<std::string>()(text));
       }
-      return std::hash<std::string>()(text);
+      return hash;
     };
     ForEachGroup(calls, values, each);
   }
@@ -217,7 +228,9 @@ class Pairer {
 
   void PairStage(const Both& calls) {
     if (AreInStep(calls)) return PairInOrder(calls);
-    const std::vector<std::string> keys = CommonKeys(calls);
+    const auto common = CommonKeys(calls);
+    const std::vector<std::string>& keys = common[0];
+    const std::vector<std::string>& exact_keys = common[1];
     if (keys.empty()) {
       PairAlike(calls);
       return;
@@ -227,9 +240,7 @@ class Pairer {
       any_shared = true;
       PairAlike(group);
     });
-    std::vector<std::string> exact_keys;
-    std::ranges::copy_if(keys, std::back_inserter(exact_keys),
-                         [&](std::string_view key) { return !HasInexactValue(calls, key); });
+
     if (exact_keys.size() < keys.size()) {
       const std::vector<double> reach = HalfSpacings(calls[0], keys);
       ForEachMetaGroup(calls, exact_keys, [&](const Both& group) {
@@ -242,17 +253,6 @@ class Pairer {
     PairAlike(calls);
     pairing_.paired_despite_meta.try_emplace(trees_[0].trace.PathOf(calls[0].front()),
                                              calls[0].front());
-  }
-
-  [[nodiscard]] bool HasInexactValue(const Both& calls, std::string_view key) const {
-    for (const size_t side : {0U, 1U}) {
-      for (const CallId id : calls[side]) {
-        const std::vector<MetaItem> meta = trees_[side].trace.MetaOf(id);
-        const MetaValue* value = FindMeta(meta, key);
-        if (value != nullptr && IsInexact(*value)) return true;
-      }
-    }
-    return false;
   }
 
   // For each key, half the least distance between two of the reference's values.
@@ -348,6 +348,10 @@ class Pairer {
       MarkUnpaired(calls, Fate::kAmbiguous);
       return;
     }
+    if (calls[0].size() == calls[1].size()) {
+      for (size_t i = 0; i < calls[0].size(); ++i) Join(calls[0][i], calls[1][i]);
+      return;
+    }
     const size_t fewer = calls[1].size() < calls[0].size() ? 1 : 0;
     const Process& process = trees_[fewer].trace.ProcessOf(calls[fewer].front());
     const bool ended_early = !process.whole() || process.ending == Ending::kStopped;
@@ -360,7 +364,7 @@ class Pairer {
     for (size_t i = 0; i < partners.size(); ++i) {
       Join(calls[0][fewer == 0 ? i : partners[i]], calls[1][fewer == 0 ? partners[i] : i]);
     }
-    if (!ended_early && calls[0].size() != calls[1].size()) pairing_.aligned_by_contents = true;
+    if (!ended_early) pairing_.aligned_by_contents = true;
     if (partners.size() < calls[fewer].size()) MarkUnpaired(calls, Fate::kUnaligned);
   }
 

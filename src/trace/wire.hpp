@@ -8,6 +8,7 @@
 #include <string_view>
 #include <type_traits>
 
+#include <algorithm>
 #include "base/error.hpp"
 
 // The encodings of numbers and text inside an event. Encoder and Decoder have the same members, so
@@ -63,14 +64,16 @@ class Decoder {
   [[nodiscard]] bool empty() const { return rest_.empty(); }
 
   template <class T>
-  void Unsigned(T& number, uint64_t largest = ~uint64_t{0}) {
+  [[gnu::always_inline]] void Unsigned(T& number, uint64_t largest = ~uint64_t{0}) {
     uint64_t bits = 0;
-    for (unsigned shift = 0;; shift += 7) {
-      if (shift > 63) Refuse("a number is too long");
-      const auto byte = static_cast<uint8_t>(Take(1)[0]);
-      bits |= uint64_t{byte & 0x7FU} << shift;
-      if (byte < 0x80) break;
+    size_t size = 0;
+    for (uint8_t byte = 0x80; byte >= 0x80; ++size) {
+      if (size == std::min<size_t>(rest_.size(), 10))
+        Refuse(size == 10 ? "a number is too long" : "it ends too early");
+      byte = static_cast<uint8_t>(rest_[size]);
+      bits |= uint64_t{byte & 0x7FU} << (7 * size);
     }
+    rest_.remove_prefix(size);
     number = static_cast<T>(bits);
     if (bits > largest || static_cast<uint64_t>(number) != bits) Refuse("a number is out of range");
   }
