@@ -19,6 +19,7 @@ dependencies:
   - libhwy>=1.0.3
   - nlohmann_json>=3.11
   - tomlplusplus>=3.3
+  - tsl_robin_map
   - xxhash>=0.8.1
   - zlib
   - zstd

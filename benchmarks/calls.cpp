@@ -1,7 +1,9 @@
-// A program of many small calls, each with one 512-byte field: `calls COUNT [output]`. As an output
-// alone, the field is new in each call. Otherwise it is an input too, and half way through a NaN is
-// born that stays, so that the search for it has half the calls to follow it through.
+// A program of many small calls, each with one 512-byte field: `calls COUNT [output|nudged]`. As an
+// output alone, the field is new in each call, and nudged it is one ulp larger. Otherwise it is an
+// input too, and half way through a NaN is born that stays, so that the search for it has half the
+// calls to follow it through.
 #include <array>
+#include <cmath>
 #include <cstdlib>
 #include <limits>
 #include <stagescope/stagescope.hpp>
@@ -14,7 +16,8 @@ int main(int argc, char** argv) {
     const stagescope::Stage stage("advance", {{"step", step}});
     if (argc > 2) {
       stage.output("u", u);
-      u.fill(0.1 * static_cast<double>(step + 1));
+      const double value = 0.1 * static_cast<double>(step + 1);
+      u.fill(argv[2][0] == 'n' ? std::nextafter(value, HUGE_VAL) : value);
       continue;
     }
     stage.inout("u", u);

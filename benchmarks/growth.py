@@ -27,8 +27,8 @@ Maker = Callable[[Path, int, bool], None]
 
 
 def calls(path: Path, count: int, nudged: bool) -> None:
-    jitter = {"STAGESCOPE_JITTER": "1"} if nudged else {}
-    run(BUILD / "benchmarks/calls", count, "output", status=0, STAGESCOPE_TRACE=str(path), **jitter)
+    how = "nudged" if nudged else "output"
+    run(BUILD / "benchmarks/calls", count, how, status=0, STAGESCOPE_TRACE=str(path))
 
 
 def cells(count: int, nudged: bool) -> Field:
@@ -92,6 +92,10 @@ def memory(scratch: Path) -> None:
         sys.executable, "-c", opening.replace("ss.open", "str")
     )
     print(f"  a million calls with a field, opened: {each:.0f} bytes each (target: under 400)")
+    calls(paths[1], 1_000_000, True)
+    print(
+        f"  diff of two of them: {peak_megabytes(COMMAND, 'diff', *paths):.0f} MB (target: under 300)"
+    )
     remove(*paths)
     if shutil.disk_usage(scratch).free < 20e9:
         print("  the large traces need 20 GB of disk")

@@ -85,9 +85,7 @@ void MeetFlatFiles(SharedTrace& reference, SharedTrace& run, Notices& notices) {
 void NoteOtherAttributes(const Trace& reference, const Trace& run, Notices& notices) {
   const auto& [first, second] =
       std::tie(reference.processes.front().meta, run.processes.front().meta);
-  if (!IsFlat(reference) || !IsFlat(run) ||
-      (reference.format != run.format && (first.empty() || second.empty())))
-    return;
+  if (reference.format != run.format && (first.empty() || second.empty())) return;
   std::map<std::string, std::array<std::optional<std::string>, 2>> values;
   for (const auto& [key, value] : first) values[key][0] = MetaText(value);
   for (const auto& [key, value] : second) values[key][1] = MetaText(value);
