@@ -354,7 +354,7 @@ def test_convert_cuts_a_small_trace(trace):
     command("convert", original, "small", "--stage", "b", "--calls", 3, "--compress")
     (only,) = ss.open("small").calls
     assert (only.stage, only.number, only.outputs.info("u").halo) == ("b", 3, 3 * ((1, 1),))
-    assert ss.diff(original, "small").verdict == "identical"
+    assert ss.diff(original, "small", common=True).verdict == "identical"
     assert command("verify", "small").returncode == 0
 
 

@@ -90,9 +90,12 @@ def test_calls_on_threads_are_named_by_meta_values(trace):
     "options",
     [{"stage": "flux"}, {"stage": "!source"}, {"field": ["f", "u"]}, {"calls": range(1, 5, 2)}],
 )
-def test_what_a_recording_filter_left_out_is_not_missing(trace, options):
+def test_what_a_recording_filter_left_out_passes_only_on_request(trace, options):
     whole, part = trace(steps(range(5))), trace(steps(range(5)), **options)
-    assert ss.diff(whole, part).verdict == ss.diff(part, whole).verdict == "identical"
+    for sides in ((whole, part), (part, whole)):
+        assert ss.diff(*sides).verdict == "incomplete"
+        assert ss.diff(*sides, **options).verdict == "identical"
+        assert ss.diff(*sides, common=True).verdict == "identical"
     assert places(ss.diff(whole, trace(steps(range(5), bad=3), **options))) == [
         ("step/flux", 3, "output", "f")
     ]

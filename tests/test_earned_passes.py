@@ -1,7 +1,9 @@
 """Nothing passes that was not judged, and every report says how much was."""
 
+import contextlib
 import os
 import subprocess
+import sys
 import xml.etree.ElementTree as ET
 from pathlib import Path
 
@@ -68,7 +70,13 @@ def test_a_run_that_stop_on_ended_is_not_whole():
 def test_what_the_user_left_out_is_counted(model):
     record("good", model)
     record("part", model, options=["--stop-after", "s6", "--stage", "!s1"])
-    result = diff_json("good", "part", "--stage", "!s2")
+    for sides in (("good", "part"), ("part", "good")):
+        result = diff_json(*sides)
+        assert (result["verdict"], result["coverage"]["not_judged"]) == ("incomplete", 4)
+        assert "recorded with --stage '!s1' --stop-after s6" in result["first"]["message"]
+    assert "was not seen" in diff_json("part", "part")["notes"][0]
+    assert record("live", model, options=["--against", "part"]).returncode == 1
+    result = diff_json("good", "part", "--stage", "!s2", "--common")
     assert result["verdict"] == "identical"
     assert result["coverage"] == {
         "stages": 10,
@@ -146,6 +154,8 @@ class TestAgainstWithoutRun:
             ("bug3", {"stop_after": "s4", "keep_going": "1"}, 1),
             ("", {"against": "absent"}, 2),
             ("", {"jitter": "x"}, 2),
+            ("", {"trace": ""}, 2),
+            ("", {"rank": "1"}, 2),
         ],
     )
     def test_the_status_is_the_verdict(self, model, word, variables, status):
@@ -199,6 +209,24 @@ def test_the_run_lacks_all_the_calls_of_one_process(trace):
     trace(lambda: program(True), against=reference)
     with pytest.raises(ss.Error, match="does not agree"):
         trace(lambda: program(False), against=reference)
+
+
+def test_a_finding_in_a_worker_does_not_hang_its_pool():
+    program = python("""
+        import multiprocessing
+
+        def work(k):
+            with ss.stage("s", k=k) as s:
+                s.output("x", np.arange(3.0) + k + (k == int(sys.argv[1])))
+
+        pool = multiprocessing.get_context("fork").Pool(2)
+        pool.map(work, range(4))
+        pool.close()
+        pool.join()
+    """)
+    record("reference", program, 9)
+    done = record("t", program, 2, options=["--against", "reference"])
+    assert (done.returncode, "suspect  s" in done.stderr) == (1, True)
 
 
 def test_a_rank_that_is_asked_for_and_missing_from_both(trace, monkeypatch):
@@ -304,3 +332,18 @@ def test_files_of_arrays_can_be_untested_too():
         "zero",
         "flat",
     ]
+
+
+def test_the_plugin_does_not_pass_over_a_call_that_failed(trace):
+    def program():
+        call("s", {}, {"x": noise(3)})
+        with contextlib.suppress(KeyError), ss.stage("s"):
+            raise KeyError
+
+    Path("test_port.py").write_text(
+        f"import pytest\n@pytest.mark.stagescope({str(trace(program))!r}, 's')\n"
+        "def test_s(stagescope_call): return dict(stagescope_call.outputs)\n"
+    )
+    words = [sys.executable, "-m", "pytest", "test_port.py"]
+    done = subprocess.run(words, capture_output=True, text=True)
+    assert (done.returncode, "a call of that stage failed" in done.stdout) == (2, True)

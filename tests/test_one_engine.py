@@ -189,6 +189,7 @@ def test_nothing_but_a_filter_hides_a_bug(seed):
         if options and rng.random() < 0.5:
             name = rng.choice(["good", "bad"])
             flag, value = options.popitem()
+            is_left_out = False  # This comparison did not ask for it.
             done = command("convert", name, f"{name}.trace", "--overwrite", f"--{flag}", value)
             assert done.returncode == 0, done.stderr
         # The same harm to both, as a full disk or a bad copy does, or to one.
@@ -226,6 +227,25 @@ def test_check_pairs_around_a_warm_up_call_as_diff_does(side, reference_is_recor
         done = command("check", "--reference", reference, "--port", port, "--common", "--json")
         assert (done.returncode, expected[1] is None) == (len(bug), not bug)
         assert first_of(strict_json(done.stdout))[1:] == expected[1:]
+
+
+@pytest.mark.parametrize("drift", [0, 1e-7])
+def test_calls_in_another_order_pair_by_meta_values_that_are_not_whole(drift):
+    script = python("""
+        for k in range(4)[:: int(sys.argv[1])]:
+            with ss.stage("s", frequency=k + 0.5 + float(sys.argv[2])) as s:
+                s.input("x", x := np.linspace(1, 2, 9) + k)
+                s.output("y", y := np.sin(x))
+            with ss.stage("t", k=k) as s:
+                s.input("y", y)
+                s.output("z", 2 * y)
+    """)
+    reference, port = [*script, "1", "0"], [*script, "-1", str(drift)]
+    command("run", "-o", "reference", "--", *reference)
+    flags = ["--keep-going"] * (drift > 0)
+    assert command("run", "-o", "t", "--against", "reference", *flags, "--", *port).returncode == 0
+    done = command("check", "--reference", shlex.join(reference), "--port", shlex.join(port))
+    assert done.returncode == 0, done.stdout
 
 
 @pytest.mark.parametrize("level", ["summary", "full"])

@@ -84,7 +84,7 @@ def test_a_rank_that_died_is_named_and_one_that_stopped_is_no_crash(one):
     assert diff_json(one, "died")["verdict"] == "incomplete"
     assert record("stopped", 4, options=["--stop-after", "step/diffuse#1@rank=1"]).returncode == 0
     assert command("verify", "stopped").returncode == 0
-    assert diff_json(one, "stopped")["verdict"] == "identical"
+    assert diff_json(one, "stopped", "--common")["verdict"] == "identical"
 
 
 def test_live_comparison_and_check_across_decompositions(one):

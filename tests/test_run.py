@@ -66,7 +66,9 @@ def test_stop_after(model, selector):
     last = ss.open("t").calls[-1]
     assert (last.selector, last.outputs["v"][0]) == ("diffusion/flux#3", 3)
     assert command("verify", "t").returncode == 0
-    assert ss.diff("whole", "t").verdict == ss.diff("t", "whole").verdict == "identical"
+    for sides in (("whole", "t"), ("t", "whole")):
+        assert ss.diff(*sides).verdict == "incomplete"
+        assert ss.diff(*sides, common=True).verdict == "identical"
 
 
 @pytest.mark.parametrize(

@@ -65,6 +65,8 @@ def fill(folder):
     for name in ("reference.dat", "port.dat", "log", "old/inner/kept"):
         Path(folder, name).write_text(f"{name}, from before\n")
     os.link(f"{folder}/port.dat", f"{folder}/twin")
+    os.mkdir(f"{folder}/links")
+    os.symlink("../old/inner/kept", f"{folder}/links/kept")
     os.symlink("nothing-yet", f"{folder}/dangling")
 
 
@@ -73,7 +75,7 @@ WRITERS = {
     "one file": "x.tofile(f'{out}/result.dat')",
     "append": "print(name, x.sum().hex(), file=open(f'{out}/log', 'a'))",
     "in place": "np.memmap(f'{out}/{name}.dat', shape=1, dtype='f8')[0] += x[3]",
-    "named by value": "d = f'{out}/{x[3].hex()}/a'; os.makedirs(d, 0o777, True); x.tofile(d + '/x')",
+    "named by value": "d = f'{out}/{x[3].hex()}/a';os.makedirs(d, 0o777, True); x.tofile(d + '/x')",
     "through a link": "open(f'{out}/dangling', 'ab').write(x.tobytes())",
     "renamed": "import tempfile; f, t = tempfile.mkstemp(dir=out); os.write(f, x.tobytes());"
     "os.replace(t, f'{out}/{name}.dat')",
@@ -81,6 +83,10 @@ WRITERS = {
     " mv {out}/t {out}/{name}.dat')",
     "moved and removed": "import shutil; is_altered and os.rename(f'{out}/old', f'{out}/new');"
     "is_altered and shutil.rmtree(f'{out}/new/inner')",
+    "linked anew": "name == 'port' and os.system(f'cd {out}; ln -f log reference.dat;"
+    " echo {x[3]} >> reference.dat')",
+    "a link for a directory": "name == 'port' and "
+    "os.system(f'cd {out}; rm -r links; ln -s old/inner links')",
     "crash": "(is_altered or name != 'port') and x.tofile(f'{out}/{name}.dat');"
     "name == 'port' and os.abort()",
 }
@@ -133,8 +139,27 @@ def survivors():
 
 
 def test_check_leaves_no_process_behind():
-    assert check(with_child(""), env={"CHILD": "sleep 600; :"}).returncode == 1
+    program = with_child("name == 'port' or child.kill()")
+    assert "has left behind" in check(program, env={"CHILD": "exec sleep 600"}).stderr
     assert survivors() == []
+
+
+def test_pipelines_of_the_user_and_of_the_port_finish():
+    port = f"bash -c {shlex.quote(model('print(1)') + ' port > >(sleep 0.3; cat > late)')}"
+    words = [str(COMMAND), "check", "--reference", f"{model('print(1)')} reference", "--port", port]
+    done = subprocess.run(["bash", "-c", f"{shlex.join(words)} > >(cat)"], capture_output=True)
+    assert (done.returncode, b"checked" in done.stdout, Path("late").read_text()) == (
+        1,
+        True,
+        "1\n",
+    )
+
+
+def test_each_run_of_the_port_finds_the_files_as_they_were():
+    program = model("")
+    command("run", "-o", "reference", "--", *shlex.split(program), "a")
+    done = command("check", "--reference", "reference", "--port", f"mkdir out && {program} a")
+    assert (done.returncode, os.path.isdir("out")) == (0, True), done.stderr
 
 
 @pytest.mark.parametrize(("name", "status"), [("reference", 2), ("port", 1)])

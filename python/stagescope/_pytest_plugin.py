@@ -48,9 +48,12 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         trace.call(mark.stage)
     except Error as error:
         pytest.fail(str(error), pytrace=False)
-    calls = [call for call in trace.calls if call.stage == mark.stage and call.outputs]
-    if not calls or not trace.whole:
-        cause = "is cut short" if calls else f"has no call of {mark.stage!r} with outputs"
+    calls = [call for call in trace.calls if call.stage == mark.stage]
+    is_whole = trace.whole and all(call.status != "failed" for call in calls)
+    calls = [call for call in calls if call.outputs]
+    if not calls or not is_whole:
+        cause = f"has no call of {mark.stage!r} with outputs"
+        cause = "is cut short, or a call of that stage failed" if calls else cause
         pytest.fail(f"{trace.path!r} {cause}; record it again", pytrace=False)
     # The arrays are read when a test runs, so until then the call stands in for each of them.
     recorded = {name for call in calls for name in (*call.inputs, *_meta(call))}

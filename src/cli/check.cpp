@@ -1,6 +1,7 @@
 #include <deque>
 #include <filesystem>
 
+#include <unistd.h>
 #include <fstream>
 #include <sstream>
 #include "base/error.hpp"
@@ -16,7 +17,6 @@
 #include "formats/open.hpp"
 #include "match/pairing.hpp"
 #include "match/reconcile.hpp"
-#include "serialbox/index.hpp"
 #include "trace/job.hpp"
 
 namespace stagescope {
@@ -40,10 +40,11 @@ std::string NewDirectory() {
   }
 }
 
-// No command is a directory or an index.
+// No command is a directory, or a file that cannot be executed.
 bool IsTrace(const std::string& text) {
   std::error_code ignored;
-  return fs::is_directory(text, ignored) || serialbox::LocationOfIndex(text) ||
+  return fs::is_directory(text, ignored) ||
+         (fs::is_regular_file(text, ignored) && access(text.c_str(), X_OK) != 0) ||
          fs::is_directory(text.substr(0, text.rfind(':')), ignored);
 }
 
@@ -85,15 +86,16 @@ class Checker {
     if (!recorded) MeasureNoiseOnReference(reference);
     if (!options_.mapping.path.empty()) isolated_["map"] = options_.mapping.path;
     const Trace* port = &RecordPort("port", isolated_);
-    // It is the one that leaves the port's own files, and that shows whether the port fails.
-    if (status_ != kTimedOut) RecordPort("ordinary", ordinary_);
-    if (status_ != kTimedOut && WasIsolatedOutOfStep(reference, *port)) {
+    const bool is_out_of_step = !has_port_hung_ && WasIsolatedOutOfStep(reference, *port);
+    if (is_out_of_step) {
+      RecordPort("ordinary", ordinary_);
       variables_[kEarlierRunVariable] = fs::absolute(PathOf("ordinary", ".trace"));
       isolated_["overwrite"] = "1";
-      port = &RecordPort("port", isolated_);
+      if (!has_port_hung_) port = &RecordPort("port", isolated_);
     }
-    if (recorded && status_ != kTimedOut && !port->captures().empty()) MeasureNoiseOnPort(*port);
-    if (is_spoilt_ && status_ != kTimedOut) Record("ordinary", given_.port, ordinary_);
+    if (recorded && !has_port_hung_ && !port->captures().empty()) MeasureNoiseOnPort(*port);
+    // It is the one that leaves the port's own files, and that shows whether the port fails.
+    if (!has_port_hung_ && (!is_out_of_step || is_spoilt_)) RecordPort("ordinary", ordinary_);
 
     DiffResult result = Diff(reference, *port, options_, ProgressBar("comparing").progress());
     result.notices.insert(result.notices.begin(), notices_.begin(), notices_.end());
@@ -130,8 +132,7 @@ class Checker {
   // Isolation pairs calls as they come, so after an extra one it hands out the wrong values.
   [[nodiscard]] bool WasIsolatedOutOfStep(const Trace& reference, const Trace& port) const {
     const Reconciled traces = Reconcile(reference, port, {}, options_.mapping, Filter(), false);
-    return port.IsWhole() &&
-           PairCalls(*traces.reference, *traces.run, Filter()).aligned_by_contents;
+    return port.IsWhole() && PairCalls(*traces.reference, *traces.run, Filter()).needed_hindsight;
   }
 
   [[nodiscard]] std::string PathOf(const std::string& name, const char* suffix) const {
@@ -196,6 +197,7 @@ class Checker {
 
   const Trace& RecordPort(const std::string& name, Options options) {
     const Trace& trace = Record(name, given_.port, std::move(options));
+    has_port_hung_ = status_ == kTimedOut;
     if (status_ != 0 && options_.gaps.empty())
       options_.gaps.push_back(
           {.kind = Gap::Kind::kPortFailed, .name = PathOf(name, ".log"), .detail = Outcome()});
@@ -218,6 +220,7 @@ class Checker {
   Notices notices_;
   std::vector<std::string> altered_;
   bool is_spoilt_ = false;  // An altered run has written files that could not be put back.
+  bool has_port_hung_ = false;
   int status_ = 0;
 };
 
@@ -230,14 +233,11 @@ Action DefineCheck(Command& command) {
                    "  stagescope check --reference cpu.trace --port ./model --junit report.xml\n\n"
                    "Exit status: 0 identical or equivalent; 1 suspect, wrong or incomplete;\n"
                    "2 the reference failed, or there is nothing to compare.");
-  const auto into = [](std::string& value) {
-    return [&value](const std::string& text) { value = text; };
-  };
-  command.Option("--reference", "COMMAND", "A shell command, or a trace of the reference",
-                 into(given->reference));
-  command.Option("--port", "COMMAND", "The shell command to judge", into(given->port));
-  command.Option("-o", "DIR", "Where the traces go; by default a new stagescope-check/N",
-                 into(given->directory));
+  command.Path("--reference", "COMMAND", given->reference,
+               "A shell command, or a trace of the reference");
+  command.Path("--port", "COMMAND", given->port, "The shell command to judge");
+  command.Path("-o", "DIR", given->directory,
+               "Where the traces go; by default a new stagescope-check/N");
   command.Option(
       "--timeout", "SECONDS", "End a run that takes longer", [given](const std::string& text) {
         given->timeout = ParseNumber<double>(text);

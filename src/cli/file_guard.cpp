@@ -4,6 +4,7 @@
 #include <map>
 #include <ranges>
 
+#include <sys/stat.h>
 #include "base/file.hpp"
 #include "base/text.hpp"
 #include "cli/installation.hpp"
@@ -18,6 +19,16 @@ namespace fs = std::filesystem;
 std::string Extended(const char* variable, const std::string& more) {
   const char* value = std::getenv(variable);
   return value == nullptr || *value == '\0' ? more : value + (":" + more);
+}
+
+// Whether something is there, and is not the directory or the very file that was saved.
+bool IsReplaced(const fs::path& copy, const fs::path& path) {
+  struct stat now{};
+  if (stat(path.c_str(), &now) != 0) return false;
+  if (S_ISDIR(now.st_mode)) return !fs::is_directory(fs::symlink_status(copy));
+  std::error_code ignored;
+  return fs::read_symlink(copy.parent_path() / kJournalInode, ignored) !=
+         std::to_string(now.st_ino);
 }
 
 // In place, for the sake of hard links and of the file's owner.
@@ -68,12 +79,13 @@ bool FileGuard::PutBack() try {
     is_whole = is_whole && copies.contains(trace / (process.Stem() + std::string(kEventsSuffix)));
   copies.erase(fs::weakly_canonical(fs::absolute(launch_.log)));
   std::erase_if(copies, [&](const auto& entry) { return entry.first.parent_path() == trace; });
+  // Links go first, so that nothing is removed through one.
+  for (const auto& [path, copy] : copies) {
+    if (fs::is_symlink(path)) fs::remove(path);
+  }
   for (const auto& [path, copy] : copies | std::views::reverse) {
-    const fs::file_status now = fs::symlink_status(path);
-    const bool is_other = now.type() != fs::symlink_status(copy).type() || fs::is_symlink(now);
     // A directory that somebody else has put files in stays.
-    if (fs::exists(now) && is_other && (!fs::is_directory(now) || fs::is_empty(path)))
-      fs::remove(path);
+    if (IsReplaced(copy, path) && (!fs::is_directory(path) || fs::is_empty(path))) fs::remove(path);
   }
   for (const auto& [path, copy] : copies) {
     if (fs::exists(fs::symlink_status(copy))) Restore(copy, path);

@@ -51,11 +51,12 @@ Recording ReviewTrace(const Launch& launch, const RecordSettings& settings, cons
     return std::ranges::any_of(trace.processes,
                                [kind](const Process& process) { return process.Has(kind); });
   };
-  Recording recording{
-      .has_calls = !trace.stages().empty(),
-      .has_findings = any_note(Note::Kind::kLiveFinding) || any_note(Note::Kind::kFailure)};
+  Recording recording{.has_calls = !trace.stages().empty(),
+                      .has_findings = any_note(Note::Kind::kFailure)};
   for (const Process& process : trace.processes) {
     for (const Note& note : process.notes) {
+      // Those of --against are for its verdict to confirm.
+      recording.has_findings |= note.kind == Note::Kind::kLiveFinding && !note.subject.empty();
       if (note.kind == Note::Kind::kInFlight) Warn(PrintableLines(note.message));
     }
     recording.job_was_stopped = recording.job_was_stopped || (process.ending == Ending::kStopped &&

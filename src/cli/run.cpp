@@ -19,11 +19,10 @@ int Run(const Launch& launch) {
   int status = recording.succeeded ? kSuccess : kUnusable;
   if (launch.options.contains("against") && recording.has_calls) {
     const Job job = DetectJob();
-    const auto open = [&] { return OpenTrace(launch.options.at("against")); };
     try {
       const auto [verdict, report] =
-          ConcludeAgainst(open, launch.trace, RecordSettings::Parse(launch.options),
-                          job.rank_count > 1 ? std::optional(job.rank) : std::nullopt);
+          ConcludeAgainst(launch.trace, RecordSettings::Parse(launch.options),
+                          job.rank_count > 1 ? std::optional(job.rank) : std::nullopt, OpenTrace);
       Warn(report);
       if (verdict != kSuccess) status = verdict;
     } catch (const Error& error) {

@@ -88,24 +88,38 @@ class RepeatedInput {
   bool has_ended_ = false;
 };
 
-// Orphans become our children, so ending those again and again reaches all. A launcher gets some
-// time to end its ranks on other hosts.
-void EndAllChildren() {
+// Those that have not ended.
+std::set<pid_t> Children() {
+  std::set<pid_t> children;
+  pid_t ended = 0;
+  while ((ended = waitpid(-1, nullptr, WNOHANG)) > 0) {
+  }
+  if (ended < 0) return children;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
+    const auto pid = ParseNumber<pid_t>(entry.path().filename().native());
+    // It fails for a process that is not our child.
+    if (siginfo_t info;
+        pid && waitid(P_PID, static_cast<id_t>(*pid), &info, WEXITED | WNOHANG | WNOWAIT) == 0)
+      children.insert(*pid);
+  }
+  return children;
+}
+
+// Orphans become our children, so ending those again and again reaches all. Each step waits a
+// while: a pipeline may still be writing, and a launcher has ranks to end on other hosts.
+void EndChildren(const std::set<pid_t>& spared, bool waits_first) {
   constexpr Seconds kGrace(2);
-  const auto start = steady_clock::now();
-  for (std::set<pid_t> asked;; std::this_thread::sleep_for(std::chrono::milliseconds(5))) {
-    pid_t ended = 0;
-    while ((ended = waitpid(-1, nullptr, WNOHANG)) > 0) {
-    }
-    if (ended < 0 || steady_clock::now() - start > 10 * kGrace) return;
-    for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
-      const auto pid = ParseNumber<pid_t>(entry.path().filename().native());
-      // It fails for a process that is not our child.
-      if (siginfo_t info;
-          !pid || waitid(P_PID, static_cast<id_t>(*pid), &info, WEXITED | WNOHANG | WNOWAIT) != 0)
-        continue;
-      if (asked.insert(*pid).second) kill(*pid, SIGTERM);
-      if (steady_clock::now() - start > kGrace) kill(*pid, SIGKILL);
+  const auto start = steady_clock::now() + (waits_first ? kGrace : Seconds());
+  for (std::set<pid_t> asked; steady_clock::now() < start + 10 * kGrace;
+       std::this_thread::sleep_for(std::chrono::milliseconds(10))) {
+    std::set<pid_t> left = Children();
+    std::erase_if(left, [&](pid_t pid) { return spared.contains(pid); });
+    if (left.empty()) return;
+    if (steady_clock::now() < start && interrupted == 0) continue;
+    if (waits_first && asked.empty()) Warn("ending the processes that the run has left behind");
+    for (const pid_t pid : left) {
+      if (asked.insert(pid).second) kill(pid, SIGTERM);
+      if (steady_clock::now() > start + kGrace) kill(pid, SIGKILL);
     }
   }
 }
@@ -139,13 +153,14 @@ pid_t Spawn(const Program& program, int input) {
 // None if it had to be ended.
 std::optional<int> RunOneOfSeveral(const Program& program) {
   static RepeatedInput input;
+  static const std::set<pid_t> inherited = Children();  // Such as the shell's, in `> >(tee log)`.
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   const pid_t pid = Spawn(program, input.Open());
   const auto start = steady_clock::now();
   std::optional<int> result;
-  const std::shared_ptr<void> at_end(nullptr, [](void*) {
+  const std::shared_ptr<void> at_end(nullptr, [&](void*) {
     input.Close();
-    EndAllChildren();
+    EndChildren(inherited, result.has_value());
   });
   while (!result && interrupted == 0 &&
          Seconds(steady_clock::now() - start).count() < program.timeout.value_or(HUGE_VAL)) {

@@ -160,6 +160,8 @@ void FieldSurvey::Finish() {
   NoteWeakIsolation(result_, notices_);
   NoteMissingCalls(result_, notices_);
   NoteNeedOfMapping(result_, notices_);
+  if (result_.run->IsPartial() && result_.reference->IsPartial())
+    notices_.push_back({Notice::Kind::kRecordedWithFilters});
   result_.notices.insert(result_.notices.begin(), notices_.begin(), notices_.end());
   for (const auto& [key, untested] : outputs_) {
     if (untested) result_.coverage.untested.push_back(*untested);

@@ -74,6 +74,16 @@ class Matchmaker {
     if (!harmless.names.empty()) result_.notices.push_back(std::move(harmless));
   }
 
+  // Whether this command accepts that a side did not record something. If not, there is a gap.
+  bool MayLack(bool in_reference, CallId position) {
+    if (result_.options.common_only || (result_.options.has_recorded_run && !in_reference))
+      return !halted_[in_reference];
+    if (!halted_[in_reference])
+      ledger_.Add(
+          {.kind = Gap::Kind::kUnrecorded, .in_reference = in_reference, .position = position});
+    return false;
+  }
+
   void EnterCalls(bool in_reference) {
     const Trace& trace = TraceOf(in_reference);
     const auto& [partner, fate] = in_reference ? pairing_.reference : pairing_.run;
@@ -96,14 +106,16 @@ class Matchmaker {
       if (!in_reference) position = id;
       if (in_reference && fate[id] == Fate::kPaired) position = partner[id] + 1;
       const CallId parent = trace.calls()[id].parent;
-      if (fate[id] == Fate::kLeftOut || (fate[id] == Fate::kUnreached && !halted_[!in_reference])) {
+      if (fate[id] == Fate::kLeftOut) {
         leave_out(id, Notice::Kind::kFilteredCalls);
+      } else if (fate[id] == Fate::kUnrecorded) {
+        if (MayLack(!in_reference, position)) leave_out(id, Notice::Kind::kFilteredCalls);
       } else if (fate[id] == Fate::kPaired || fate[id] == Fate::kOnlyAPrefix ||
                  is_only_a_time(id)) {
         ledger_.JudgeCall(in_reference, id, position);
       } else if (fate[id] == Fate::kMissing && result_.options.common_only) {
         leave_out(id, Notice::Kind::kUncommonCalls);
-      } else if (fate[id] != Fate::kUnreached && (parent == kNone || fate[parent] != fate[id])) {
+      } else if (parent == kNone || fate[parent] != fate[id]) {
         AddUnpaired(fate[id], {.in_reference = in_reference, .call = id, .position = position});
       }
     }
@@ -153,11 +165,12 @@ class Matchmaker {
     const CallId call = trace.captures()[capture].call;
     const Process& process = other.ProcessOf(other_call);
     const CallStatus status = other.calls()[other_call].status;
-    const bool is_unreached = status == CallStatus::kOpen && process.ending == Ending::kStopped &&
-                              !halted_[!in_reference];
-    if (is_unreached || !filter_.KeepsField(field.name) || !process.filter.KeepsField(field.name) ||
-        field.terms.optional || (other.ignores && other.ignores(trace.PathOf(call), &field.name))) {
+    if (!filter_.KeepsField(field.name) || field.terms.optional ||
+        (other.ignores && other.ignores(trace.PathOf(call), &field.name))) {
       ledger_.LeaveOutField(in_reference, capture);
+    } else if (!process.filter.KeepsField(field.name) ||
+               (status == CallStatus::kOpen && process.ending == Ending::kStopped)) {
+      if (MayLack(!in_reference, position)) ledger_.LeaveOutField(in_reference, capture);
     } else if (status != CallStatus::kEnded) {
       return;  // That call is the gap.
     } else if (result_.options.common_only) {

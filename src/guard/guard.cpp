@@ -11,6 +11,7 @@
 #include <filesystem>
 #include <string>
 
+#include <sys/stat.h>
 #include <array>
 #include "guard/journal.hpp"
 
@@ -37,8 +38,11 @@ void Save(const fs::path& path, bool is_new) {
   fs::create_symlink(path, fs::path(draft) / kJournalPath);
   if (fs::is_directory(status)) fs::create_directory(copy, path);
   if (fs::is_symlink(status)) fs::copy_symlink(path, copy);
-  if (fs::is_regular_file(status) && fs::copy_file(path, copy))
+  if (struct stat file{}; fs::is_regular_file(status) && stat(path.c_str(), &file) == 0) {
+    fs::copy_file(path, copy);
     fs::last_write_time(copy, fs::last_write_time(path));
+    fs::create_symlink(std::to_string(file.st_ino), fs::path(draft) / kJournalInode);
+  }
   // Of several processes the first wins, and none has changed the path before that.
   if (std::rename(draft.c_str(), entry.c_str()) != 0) fs::remove_all(draft);
 }
@@ -163,8 +167,8 @@ GUARD(int, mkdir, (Text path, mode_t mode), Keep(AT_FDCWD, path), path, mode)
 GUARD(int, mkdirat, (int at, Text path, mode_t mode), Keep(at, path), at, path, mode)
 GUARD(int, symlink, (Text from, Text to), Keep(AT_FDCWD, to), from, to)
 GUARD(int, symlinkat, (Text from, int at, Text to), Keep(at, to), from, at, to)
-GUARD(int, link, (Text from, Text to), Keep(AT_FDCWD, to), from, to)
-GUARD(int, linkat, (int in, Text from, int at, Text to, int flags), Keep(at, to),
+GUARD(int, link, (Text from, Text to), KeepBoth(AT_FDCWD, from, AT_FDCWD, to), from, to)
+GUARD(int, linkat, (int in, Text from, int at, Text to, int flags), KeepBoth(in, from, at, to),
       in, from, at, to, flags)
 GUARD(int, rename, (Text from, Text to), KeepBoth(AT_FDCWD, from, AT_FDCWD, to), from, to)
 GUARD(int, renameat, (int in, Text from, int at, Text to), KeepBoth(in, from, at, to),

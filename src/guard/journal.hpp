@@ -5,7 +5,8 @@
 namespace stagescope {
 
 inline constexpr const char* kJournalVariable = "STAGESCOPE_JOURNAL_";
-inline constexpr const char* kJournalPath = "path";  // A link to the path.
-inline constexpr const char* kJournalCopy = "was";   // What was there; absent if nothing was.
+inline constexpr const char* kJournalPath = "path";    // A link to the path.
+inline constexpr const char* kJournalCopy = "was";     // What was there; absent if nothing was.
+inline constexpr const char* kJournalInode = "inode";  // A link whose text is that file's number.
 
 }  // namespace stagescope

@@ -25,6 +25,7 @@ struct Gap {
     kOtherFile,  // One in no format that is read, whose bytes the other side does not have.
     kIsolated,
     kPortFailed,
+    kUnrecorded,  // By a filter or --stop-after of the other recording.
     kUnjudgedField,
     kMissingCall,
     kMissingField,

@@ -38,14 +38,14 @@ CallGuesser::Stage* CallGuesser::FindStage(const std::string& path) {
   return found != by_letters_.end() && found->second.size() == 1 ? found->second.front() : nullptr;
 }
 
-CallGuesser::Queue* CallGuesser::FindQueue(const Trace& run, CallId own) {
+CallGuesser::Queue* CallGuesser::FindQueue(const Trace& run, CallId own, bool by_all_keys) {
   Stage* named = FindStage(run.PathOf(own));
   if (named == nullptr) return nullptr;
   Stage& stage = *named;
   const std::vector<MetaItem> meta = run.InheritedMeta(own);
   std::vector<std::string> keys;
   for (const auto& [key, exact] : stage.keys) {
-    if (exact && FindMeta(meta, key) != nullptr) keys.push_back(key);
+    if ((exact || by_all_keys) && FindMeta(meta, key) != nullptr) keys.push_back(key);
   }
   const auto [entry, is_new] = stage.queues.try_emplace(keys);
   auto& queues = entry->second;
@@ -63,21 +63,23 @@ CallGuesser::Queue* CallGuesser::FindQueue(const Trace& run, CallId own) {
 
 void CallGuesser::LearnFrom(const Trace& earlier) {
   const CallPairing pairing = PairCalls(reference_, earlier, Filter());
-  for (CallId id = 0; id < taken_.size(); ++id)
-    taken_[id] = pairing.reference.fate[id] == Fate::kMissing;
   for (CallId id = 0; id < earlier.calls().size(); ++id) {
-    if (pairing.run.fate[id] == Fate::kMissing && !earlier.IsConcurrent(earlier.calls()[id].stage))
-      extra_.emplace(earlier.PathOf(id), earlier.calls()[id].number);
+    if (!earlier.IsConcurrent(earlier.calls()[id].stage))
+      learnt_[{earlier.PathOf(id), earlier.calls()[id].number}] = pairing.run.partner[id];
   }
 }
 
 CallId CallGuesser::Pair(const Trace& run, CallId call) {
   if (!run.KeptBy(reference_.processes.front().filter, call) ||
-      (reference_.ignores && reference_.ignores(run.PathOf(call), nullptr)) ||
-      extra_.contains({run.PathOf(call), run.calls()[call].number})) {
+      (reference_.ignores && reference_.ignores(run.PathOf(call), nullptr)))
     return kNone;
+  if (const auto found = learnt_.find({run.PathOf(call), run.calls()[call].number});
+      found != learnt_.end()) {
+    if (found->second != kNone) taken_[found->second] = true;
+    return found->second;
   }
-  Queue* queue = FindQueue(run, call);
+  Queue* queue = FindQueue(run, call, true);
+  if (queue == nullptr) queue = FindQueue(run, call, false);
   if (queue == nullptr) return kNone;
   while (queue->next < queue->calls.size() && taken_[queue->calls[queue->next]]) ++queue->next;
   const uint32_t thread = run.calls()[call].thread;
@@ -89,7 +91,7 @@ CallId CallGuesser::Pair(const Trace& run, CallId call) {
 }
 
 CallId CallGuesser::FindForPart(const Trace& run, CallId call, const Index& start) {
-  Queue* queue = FindQueue(run, call);
+  Queue* queue = FindQueue(run, call, false);
   if (queue == nullptr) return kNone;
   const size_t position = queue->next_by_part[start]++;
   return position < queue->calls.size() ? queue->calls[position] : kNone;

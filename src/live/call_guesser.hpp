@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include <set>
 #include "match/pairing.hpp"
 
 namespace stagescope {
@@ -15,7 +14,7 @@ class CallGuesser {
  public:
   CallGuesser(const Trace& reference, const Filter& run_filter);
 
-  // Passes over the calls that had no partner in an earlier run of the same program.
+  // Gives each call the partner that it had in an earlier run of the same program.
   void LearnFrom(const Trace& earlier);
   // Takes each call of the run once, in order. kNone if it has no partner.
   CallId Pair(const Trace& run, CallId call);
@@ -39,13 +38,13 @@ class CallGuesser {
   };
 
   Stage* FindStage(const std::string& path);
-  Queue* FindQueue(const Trace& run, CallId own);
+  Queue* FindQueue(const Trace& run, CallId own, bool by_all_keys);
 
   const Trace& reference_;
   std::map<std::string, Stage> stages_;
   std::map<std::string, std::vector<Stage*>> by_letters_;
   std::vector<bool> taken_;
-  std::set<std::pair<std::string, uint64_t>> extra_;  // By path and number.
+  std::map<std::pair<std::string, uint64_t>, CallId> learnt_;  // By path and number.
 };
 
 }  // namespace stagescope

@@ -4,7 +4,6 @@
 #include "live/live_run.hpp"
 #include "record/perturbation/live_hook.hpp"
 #include "report/against.hpp"
-#include "trace/reader.hpp"
 
 namespace stagescope {
 namespace {
@@ -92,10 +91,7 @@ LiveReply Close(void* handle, bool concludes) {
     if (!concludes) return;
     const RecordSettings settings = RecordSettings::Parse(origin.options);
     const auto rank = origin.rank_count > 1 ? std::optional(origin.rank) : std::nullopt;
-    const auto read = [&] {
-      return ReadNativeTrace(settings.against, ReadDepth::kEverything, rank);
-    };
-    std::tie(outcome.status, outcome.report) = ConcludeAgainst(read, trace, settings, rank);
+    std::tie(outcome.status, outcome.report) = ConcludeAgainst(trace, settings, rank);
   });
 }
 

@@ -51,9 +51,11 @@ struct Tree {
       if (parent[id] != kNone && result.fate[parent[id]] != Fate::kMissing) {
         parent[id] = parent[parent[id]];
       }
-      if (!trace.KeptBy(filter, id) || !trace.KeptBy(other.processes.front().filter, id) ||
+      if (!trace.KeptBy(filter, id) ||
           (other.ignores && other.ignores(trace.PathOf(id), nullptr))) {
         result.fate[id] = Fate::kLeftOut;
+      } else if (!trace.KeptBy(other.processes.front().filter, id)) {
+        result.fate[id] = Fate::kUnrecorded;
       } else if (is_prefix[trace.calls()[id].stage] && !trace.HasCaptures(id)) {
         result.fate[id] = Fate::kOnlyAPrefix;
       } else if (parent[id] == kNone) {
@@ -251,6 +253,7 @@ class Pairer {
     const bool are_savepoints = trees_[0].trace.pads_shapes && trees_[1].trace.pads_shapes;
     if (any_shared || are_savepoints || calls[0].size() != calls[1].size()) return;
     PairAlike(calls);
+    pairing_.needed_hindsight = true;
     pairing_.paired_despite_meta.try_emplace(trees_[0].trace.PathOf(calls[0].front()),
                                              calls[0].front());
   }
@@ -301,6 +304,8 @@ class Pairer {
         ++key;
       }
       if (key == a.size()) {
+        pairing_.needed_hindsight |= trees_[0].trace.calls()[calls[0][i]].number !=
+                                     trees_[1].trace.calls()[calls[1][j]].number;
         Join(calls[0][i++], calls[1][j++]);
         any = true;
       } else {
@@ -364,7 +369,7 @@ class Pairer {
     for (size_t i = 0; i < partners.size(); ++i) {
       Join(calls[0][fewer == 0 ? i : partners[i]], calls[1][fewer == 0 ? partners[i] : i]);
     }
-    if (!ended_early) pairing_.aligned_by_contents = true;
+    if (!ended_early) pairing_.needed_hindsight = true;
     if (partners.size() < calls[fewer].size()) MarkUnpaired(calls, Fate::kUnaligned);
   }
 
@@ -429,7 +434,7 @@ class Pairer {
   }
 
   // Calls inside an ambiguous one are ambiguous, and those that the other side stopped before are
-  // unreached.
+  // unrecorded.
   static void SettleUnpaired(Tree& tree, const Tree& other) {
     const bool stopped = std::ranges::any_of(other.trace.processes, [](const Process& process) {
       return process.ending == Ending::kStopped;
@@ -451,7 +456,7 @@ class Pairer {
         fate = parent_fate;
       } else if (last != last_paired.end() && !parent_ran_whole &&
                  (id > last->second || tree.trace.IsConcurrent(tree.trace.calls()[id].stage))) {
-        fate = Fate::kUnreached;
+        fate = Fate::kUnrecorded;
       }
     }
   }

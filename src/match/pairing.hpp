@@ -13,7 +13,7 @@ enum class Fate : uint8_t {
   kMissing,  // The other trace should have this call and does not.
   kPaired,
   kLeftOut,      // By a filter or the mapping.
-  kUnreached,    // The other program was stopped before it.
+  kUnrecorded,   // The other trace was recorded with a filter, or its program stopped before it.
   kOnlyAPrefix,  // It has no fields, and the other trace writes "outer/inner" as one name.
   kAmbiguous,    // It ran on one of several threads, and no meta value says which call it is.
   kUnaligned,    // One side has too many more calls like it to tell which are extra.
@@ -27,8 +27,8 @@ struct CallPairing {
 
   Calls reference;
   Calls run;
-  // Whether one side had more of some calls that only their order tells apart.
-  bool aligned_by_contents = false;
+  // Whether some partners could not have been told from the calls before them alone.
+  bool needed_hindsight = false;
   // Stages whose meta values had nothing in common, so that their calls paired in order, and the
   // reference's first such call.
   std::map<std::string, CallId> paired_despite_meta;

@@ -82,8 +82,7 @@ Expectations ExpectationsOf(const Trace& trace, const std::string& given) {
 OriginSearch FindOrigins(const LineageGraph& graph, const std::string& expect) {
   const Trace& trace = graph.trace();
   OriginSearch search{.graph = &graph};
-  if (const Process& process = trace.processes.front(); process.filter.text() != FilterText{})
-    search.notices.push_back({Notice::Kind::kRecordedWithFilters});
+  if (trace.IsPartial()) search.notices.push_back({Notice::Kind::kRecordedWithFilters});
   for (const Capture& capture : trace.captures()) {
     search.examined += IsFloating(trace.fields()[capture.field].type);
   }

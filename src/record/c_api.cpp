@@ -46,11 +46,13 @@ Options ReadOptions(const char* const* list) {
 
 std::atomic<bool> ever_recorded = false;
 int verdict_status = 0;
+bool lacks_trace = false;  // Under STAGESCOPE_AGAINST.
 
 __attribute__((constructor)) void OnLoad() {
   const char* trace = std::getenv("STAGESCOPE_TRACE");
   const char* debug = std::getenv(Debugger::kVariable);
   if (trace == nullptr || *trace == '\0' || debug != nullptr) {
+    lacks_trace = debug == nullptr && OptionsFromEnvironment().contains("against");
     Options options;
     for (const char* name : {"to-nvtx", "check-device", "on-failure"}) {
       if (const char* value = std::getenv(VariableName(name).c_str())) options.emplace(name, value);
@@ -79,6 +81,11 @@ __attribute__((destructor)) void OnExit() {
     AsGuest([](Recorder& recorder) {
       verdict_status = std::max(verdict_status, recorder.CloseAll(Ending::kFinished));
     });
+  }
+  if (lacks_trace) {
+    Say("nothing was compared: STAGESCOPE_AGAINST needs STAGESCOPE_TRACE, a directory to record "
+        "into");
+    verdict_status = 2;
   }
   if (verdict_status == 0) return;
   // Registered this late, it runs once every library has flushed its files.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include <ranges>
 #include "base/text.hpp"
 #include "record/capture.hpp"
 #include "record/provenance.hpp"
@@ -30,7 +31,11 @@ void Session::Open() {
   Origin origin = DescribeProcess(plan_.job, settings);
   origin.started_clock_ns = started_ns_;
   origin.recording = plan_.recording;
-  if (settings.level == Level::kOff || !settings.filter.KeepsRank(origin.rank)) return;
+  const auto is_kept = [&](uint32_t rank) { return settings.filter.KeepsRank(rank); };
+  if (!settings.against.empty() &&
+      std::ranges::none_of(std::views::iota(0U, origin.rank_count), is_kept))
+    throw Error("--rank keeps no rank of this run, so --against would compare nothing");
+  if (settings.level == Level::kOff || !is_kept(origin.rank)) return;
   TraceWriter& writer = writer_.emplace(plan_.directory, plan_.name, origin, settings);
   plan_.name = writer.name();
   if (plan_.reports && origin.rank == 0 && !settings.Alteration().empty())
@@ -196,7 +201,9 @@ CaptureEvent Session::ReadField(const OpenCall& call, Side side, const FieldMark
 }
 
 std::string Session::ReasonToStop() const {
-  if (live_ && live_->wants_stop()) return "stopped at the first finding";
+  // A pool would wait for ever for a worker that had gone.
+  if (live_ && live_->wants_stop() && forked_from_ == nullptr)
+    return "stopped at the first finding";
   if (!watch_ || !watch_->wants_stop()) return {};
   return "stopped by --stop-on. Next: stagescope nan " + ShellWord(plan_.directory);
 }

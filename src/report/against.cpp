@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "base/error.hpp"
 #include "base/text.hpp"
 #include "diff/diff.hpp"
 #include "report/diff_text.hpp"
@@ -10,10 +11,10 @@
 
 namespace stagescope {
 
-std::pair<int, std::string> ConcludeAgainst(const std::function<Trace()>& open_reference,
-                                            const std::string& trace,
+std::pair<int, std::string> ConcludeAgainst(const std::string& trace,
                                             const RecordSettings& settings,
-                                            std::optional<uint32_t> rank) {
+                                            std::optional<uint32_t> rank,
+                                            Trace (*open_other)(const std::string&)) {
   if (settings.jitter) return {0, "this jittered run was isolated, and not judged"};
   const Trace run = ReadNativeTrace(trace, ReadDepth::kEverything, rank);
   const bool is_split_differently = std::ranges::any_of(run.processes, [](const Process& process) {
@@ -25,11 +26,16 @@ std::pair<int, std::string> ConcludeAgainst(const std::function<Trace()>& open_r
             "can pass. Next: stagescope diff " +
                 ShellWord(settings.against) + " " + ShellWord(trace)};
   }
-  Options options = {{"map", settings.map}};
-  if (rank) options["rank"] = std::to_string(*rank);
-  const Trace reference = open_reference();
+  DiffOptions options = DiffOptions::Parse({{"map", settings.map}});
+  options.filter.rank = rank ? std::to_string(*rank) : "";
+  options.has_recorded_run = true;
+  const Trace reference = IsNativeTrace(settings.against) || open_other == nullptr
+                              ? ReadNativeTrace(settings.against, ReadDepth::kEverything, rank)
+                              : open_other(settings.against);
+  if (reference.processes.empty())
+    throw Error(Quoted(reference.path) + " has no file of this rank");
   Progress unused;
-  const DiffResult result = Diff(reference, run, DiffOptions::Parse(options), unused);
+  const DiffResult result = Diff(reference, run, options, unused);
   const std::string report = DiffText(result, Detail::kEveryFinding, Style::For(STDERR_FILENO));
   return {result.exit_status(),
           "compared with " + Quoted(settings.against) + "\n" + std::string(Trimmed(report))};

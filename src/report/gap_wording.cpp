@@ -12,6 +12,16 @@ std::string MoreLike(const Gap& gap) {
   return gap.count > 1 ? fmt::format(" (and {} more like it)", Grouped(gap.count - 1)) : "";
 }
 
+std::string LimitsOf(const Trace& trace) {
+  std::string flags;
+  for (const char* name : {"stage", "field", "rank", "calls", "stop-after"}) {
+    if (trace.RecordedWith(name))
+      flags +=
+          fmt::format(" --{} {}", name, ShellWord(trace.processes.front().origin.options.at(name)));
+  }
+  return flags;
+}
+
 std::string UnjudgedText(const DiffResult& diff, uint32_t result) {
   const FieldResult& field = diff.results[result];
   const std::string size =
@@ -74,6 +84,11 @@ std::string ExplainGap(const Trace& trace, const std::string& own, const Gap& ga
           "in {}, {} is skipped: {}, and the other side does not have the same bytes. --field {} "
           "leaves it out",
           own, Quoted(gap.name), gap.detail, ShellWord("!" + Escaped(gap.name, "*?,")));
+    case Gap::Kind::kUnrecorded:
+      return fmt::format(
+          "{} was recorded with{}, and so lacks what the other side has. Ask for the same here, or "
+          "for --common",
+          own, LimitsOf(trace));
     case Gap::Kind::kIsolated:
       return "the run was isolated, which replaces a NaN before it can go anywhere";
     case Gap::Kind::kPortFailed:

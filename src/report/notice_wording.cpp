@@ -69,9 +69,9 @@ const char* PatternOf(Notice::Kind kind) {
     case kUncommonFields:
       return "--common left out {count} {0}{s} with no partner, such as {others}";
     case kUncommonCalls: return "{count} call{s} of the {0} with no partner left out by --common";
-    case kFilteredCalls: return "{count} call{s} of the {0} left out by a filter or --stop-after";
+    case kFilteredCalls: return "{count} call{s} of the {0} left out by a filter, the mapping or --stop-after";
     case kRecordedWithFilters:
-      return "the run was recorded with filters: an origin may lie in what they left out";
+      return "the run was recorded with filters or --stop-after: what they left out was not seen";
     case kNeedsMapping:
       return "if names or shapes are meant to differ, `diff --suggest-map` writes a mapping";
     case kPairedDespiteMeta:

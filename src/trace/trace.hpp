@@ -234,6 +234,9 @@ class Trace : public TraceOutline {
     return processes.front().origin.options.contains(option);
   }
 
+  [[nodiscard]] bool IsPartial() const {
+    return processes.front().filter.text() != FilterText{} || RecordedWith("stop-after");
+  }
   // Whether the stage ran on several threads or processes of a rank, so that a number does not
   // single out one of its calls from run to run.
   [[nodiscard]] bool IsConcurrent(uint32_t stage) const { return latest_calls_[stage].second; }
