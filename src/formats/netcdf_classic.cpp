@@ -5,6 +5,7 @@
 
 #include "formats/array_files.hpp"
 #include "trace/file_region.hpp"
+#include "trace/view.hpp"
 
 namespace stagescope {
 namespace {
@@ -75,31 +76,6 @@ class HeaderReader {
   uint64_t version_;
 };
 
-// The records of all variables take turns in the file.
-class Interleaved : public ArrayReader {
- public:
-  Interleaved(std::shared_ptr<const ArrayReader> rest, uint64_t bytes, uint64_t step)
-      : rest_(std::move(rest)), bytes_(bytes), step_(step) {}
-
-  const std::byte* Read(uint64_t offset, size_t size, Buffer& scratch) const override {
-    const auto stored = [&](uint64_t at) { return (at / bytes_ * step_) + (at % bytes_); };
-    if ((offset % bytes_) + size <= bytes_) return rest_->Read(stored(offset), size, scratch);
-    std::byte* out = scratch.Reserve(size);
-    Buffer part;
-    for (size_t done = 0; done < size;) {
-      const size_t length = std::min<uint64_t>(size - done, bytes_ - ((offset + done) % bytes_));
-      std::memcpy(out + done, rest_->Read(stored(offset + done), length, part), length);
-      done += length;
-    }
-    return out;
-  }
-
- private:
-  std::shared_ptr<const ArrayReader> rest_;
-  uint64_t bytes_;
-  uint64_t step_;
-};
-
 }  // namespace
 
 ClassicLayout::ClassicLayout(const std::string& path) : path_(path) {
@@ -148,7 +124,20 @@ std::shared_ptr<const ArrayReader> ClassicLayout::Open(size_t variable,
   const Extent& extent = extents_.at(variable);
   auto rest = VariableAt(field, path_, extent.start, SizeOf(field.type)).open();
   if (!extent.has_records) return rest;
-  return std::make_shared<Interleaved>(std::move(rest), extent.bytes, record_bytes_);
+  // The records of all variables take turns in the file.
+  return ReaderOf([rest, bytes = extent.bytes, step = record_bytes_](
+                      uint64_t offset, size_t size, Buffer& scratch) -> const std::byte* {
+    const auto stored = [&](uint64_t at) { return (at / bytes * step) + (at % bytes); };
+    if ((offset % bytes) + size <= bytes) return rest->Read(stored(offset), size, scratch);
+    std::byte* out = scratch.Reserve(size);
+    Buffer part;
+    for (size_t done = 0; done < size;) {
+      const size_t length = std::min<uint64_t>(size - done, bytes - ((offset + done) % bytes));
+      std::memcpy(out + done, rest->Read(stored(offset + done), length, part), length);
+      done += length;
+    }
+    return out;
+  });
 }
 
 }  // namespace stagescope

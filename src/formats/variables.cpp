@@ -14,31 +14,6 @@ namespace {
 
 constexpr int64_t kMostRecordFields = 50'000'000;
 
-class TextReader : public ArrayReader {
- public:
-  explicit TextReader(std::string text) : text_(std::move(text)) {}
-  const std::byte* Read(uint64_t offset, size_t /*size*/, Buffer& /*scratch*/) const override {
-    return reinterpret_cast<const std::byte*>(text_.data()) + offset;
-  }
-
- private:
-  std::string text_;
-};
-
-class RecordReader : public ArrayReader {
- public:
-  RecordReader(std::shared_ptr<const ArrayReader> whole, uint64_t start)
-      : whole_(std::move(whole)), start_(start) {}
-  const std::byte* Read(uint64_t offset, size_t size, Buffer& scratch) const override {
-    return whole_->Read(start_ + offset, size, scratch);
-  }
-  [[nodiscard]] bool wants_large_reads() const override { return whole_->wants_large_reads(); }
-
- private:
-  std::shared_ptr<const ArrayReader> whole_;
-  uint64_t start_;
-};
-
 // A field has the number of its variable, and a capture's locator is its record.
 class VariableStore : public ArrayStore {
  public:
@@ -198,7 +173,9 @@ Trace Build(const std::string& path, const std::shared_ptr<const VariableFile>& 
 
 std::shared_ptr<const ArrayReader> ReaderFrom(std::shared_ptr<const ArrayReader> whole,
                                               uint64_t start) {
-  return start == 0 ? whole : std::make_shared<RecordReader>(std::move(whole), start);
+  return ReaderOf([start, whole = std::move(whole)](uint64_t offset, size_t size, Buffer& scratch) {
+    return whole->Read(start + offset, size, scratch);
+  });
 }
 
 void VariableFile::Add(Variable variable) {
@@ -219,8 +196,10 @@ void VariableFile::AddText(const std::string& name, const std::vector<std::strin
   FieldInfo field{
       .name = name, .type = ElementType::kUint8, .shape = {std::ssize(text)}, .is_text = true};
   field.terms.tolerance.emplace();  // No tolerance makes one letter another.
-  Add({std::move(field),
-       [reader = std::make_shared<TextReader>(std::move(text))] { return reader; }});
+  auto reader = ReaderOf([text = std::move(text)](uint64_t offset, size_t, Buffer&) {
+    return reinterpret_cast<const std::byte*>(text.data()) + offset;
+  });
+  Add({std::move(field), [reader] { return reader; }});
 }
 
 Trace TraceOfVariables(const std::string& path, VariableFile file) {

@@ -107,44 +107,14 @@ Shape ShapeOf(hid_t space) {
                                                       : Shape(extents.begin(), extents.end());
 }
 
-// Reads the cells as the file has them, so that the library converts nothing.
-class Dataset : public BoxReader {
- public:
-  Dataset(const std::string& path, Id dataset, const FieldInfo& field, size_t swapped)
-      : BoxReader(field.shape, SizeOf(field.type)),
-        path_(path),
-        dataset_(std::move(dataset)),
-        type_(H5Dget_type(dataset_), path),
-        swapped_(swapped) {}
-
- private:
-  void ReadBox(const Box& box, std::byte* out) const override {
-    H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
-    const std::vector<hsize_t> start(box.start.begin(), box.start.end());
-    const std::vector<hsize_t> count(box.shape.begin(), box.shape.end());
-    const Id stored(H5Dget_space(dataset_), path_);
-    const Id memory(H5Screate_simple(static_cast<int>(count.size()), count.data(), nullptr), path_);
-    if ((!count.empty() && H5Sselect_hyperslab(stored, H5S_SELECT_SET, start.data(), nullptr,
-                                               count.data(), nullptr) < 0) ||
-        H5Dread(dataset_, type_, memory, stored, H5P_DEFAULT, out) < 0) {
-      Refuse(path_);
-    }
-    SwapBytes({out, CellCount(box.shape) * H5Tget_size(type_)}, swapped_);
-  }
-
-  std::string path_;
-  Id dataset_;
-  Id type_;
-  size_t swapped_;
-};
-
 std::shared_ptr<const ArrayReader> Open(const std::string& path, const std::string& name,
                                         const FieldInfo& field, bool only_contiguous) {
   const std::scoped_lock lock(LibraryMutex());
   const Id file = OpenHdf5File(path);
   if (only_contiguous && H5Lexists(file, name.c_str(), H5P_DEFAULT) <= 0) return nullptr;
   Id dataset(H5Dopen2(file, name.c_str(), H5P_DEFAULT), path);
-  const auto type = CellType(Id(H5Dget_type(dataset), path), path);
+  Id own_type(H5Dget_type(dataset), path);
+  const auto type = CellType(own_type, path);
   if (!type || type->first != field.type ||
       ShapeOf(Id(H5Dget_space(dataset), path)) != field.shape) {
     if (only_contiguous) return nullptr;
@@ -156,8 +126,22 @@ std::shared_ptr<const ArrayReader> Open(const std::string& path, const std::stri
     return FileRegion(std::make_shared<File>(File::OpenForReading(path)), offset, field.bytes(),
                       swapped);
   }
-  return only_contiguous ? nullptr
-                         : std::make_shared<Dataset>(path, std::move(dataset), field, swapped);
+  if (only_contiguous) return nullptr;
+  // The cells are read as the file has them, so that the library converts nothing.
+  return BoxReader(field, [=, dataset = std::move(dataset), own_type = std::move(own_type)](
+                              const Box& box, std::byte* out) {
+    H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+    const std::vector<hsize_t> start(box.start.begin(), box.start.end());
+    const std::vector<hsize_t> count(box.shape.begin(), box.shape.end());
+    const Id stored(H5Dget_space(dataset), path);
+    const Id memory(H5Screate_simple(static_cast<int>(count.size()), count.data(), nullptr), path);
+    if ((!count.empty() && H5Sselect_hyperslab(stored, H5S_SELECT_SET, start.data(), nullptr,
+                                               count.data(), nullptr) < 0) ||
+        H5Dread(dataset, own_type, memory, stored, H5P_DEFAULT, out) < 0) {
+      Refuse(path);
+    }
+    SwapBytes({out, CellCount(box.shape) * H5Tget_size(own_type)}, swapped);
+  });
 }
 
 void AddStrings(const std::string& path, const std::string& name, hid_t dataset, hid_t type,

@@ -16,29 +16,21 @@ inline std::recursive_mutex& LibraryMutex() {
   return mutex;
 }
 
-// An array that a library reads box by box, row-major.
-class BoxReader : public ArrayReader {
- public:
-  BoxReader(Shape shape, size_t cell_bytes) : shape_(std::move(shape)), cell_bytes_(cell_bytes) {}
-
-  const std::byte* Read(uint64_t offset, size_t size, Buffer& scratch) const override {
+// An array that a library reads box by box, row-major: `read_box(box, out)` fills one.
+std::shared_ptr<const ArrayReader> BoxReader(const FieldInfo& field, auto read_box) {
+  return ReaderOf([shape = field.shape, cell_bytes = SizeOf(field.type),
+                   read_box = std::move(read_box)](uint64_t offset, size_t size, Buffer& scratch) {
     std::byte* const data = scratch.Reserve(size);
     std::byte* out = data;
     const std::scoped_lock lock(LibraryMutex());
-    for (const Box& box : BoxesOfRange(shape_, Order::kRowMajor, offset / cell_bytes_,
-                                       (offset + size) / cell_bytes_)) {
-      ReadBox(box, out);
-      out += CellCount(box.shape) * cell_bytes_;
+    for (const Box& box :
+         BoxesOfRange(shape, Order::kRowMajor, offset / cell_bytes, (offset + size) / cell_bytes)) {
+      read_box(box, out);
+      out += CellCount(box.shape) * cell_bytes;
     }
     return data;
-  }
-
- private:
-  virtual void ReadBox(const Box& box, std::byte* out) const = 0;
-
-  Shape shape_;
-  size_t cell_bytes_;
-};
+  });
+}
 
 // A compressed chunk is decompressed once only if those that a read crosses all fit.
 inline constexpr size_t kChunkCacheBytes = size_t{64} << 20U;

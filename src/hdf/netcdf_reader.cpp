@@ -51,41 +51,32 @@ class Source {
   std::weak_ptr<const int> file_;
 };
 
-class Netcdf4Variable : public BoxReader {
- public:
-  Netcdf4Variable(Source& source, const std::string& group, int variable, const FieldInfo& stored)
-      : BoxReader(stored.shape, SizeOf(stored.type)),
-        path_(source.path()),
-        file_(source.Open()),
-        group_(*file_),
-        variable_(variable) {
-    const std::scoped_lock lock(LibraryMutex());
-    if (!group.empty()) Check(nc_inq_grp_full_ncid(*file_, ("/" + group).c_str(), &group_), path_);
-    int deflated = 0;
-    nc_inq_var_deflate(group_, variable_, nullptr, &deflated, nullptr);
-    // Setting it reopens the variable, which also frees what an earlier reader has cached.
-    nc_set_var_chunk_cache(group_, variable_, deflated != 0 ? kChunkCacheBytes : 0,
-                           kChunkCacheSlots, 1);
-  }
-  ~Netcdf4Variable() override {
-    const std::scoped_lock lock(LibraryMutex());
-    nc_set_var_chunk_cache(group_, variable_, 0, 1, 1);
-  }
-
- private:
-  void ReadBox(const Box& box, std::byte* out) const override {
-    const std::vector<size_t> start(box.start.begin(), box.start.end());
-    const std::vector<size_t> count(box.shape.begin(), box.shape.end());
-    Check(start.empty() ? nc_get_var(group_, variable_, out)
-                        : nc_get_vara(group_, variable_, start.data(), count.data(), out),
-          path_);
-  }
-
-  std::string path_;
-  NetcdfFile file_;
-  int group_;
-  int variable_;
-};
+std::shared_ptr<const ArrayReader> OpenNetcdf4(Source& source, const std::string& prefix,
+                                               int variable, const FieldInfo& stored) {
+  const std::scoped_lock lock(LibraryMutex());
+  const NetcdfFile file = source.Open();
+  int group = *file;
+  if (!prefix.empty())
+    Check(nc_inq_grp_full_ncid(*file, ("/" + prefix).c_str(), &group), source.path());
+  int deflated = 0;
+  nc_inq_var_deflate(group, variable, nullptr, &deflated, nullptr);
+  // Setting it reopens the variable, which also frees what an earlier reader has cached.
+  nc_set_var_chunk_cache(group, variable, deflated != 0 ? kChunkCacheBytes : 0, kChunkCacheSlots,
+                         1);
+  // The reader holds the cache, and with it the open file.
+  const std::shared_ptr<void> cache(nullptr, [file, group, variable](void*) {
+    const std::scoped_lock freeing(LibraryMutex());
+    nc_set_var_chunk_cache(group, variable, 0, 1, 1);
+  });
+  return BoxReader(
+      stored, [cache, group, variable, path = source.path()](const Box& box, std::byte* out) {
+        const std::vector<size_t> start(box.start.begin(), box.start.end());
+        const std::vector<size_t> count(box.shape.begin(), box.shape.end());
+        Check(start.empty() ? nc_get_var(group, variable, out)
+                            : nc_get_vara(group, variable, start.data(), count.data(), out),
+              path);
+      });
+}
 
 std::optional<ElementType> TypeOf(nc_type type) {
   const auto* found =
@@ -272,7 +263,7 @@ class GroupReader {
     const auto open = [=, source = source_, classic = classic_] {
       auto reader = classic ? classic->Open(static_cast<size_t>(variable), stored)
                             : OpenContiguous(source->path(), dataset, stored);
-      if (!reader) reader = std::make_shared<Netcdf4Variable>(*source, prefix, variable, stored);
+      if (!reader) reader = OpenNetcdf4(*source, prefix, variable, stored);
       return Decoded(std::move(reader), decoding, field);
     };
     file_.Add({field, open, axes > 0 && std::ranges::count(unlimited_, dimensions[0]) > 0});

@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "trace/view.hpp"
 
 namespace stagescope {
 namespace {
@@ -39,25 +40,6 @@ template <class Word>
                     std::to_string(start) + " on. Restore it, or write it again");
 }
 
-class Region : public ArrayReader {
- public:
-  Region(std::shared_ptr<const File> file, uint64_t start, size_t swapped)
-      : file_(std::move(file)), start_(start), swapped_(swapped) {}
-
-  const std::byte* Read(uint64_t offset, size_t size, Buffer& scratch) const override {
-    std::byte* out = scratch.Reserve(size);
-    if (file_->ReadAt(start_ + offset, {out, size}) != size)
-      ThrowCut(*file_, start_ + offset, size);
-    SwapBytes({out, size}, swapped_);
-    return out;
-  }
-
- private:
-  std::shared_ptr<const File> file_;
-  uint64_t start_;
-  size_t swapped_;
-};
-
 }  // namespace
 
 void SwapBytes(std::span<std::byte> bytes, size_t word) {
@@ -78,7 +60,12 @@ void RequireBytes(const File& file, uint64_t start, uint64_t bytes) {
 std::shared_ptr<const ArrayReader> FileRegion(std::shared_ptr<const File> file, uint64_t start,
                                               uint64_t bytes, size_t swapped) {
   RequireBytes(*file, start, bytes);
-  return std::make_shared<Region>(std::move(file), start, swapped);
+  return ReaderOf([=, file = std::move(file)](uint64_t offset, size_t size, Buffer& scratch) {
+    std::byte* out = scratch.Reserve(size);
+    if (file->ReadAt(start + offset, {out, size}) != size) ThrowCut(*file, start + offset, size);
+    SwapBytes({out, size}, swapped);
+    return out;
+  });
 }
 
 }  // namespace stagescope

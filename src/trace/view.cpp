@@ -17,17 +17,6 @@ constexpr size_t kTilesPerPart = 8;
 constexpr uint64_t kWindowBytes = uint64_t{128} << 20U;
 constexpr uint64_t kPieceBytes = uint64_t{4} << 20U;
 
-class Memory : public ArrayReader {
- public:
-  explicit Memory(const std::byte* data) : data_(data) {}
-  const std::byte* Read(uint64_t offset, size_t /*size*/, Buffer& /*scratch*/) const override {
-    return data_ + offset;
-  }
-
- private:
-  const std::byte* data_;
-};
-
 // Part of a view, and where its first cell goes.
 struct Piece {
   ArrayView view;
@@ -199,7 +188,7 @@ Value ArrayView::At(const Index& index) const {
 }
 
 std::shared_ptr<const ArrayReader> MemoryReader(const std::byte* data) {
-  return std::make_shared<Memory>(data);
+  return ReaderOf([data](uint64_t offset, size_t, Buffer&) { return data + offset; });
 }
 
 TileScan::TileScan(std::vector<ArrayView> views)

@@ -46,6 +46,18 @@ struct ArrayView {
 // The few boxes that cells [first, end), counted in `order`, make up, one after another.
 std::vector<Box> BoxesOfRange(const Shape& shape, Order order, uint64_t first, uint64_t end);
 
+// The reader whose Read is this function.
+template <class Function>
+std::shared_ptr<const ArrayReader> ReaderOf(Function read) {
+  struct Reader : ArrayReader {
+    explicit Reader(Function&& given) : function(std::move(given)) {}
+    const std::byte* Read(uint64_t offset, size_t size, Buffer& scratch) const override {
+      return function(offset, size, scratch);
+    }
+    Function function;
+  };
+  return std::make_shared<Reader>(std::move(read));
+}
 // Dense values in memory that the caller keeps alive.
 std::shared_ptr<const ArrayReader> MemoryReader(const std::byte* data);
 
