@@ -1,5 +1,5 @@
 install(DIRECTORY ./ DESTINATION ${CMAKE_INSTALL_DATADIR}/stagescope/fortran
-        FILES_MATCHING PATTERN *.f90 PATTERN *.c PATTERN *.h)
+        FILES_MATCHING PATTERN *.f90 PATTERN *.inc PATTERN *.c PATTERN *.h)
 
 # Serialbox's modules have a directory of their own, so that they never hide the real ones.
 function(add_fortran_library name)

@@ -155,153 +155,76 @@ contains
                      [iminushalo, iplushalo, jminushalo, jplushalo, kminushalo, kplushalo, lminushalo, lplushalo])
   end subroutine
 
-  subroutine write_any(serializer, savepoint, fieldname, field, minushalos, plushalos)
-    type(t_serializer), intent(in) :: serializer
-    type(t_savepoint), intent(in) :: savepoint
-    character(*), intent(in) :: fieldname
-    type(fortran_array), intent(in) :: field
-    integer, intent(in), optional :: minushalos(:), plushalos(:)
-    integer(c_int) :: halo(8)
-    call interleave(minushalos, plushalos, halo)
-    call ss_write(serializer%serializer_ptr, savepoint%savepoint_ptr, c_text(fieldname), field, halo)
-  end subroutine
-
-  subroutine read_any(serializer, savepoint, fieldname, field, rperturb)
-    type(t_serializer), intent(in) :: serializer
-    type(t_savepoint), intent(in) :: savepoint
-    character(*), intent(in) :: fieldname
-    type(fortran_array) :: field
-    real, intent(in), optional :: rperturb
-    real(c_double) :: amplitude
-    amplitude = 0
-    if (present(rperturb)) amplitude = rperturb
-    call ss_read(serializer%serializer_ptr, savepoint%savepoint_ptr, c_text(fieldname), field, amplitude)
-  end subroutine
-
   subroutine write_logical(serializer, savepoint, fieldname, field, minushalos, plushalos)
-    type(t_serializer), intent(in) :: serializer
-    type(t_savepoint), intent(in) :: savepoint
-    character(*), intent(in) :: fieldname
     logical, dimension(..), intent(in), target :: field
-    integer, intent(in), optional :: minushalos(:), plushalos(:)
-    call write_any(serializer, savepoint, fieldname, array(field), minushalos, plushalos)
+    include "write_field.inc"
   end subroutine
 
   subroutine read_logical(serializer, savepoint, fieldname, field, rperturb)
-    type(t_serializer), intent(in) :: serializer
-    type(t_savepoint), intent(in) :: savepoint
-    character(*), intent(in) :: fieldname
     logical, dimension(..), intent(inout), target :: field
-    real, intent(in), optional :: rperturb
-    call read_any(serializer, savepoint, fieldname, array(field), rperturb)
+    include "read_field.inc"
   end subroutine
 
   subroutine write_bool(serializer, savepoint, fieldname, field, minushalos, plushalos)
-    type(t_serializer), intent(in) :: serializer
-    type(t_savepoint), intent(in) :: savepoint
-    character(*), intent(in) :: fieldname
     logical(c_bool), dimension(..), intent(in), target :: field
-    integer, intent(in), optional :: minushalos(:), plushalos(:)
-    call write_any(serializer, savepoint, fieldname, array(field), minushalos, plushalos)
+    include "write_field.inc"
   end subroutine
 
   subroutine read_bool(serializer, savepoint, fieldname, field, rperturb)
-    type(t_serializer), intent(in) :: serializer
-    type(t_savepoint), intent(in) :: savepoint
-    character(*), intent(in) :: fieldname
     logical(c_bool), dimension(..), intent(inout), target :: field
-    real, intent(in), optional :: rperturb
-    call read_any(serializer, savepoint, fieldname, array(field), rperturb)
+    include "read_field.inc"
   end subroutine
 
   subroutine write_int(serializer, savepoint, fieldname, field, minushalos, plushalos)
-    type(t_serializer), intent(in) :: serializer
-    type(t_savepoint), intent(in) :: savepoint
-    character(*), intent(in) :: fieldname
     integer(c_int32_t), dimension(..), intent(in), target :: field
-    integer, intent(in), optional :: minushalos(:), plushalos(:)
-    call write_any(serializer, savepoint, fieldname, array(field), minushalos, plushalos)
+    include "write_field.inc"
   end subroutine
 
   subroutine read_int(serializer, savepoint, fieldname, field, rperturb)
-    type(t_serializer), intent(in) :: serializer
-    type(t_savepoint), intent(in) :: savepoint
-    character(*), intent(in) :: fieldname
     integer(c_int32_t), dimension(..), intent(inout), target :: field
-    real, intent(in), optional :: rperturb
-    call read_any(serializer, savepoint, fieldname, array(field), rperturb)
+    include "read_field.inc"
   end subroutine
 
   subroutine write_long(serializer, savepoint, fieldname, field, minushalos, plushalos)
-    type(t_serializer), intent(in) :: serializer
-    type(t_savepoint), intent(in) :: savepoint
-    character(*), intent(in) :: fieldname
     integer(c_int64_t), dimension(..), intent(in), target :: field
-    integer, intent(in), optional :: minushalos(:), plushalos(:)
-    call write_any(serializer, savepoint, fieldname, array(field), minushalos, plushalos)
+    include "write_field.inc"
   end subroutine
 
   subroutine read_long(serializer, savepoint, fieldname, field, rperturb)
-    type(t_serializer), intent(in) :: serializer
-    type(t_savepoint), intent(in) :: savepoint
-    character(*), intent(in) :: fieldname
     integer(c_int64_t), dimension(..), intent(inout), target :: field
-    real, intent(in), optional :: rperturb
-    call read_any(serializer, savepoint, fieldname, array(field), rperturb)
+    include "read_field.inc"
   end subroutine
 
   subroutine write_float(serializer, savepoint, fieldname, field, minushalos, plushalos)
-    type(t_serializer), intent(in) :: serializer
-    type(t_savepoint), intent(in) :: savepoint
-    character(*), intent(in) :: fieldname
     real(c_float), dimension(..), intent(in), target :: field
-    integer, intent(in), optional :: minushalos(:), plushalos(:)
-    call write_any(serializer, savepoint, fieldname, array(field), minushalos, plushalos)
+    include "write_field.inc"
   end subroutine
 
   subroutine read_float(serializer, savepoint, fieldname, field, rperturb)
-    type(t_serializer), intent(in) :: serializer
-    type(t_savepoint), intent(in) :: savepoint
-    character(*), intent(in) :: fieldname
     real(c_float), dimension(..), intent(inout), target :: field
-    real, intent(in), optional :: rperturb
-    call read_any(serializer, savepoint, fieldname, array(field), rperturb)
+    include "read_field.inc"
   end subroutine
 
   subroutine write_double(serializer, savepoint, fieldname, field, minushalos, plushalos)
-    type(t_serializer), intent(in) :: serializer
-    type(t_savepoint), intent(in) :: savepoint
-    character(*), intent(in) :: fieldname
     real(c_double), dimension(..), intent(in), target :: field
-    integer, intent(in), optional :: minushalos(:), plushalos(:)
-    call write_any(serializer, savepoint, fieldname, array(field), minushalos, plushalos)
+    include "write_field.inc"
   end subroutine
 
   subroutine read_double(serializer, savepoint, fieldname, field, rperturb)
-    type(t_serializer), intent(in) :: serializer
-    type(t_savepoint), intent(in) :: savepoint
-    character(*), intent(in) :: fieldname
     real(c_double), dimension(..), intent(inout), target :: field
-    real, intent(in), optional :: rperturb
-    call read_any(serializer, savepoint, fieldname, array(field), rperturb)
+    include "read_field.inc"
   end subroutine
 
   subroutine write_string(serializer, savepoint, fieldname, field, minushalos, plushalos)
-    type(t_serializer), intent(in) :: serializer
-    type(t_savepoint), intent(in) :: savepoint
-    character(*), intent(in) :: fieldname
+    use stagescope_serialbox_bridge, only: array => scalar
     character(*), intent(in), target :: field
-    integer, intent(in), optional :: minushalos(:), plushalos(:)
-    call write_any(serializer, savepoint, fieldname, scalar(field), minushalos, plushalos)
+    include "write_field.inc"
   end subroutine
 
   subroutine read_string(serializer, savepoint, fieldname, field, rperturb)
-    type(t_serializer), intent(in) :: serializer
-    type(t_savepoint), intent(in) :: savepoint
-    character(*), intent(in) :: fieldname
+    use stagescope_serialbox_bridge, only: array => scalar
     character(*), intent(inout), target :: field
-    real, intent(in), optional :: rperturb
-    call read_any(serializer, savepoint, fieldname, scalar(field), rperturb)
+    include "read_field.inc"
   end subroutine
 
   logical function fs_field_exists(serializer, fieldname)
