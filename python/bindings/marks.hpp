@@ -30,6 +30,7 @@ inline const char* Utf8(nb::handle text, const char* what) {
 
 inline constexpr std::array kKinds = {"",         "compute", "upload", "download",
                                       "exchange", "wait",    "io"};
+static_assert(kKinds.size() == STAGESCOPE_IO + 1);
 
 inline int32_t KindCode(const std::optional<std::string>& kind) {
   if (!kind) return STAGESCOPE_NO_KIND;

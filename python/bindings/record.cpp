@@ -38,6 +38,7 @@ int32_t TypeCode(nb::dlpack::dtype type) {
       {Code::Int, 64},   {Code::UInt, 8},     {Code::UInt, 16},    {Code::UInt, 32},
       {Code::UInt, 64},  {Code::Float, 16},   {Code::Bfloat, 16},  {Code::Float, 32},
       {Code::Float, 64}, {Code::Complex, 64}, {Code::Complex, 128}};
+  static_assert(std::size(kTypes) == STAGESCOPE_COMPLEX128);
   const auto* found = std::ranges::find(kTypes, std::pair<Code, int>(Code{type.code}, type.bits));
   return type.lanes != 1 || found == std::end(kTypes) ? 0
                                                       : static_cast<int32_t>(found - kTypes) + 1;

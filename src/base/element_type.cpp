@@ -4,14 +4,15 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
-#include <limits>
+
+#include "base/enum_words.hpp"
 
 namespace stagescope {
 namespace {
 
 static_assert(std::endian::native == std::endian::little, "traces are little-endian");
 
-constexpr std::array<TypeTraits, 15> kTraits = {{
+constexpr auto kTraits = std::to_array<TypeTraits>({
     {"bool", 1, 0, 0, 0},
     {"int8", 1, 0, 0, 0},
     {"int16", 2, 0, 0, 0},
@@ -27,7 +28,7 @@ constexpr std::array<TypeTraits, 15> kTraits = {{
     {"float64", 8, 52, 0x1p-52, 0x1p-1022},
     {"complex64", 8, 23, 0x1p-23, 0x1p-126},
     {"complex128", 16, 52, 0x1p-52, 0x1p-1022},
-}};
+});
 
 template <class T>
 T LoadAs(const std::byte* data) {
@@ -65,11 +66,19 @@ std::optional<Value> FromInteger(ElementType type, WideInteger integer) {
 
 }  // namespace
 
-const TypeTraits& Traits(ElementType type) { return kTraits.at(static_cast<size_t>(type) - 1); }
+const TypeTraits& Traits(ElementType type) { return EntryFor(kTraits, type); }
 
 std::optional<ElementType> ElementTypeFromCode(int64_t code) {
   if (code < 1 || code > static_cast<int64_t>(kTraits.size())) return std::nullopt;
   return static_cast<ElementType>(code);
+}
+
+std::optional<ElementType> TypeNamed(std::string_view name,
+                                     std::string_view (*name_of)(ElementType)) {
+  for (int code = 1; const auto type = ElementTypeFromCode(code); ++code) {
+    if (!name.empty() && name_of(*type) == name) return type;
+  }
+  return std::nullopt;
 }
 
 ElementType ComponentType(ElementType type) {

@@ -37,6 +37,9 @@ struct TypeTraits {
 
 const TypeTraits& Traits(ElementType type);
 std::optional<ElementType> ElementTypeFromCode(int64_t code);
+// The type for which `name_of` gives `name`; none for an empty one.
+std::optional<ElementType> TypeNamed(std::string_view name,
+                                     std::string_view (*name_of)(ElementType));
 
 inline size_t SizeOf(ElementType type) { return Traits(type).size; }
 inline bool IsFloating(ElementType type) { return type >= ElementType::kFloat16; }

@@ -7,7 +7,7 @@
 #include <vector>
 
 // The words for enumerators come from their names, so that no list of them can fall out of step.
-// The enumerators must count from 0.
+// The enumerators must count from 0, or for EntryFor from 0 or 1.
 namespace stagescope {
 
 // "WithinSpread" for kWithinSpread, as the compiler spells it; empty for a number with no name.
@@ -59,8 +59,9 @@ std::optional<Enum> FromWord(std::string_view word) {
 // The entry of a table, which does not compile unless it has one for each enumerator.
 template <class Entry, size_t Size, class Enum>
 constexpr const Entry& EntryFor(const std::array<Entry, Size>& table, Enum value) {
-  static_assert(Size == EnumeratorNames<Enum>().size());
-  return table[static_cast<size_t>(value)];
+  constexpr size_t kFirst = EnumeratorName<static_cast<Enum>(0)>().empty() ? 1 : 0;
+  static_assert(kFirst + Size == EnumeratorNames<Enum, 0>().size());
+  return table.at(static_cast<size_t>(value) - kFirst);
 }
 
 }  // namespace stagescope

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "base/enum_words.hpp"
 #include "base/text.hpp"
 #include "base/utf8.hpp"
 #include "formats/array_files.hpp"
@@ -12,9 +13,11 @@ namespace {
 constexpr size_t kMostNpyHeaderBytes = size_t{1} << 20U;
 constexpr size_t kUsualHeaderBytes = 4096;
 
-// By ElementType, from kBool on.
-constexpr std::array<std::string_view, 15> kCodes = {"b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4",
-                                                     "u8", "f2", "",   "f4", "f8", "c8", "c16"};
+std::string_view NpyCode(ElementType type) {
+  static constexpr std::array kCodes = {"b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4",
+                                        "u8", "f2", "",   "f4", "f8", "c8", "c16"};
+  return EntryFor(kCodes, type);
+}
 
 struct Header {
   std::string descr;  // Empty for a structured type.
@@ -110,8 +113,8 @@ void AddNpy(const std::string& name, const NpySource& source, VariableFile& file
     AddStrings(name, source, header, *length, file);
     return;
   }
-  const auto* known = code.empty() ? kCodes.end() : std::ranges::find(kCodes, code);
-  if (known == kCodes.end()) {
+  const auto type = TypeNamed(code, NpyCode);
+  if (!type) {
     std::string reason = header.descr.empty()
                              ? "its type is structured"
                              : "its type " + Quoted(header.descr.substr(0, 40)) + " is not read";
@@ -119,10 +122,7 @@ void AddNpy(const std::string& name, const NpySource& source, VariableFile& file
     file.skipped.push_back({name, reason});
     return;
   }
-  const FieldInfo field{.name = name,
-                        .type = static_cast<ElementType>(known - kCodes.begin() + 1),
-                        .shape = header.shape,
-                        .order = header.order};
+  const FieldInfo field{.name = name, .type = *type, .shape = header.shape, .order = header.order};
   if (const auto fault = field.Fault())
     throw Error(Quoted(source.path) + " cannot be read: " + *fault);
   if (field.bytes() > source.size - header.size) {
@@ -157,7 +157,7 @@ VariableFile ReadNpy(const std::string& path) {
 
 std::string NpyHeader(ElementType type, const Shape& shape, Order order) {
   constexpr size_t kAlignment = 64;
-  std::string dict = "{'descr': '<" + std::string(kCodes[static_cast<size_t>(type) - 1]) +
+  std::string dict = "{'descr': '<" + std::string(NpyCode(type)) +
                      "', 'fortran_order': " + (order == Order::kColumnMajor ? "True" : "False") +
                      ", 'shape': (";
   for (const int64_t extent : shape) dict += std::to_string(extent) + ",";

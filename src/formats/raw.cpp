@@ -31,13 +31,9 @@ std::optional<RawLayout> ParseLayout(std::string_view text) {
   constexpr std::array kFlags = {"", "column-major", "big-endian", "stream", "no-integers"};
   const size_t open = text.find('[');
   const size_t close = text.find(']', open);
-  RawLayout layout;
-  int64_t code = 1;
-  while (ElementTypeFromCode(code) &&
-         Traits(*ElementTypeFromCode(code)).name != text.substr(0, open))
-    ++code;
-  if (close == std::string_view::npos || !ElementTypeFromCode(code)) return std::nullopt;
-  layout.field.type = *ElementTypeFromCode(code);
+  const auto type = TypeNamed(text.substr(0, open), [](auto each) { return Traits(each).name; });
+  if (close == std::string_view::npos || !type) return std::nullopt;
+  RawLayout layout{.field = {.type = *type}};
   for (const std::string_view word : SplitUnescaped(text.substr(open + 1, close - open - 1), ',')) {
     const auto extent = ParseNumber<int64_t>(Trimmed(word));
     if (!extent || *extent < -1) return std::nullopt;

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "base/enum_words.hpp"
 #include "base/json_depth.hpp"
 #include "base/json_integers.hpp"
 #include "base/text.hpp"
@@ -12,11 +13,6 @@ namespace {
 
 constexpr uint64_t kMostSafetensorsHeaderBytes = 100'000'000;  // The format's own limit.
 constexpr size_t kLengthBytes = 8;
-
-// By ElementType, from kBool on.
-constexpr std::array<std::string_view, 15> kNames = {"BOOL", "I8",  "I16", "I32", "I64",
-                                                     "U8",   "U16", "U32", "U64", "F16",
-                                                     "BF16", "F32", "F64", "C64", ""};
 
 void ReadEntries(const File& opened, const nlohmann::json& header, uint64_t data,
                  VariableFile& file) {
@@ -39,14 +35,12 @@ void ReadEntries(const File& opened, const nlohmann::json& header, uint64_t data
     if (end < start) throw invalid("the data of " + Quoted(name) + " ends before it starts");
     RequireBytes(opened, data, end);
     const auto type = entry.at("dtype").get<std::string>();
-    const auto* known = type.empty() ? kNames.end() : std::ranges::find(kNames, type);
-    if (known == kNames.end()) {
+    const auto known = TypeNamed(type, SafetensorsName);
+    if (!known) {
       file.skipped.push_back({name, "its type " + Quoted(type.substr(0, 40)) + " is not read"});
       continue;
     }
-    FieldInfo field{.name = name,
-                    .type = static_cast<ElementType>(known - kNames.begin() + 1),
-                    .shape = ExtentsOf(entry.at("shape"))};
+    FieldInfo field{.name = name, .type = *known, .shape = ExtentsOf(entry.at("shape"))};
     if (CheckedByteCount(field.shape, SizeOf(field.type)) != end - start) {
       throw invalid("the shape of " + Quoted(name) + " does not fit its " +
                     std::to_string(end - start) + " bytes");
@@ -57,7 +51,11 @@ void ReadEntries(const File& opened, const nlohmann::json& header, uint64_t data
 
 }  // namespace
 
-std::string_view SafetensorsName(ElementType type) { return kNames[static_cast<size_t>(type) - 1]; }
+std::string_view SafetensorsName(ElementType type) {
+  static constexpr std::array kNames = {"BOOL", "I8",  "I16",  "I32", "I64", "U8",  "U16", "U32",
+                                        "U64",  "F16", "BF16", "F32", "F64", "C64", ""};
+  return EntryFor(kNames, type);
+}
 
 VariableFile ReadSafetensors(const std::string& path) {
   const auto invalid = [&](std::string_view cause) { return NotValid(path, "safetensors", cause); };

@@ -4,7 +4,6 @@
 #include <atomic>
 #include <cstdlib>
 #include <optional>
-#include "base/enum_words.hpp"
 
 namespace stagescope {
 

@@ -1,8 +1,9 @@
 #pragma once
 
 #include <cstdint>
-#include <string_view>
 #include <vector>
+
+#include "base/enum_words.hpp"
 
 namespace stagescope {
 
@@ -18,12 +19,12 @@ Target BestTarget();
 }  // namespace stagescope
 
 // The instance of a Highway function for a Target. For use after <hwy/highway.h>.
-#define STAGESCOPE_FOR_TARGET(function, target)                                               \
-  ([](Target wanted) {                                                                        \
-    auto* baseline = &HWY_STATIC_DISPATCH(function);                                          \
-    const std::array<decltype(baseline), 4> instances = {baseline, HWY_CHOOSE_SSE4(function), \
-                                                         HWY_CHOOSE_AVX2(function),           \
-                                                         HWY_CHOOSE_AVX3(function)};          \
-    auto* instance = instances[static_cast<size_t>(wanted)];                                  \
-    return instance != nullptr ? instance : baseline;                                         \
+#define STAGESCOPE_FOR_TARGET(function, target)                                                    \
+  ([](Target wanted) {                                                                             \
+    auto* baseline = &HWY_STATIC_DISPATCH(function);                                               \
+    const auto instances =                                                                         \
+        std::to_array<decltype(baseline)>({baseline, HWY_CHOOSE_SSE4(function),                    \
+                                           HWY_CHOOSE_AVX2(function), HWY_CHOOSE_AVX3(function)}); \
+    auto* instance = EntryFor(instances, wanted);                                                  \
+    return instance != nullptr ? instance : baseline;                                              \
   }(target))

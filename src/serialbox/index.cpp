@@ -13,6 +13,7 @@ namespace fs = std::filesystem;
 
 constexpr std::array kTypes = {ElementType::kBool, ElementType::kInt32, ElementType::kInt64,
                                ElementType::kFloat32, ElementType::kFloat64};
+static_assert(kTypes.size() == kFloat64);
 constexpr size_t kFortranAxes = 4;
 
 std::string AxisKey(size_t axis, const char* ending) {
@@ -91,6 +92,7 @@ std::vector<MetaItem> Untyped(const MetaMap& meta) {
 MetaMap FortranMeta(const std::string& name, ElementType type, const Shape& dims,
                     const Halo& halo) {
   constexpr std::array kNames = {"bool", "int", "std::int64_t", "float", "double"};
+  static_assert(kNames.size() == kTypes.size());
   const auto integer = [](auto number) { return Meta{kInt32, static_cast<int64_t>(number)}; };
   MetaMap meta = {
       {"__name", {kString, name}},

@@ -11,9 +11,10 @@
 // What summaries tell of NaN and Inf. The recorder's --stop-on and the search for origins share it.
 namespace stagescope {
 
-inline constexpr std::array<const char*, kSpecialKinds> kSpecialNames = {"NaN", "+Inf", "-Inf"};
+inline constexpr std::array kSpecialNames = {"NaN", "+Inf", "-Inf"};
 // As options and JSON spell them.
-inline constexpr std::array<const char*, kSpecialKinds> kSpecialWords = {"nan", "+inf", "-inf"};
+inline constexpr std::array kSpecialWords = {"nan", "+inf", "-inf"};
+static_assert(kSpecialNames.size() == kSpecialKinds && kSpecialWords.size() == kSpecialKinds);
 
 // Arithmetic turns one infinity into the other, so the two are followed together.
 enum Family : uint8_t { kNanFamily, kInfFamily, kFamilies };
