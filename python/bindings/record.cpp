@@ -267,8 +267,7 @@ class Stage {
   }
 
   void Exit(bool failed) {
-    if (state_ != State::kOpen) return;
-    End(failed);
+    if (state_ == State::kOpen) End(failed);
   }
 
   void End(bool failed) {

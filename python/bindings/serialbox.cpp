@@ -10,6 +10,7 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
+#include "base/text.hpp"
 #include "errors.hpp"
 #include "serialbox/archive.hpp"
 
@@ -76,19 +77,12 @@ std::vector<Place> Savepoints(const Archive& archive) {
   return places;
 }
 
-template <class Pairs>
-std::vector<std::string> Names(const Pairs& pairs) {
-  std::vector<std::string> names;
-  names.reserve(pairs.size());
-  for (const auto& [name, rest] : pairs) names.push_back(name);
-  return names;
-}
-
 }  // namespace
 }  // namespace stagescope::serialbox
 
 NB_MODULE(_serialbox, module) {
   using namespace stagescope::serialbox;
+  using stagescope::NamesIn;
   using Name = const std::string&;
   nb::set_leak_warnings(false);
   stagescope::TranslateErrors();
@@ -99,7 +93,7 @@ NB_MODULE(_serialbox, module) {
   nb::class_<Archive>(module, "Archive")
       .def("meta", [](const Archive& archive) { return EntriesOf(archive.index().meta); })
       .def("set_meta", [](Archive& archive, const Entries& meta) { archive.SetMeta(MetaOf(meta)); })
-      .def("field_names", [](const Archive& archive) { return Names(archive.index().fields); })
+      .def("field_names", [](const Archive& archive) { return NamesIn(archive.index().fields); })
       .def("has_field",
            [](const Archive& archive, Name name) { return archive.index().fields.contains(name); })
       .def("field",
@@ -124,7 +118,7 @@ NB_MODULE(_serialbox, module) {
               const Place& place) -> std::optional<std::vector<std::string>> {
              const auto position = archive.Find(SavepointOf(place));
              if (!position) return std::nullopt;
-             return Names(archive.index().savepoints[*position].records);
+             return NamesIn(archive.index().savepoints[*position].records);
            })
       .def("write", Write)
       .def("read", Read)

@@ -30,6 +30,14 @@ std::string Join(const std::vector<std::string>& parts, std::string_view separat
 std::string_view Trimmed(std::string_view text);
 std::string Lowercase(std::string_view text);
 
+// The first of each pair.
+std::vector<std::string> NamesIn(const auto& pairs) {
+  std::vector<std::string> names;
+  names.reserve(pairs.size());
+  for (const auto& [name, rest] : pairs) names.push_back(name);
+  return names;
+}
+
 // "nearest: 'a', 'b'", with up to three, or that there are none to choose from.
 std::string DescribeNearest(std::string_view name, const std::vector<std::string>& candidates);
 

@@ -78,11 +78,6 @@ class RecordStore : public ArrayStore {
   mutable FileCache files_;
 };
 
-struct Savepoint {
-  std::string name;
-  std::vector<MetaItem> meta;
-};
-
 // Turns the savepoints of a run's archives into calls.
 class CallBuilder {
  public:
@@ -114,8 +109,7 @@ class CallBuilder {
     calls_made_.clear();
     awaiting_outputs_.clear();
     for (const auto& [name, meta, records] : index.savepoints) {
-      Savepoint savepoint{name, Untyped(meta)};
-      const auto [call, side] = CallOf(savepoint);
+      const auto [call, side] = CallOf(name, Untyped(meta));
       for (const auto& [field_name, record] : records) {
         trace_.AddCapture(
             {.call = call, .field = fields[field_name], .side = side, .locator = record});
@@ -124,26 +118,25 @@ class CallBuilder {
   }
 
  private:
-  std::pair<CallId, Side> CallOf(Savepoint& savepoint) {
-    const std::string& name = savepoint.name;
-    const MetaValue* stage = FindMeta(savepoint.meta, "stage_name");
+  std::pair<CallId, Side> CallOf(const std::string& name, std::vector<MetaItem> meta) {
+    const MetaValue* stage = FindMeta(meta, "stage_name");
     const bool is_input = name.ends_with("__in");
     if (stage == nullptr || !(is_input || name.ends_with("__out"))) {
-      return {AddCall(name, savepoint.meta), Side::kOutput};
+      return {AddCall(name, meta), Side::kOutput};
     }
-    const MetaValue* own = FindMeta(savepoint.meta, kOwnNameKey);
+    const MetaValue* own = FindMeta(meta, kOwnNameKey);
     const std::string path =
         own != nullptr ? MetaText(*own) : name.substr(0, name.rfind("__")) + "/" + MetaText(*stage);
-    const std::string identity = path + "\n" + DescribeMeta(savepoint.meta);
+    const std::string identity = path + "\n" + DescribeMeta(meta);
     // A stage's id is its position, which one more stage in a port would shift.
-    std::erase_if(savepoint.meta, [](const MetaItem& item) {
+    std::erase_if(meta, [](const MetaItem& item) {
       return item.key == "stage_name" || item.key == "stage_id" || item.key == kOwnNameKey;
     });
     if (is_input) {
-      return {awaiting_outputs_[identity] = AddCall(path, savepoint.meta), Side::kInput};
+      return {awaiting_outputs_[identity] = AddCall(path, meta), Side::kInput};
     }
     const auto entered = awaiting_outputs_.extract(identity);
-    return {entered ? entered.mapped() : AddCall(path, savepoint.meta), Side::kOutput};
+    return {entered ? entered.mapped() : AddCall(path, meta), Side::kOutput};
   }
 
   CallId AddCall(const std::string& path, std::vector<MetaItem> meta) {
@@ -195,9 +188,7 @@ Ranks ChooseRun(const std::string& directory, const std::optional<std::string>& 
   if (prefix ? runs.contains(*prefix) : runs.size() == 1) {
     return prefix ? runs.at(*prefix) : runs.begin()->second;
   }
-  std::vector<std::string> names;
-  names.reserve(runs.size());
-  for (const auto& [name, ranks] : runs) names.push_back(name);
+  const std::vector<std::string> names = NamesIn(runs);
   if (prefix) {
     throw Error(Quoted(directory) + " has no Serialbox archive " + Quoted(*prefix) + "; " +
                 DescribeNearest(*prefix, names));

@@ -107,43 +107,6 @@ Shape ShapeOf(hid_t space) {
                                                       : Shape(extents.begin(), extents.end());
 }
 
-std::shared_ptr<const ArrayReader> Open(const std::string& path, const std::string& name,
-                                        const FieldInfo& field, bool only_contiguous) {
-  const std::scoped_lock lock(LibraryMutex());
-  const Id file = OpenHdf5File(path);
-  if (only_contiguous && H5Lexists(file, name.c_str(), H5P_DEFAULT) <= 0) return nullptr;
-  Id dataset(H5Dopen2(file, name.c_str(), H5P_DEFAULT), path);
-  Id own_type(H5Dget_type(dataset), path);
-  const auto type = CellType(own_type, path);
-  if (!type || type->first != field.type ||
-      ShapeOf(Id(H5Dget_space(dataset), path)) != field.shape) {
-    if (only_contiguous) return nullptr;
-    throw Error(Quoted(path) + " changed while it was read. Try again");
-  }
-  const size_t swapped = type->second ? SizeOf(ComponentType(field.type)) : 1;
-  const haddr_t offset = H5Dget_offset(dataset);
-  if (offset != HADDR_UNDEF && H5Dget_storage_size(dataset) == field.bytes()) {
-    return FileRegion(std::make_shared<File>(File::OpenForReading(path)), offset, field.bytes(),
-                      swapped);
-  }
-  if (only_contiguous) return nullptr;
-  // The cells are read as the file has them, so that the library converts nothing.
-  return BoxReader(field, [=, dataset = std::move(dataset), own_type = std::move(own_type)](
-                              const Box& box, std::byte* out) {
-    H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
-    const std::vector<hsize_t> start(box.start.begin(), box.start.end());
-    const std::vector<hsize_t> count(box.shape.begin(), box.shape.end());
-    const Id stored(H5Dget_space(dataset), path);
-    const Id memory(H5Screate_simple(static_cast<int>(count.size()), count.data(), nullptr), path);
-    if ((!count.empty() && H5Sselect_hyperslab(stored, H5S_SELECT_SET, start.data(), nullptr,
-                                               count.data(), nullptr) < 0) ||
-        H5Dread(dataset, own_type, memory, stored, H5P_DEFAULT, out) < 0) {
-      Refuse(path);
-    }
-    SwapBytes({out, CellCount(box.shape) * H5Tget_size(own_type)}, swapped);
-  });
-}
-
 void AddStrings(const std::string& path, const std::string& name, hid_t dataset, hid_t type,
                 const Shape& shape, VariableFile& file) {
   const size_t size = H5Tget_size(type);
@@ -184,7 +147,7 @@ void AddDataset(const std::string& path, const std::string& name, hid_t dataset,
     file.skipped.push_back({name, "its type is not a number or a text"});
   } else {
     const FieldInfo field{.name = name, .type = cell->first, .shape = shape};
-    file.Add({field, [=] { return Open(path, name, field, false); }});
+    file.Add({field, [=] { return OpenDataset(path, name, field, false); }});
   }
 }
 
@@ -241,16 +204,7 @@ class Walker {
   size_t names_ = 0;
 };
 
-}  // namespace
-
-std::shared_ptr<const ArrayReader> OpenContiguous(const std::string& path,
-                                                  const std::string& dataset,
-                                                  const FieldInfo& field) {
-  return Open(path, dataset, field, true);
-}
-
 bool IsNetcdf4(const std::string& path) {
-  const std::scoped_lock lock(LibraryMutex());
   const Id file = OpenHdf5File(path);
   // Before version 4.4.1, only the dimensions tell.
   const auto is_dimension = [](hid_t group, const char* name, const H5L_info_t* link,
@@ -262,8 +216,48 @@ bool IsNetcdf4(const std::string& path) {
          H5Literate(file, H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, is_dimension, nullptr) > 0;
 }
 
+}  // namespace
+
+std::shared_ptr<const ArrayReader> OpenDataset(const std::string& path, const std::string& name,
+                                               const FieldInfo& field, bool only_contiguous) {
+  const std::scoped_lock lock(LibraryMutex());
+  const Id file = OpenHdf5File(path);
+  if (only_contiguous && H5Lexists(file, name.c_str(), H5P_DEFAULT) <= 0) return nullptr;
+  Id dataset(H5Dopen2(file, name.c_str(), H5P_DEFAULT), path);
+  Id own_type(H5Dget_type(dataset), path);
+  const auto type = CellType(own_type, path);
+  if (!type || type->first != field.type ||
+      ShapeOf(Id(H5Dget_space(dataset), path)) != field.shape) {
+    if (only_contiguous) return nullptr;
+    throw Error(Quoted(path) + " changed while it was read. Try again");
+  }
+  const size_t swapped = type->second ? SizeOf(ComponentType(field.type)) : 1;
+  const haddr_t offset = H5Dget_offset(dataset);
+  if (offset != HADDR_UNDEF && H5Dget_storage_size(dataset) == field.bytes()) {
+    return FileRegion(std::make_shared<File>(File::OpenForReading(path)), offset, field.bytes(),
+                      swapped);
+  }
+  if (only_contiguous) return nullptr;
+  // The cells are read as the file has them, so that the library converts nothing.
+  return BoxReader(field, [=, dataset = std::move(dataset), own_type = std::move(own_type)](
+                              const Box& box, std::byte* out) {
+    H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+    const std::vector<hsize_t> start(box.start.begin(), box.start.end());
+    const std::vector<hsize_t> count(box.shape.begin(), box.shape.end());
+    const Id stored(H5Dget_space(dataset), path);
+    const Id memory(H5Screate_simple(static_cast<int>(count.size()), count.data(), nullptr), path);
+    if ((!count.empty() && H5Sselect_hyperslab(stored, H5S_SELECT_SET, start.data(), nullptr,
+                                               count.data(), nullptr) < 0) ||
+        H5Dread(dataset, own_type, memory, stored, H5P_DEFAULT, out) < 0) {
+      Refuse(path);
+    }
+    SwapBytes({out, CellCount(box.shape) * H5Tget_size(own_type)}, swapped);
+  });
+}
+
 VariableFile ReadHdf5(const std::string& path) {
   const std::scoped_lock lock(LibraryMutex());
+  if (IsNetcdf4(path)) return ReadNetcdf(path);
   const Id opened = OpenHdf5File(path);
   VariableFile file{.format = "HDF5 file"};
   Walker(path, file).Walk(opened, "");

@@ -36,13 +36,12 @@ std::shared_ptr<const ArrayReader> BoxReader(const FieldInfo& field, auto read_b
 inline constexpr size_t kChunkCacheBytes = size_t{64} << 20U;
 inline constexpr size_t kChunkCacheSlots = 12'289;
 
+// As ReadNetcdf, if it is a netCDF-4 file.
 VariableFile ReadHdf5(const std::string& path);
-bool IsNetcdf4(const std::string& path);
-// The dataset as bytes of the file that any thread can read, if it is stored so and is like
-// `field`.
-std::shared_ptr<const ArrayReader> OpenContiguous(const std::string& path,
-                                                  const std::string& dataset,
-                                                  const FieldInfo& field);
+// With `only_contiguous`, null unless the dataset is like `field` and is stored as bytes of the
+// file, which any thread can read.
+std::shared_ptr<const ArrayReader> OpenDataset(const std::string& path, const std::string& name,
+                                               const FieldInfo& field, bool only_contiguous);
 
 VariableFile ReadNetcdf(const std::string& path);
 void WriteNetcdf(const std::string& path, const std::vector<Export>& arrays);

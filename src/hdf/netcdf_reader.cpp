@@ -262,7 +262,7 @@ class GroupReader {
     const Decoding decoding = ReadDecoding(group, variable, field);
     const auto open = [=, source = source_, classic = classic_] {
       auto reader = classic ? classic->Open(static_cast<size_t>(variable), stored)
-                            : OpenContiguous(source->path(), dataset, stored);
+                            : OpenDataset(source->path(), dataset, stored, true);
       if (!reader) reader = OpenNetcdf4(*source, prefix, variable, stored);
       return Decoded(std::move(reader), decoding, field);
     };

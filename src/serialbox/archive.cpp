@@ -197,10 +197,8 @@ void Archive::CloseQuietly() noexcept {
 const Field& Archive::Known(const std::string& name) const {
   if (const auto found = index_.fields.find(name); found != index_.fields.end())
     return found->second;
-  std::vector<std::string> names;
-  names.reserve(index_.fields.size());
-  for (const auto& [known, field] : index_.fields) names.push_back(known);
-  throw Error(Name() + " has no field " + Quoted(name) + "; " + DescribeNearest(name, names));
+  throw Error(Name() + " has no field " + Quoted(name) + "; " +
+              DescribeNearest(name, NamesIn(index_.fields)));
 }
 
 std::optional<Field> Archive::FindField(const std::string& name) const {
@@ -260,7 +258,8 @@ void Archive::SetFieldMeta(const std::string& name, MetaMap meta) {
   index_.fields[name].meta = std::move(changed.meta);
 }
 
-size_t Archive::Add(const Savepoint& savepoint, std::string line) {
+size_t Archive::Add(const Savepoint& savepoint) {
+  std::string line = SavepointLine(savepoint);
   if (const auto found = savepoints_.find(line); found != savepoints_.end()) return found->second;
   Log(line);
   index_.savepoints.push_back({savepoint.name, savepoint.meta, {}});
@@ -271,7 +270,7 @@ bool Archive::Register(const Savepoint& savepoint) {
   const std::scoped_lock lock(mutex_);
   RequireWritable();
   const size_t count = index_.savepoints.size();
-  return Add(savepoint, SavepointLine(savepoint)) == count;
+  return Add(savepoint) == count;
 }
 
 Archive::DataFile& Archive::DataFileOf(const std::string& name, const Field& field) {
@@ -321,7 +320,7 @@ void Archive::Write(const std::string& name, const Savepoint& savepoint, const A
   const std::scoped_lock lock(mutex_);
   RequireWritable();
   RequireFit(Known(name).Info(name), array.type, array.shape);
-  const size_t position = Add(savepoint, SavepointLine(savepoint));
+  const size_t position = Add(savepoint);
   if (written_.contains({position, name})) {
     throw Error(Describe(savepoint) + " of " + Name() + " holds " + Quoted(name) +
                 " already. Give each savepoint meta-info that tells it from the others");

@@ -80,7 +80,7 @@ class Archive {
   void RequireWritable() const;
   void Log(const std::string& lines);
   void WriteIndex() const;
-  size_t Add(const Savepoint& savepoint, std::string line);
+  size_t Add(const Savepoint& savepoint);
   DataFile& DataFileOf(const std::string& name, const Field& field);
   uint64_t Store(const std::string& name, Field& field, const Array& array);
   [[nodiscard]] const Field& Known(const std::string& name) const;

@@ -89,10 +89,6 @@ void Md5Block(std::array<uint32_t, 8>& state, const std::byte* block) {
 
 }  // namespace
 
-std::string OurChecksum(std::span<const Hash> chunks) {
-  return std::string(kOurChecksum) + HashBytes(chunks.data(), chunks.size_bytes()).Hex();
-}
-
 Checksum::Checksum(Kind kind) : kind_(kind) {
   if (kind == Kind::kMd5) state_ = {0x67452301, 0xefcdab89, 0x98badcfe, 0x10325476};
   if (kind == Kind::kSha256)
@@ -116,7 +112,10 @@ void Checksum::Add(std::span<const std::byte> bytes) {
 }
 
 std::string Checksum::Finish() {
-  if (kind_ == Kind::kOurs) return OurChecksum(chunks_);
+  if (kind_ == Kind::kOurs) {
+    return std::string(kOurChecksum) +
+           HashBytes(chunks_.data(), chunks_.size() * sizeof(Hash)).Hex();
+  }
   const bool is_md5 = kind_ == Kind::kMd5;
   tail_.push_back(std::byte{0x80});
   const uint64_t bits = is_md5 ? 8 * size_ : __builtin_bswap64(8 * size_);

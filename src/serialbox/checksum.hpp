@@ -14,8 +14,6 @@ namespace stagescope::serialbox {
 // Starts the checksums that we write: a field's hash, as in a trace.
 inline constexpr std::string_view kOurChecksum = "XXH3:";
 
-std::string OurChecksum(std::span<const Hash> chunks);
-
 // The checksum of one record, whose bytes are given in whole chunks but for the last.
 class Checksum {
  public:
