@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <climits>
 #include <cstdio>
@@ -15,7 +16,6 @@
 #include <utility>
 #include <vector>
 
-#include <array>
 #include "base/error.hpp"
 #include "base/text.hpp"
 

@@ -2,8 +2,6 @@
 
 #include <tsl/robin_map.h>
 
-#include <utility>
-
 namespace stagescope {
 
 // A map that holds at least the `Kept` keys that were used last, and at most twice as many.

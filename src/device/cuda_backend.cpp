@@ -1,5 +1,4 @@
 #include <map>
-#include <memory>
 #include <mutex>
 
 #include "device/cuda_context.hpp"

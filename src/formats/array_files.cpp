@@ -1,7 +1,6 @@
 #include "formats/array_files.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <filesystem>
 
 #include "base/text.hpp"

@@ -1,7 +1,6 @@
 #include <hdf5.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "base/limits.hpp"
 #include "base/text.hpp"

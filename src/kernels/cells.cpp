@@ -1,10 +1,8 @@
 #include "kernels/cells.hpp"
 
-#include <algorithm>
 #include <array>
 #include <bit>
 #include <cmath>
-#include <limits>
 
 namespace stagescope {
 namespace {

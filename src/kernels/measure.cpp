@@ -1,8 +1,5 @@
 #include "kernels/measure.hpp"
 
-#include <bit>
-#include <cmath>
-#include <limits>
 #include <type_traits>
 
 #undef HWY_TARGET_INCLUDE

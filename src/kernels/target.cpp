@@ -1,6 +1,5 @@
 #include "kernels/target.hpp"
 
-#include <array>
 #include <atomic>
 #include <cstdlib>
 #include <optional>
