@@ -46,52 +46,46 @@ std::string NameOf(const std::string* domain, const nvtx::Attributes* range) {
 // Such a range may overlap others, and end on another thread.
 uint64_t Start(const char* name) { return BeginRange(name, STAGESCOPE_DETACHED); }
 
-class Table {
- public:
-  Table(const nvtx::Callbacks& callbacks, nvtx::Module module) {
-    if (callbacks.get_functions(module, &slots_, &count_) == 0) count_ = 0;
-  }
-
-  template <class Lambda>
-  void Set(unsigned position, Lambda function) {
-    if (position < count_ && slots_[position] != nullptr) {
-      *slots_[position] = reinterpret_cast<nvtx::Function>(+function);
+// A function that puts a lambda at a position of the module's table.
+auto SetterFor(const nvtx::Callbacks& callbacks, nvtx::Module module) {
+  nvtx::Function** slots = nullptr;
+  unsigned count = 0;
+  if (callbacks.get_functions(module, &slots, &count) == 0) count = 0;
+  return [=](unsigned position, auto function) {
+    if (position < count && slots[position] != nullptr) {
+      *slots[position] = reinterpret_cast<nvtx::Function>(+function);
     }
-  }
-
- private:
-  nvtx::Function** slots_ = nullptr;
-  unsigned count_ = 0;
-};
+  };
+}
 
 void Install(const nvtx::Callbacks& callbacks) {
   using Range = const nvtx::Attributes*;
   using Domain = const std::string*;
-  Table core(callbacks, nvtx::kCore);
-  core.Set(nvtx::kPushA, [](const char* name) { return pushed.Push(name); });
-  core.Set(nvtx::kPushW, [](const wchar_t* name) { return pushed.Push(Utf8(name).c_str()); });
-  core.Set(nvtx::kPushEx, [](Range range) { return pushed.Push(NameOf(nullptr, range).c_str()); });
-  core.Set(nvtx::kPop, [] { return pushed.Pop(); });
-  core.Set(nvtx::kStartA, [](const char* name) { return Start(name); });
-  core.Set(nvtx::kStartW, [](const wchar_t* name) { return Start(Utf8(name).c_str()); });
-  core.Set(nvtx::kStartEx, [](Range range) { return Start(NameOf(nullptr, range).c_str()); });
-  core.Set(nvtx::kEnd, [](uint64_t call) { stagescope_end(call); });
+  const auto set_core = SetterFor(callbacks, nvtx::kCore);
+  set_core(nvtx::kPushA, [](const char* name) { return pushed.Push(name); });
+  set_core(nvtx::kPushW, [](const wchar_t* name) { return pushed.Push(Utf8(name).c_str()); });
+  set_core(nvtx::kPushEx, [](Range range) { return pushed.Push(NameOf(nullptr, range).c_str()); });
+  set_core(nvtx::kPop, [] { return pushed.Pop(); });
+  set_core(nvtx::kStartA, [](const char* name) { return Start(name); });
+  set_core(nvtx::kStartW, [](const wchar_t* name) { return Start(Utf8(name).c_str()); });
+  set_core(nvtx::kStartEx, [](Range range) { return Start(NameOf(nullptr, range).c_str()); });
+  set_core(nvtx::kEnd, [](uint64_t call) { stagescope_end(call); });
 
-  Table domains(callbacks, nvtx::kDomains);
-  domains.Set(nvtx::kDomainPushEx, [](Domain domain, Range range) {
+  const auto set_domain = SetterFor(callbacks, nvtx::kDomains);
+  set_domain(nvtx::kDomainPushEx, [](Domain domain, Range range) {
     return pushed.Push(NameOf(domain, range).c_str(), domain);
   });
-  domains.Set(nvtx::kDomainPop, [](Domain domain) { return pushed.Pop(domain); });
-  domains.Set(nvtx::kDomainStartEx,
-              [](Domain domain, Range range) { return Start(NameOf(domain, range).c_str()); });
-  domains.Set(nvtx::kDomainEnd, [](Domain, uint64_t call) { stagescope_end(call); });
-  domains.Set(nvtx::kRegisterStringA, [](Domain, const char* text) { return Keep(text); });
-  domains.Set(nvtx::kRegisterStringW,
-              [](Domain, const wchar_t* text) { return Keep(Utf8(text).c_str()); });
+  set_domain(nvtx::kDomainPop, [](Domain domain) { return pushed.Pop(domain); });
+  set_domain(nvtx::kDomainStartEx,
+             [](Domain domain, Range range) { return Start(NameOf(domain, range).c_str()); });
+  set_domain(nvtx::kDomainEnd, [](Domain, uint64_t call) { stagescope_end(call); });
+  set_domain(nvtx::kRegisterStringA, [](Domain, const char* text) { return Keep(text); });
+  set_domain(nvtx::kRegisterStringW,
+             [](Domain, const wchar_t* text) { return Keep(Utf8(text).c_str()); });
   // Python's package makes its default domain from no name.
-  domains.Set(nvtx::kDomainCreateA,
-              [](const char* name) { return name == nullptr ? nullptr : Keep(name); });
-  domains.Set(nvtx::kDomainCreateW, [](const wchar_t* name) { return Keep(Utf8(name).c_str()); });
+  set_domain(nvtx::kDomainCreateA,
+             [](const char* name) { return name == nullptr ? nullptr : Keep(name); });
+  set_domain(nvtx::kDomainCreateW, [](const wchar_t* name) { return Keep(Utf8(name).c_str()); });
 }
 
 }  // namespace
