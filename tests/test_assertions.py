@@ -3,6 +3,7 @@
 import subprocess
 
 import pytest
+from debugging import debug, needs_gdb
 from helpers import command, diff_json, python
 
 
@@ -36,6 +37,16 @@ def test_many_failures_are_counted_and_not_all_printed(program):
     assert done.stderr.count("an assertion has failed") == 20
     assert "an assertion has failed" in command("show", "t").stdout
     assert diff_json("t", "t")["verdict"] == "incomplete"
+
+
+@needs_gdb
+@pytest.mark.parametrize("stop", [(), ("--at", "solve", "--exit")])
+def test_a_batch_in_gdb_fails_though_the_program_goes_on(program, stop):
+    env = {"STAGESCOPE_ON_FAILURE": "continue"}
+    assert debug(*stop, "--", program, 1, env=env).returncode == 0
+    done = debug(*stop, "--", program, 4, env=env)
+    assert done.returncode == 1
+    assert ("stopped at the exit" if stop else "went on after a failed check") in done.stdout
 
 
 def test_state_from_python():

@@ -79,7 +79,7 @@ def core(_: str) -> None:
 
 def quit_with_status(_: str) -> None:
     """Ends gdb with the exit status of --batch."""
-    status = FAULT if _session is None else _session.status
+    status = FAULT if _session is None or _session.has_failed_check else _session.status
     is_running = bool(gdb.selected_inferior().threads())
     gdb.execute("set confirm off")
     gdb.execute(f"quit {NOT_REACHED if status is None or not (is_running or _session) else status}")

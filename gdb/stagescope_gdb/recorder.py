@@ -49,6 +49,7 @@ class Reason(IntEnum):
     FIELD = 3
     EXIT = 4
     TRAP = 5
+    FAILED_CHECK = 6  # It has no call.
 
 
 class Field(NamedTuple):
@@ -109,7 +110,7 @@ class Recorder:
 
     def event(self) -> Event:
         reason, call, detail = struct.unpack("<3Q", read(self._at.event, 24))
-        return Event(Reason(reason), self._call(call), detail)
+        return Event(Reason(reason), self._call(call) if call else Call(0, ""), detail)
 
     def follow(self, call: Call) -> None:
         """The recorder then stops at the call's fields and at its exit."""

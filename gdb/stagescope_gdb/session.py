@@ -34,6 +34,7 @@ class Session:
         self.ended_call: Call | None = None  # If the program is stopped just after it.
         self.stopped_at_write = False
         self.runs_again = False
+        self.has_failed_check = False
         self.until: tuple[int, str | None] | None = None  # A call's address; a field, or its exit.
         self.watch: Watch | None = None
         self._runs = 1
@@ -83,6 +84,7 @@ class Session:
                 Reason.FIELD: self._on_field,
                 Reason.EXIT: self._on_call_exit,
                 Reason.TRAP: self._on_trap,
+                Reason.FAILED_CHECK: self._on_failed_check,
             }[event.reason](event)
         except gdb.GdbError as refusal:
             self.status = NOT_REACHED
@@ -224,6 +226,11 @@ class Session:
         self.status = FAULT
         return f"stopped at {_TRAPS.get(event.detail, 'an invalid operation')} in {event.call}"
 
+    def _on_failed_check(self, _: Event) -> str:
+        """The recorder has printed it, and the program may go on."""
+        self.has_failed_check = True
+        return ""
+
     def _on_stop(self, event: Any) -> None:
         with self._failing_aloud():
             self._report_stop(event)
@@ -272,6 +279,8 @@ class Session:
         if code is not None:
             self.transcript.add(f"the program exited with status {code}", *self._unmet())
             self.status = FAULT if code else self.status or REACHED
+            if self.has_failed_check and not code:
+                self.transcript.add("it went on after a failed check")
         elif self.is_driven and not self.runs_again:
             self.transcript.add("the program was killed by a signal")
             self.status = FAULT

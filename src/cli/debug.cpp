@@ -209,8 +209,8 @@ Action DefineDebug(Command& command) {
       "  stagescope debug --at 'diffusion/flux#7' --watch 'flx[63,4,2]' -- python model.py\n"
       "  stagescope debug --batch --core core -- python\n\n"
       "Inside gdb, `help stagescope` lists its commands.\n"
-      "Exit status of --batch: 0 it stopped as asked, or nothing went wrong; 1 a crash, a trap\n"
-      "or a program that failed; 2 what was asked for was never reached.");
+      "Exit status of --batch: 0 it stopped as asked, or nothing went wrong; 1 a crash, a trap,\n"
+      "a failed check or a program that failed; 2 what was asked for was never reached.");
   const auto each = [](std::vector<std::string>& values) {
     return [&values](const std::string& word) { values.push_back(word); };
   };

@@ -14,12 +14,20 @@ extern "C" [[gnu::noinline]] STAGESCOPE_EXPORT_ void stagescope_debug_stop_() {
 namespace stagescope {
 namespace {
 
-struct {
+struct DebugEvent {
   DebugReason reason;
   const OpenCall* call;
   uint64_t detail;
 } debug_event;
 std::atomic<bool> follows_next = false;
+
+void CallDebugger(const DebugEvent& event) {
+  static std::atomic_flag is_taken;
+  while (is_taken.test_and_set()) sched_yield();
+  debug_event = event;
+  stagescope_debug_stop_();
+  is_taken.clear();
+}
 
 }  // namespace
 
@@ -47,12 +55,10 @@ struct DebugTable {
 #pragma GCC diagnostic pop
 
 void StopInDebugger(DebugReason reason, const OpenCall& call, uint64_t detail) {
-  static std::atomic_flag is_taken;
-  while (is_taken.test_and_set()) sched_yield();
-  debug_event = {reason, &call, detail};
-  stagescope_debug_stop_();
-  is_taken.clear();
+  CallDebugger({reason, &call, detail});
 }
+
+void TellDebuggerOfFailedCheck() { CallDebugger({DebugReason::kFailedCheck, nullptr, 0}); }
 
 bool DebuggerFollowsNext() { return follows_next && follows_next.exchange(false); }
 

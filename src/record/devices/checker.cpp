@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "device/statuses.hpp"
+#include "record/debugger/debug_table.hpp"
 #include "record/devices/value_text.hpp"
 #include "record/recorder.hpp"
 
@@ -114,6 +115,7 @@ std::string Checker::Publish(Report report) {
   const unsigned earlier = reports_++;
   if (earlier == kMostReports) Say("further failures are not listed");
   if (earlier < kMostReports) Say(text);
+  if (earlier == 0) TellDebuggerOfFailedCheck();
   WithSession(
       [&](Session& session) { session.KeepFailure({Note::Kind::kFailure, report.blame, text}); });
   return text;
