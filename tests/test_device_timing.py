@@ -67,6 +67,11 @@ def test_a_queue_without_profiling_is_warned_of(device):
     device.run("transfers", *TIME, trace="timed")
     done = command("profile", "t", "--vs", "timed", "--max-slowdown", "100000")
     assert (done.returncode, "does not compare" in done.stdout) == (1, True)
+    for first, second in (("t", "timed"), ("timed", "t")):
+        changes = profile_json(first, "--vs", second)["changes"]
+        unlike = [row for row in changes if row["change"] == "unlike-clocks"]
+        assert {row["speed_up"] for row in unlike} == {None}
+    assert "unlike-clocks" not in str(profile_json("timed", "--vs", "timed")["changes"])
 
 
 @on_any_cuda

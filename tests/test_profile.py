@@ -220,7 +220,8 @@ def test_speed_ups_and_the_spread(timed):
         around(10, 0)[1:].mean() / around(5, 3).mean()
     )
     for limit, failing in {"1": ["slow"], "20%": ["slow"], "90": []}.items():
-        done = command("profile", after, "--vs", before, "--max-slowdown", limit, "--json")
+        options = ("--max-slowdown", limit, "--stage", "!old", "--json")
+        done = command("profile", after, "--vs", before, *options)
         assert [
             row["stage"] for row in strict_json(done.stdout)["changes"] if row["fails"]
         ] == failing
@@ -302,9 +303,19 @@ def test_bad_options(timed, options, words):
     assert words in done.stderr
 
 
-def test_a_pass_names_the_stages_that_did_not_run(timed):
-    done = command("profile", timed(a=[1]), "--vs", timed(a=[1], b=[1]), "--max-slowdown", "5")
-    assert "1 stage of the other trace did not run here" in done.stdout
+@pytest.mark.parametrize("flat", [(), ("--flat",)])
+def test_a_stage_that_did_not_run_fails_unless_a_filter_left_it_out(timed, trace, clock, flat):
+    against = ("--vs", timed(a=[1], b=[1]), "--max-slowdown", "5", *flat)
+    lacking = timed(a=[1])
+    done = command("profile", lacking, *against)
+    assert done.returncode == 1
+    assert "fail  1 stage of the other trace did not run here" in done.stdout
+    assert command("profile", lacking, *against, "--stage", "!b").returncode == 0
+
+    filtered = trace(lambda: [clock.stage(name, 1) for name in "ab"], level="time", stage="!b")
+    done = command("profile", filtered, *against)
+    assert done.returncode == 0
+    assert "--stage left out 1 stage of the other" in done.stdout
 
 
 def test_nothing_in_common_is_no_pass(timed):

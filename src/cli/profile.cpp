@@ -63,12 +63,24 @@ void WriteProfileFiles(const ProfileArguments& given, const CallTimes& times,
   }
 }
 
+// A pattern may name a stage that only one of the traces has.
+void RequireMatches(const Filter& filter, const Trace& trace, const Trace& other) {
+  std::vector<std::string> stages = trace.stages();
+  for (const std::string& path : other.stages()) {
+    if (std::ranges::count(stages, path) == 0) stages.push_back(path);
+  }
+  if (const auto misses = filter.Misses(stages, {}); !misses.empty())
+    throw Error(misses.front().message);
+}
+
 int ReportProfile(ProfileArguments& given) {
   RefuseConflicts(given);
   RequireApart({given.csv, given.folded, given.chrome}, {given.trace, given.other});
   given.options.filter = Filter(FilterTextOf(given.filters));
   const Trace trace = OpenTrace(given.trace);
   const CallTimes times(trace);
+  const Trace other_trace = given.other.empty() ? Trace() : OpenTrace(given.other);
+  RequireMatches(given.options.filter, trace, other_trace);
   const Profile profile = BuildProfile(times, given.options);
   WriteProfileFiles(given, times, profile);
   const Style style = Style::For(STDOUT_FILENO);
@@ -77,7 +89,6 @@ int ReportProfile(ProfileArguments& given) {
     Print(given.json ? ProfileJson(profile, nullptr) : ProfileText(profile, style) + measurements);
     return kSuccess;
   }
-  const Trace other_trace = OpenTrace(given.other);
   const Profile other = BuildProfile(CallTimes(other_trace), given.options);
   const ProfileComparison comparison = CompareProfiles(profile, other, given.max_slowdown);
   Print(given.json ? ProfileJson(profile, &comparison)
@@ -89,11 +100,13 @@ int ReportProfile(ProfileArguments& given) {
 
 Action DefineProfile(Command& command) {
   const auto given = std::make_shared<ProfileArguments>();
-  command.Describe("Print where the time of a run went",
-                   "  stagescope run -o run.trace --level time -- ./model\n"
-                   "  stagescope profile run.trace --chrome timeline.json\n"
-                   "  stagescope profile run.trace --vs main.trace --max-slowdown 10\n\n"
-                   "Exit status: 0 success; 1 a stage is past --max-slowdown; 2 unreadable input.");
+  command.Describe(
+      "Print where the time of a run went",
+      "  stagescope run -o run.trace --level time -- ./model\n"
+      "  stagescope profile run.trace --chrome timeline.json\n"
+      "  stagescope profile run.trace --vs main.trace --max-slowdown 10\n\n"
+      "Exit status: 0 success; 1 a stage is past --max-slowdown, or cannot be held to it;\n"
+      "2 unreadable input.");
   command.Argument("TRACE", given->trace, "A trace of any level");
   command.Switch("--flat", given->options.flat, "By name and exclusive time, not as a tree");
   command.Option(

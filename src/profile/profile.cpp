@@ -298,9 +298,6 @@ std::vector<bool> KeptCalls(const Trace& trace, const Filter& filter) {
 Profile BuildProfile(const CallTimes& times, const ProfileOptions& options) {
   const Trace& trace = times.trace();
   const Filter& filter = options.filter;
-  if (const auto misses = filter.Misses(trace.stages(), {}); !misses.empty()) {
-    throw Error(misses.front().message);
-  }
   const std::vector<bool> kept = KeptCalls(trace, filter);
   const bool by_thread = options.grouping == Grouping::kThread;
   std::map<std::array<uint32_t, 3>, GroupBuilder> builders;

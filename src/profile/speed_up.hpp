@@ -24,7 +24,7 @@ struct StageChange {
   bool by_median = false;
   double seconds = 0;  // Of one call.
   double other_seconds = 0;
-  bool fails = false;
+  bool fails = false;  // It is past the limit, or is missing and so cannot be held to it.
 
   [[nodiscard]] std::optional<double> speed_up() const {
     return stage != nullptr && other != nullptr && seconds > 0 && verdict != Verdict::kUnlikeClocks

@@ -117,7 +117,7 @@ std::string WarningsText(const Profile& profile, std::string_view prefix, const 
 std::string ChangeText(const StageChange& change, const Style& style) {
   const std::string words =
       std::string(ChangeText(change.verdict)) + (change.by_median ? ", by median" : "");
-  if (change.fails) return style.Bad(words + ": past the limit");
+  if (change.fails) return style.Bad(words + (change.stage == nullptr ? "" : ": past the limit"));
   if (change.verdict == StageChange::Verdict::kFaster) return style.Good(words);
   return change.verdict == StageChange::Verdict::kSlower ? style.Doubtful(words) : style.Dim(words);
 }
@@ -126,19 +126,27 @@ std::string Conclusion(const ProfileComparison& comparison, const Style& style) 
   if (!comparison.max_slowdown) return {};
   const std::string limit =
       fmt::format("slower by more than {:g}%\n", 100 * *comparison.max_slowdown);
-  const auto failures =
-      static_cast<uint64_t>(std::ranges::count(comparison.changes, true, &StageChange::fails));
-  if (failures > 0) return style.Bad("fail") + "  " + Counted(failures, "stage") + " " + limit;
+  uint64_t slower = 0;
+  uint64_t missing = 0;
+  uint64_t left_out = 0;
+  for (const StageChange& change : comparison.changes) {
+    (change.stage == nullptr ? missing : slower) += change.fails;
+    left_out += change.stage == nullptr && !change.fails;
+  }
+  if (slower > 0) return style.Bad("fail") + "  " + Counted(slower, "stage") + " " + limit;
   if (comparison.has_unlike_clocks())
     return style.Bad("fail") + "  a time on the host does not compare with one on the device\n";
   if (comparison.whole_run_fails()) return style.Bad("fail") + "  the run as a whole is " + limit;
   if (comparison.is_incomplete()) return style.Bad("fail") + "  a trace is cut short\n";
-  const auto absent = static_cast<uint64_t>(std::ranges::count(
-      comparison.changes, StageChange::Verdict::kOnlyThere, &StageChange::verdict));
-  const std::string unseen =
-      absent == 0 ? ""
-                  : style.Doubtful("warning: ") + Counted(absent, "stage") +
-                        " of the other trace did not run here, and so could not be compared\n";
+  if (missing > 0) {
+    return style.Bad("fail") + "  " + Counted(missing, "stage") +
+           " of the other trace did not run here, and so could not be held to the limit. "
+           "If that is meant, add --stage '!NAME'\n";
+  }
+  const std::string unseen = left_out == 0
+                                 ? ""
+                                 : style.Doubtful("warning: ") + "this trace's --stage left out " +
+                                       Counted(left_out, "stage") + " of the other\n";
   return unseen + style.Good("pass") + "  neither the run nor a stage is clearly " + limit;
 }
 
