@@ -57,10 +57,10 @@ std::optional<Enum> FromWord(std::string_view word) {
 }
 
 // The entry of a table, which does not compile unless it has one for each enumerator.
-template <class Entry, size_t Size, class Enum>
-constexpr const Entry& EntryFor(const std::array<Entry, Size>& table, Enum value) {
+template <class Table, class Enum>
+constexpr auto& EntryFor(Table& table, Enum value) {
   constexpr size_t kFirst = EnumeratorName<static_cast<Enum>(0)>().empty() ? 1 : 0;
-  static_assert(kFirst + Size == EnumeratorNames<Enum, 0>().size());
+  static_assert(kFirst + std::tuple_size_v<Table> == EnumeratorNames<Enum, 0>().size());
   return table.at(static_cast<size_t>(value) - kFirst);
 }
 

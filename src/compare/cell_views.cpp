@@ -6,6 +6,8 @@
 #include <limits>
 #include <mutex>
 
+#include "base/enum_words.hpp"
+
 namespace stagescope {
 namespace {
 
@@ -88,7 +90,7 @@ class Shortlist {
   void Add(const ViewedCell& cell, const Index& index, const Shape& row_major_steps) {
     const int64_t position = Offset(index, row_major_steps);
     const std::array keys = {cell.error, static_cast<double>(position), cell.reference, cell.run};
-    double key = keys[static_cast<size_t>(query_.key)];
+    double key = EntryFor(keys, query_.key);
     if (std::isnan(key)) key = kInfinity;
     Add({query_.descending ? -key : key, position});
   }

@@ -6,11 +6,13 @@
 #include <optional>
 
 #include "base/element_type.hpp"
+#include "base/enum_words.hpp"
 #include "kernels/target.hpp"
 
 namespace stagescope {
 
-enum Special : uint8_t { kNan, kPositiveInf, kNegativeInf, kSpecialKinds };
+enum Special : uint8_t { kNan, kPositiveInf, kNegativeInf };
+inline constexpr size_t kSpecialKinds = EnumeratorNames<Special>().size();
 
 // What a scan of consecutive cells finds. A cell equal to the fill value counts as fill and as
 // nothing else, unless it is not finite. A complex cell is NaN if either part is, else infinite

@@ -27,7 +27,7 @@ Footprint Footprint::Of(const Trace& trace, CaptureId capture) {
     return {.field = &field};
   }
   const auto [lowest, highest] = OffsetsTouched(field.shape, field.strides);
-  return {trace.calls()[trace.captures()[capture].call].process, address,
+  return {trace.calls()[trace.CallOf(capture)].process, address,
           address + static_cast<uint64_t>(lowest),
           address + static_cast<uint64_t>(highest) + SizeOf(field.type), &field};
 }

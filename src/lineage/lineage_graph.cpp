@@ -19,7 +19,7 @@ using Depths = std::map<CaptureId, uint64_t>;
 
 // The calls that a link passes through or over.
 uint64_t Cost(const LineageGraph& graph, const Link& link) {
-  const bool only_read = graph.trace().captures()[link.from].side == Side::kInput;
+  const bool only_read = graph.trace().SideOf(link.from) == Side::kInput;
   return link.relation >= (only_read ? Relation::kChanged : Relation::kComputed) ? 1 : 0;
 }
 
@@ -117,7 +117,7 @@ void LineageGraph::AddFields(CallId call, Side side, CaptureId before, Relation 
                              std::vector<Link>& sources) const {
   for (const CaptureId capture : trace_.CapturesOf(call)) {
     if (capture >= before) break;
-    if (trace_.captures()[capture].side == side) sources.push_back({capture, relation});
+    if (trace_.SideOf(capture) == side) sources.push_back({capture, relation});
   }
 }
 
@@ -132,8 +132,8 @@ void LineageGraph::SourcesOf(CaptureId capture, std::vector<Link>& sources) cons
   const std::span<const Link> links = lineage_.LinksOf(capture);
   sources.assign(links.begin(), links.end());
   if (!links.empty() && links[0].relation != Relation::kChanged) return;
-  const CallId call = trace_.captures()[capture].call;
-  if (trace_.captures()[capture].side == Side::kOutput) {
+  const CallId call = trace_.CallOf(capture);
+  if (trace_.SideOf(capture) == Side::kOutput) {
     AddFields(call, Side::kInput, capture, Relation::kComputed, sources);
     AddSiblings(last_inside_[call], capture, sources);
     if (Has(call, Side::kInput)) return;

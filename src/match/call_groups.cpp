@@ -5,6 +5,7 @@
 #include <numeric>
 #include <unordered_map>
 
+#include "base/enum_words.hpp"
 #include "base/text.hpp"
 
 namespace stagescope {
@@ -98,7 +99,7 @@ std::string RanksText(const std::set<uint32_t>& ranks) {
 
 RankRanges CapturesByRank(const Trace& trace) {
   return ByRank(trace.captures().size(),
-                [&](CaptureId id) { return trace.RankOf(trace.captures()[id].call); });
+                [&](CaptureId id) { return trace.RankOf(trace.CallOf(id)); });
 }
 
 CallGroups GroupCalls(const Trace& trace) {
@@ -137,8 +138,7 @@ std::vector<uint32_t> MomentsOf(const Trace& trace, const CallGroups& groups) {
   for (const auto& [first, end] : ranks) {
     order.NextRank();
     for (CaptureId id = first; id < end; ++id) {
-      uint32_t& item = items[groups.of_call[trace.captures()[id].call]]
-                            [static_cast<size_t>(trace.captures()[id].side)];
+      uint32_t& item = EntryFor(items[groups.of_call[trace.CallOf(id)]], trace.SideOf(id));
       if (item == kNone) item = count++;
       order.Visit(moments[id] = item);
     }

@@ -75,7 +75,7 @@ class Suggester {
   std::string Write() {
     std::map<CallId, std::vector<Match>> by_run_call;
     for (const Sample& sample : run_samples_) {
-      auto& matches = by_run_call[run_.captures()[sample.capture].call];
+      auto& matches = by_run_call[run_.CallOf(sample.capture)];
       for (const Sample& candidate : reference_samples_) {
         if (auto match = TryMatch(candidate, sample)) matches.push_back(std::move(*match));
       }
@@ -87,7 +87,7 @@ class Suggester {
 
  private:
   [[nodiscard]] CallId CallOf(const Match& match) const {
-    return reference_.captures()[match.reference].call;
+    return reference_.CallOf(match.reference);
   }
 
   [[nodiscard]] std::optional<Match> TryMatch(const Sample& a, const Sample& b) const {
@@ -132,14 +132,14 @@ class Suggester {
   // since one input often feeds many stages.
   [[nodiscard]] CallId BestCall(const std::string& path, const std::vector<Match>& matches) const {
     for (const Sample& sample : reference_samples_) {
-      const CallId call = reference_.captures()[sample.capture].call;
+      const CallId call = reference_.CallOf(sample.capture);
       if (reference_.PathOf(call) == path) return call;
     }
     std::map<CallId, std::pair<int, int>> votes;
     for (const Match& match : matches) {
       if (claimed_.contains(CallOf(match))) continue;
       auto& [outputs, inputs] = votes[CallOf(match)];
-      ++(run_.captures()[match.run].side == Side::kOutput ? outputs : inputs);
+      ++(run_.SideOf(match.run) == Side::kOutput ? outputs : inputs);
     }
     const auto best =
         std::ranges::max_element(votes, {}, [](const auto& entry) { return entry.second; });

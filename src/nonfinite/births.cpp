@@ -82,7 +82,7 @@ Scope BirthJudge::ScopeOf(CaptureId capture, const Growth& growth) const {
   Scope scope = Scope::kAllCells;
   for (const Special kind : {kNan, kPositiveInf, kNegativeInf}) {
     if (growth.fresh[kind].count == 0) continue;
-    scope = std::min(scope, expectations_.ScopeOf(trace_.PathOf(trace_.captures()[capture].call),
+    scope = std::min(scope, expectations_.ScopeOf(trace_.PathOf(trace_.CallOf(capture)),
                                                   trace_.FieldOf(capture), kind));
   }
   return scope;
@@ -90,7 +90,7 @@ Scope BirthJudge::ScopeOf(CaptureId capture, const Growth& growth) const {
 
 CaptureId BirthJudge::DebutOf(CaptureId capture) {
   const auto key = [&](CaptureId id) {
-    const CallId call = trace_.captures()[id].call;
+    const CallId call = trace_.CallOf(id);
     return std::tuple(trace_.RankOf(call), PartOf(trace_.InheritedMeta(call)),
                       trace_.FieldOf(id).shape);
   };
@@ -113,7 +113,7 @@ BirthJudge::Outcome BirthJudge::FromNothing(const Case& given) {
   Growth born = MeasureGrowth(graph_, given.capture, given.family, {}, true);
   if (born.total() == 0) return {.born = everything(), .expected = true};  // All in the halo.
   const FieldInfo& field = trace_.FieldOf(given.capture);
-  const CallId call = trace_.captures()[given.capture].call;
+  const CallId call = trace_.CallOf(given.capture);
   // One sign may be declared, as a mask's is, while the other is an overflow.
   Growth undeclared = born;
   for (const Special kind : {kPositiveInf, kNegativeInf}) {

@@ -45,7 +45,7 @@ class Follower {
 
  private:
   [[nodiscard]] uint32_t RankOf(const Birth& birth) const {
-    return trace_.RankOf(trace_.captures()[birth.capture].call);
+    return trace_.RankOf(trace_.CallOf(birth.capture));
   }
 
   // The exchange that wrote a capture: its own call, or for an input one without fields just
@@ -75,7 +75,7 @@ class Follower {
   [[nodiscard]] bool MayHaveSent(CallId exchange, Family family) const {
     return !graph_.Has(exchange, Side::kInput) ||
            std::ranges::any_of(trace_.CapturesOf(exchange), [&](CaptureId id) {
-             return trace_.captures()[id].side == Side::kInput && graph_.CountOf(id, family) > 0;
+             return trace_.SideOf(id) == Side::kInput && graph_.CountOf(id, family) > 0;
            });
   }
 

@@ -40,7 +40,7 @@ void TracePath(const Trace& trace, const TaintGraph& graph, const std::vector<Ta
   std::vector<CaptureId>& path = origin.path;
   for (TaintId id = fates[origin.birth.taint].next; id != kNone; id = fates[id].next) {
     const CaptureId capture = graph.taints[id].capture;
-    if (trace.captures()[capture].side == Side::kInput && fates[id].next != kNone) continue;
+    if (trace.SideOf(capture) == Side::kInput && fates[id].next != kNone) continue;
     if (path.size() == 64 * kPathEnds) {
       path.erase(path.begin() + kPathEnds, path.end() - kPathEnds);
     }
@@ -117,8 +117,7 @@ OriginSearch FindOrigins(const LineageGraph& graph, const std::string& expect) {
     const Birth& birth = births[id];
     listed_as[id] = listed(sender[id] != kNone ? sender[id] : birth.follows);
     if (sender[id] != kNone) {
-      search.origins[listed_as[id]].receivers.insert(
-          trace.RankOf(trace.captures()[birth.capture].call));
+      search.origins[listed_as[id]].receivers.insert(trace.RankOf(trace.CallOf(birth.capture)));
     }
     if (birth.withdrawn || sender[id] != kNone) continue;
     const Capture& capture = trace.captures()[birth.capture];

@@ -38,11 +38,11 @@ bool Survival::IsUpdatedAgain(CaptureId output) const {
   const Capture& capture = trace_.captures()[output];
   if (capture.side != Side::kOutput || trace_.calls()[capture.call].number == 0) return false;
   return std::ranges::any_of(trace_.CapturesOf(capture.call), [&](CaptureId input) {
-    if (trace_.captures()[input].side != Side::kInput) return false;
+    if (trace_.SideOf(input) != Side::kInput) return false;
     if (graph_.NameOf(input) == graph_.NameOf(output)) return true;
     const CaptureId writer = graph_.WriterOf(input);
     if (writer == kNone || graph_.NameOf(writer) != graph_.NameOf(output)) return false;
-    const Call& earlier = trace_.calls()[trace_.captures()[writer].call];
+    const Call& earlier = trace_.calls()[trace_.CallOf(writer)];
     return earlier.stage == trace_.calls()[capture.call].stage &&
            earlier.site == trace_.calls()[capture.call].site;
   });
@@ -51,8 +51,8 @@ bool Survival::IsUpdatedAgain(CaptureId output) const {
 // Whether the two calls work on the same part, and the later is not earlier in the model's time, as
 // the next member of an ensemble is.
 bool Survival::Continues(CaptureId later, CaptureId earlier) const {
-  const auto now = trace_.InheritedMeta(trace_.captures()[later].call);
-  const auto before = trace_.InheritedMeta(trace_.captures()[earlier].call);
+  const auto now = trace_.InheritedMeta(trace_.CallOf(later));
+  const auto before = trace_.InheritedMeta(trace_.CallOf(earlier));
   return !AreOtherParts(before, now) && CompareTimes(before, now) >= 0;
 }
 
@@ -70,8 +70,8 @@ bool Survival::UsesUp(CaptureId capture, const TaintedSource& source, bool is_ta
        graph_.NameOf(capture) == graph_.NameOf(taint.capture))) {
     return true;
   }
-  const bool returned = taint.is_last && taint.ended_by != kNone &&
-                        trace_.captures()[taint.ended_by].call == details.call;
+  const bool returned =
+      taint.is_last && taint.ended_by != kNone && trace_.CallOf(taint.ended_by) == details.call;
   if (taint.is_state || returned) return false;
   if (is_tainted) return true;
   if (!computed) {
@@ -115,8 +115,8 @@ void Survival::Read(CaptureId capture, std::span<const TaintedSource> sources, b
 }
 
 Survival::Succession Survival::SuccessionOf(CaptureId later, CaptureId earlier) const {
-  const CallId call = trace_.captures()[later].call;
-  const CallId earlier_call = trace_.captures()[earlier].call;
+  const CallId call = trace_.CallOf(later);
+  const CallId earlier_call = trace_.CallOf(earlier);
   const auto meta = trace_.InheritedMeta(call);
   const auto earlier_meta = trace_.InheritedMeta(earlier_call);
   if (AreOtherParts(earlier_meta, meta)) return Succession::kUnrelated;
@@ -130,11 +130,11 @@ Survival::Succession Survival::SuccessionOf(CaptureId later, CaptureId earlier) 
   }
   // Another buffer: the same variable one step later, or one that is set without being read.
   // Gradients last for one backward pass, which has no meta values to say so.
-  const Side side = trace_.captures()[later].side;
-  const bool follows = trace_.calls()[call].stage == trace_.calls()[earlier_call].stage
-                           ? side == trace_.captures()[earlier].side &&
-                                 (order > 0 || now.field->name.ends_with(".grad"))
-                           : side == Side::kOutput && !graph_.Has(call, Side::kInput);
+  const Side side = trace_.SideOf(later);
+  const bool follows =
+      trace_.calls()[call].stage == trace_.calls()[earlier_call].stage
+          ? side == trace_.SideOf(earlier) && (order > 0 || now.field->name.ends_with(".grad"))
+          : side == Side::kOutput && !graph_.Has(call, Side::kInput);
   return follows ? Succession::kFollows : Succession::kUnrelated;
 }
 

@@ -45,8 +45,8 @@ class Tracer {
 
  private:
   [[nodiscard]] bool InOtherParts(CaptureId first, CaptureId second) const {
-    return AreOtherParts(trace_.InheritedMeta(trace_.captures()[first].call),
-                         trace_.InheritedMeta(trace_.captures()[second].call));
+    return AreOtherParts(trace_.InheritedMeta(trace_.CallOf(first)),
+                         trace_.InheritedMeta(trace_.CallOf(second)));
   }
 
   [[nodiscard]] bool IsSameField(CaptureId first, CaptureId second) const {
@@ -90,8 +90,7 @@ class Tracer {
       if (SameCells(capture, source.capture, family)) return false;
       // A buffer that is only ever read has been filled anew, as with the next batch.
       const bool refilled =
-          source.relation == Relation::kChanged &&
-          trace_.captures()[source.capture].side == Side::kInput &&
+          source.relation == Relation::kChanged && trace_.SideOf(source.capture) == Side::kInput &&
           graph_.CountOf(capture, family) <= graph_.CountOf(source.capture, family);
       const bool is_another_block = source.relation == Relation::kChanged &&
                                     taints_[source.taint].expected &&
@@ -141,10 +140,10 @@ class Tracer {
 
   template <class Wanted>
   [[nodiscard]] TaintId Recent(CaptureId capture, Wanted wanted) const {
-    const uint32_t rank = trace_.RankOf(trace_.captures()[capture].call);
+    const uint32_t rank = trace_.RankOf(trace_.CallOf(capture));
     const size_t oldest = taints_.size() - std::min(taints_.size(), kRecentTaints);
     for (size_t id = taints_.size(); id-- > oldest;) {
-      if (trace_.RankOf(trace_.captures()[taints_[id].capture].call) != rank) break;
+      if (trace_.RankOf(trace_.CallOf(taints_[id].capture)) != rank) break;
       if (wanted(taints_[id])) return static_cast<TaintId>(id);
     }
     return kNone;
@@ -185,7 +184,7 @@ class Tracer {
                   .taint = id,
                   .follows = main == kNone ? UnrecordedSource(capture, family) : taint.birth};
       birth.looks_like_padding =
-          trace_.calls()[trace_.captures()[capture].call].number == 0 &&
+          trace_.calls()[trace_.CallOf(capture)].number == 0 &&
           outcome.born.total() == graph_.CountOf(capture, family) &&
           LooksLikePadding(trace_.FieldOf(capture), graph_.SummaryOf(capture), family);
       const TaintId cause = family == kNanFamily ? MostSuspicious(sources_[kInfFamily]) : kNone;

@@ -10,7 +10,7 @@ double DeviceProfile::TransferShare() const {
   for (const Kind& kind : by_kind) all += kind.seconds;
   double transfers = 0;
   for (const StageKind kind : {StageKind::kUpload, StageKind::kDownload, StageKind::kExchange}) {
-    transfers += by_kind[static_cast<size_t>(kind)].seconds;
+    transfers += EntryFor(by_kind, kind).seconds;
   }
   return all > 0 ? transfers / all : 0;
 }
@@ -38,10 +38,10 @@ DeviceProfile DeviceProfileBuilder::Finish() {
       profile.startup += extra;
     }
     for (const auto& [seconds, bytes, kind] : samples) {
-      profile.by_kind[static_cast<size_t>(kind)].seconds += seconds;
+      EntryFor(profile.by_kind, kind).seconds += seconds;
       if (bytes == 0) continue;
-      moved[static_cast<size_t>(kind)].first += static_cast<double>(bytes);
-      moved[static_cast<size_t>(kind)].second += seconds;
+      EntryFor(moved, kind).first += static_cast<double>(bytes);
+      EntryFor(moved, kind).second += seconds;
     }
   }
   for (size_t kind = 0; kind < moved.size(); ++kind) {

@@ -120,7 +120,7 @@ class GroupBuilder {
     const DeviceTime* time = trace_.DeviceTimeOf(call);
     if (time != nullptr) device_.Add(*time, kind, times_.ExclusiveNs(call));
     if (time != nullptr && kind == StageKind::kNone) kind = StageKind::kCompute;
-    by_kind_[static_cast<size_t>(kind)] += times_.ExclusiveNs(call);
+    EntryFor(by_kind_, kind) += times_.ExclusiveNs(call);
   }
 
   void Finish(ProfileGroup& group) {
@@ -273,7 +273,7 @@ Notices NoticesOf(const CallTimes& times) {
 
 double ProfileGroup::KindShare(StageKind kind) const {
   const double all = std::reduce(by_kind.begin(), by_kind.end());
-  return all > 0 ? by_kind[static_cast<size_t>(kind)] / all : 0;
+  return all > 0 ? EntryFor(by_kind, kind) / all : 0;
 }
 
 double ProfileGroup::TransferShare() const {

@@ -97,8 +97,7 @@ void SweepPoint::Add(const ProfileGroup& run) {
 double SweepPoint::DeviceSeconds(StageKind kind) const {
   std::vector<double> seconds;
   seconds.reserve(devices_.size());
-  for (const DeviceProfile& run : devices_)
-    seconds.push_back(run.by_kind[static_cast<size_t>(kind)].seconds);
+  for (const DeviceProfile& run : devices_) seconds.push_back(EntryFor(run.by_kind, kind).seconds);
   return seconds.empty() ? 0 : Of(seconds).median;
 }
 

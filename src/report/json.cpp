@@ -52,7 +52,7 @@ void AddPlace(const Trace& trace, CallId call, CaptureId capture, Json& json) {
   json["call"] = trace.calls()[call].number;
   json["rank"] = trace.RankOf(call);
   if (capture != kNone) {
-    json["side"] = SideName(trace.captures()[capture].side);
+    json["side"] = SideName(trace.SideOf(capture));
     json["field"] = trace.FieldOf(capture).name;
   }
   json["selector"] = trace.SelectorOf(call).Text();
@@ -65,7 +65,7 @@ void AddPlace(const Trace& trace, CallId call, CaptureId capture, Json& json) {
 
 Json PlaceJson(const Trace& trace, CaptureId capture) {
   Json json;
-  AddPlace(trace, trace.captures()[capture].call, capture, json);
+  AddPlace(trace, trace.CallOf(capture), capture, json);
   return json;
 }
 

@@ -31,7 +31,7 @@ std::vector<std::pair<CallId, std::vector<CaptureId>>> ByCall(const Trace& trace
   std::vector<std::pair<CallId, std::vector<CaptureId>>> calls;
   std::map<CallId, size_t> positions;
   for (const CaptureId capture : walk.fields) {
-    const CallId call = trace.captures()[capture].call;
+    const CallId call = trace.CallOf(capture);
     const auto [position, is_new] = positions.try_emplace(call, calls.size());
     if (is_new) calls.push_back({call, {}});
     calls[position->second].second.push_back(capture);
@@ -49,7 +49,7 @@ std::string LinksText(const Trace& trace, const std::vector<Link>& links) {
     const bool introduced = i > 0 && links[i - 1].relation == relation;
     sources.push_back(fmt::format("{}{}{}", introduced ? "" : EntryFor(kIntroductions, relation),
                                   FieldText(trace, from),
-                                  trace.captures()[from].side == Side::kInput ? " (input)" : ""));
+                                  trace.SideOf(from) == Side::kInput ? " (input)" : ""));
   }
   if (links.size() > sources.size()) {
     sources.push_back(Grouped(links.size() - sources.size()) + " more");
@@ -76,15 +76,14 @@ std::string LineageText(const LineageGraph& graph, const LineageWalk& walk, cons
   for (const auto& [from, to, relation] : walk.edges) {
     if (relation != Relation::kComputed) links[to].push_back({from, relation});
   }
-  std::string text =
-      fmt::format("What {} {} of {} {}:\n", SideName(trace.captures()[walk.start].side),
-                  style.Bold(Printable(trace.FieldOf(walk.start).name)),
-                  CallText(trace, trace.captures()[walk.start].call),
-                  walk.forward ? "flows into" : "came from");
+  std::string text = fmt::format("What {} {} of {} {}:\n", SideName(trace.SideOf(walk.start)),
+                                 style.Bold(Printable(trace.FieldOf(walk.start).name)),
+                                 CallText(trace, trace.CallOf(walk.start)),
+                                 walk.forward ? "flows into" : "came from");
   for (const auto& [call, captures] : ByCall(trace, walk)) {
     Table table("l");
     for (const CaptureId capture : captures) {
-      const bool is_input = trace.captures()[capture].side == Side::kInput;
+      const bool is_input = trace.SideOf(capture) == Side::kInput;
       std::string sources;
       if (links.contains(capture)) {
         sources = LinksText(trace, links[capture]);
@@ -92,7 +91,7 @@ std::string LineageText(const LineageGraph& graph, const LineageWalk& walk, cons
         sources = "no recorded call wrote it";
       }
       const std::string specials = SpecialsText(graph.SummaryOf(capture));
-      table.Add({SideName(trace.captures()[capture].side), Printable(trace.FieldOf(capture).name),
+      table.Add({SideName(trace.SideOf(capture)), Printable(trace.FieldOf(capture).name),
                  style.Dim(TypeText(trace.FieldOf(capture))),
                  specials.empty() ? "" : style.Bad(specials), sources});
     }
@@ -143,7 +142,7 @@ std::string LineageDot(const LineageGraph& graph, const LineageWalk& walk) {
       const std::string specials = SpecialsText(graph.SummaryOf(capture));
       dot += fmt::format("    f{} [label={}{}{}{}];\n", capture,
                          DotString({trace.FieldOf(capture).name, specials}),
-                         trace.captures()[capture].side == Side::kInput ? ", style=rounded" : "",
+                         trace.SideOf(capture) == Side::kInput ? ", style=rounded" : "",
                          specials.empty() ? "" : ", color=red, fontcolor=red",
                          capture == walk.start ? ", penwidth=3" : "");
     }

@@ -15,7 +15,7 @@ Json OriginJson(const OriginSearch& search, const SpecialOrigin& origin) {
   json["index"] = cell ? Json(*cell) : Json();
   json["cells"] = birth.cells;
   json["causes"] = Json::array({"non-finite"});
-  json["kind"] = kSpecialWords[birth.kind];
+  json["kind"] = EntryFor(kSpecialWords, birth.kind);
   json["survives"] = origin.survives;
   json["expected"] = birth.expected;
   // The cause is an Inf, which has no cause of its own.

@@ -72,16 +72,16 @@ class OriginsWriter {
   }
 
   [[nodiscard]] std::string Subject(const Birth& birth) const {
-    return std::string(SideName(trace_.captures()[birth.capture].side)) + " " +
+    return std::string(SideName(trace_.SideOf(birth.capture))) + " " +
            Printable(trace_.FieldOf(birth.capture).name);
   }
 
   void WriteInFull(uint32_t position) {
     const SpecialOrigin& origin = search_.origins[position];
     const Birth& birth = origin.birth;
-    const CallId call = trace_.captures()[birth.capture].call;
+    const CallId call = trace_.CallOf(birth.capture);
     const std::string kind =
-        fmt::format("{}{}", birth.expected ? "expected " : "", kSpecialNames[birth.kind]);
+        fmt::format("{}{}", birth.expected ? "expected " : "", EntryFor(kSpecialNames, birth.kind));
     const std::string head =
         fmt::format("{}  {}  {}  {}",
                     TierOf(origin) == Tier::kSurvives ? style_.Bad(kind) : style_.Doubtful(kind),
@@ -102,7 +102,7 @@ class OriginsWriter {
     }
     if (caused.empty()) return;
     const Birth& birth = caused.front()->birth;
-    const CallId call = trace_.captures()[birth.capture].call;
+    const CallId call = trace_.CallOf(birth.capture);
     const auto cell = FirstCell(trace_, birth);
     const std::string site = SiteText(trace_, call);
     text_ += fmt::format(
@@ -120,9 +120,10 @@ class OriginsWriter {
           origin.survives ? "survives" : "gone at " + FieldText(trace_, origin.ended_by);
       if (birth.expected) fate = "expected";
       if (origin.repeats > 0) fate += "; " + Counted(origin.repeats, "later call") + " alike";
-      const CallId call = trace_.captures()[birth.capture].call;
-      table.Add({kSpecialNames[birth.kind], trace_.SelectorOf(call).Text(), Subject(birth),
-                 Counted(birth.cells, "cell"), style_.Dim(SiteText(trace_, call)), fate});
+      const CallId call = trace_.CallOf(birth.capture);
+      table.Add({EntryFor(kSpecialNames, birth.kind), trace_.SelectorOf(call).Text(),
+                 Subject(birth), Counted(birth.cells, "cell"), style_.Dim(SiteText(trace_, call)),
+                 fate});
     }
     if (positions.empty()) return;
     text_ += (has_failed_ ? "other origins:\n" : "") + table.Text("  ");

@@ -56,7 +56,8 @@ std::string InputsText(const LineageGraph& graph, const Birth& birth) {
 
 std::string OriginName(const OriginSearch& search, uint32_t position) {
   const Birth& birth = search.origins[position].birth;
-  return fmt::format("the {}{} of {}", birth.expected ? "expected " : "", kSpecialNames[birth.kind],
+  return fmt::format("the {}{} of {}", birth.expected ? "expected " : "",
+                     EntryFor(kSpecialNames, birth.kind),
                      FieldText(search.graph->trace(), birth.capture));
 }
 
@@ -64,7 +65,7 @@ std::string InputOriginText(const LineageGraph& graph, const Birth& birth) {
   const Trace& trace = graph.trace();
   std::vector<Link> sources;
   graph.SourcesOf(birth.capture, sources);
-  const CallId owner = graph.OwnerOf(trace.captures()[birth.capture].call);
+  const CallId owner = graph.OwnerOf(trace.CallOf(birth.capture));
   if (sources.empty()) {
     return "no recorded call wrote it: it came with the data, or from unmarked code";
   }
@@ -111,10 +112,10 @@ std::optional<Index> FirstCell(const Trace& trace, const Birth& birth) {
 std::vector<std::pair<CaptureId, std::optional<Value>>> InputsAt(const Trace& trace,
                                                                  const Birth& birth) {
   std::vector<std::pair<CaptureId, std::optional<Value>>> inputs;
-  if (trace.captures()[birth.capture].side == Side::kInput) return inputs;
+  if (trace.SideOf(birth.capture) == Side::kInput) return inputs;
   const auto cell = FirstCell(trace, birth);
-  for (const CaptureId input : trace.CapturesOf(trace.captures()[birth.capture].call)) {
-    if (trace.captures()[input].side != Side::kInput) continue;
+  for (const CaptureId input : trace.CapturesOf(trace.CallOf(birth.capture))) {
+    if (trace.SideOf(input) != Side::kInput) continue;
     std::optional<Value>& value = inputs.emplace_back(input, std::nullopt).second;
     const Shape& shape = trace.FieldOf(input).shape;
     if (!cell || !trace.captures()[input].has_values ||
@@ -132,7 +133,7 @@ Lines ExplainOrigin(const OriginSearch& search, const SpecialOrigin& origin) {
   const LineageGraph& graph = *search.graph;
   const Trace& trace = graph.trace();
   const Birth& birth = origin.birth;
-  const bool is_input = trace.captures()[birth.capture].side == Side::kInput;
+  const bool is_input = trace.SideOf(birth.capture) == Side::kInput;
   Lines lines = {CellsText(trace, birth),
                  is_input ? InputOriginText(graph, birth) : InputsText(graph, birth)};
   if (birth.cause != kNone) lines.push_back("caused by " + OriginName(search, birth.cause));
@@ -149,7 +150,7 @@ Lines ExplainOrigin(const OriginSearch& search, const SpecialOrigin& origin) {
     const SpecialOrigin& first = search.origins[origin.first_gone];
     lines.push_back(fmt::format(
         "this began in {}; what {} made is gone",
-        CallText(trace, trace.captures()[first.birth.capture].call),
+        CallText(trace, trace.CallOf(first.birth.capture)),
         first.repeats == 0 ? "that call" : "that call and " + Grouped(first.repeats) + " more"));
   }
   if (origin.repeats > 0) {
@@ -166,9 +167,8 @@ Lines ExplainOrigin(const OriginSearch& search, const SpecialOrigin& origin) {
 NextSteps StepsAfter(const Trace& trace, const SpecialOrigin& origin) {
   const CaptureId capture = origin.birth.capture;
   const auto cell = FirstCell(trace, origin.birth);
-  return {cell && trace.captures()[capture].has_values
-              ? ShowCommand(trace, capture, *cell)
-              : ShowCommand(trace, trace.captures()[capture].call),
+  return {cell && trace.captures()[capture].has_values ? ShowCommand(trace, capture, *cell)
+                                                       : ShowCommand(trace, trace.CallOf(capture)),
           DebugCommand(trace, capture, cell, true)};
 }
 

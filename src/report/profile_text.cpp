@@ -71,7 +71,7 @@ std::string DeviceText(const DeviceProfile& device, const Style& style) {
   Table table("lrl");
   for (const StageKind kind : {StageKind::kUpload, StageKind::kCompute, StageKind::kDownload,
                                StageKind::kExchange, StageKind::kWait, StageKind::kIo}) {
-    const auto [seconds, rate] = device.by_kind[static_cast<size_t>(kind)];
+    const auto [seconds, rate] = EntryFor(device.by_kind, kind);
     if (seconds == 0) continue;
     table.Add({kind == StageKind::kCompute ? "kernel" : KindName(kind), TimeText(seconds),
                rate > 0 ? Rate(rate, "B") : ""});

@@ -38,8 +38,7 @@ std::string Duration(const Trace& trace, CallId id) {
 std::string FieldFlow(const Trace& trace, CallId call) {
   std::array<Words, 2> names;
   for (const CaptureId id : trace.CapturesOf(call)) {
-    names[static_cast<size_t>(trace.captures()[id].side)].push_back(
-        Printable(trace.FieldOf(id).name));
+    EntryFor(names, trace.SideOf(id)).push_back(Printable(trace.FieldOf(id).name));
   }
   if (names[0].empty() && names[1].empty()) return {};
   return std::string(Trimmed(Abridged(names[0], ", ") + " -> " + Abridged(names[1], ", ")));
@@ -267,8 +266,8 @@ std::string CallDetailText(const Trace& trace, CallId call, const Style& style) 
     const FieldInfo& field = trace.FieldOf(id);
     const Summary summary = SummaryOf(trace, id);
     const bool has_extremes = summary.OrdinaryCells(field) > 0;
-    fields.Add({SideName(trace.captures()[id].side), style.Bold(Printable(field.name)),
-                TypeText(field), has_extremes ? ValueText(summary.Min(field.type), 6) : "-",
+    fields.Add({SideName(trace.SideOf(id)), style.Bold(Printable(field.name)), TypeText(field),
+                has_extremes ? ValueText(summary.Min(field.type), 6) : "-",
                 has_extremes ? ValueText(summary.Max(field.type), 6) : "-",
                 style.Dim(summary.hash.Hex().substr(0, 8)), Specials(field, summary),
                 Declarations(field)});

@@ -176,7 +176,7 @@ std::string ValuesText(const Trace& trace, CallId call, std::string_view express
                     Quoted(expression), Counted(cells, "cell"), Grouped(kMostCells)));
   }
   const std::string heading = fmt::format("{}  {} {}  {}\n", style.Bold(CallText(trace, call)),
-                                          SideName(trace.captures()[capture].side),
+                                          SideName(trace.SideOf(capture)),
                                           style.Bold(Printable(expression)), TypeText(field));
   if (cells == 0) return heading + "There are no cells.\n";
   if (field.is_text && parts.size() == 1)

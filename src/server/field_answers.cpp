@@ -2,6 +2,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/enum_words.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "compare/cell_views.hpp"
@@ -47,7 +48,7 @@ Subject SubjectOf(const Scene& scene, CaptureId capture) {
 
 Json SideJson(const Trace& trace, CaptureId capture) {
   const FieldInfo& field = trace.FieldOf(capture);
-  const CallId call = trace.captures()[capture].call;
+  const CallId call = trace.CallOf(capture);
   Json json = {{"type", TypeText(field)},
                {"order", field.order == Order::kRowMajor ? "row-major" : "column-major"},
                {"meta", DescribeMeta(trace.InheritedMeta(call))},
@@ -228,7 +229,7 @@ Json FieldAnswer(const Scene& scene, const Query& query) {
   json["shell"] = "stagescope shell " + ShellWord(scene.reference()->path) + " " +
                   ShellWord(run.path) + " " + ShellWord(json["selector"].get<std::string>()) + " " +
                   ShellWord(Escaped(run.FieldOf(capture).name, "")) +
-                  (run.captures()[capture].side == Side::kInput ? " --input" : "");
+                  (run.SideOf(capture) == Side::kInput ? " --input" : "");
   for (const Finding& finding : diff.findings) {
     if (BlamedResult(diff, finding) != result) continue;
     json["lines"] = ExplainFinding(diff, finding);
@@ -286,9 +287,8 @@ Json CellAnswer(const Scene& scene, const Query& query) {
 Json CellsAnswer(const Scene& scene, const Query& query) {
   const Subject subject = WithCells(scene, scene.Find(query));
   const std::string sort = query.Text("sort");
-  constexpr std::array<std::string_view, 4> kKeys = {"error", "index", "reference", "run"};
-  const auto* key = std::ranges::find(kKeys, sort.substr(sort.starts_with('+') ? 1 : 0));
-  CellQuery wanted{.key = static_cast<CellQuery::Key>(key == kKeys.end() ? 0 : key - kKeys.begin()),
+  const auto key = FromWord<CellQuery::Key>(sort.substr(sort.starts_with('+') ? 1 : 0));
+  CellQuery wanted{.key = key.value_or(CellQuery::Key::kError),
                    .descending = !sort.starts_with('+'),
                    .pattern = query.Integers("find"),
                    .most = kCellsListed};

@@ -63,7 +63,7 @@ CaptureId Scene::Find(const Query& query) const {
         !is_named(run_.PathOf(call), stage))
       continue;
     for (const CaptureId capture : run_.CapturesOf(call)) {
-      if (SideName(run_.captures()[capture].side) == query.Text("side") &&
+      if (SideName(run_.SideOf(capture)) == query.Text("side") &&
           is_named(run_.FieldOf(capture).name, query.Text("field"))) {
         return capture;
       }

@@ -14,7 +14,6 @@ namespace stagescope {
 inline constexpr std::array kSpecialNames = {"NaN", "+Inf", "-Inf"};
 // As options and JSON spell them.
 inline constexpr std::array kSpecialWords = {"nan", "+inf", "-inf"};
-static_assert(kSpecialNames.size() == kSpecialKinds && kSpecialWords.size() == kSpecialKinds);
 
 // Arithmetic turns one infinity into the other, so the two are followed together.
 enum Family : uint8_t { kNanFamily, kInfFamily, kFamilies };

@@ -217,6 +217,8 @@ class Trace : public TraceOutline {
   [[nodiscard]] uint32_t RankOf(CallId call) const { return ProcessOf(call).origin.rank; }
   [[nodiscard]] bool HasCaptures(CallId call) const { return last_captures_[call] != kNone; }
   [[nodiscard]] std::vector<CaptureId> CapturesOf(CallId call) const;
+  [[nodiscard]] CallId CallOf(CaptureId capture) const { return captures_[capture].call; }
+  [[nodiscard]] Side SideOf(CaptureId capture) const { return captures_[capture].side; }
   [[nodiscard]] const FieldInfo& FieldOf(CaptureId capture) const {
     return fields_[captures_[capture].field];
   }
