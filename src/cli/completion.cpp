@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "base/transformed.hpp"
 #include "cli/command.hpp"
 #include "cli/terminal.hpp"
 
@@ -45,10 +46,7 @@ std::vector<std::string> ChoicesAtEnd(const FlagsByCommand& flags,
   const auto before = words.first(words.size() - 1);
   if (before.empty()) {
     if (is_flag) return {"--help", "--version"};
-    std::vector<std::string> commands;
-    commands.reserve(flags.size());
-    for (const auto& [command, own] : flags) commands.push_back(command);
-    return commands;
+    return Transformed(flags, &FlagsByCommand::value_type::first);
   }
   const auto command = flags.find(before.front());
   if (command == flags.end() || std::ranges::count(before, "--") > 0) return {};

@@ -49,7 +49,7 @@ std::vector<std::string> RowOf(const Property& property) {
 }
 
 int ListDevices(bool as_json) {
-  const Style style = Style::For(STDOUT_FILENO);
+  const Style style = Style::ForOutput();
   Json json = {{"schema", kSchema}, {"devices", Json::array()}, {"notes", Json::array()}};
   std::vector<std::string> parts;
   for (const auto& [api, name] : {std::pair{Api::kCuda, "CUDA"}, {Api::kOpenCl, "OpenCL"}}) {

@@ -1,9 +1,8 @@
-#include <unistd.h>
-
 #include <filesystem>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "base/transformed.hpp"
 #include "cli/command.hpp"
 #include "cli/debug_support.hpp"
 #include "cli/installation.hpp"
@@ -84,15 +83,14 @@ std::string Ptrace() {
 
 std::string DevicesOf(Api api) {
   const DeviceListing listing = ListDevicesOf(api);
-  std::vector<std::string> names;
-  names.reserve(listing.devices.size());
-  for (const auto& device : listing.devices) names.push_back(device.limits.device);
+  const auto names =
+      Transformed(listing.devices, [](const auto& each) { return each.limits.device; });
   if (!names.empty()) return Join(names, ", ");
   return listing.why_none.empty() ? "no device" : "no device: " + listing.why_none;
 }
 
 int Examine() {
-  const Style style = Style::For(STDOUT_FILENO);
+  const Style style = Style::ForOutput();
   Table table("lll");
   int status = kSuccess;
   const auto check = [&](const char* subject, const std::function<std::string()>& find) {

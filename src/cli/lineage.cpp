@@ -1,5 +1,3 @@
-#include <unistd.h>
-
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "cli/command.hpp"
@@ -28,12 +26,9 @@ int PrintLineage(const LineageArguments& given) {
   const CaptureId start = trace.SelectField(trace.Select(CallSelector::Parse(given.call)),
                                             Unescaped(given.field), given.input);
   const LineageWalk walk = WalkLineage(graph, start, given.forward, given.depth);
-  if (given.json) {
-    Print(LineageJson(graph, walk));
-  } else {
-    Print(given.dot ? LineageDot(graph, walk)
-                    : LineageText(graph, walk, Style::For(STDOUT_FILENO)));
-  }
+  if (given.json) Print(LineageJson(graph, walk));
+  if (given.dot) Print(LineageDot(graph, walk));
+  if (!given.json && !given.dot) Print(LineageText(graph, walk, Style::ForOutput()));
   return kSuccess;
 }
 

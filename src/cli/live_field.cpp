@@ -1,5 +1,4 @@
 // Prints a field that the gdb extension has read from a stopped program.
-#include <unistd.h>
 
 #include <iostream>
 #include <nlohmann/json.hpp>
@@ -46,7 +45,7 @@ int PrintLiveField() {
   const Trace& trace = builder.trace();
 
   const std::string expression = request.at("expression");
-  const Style style = Style::For(STDOUT_FILENO);
+  const Style style = Style::ForOutput();
   const bool is_slice = SplitUnescaped(expression, '[').size() > 1;
   Print(is_slice ? ValuesText(trace, 0, expression, false, false, style)
                  : CallDetailText(trace, 0, style));

@@ -1,5 +1,3 @@
-#include <unistd.h>
-
 #include "cli/command.hpp"
 #include "cli/terminal.hpp"
 #include "formats/open.hpp"
@@ -19,8 +17,7 @@ int Search(NanArguments& given) {
   const Trace trace = OpenTrace(given.trace);
   const LineageGraph graph(trace, ProgressBar("reading").progress());
   const OriginSearch search = FindOrigins(graph, given.options["expect"]);
-  Print(given.json ? OriginsJson(search)
-                   : OriginsText(search, given.all, Style::For(STDOUT_FILENO)));
+  Print(given.json ? OriginsJson(search) : OriginsText(search, given.all, Style::ForOutput()));
   return search.exit_status();
 }
 

@@ -13,11 +13,17 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/text.hpp"
+#include "base/transformed.hpp"
 
 namespace stagescope {
 namespace {
 
 namespace fs = std::filesystem;
+
+bool IsProgram(const std::string& path) {
+  std::error_code ignored;
+  return access(path.c_str(), X_OK) == 0 && fs::is_regular_file(path, ignored);
+}
 
 bool IsPython(const std::string& path) {
   const std::string name = fs::path(path).filename();
@@ -46,18 +52,12 @@ std::vector<std::string> InterpreterOf(const std::string& path) {
 
 std::optional<std::string> FindProgram(const std::string& name) {
   const char* path = std::getenv("PATH");
-  std::vector<std::string> candidates = {name};
-  if (name.find('/') == std::string::npos) {
-    candidates.clear();
-    for (const std::string_view directory :
-         SplitUnescaped(path == nullptr ? "/bin:/usr/bin" : path, ':')) {
-      candidates.push_back(fs::path(directory.empty() ? "." : directory) / name);
-    }
-  }
-  std::error_code ignored;
-  for (const std::string& candidate : candidates) {
-    if (access(candidate.c_str(), X_OK) == 0 && fs::is_regular_file(candidate, ignored))
-      return candidate;
+  const char* search = path == nullptr ? "/bin:/usr/bin" : path;
+  if (name.find('/') != std::string::npos)
+    return IsProgram(name) ? std::optional(name) : std::nullopt;
+  for (const std::string_view directory : SplitUnescaped(search, ':')) {
+    std::string candidate = fs::path(directory.empty() ? "." : directory) / name;
+    if (IsProgram(candidate)) return candidate;
   }
   return std::nullopt;
 }
@@ -76,9 +76,7 @@ std::string RequireProgram(const std::string& name, const std::string& command) 
 }
 
 std::vector<char*> ArgumentVector(const std::vector<std::string>& words) {
-  std::vector<char*> arguments;
-  arguments.reserve(words.size() + 1);
-  for (const std::string& word : words) arguments.push_back(const_cast<char*>(word.c_str()));
+  auto arguments = Transformed(words, [](auto& word) { return const_cast<char*>(word.c_str()); });
   arguments.push_back(nullptr);
   return arguments;
 }

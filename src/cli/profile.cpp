@@ -1,7 +1,6 @@
-#include <unistd.h>
-
 #include <cmath>
 
+#include "base/enum_words.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "cli/command.hpp"
@@ -27,10 +26,8 @@ struct ProfileArguments {
 };
 
 Grouping ParseGrouping(const std::string& text) {
-  if (text != "rank" && text != "thread") {
-    throw Error("--by is " + Quoted(text) + "; it takes rank or thread");
-  }
-  return text == "rank" ? Grouping::kRank : Grouping::kThread;
+  if (text == "rank" || text == "thread") return *FromWord<Grouping>(text);
+  throw Error("--by is " + Quoted(text) + "; it takes rank or thread");
 }
 
 double ParsePercent(const std::string& text) {
@@ -83,7 +80,7 @@ int ReportProfile(ProfileArguments& given) {
   RequireMatches(given.options.filter, trace, other_trace);
   const Profile profile = BuildProfile(times, given.options);
   WriteProfileFiles(given, times, profile);
-  const Style style = Style::For(STDOUT_FILENO);
+  const Style style = Style::ForOutput();
   const std::string measurements = given.ctest ? ProfileCtest(profile) : "";
   if (given.other.empty()) {
     Print(given.json ? ProfileJson(profile, nullptr) : ProfileText(profile, style) + measurements);

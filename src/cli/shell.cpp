@@ -67,7 +67,6 @@ int OpenShell(const ShellArguments& given) {
                         {"call", recorded.trace->captures()[recorded.capture].call},
                         {"title", FieldText(*diff.run, pair.run)}};
   if (given.call.empty()) Print(DiffText(diff, Detail::kBrief, Style()));
-  (void)std::fflush(stdout);
   Become({python, "-m", "stagescope._shell", given.reference, given.run, Dump(request)});
 }
 

@@ -1,5 +1,3 @@
-#include <unistd.h>
-
 #include <limits>
 
 #include "base/error.hpp"
@@ -26,7 +24,7 @@ struct ShowArguments {
 
 std::string Show(const ShowArguments& given) {
   const Trace trace = OpenTrace(given.trace);
-  const Style style = Style::For(STDOUT_FILENO);
+  const Style style = Style::ForOutput();
   if (!given.call.empty()) {
     const CallId call = trace.Select(CallSelector::Parse(given.call));
     if (given.field.empty()) return CallDetailText(trace, call, style);

@@ -1,5 +1,4 @@
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -195,7 +194,7 @@ class Sweeper {
   }
 
   void Report() const {
-    std::string text = SweepText(sweep_, Style::For(STDOUT_FILENO));
+    std::string text = SweepText(sweep_, Style::ForOutput());
     for (const std::string& warning : warnings_) text += "warning: " + warning + "\n";
     Print(text + (given_.ctest ? SweepCtest(sweep_) : ""));
     if (!given_.csv.empty()) WriteFile(given_.csv, SweepCsv(sweep_));

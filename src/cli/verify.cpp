@@ -1,5 +1,4 @@
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -63,7 +62,7 @@ Action DefineVerify(Command& command) {
                    "Exit status: 0 whole; 1 cut short or damaged; 2 not a trace.");
   command.Argument("TRACE", *path, "A trace, a Serialbox archive, or a file of arrays");
   return [path] {
-    const Style style = Style::For(STDOUT_FILENO);
+    const Style style = Style::ForOutput();
     try {
       return Verify(*path, style);
     } catch (const DamageError& damage) {

@@ -26,7 +26,6 @@ struct ViewArguments {
 
 void Announce(const ViewArguments& given, const std::string& address) {
   Print(address + "\n");
-  (void)std::fflush(stdout);
   const bool has_screen =
       std::getenv("DISPLAY") != nullptr || std::getenv("WAYLAND_DISPLAY") != nullptr;
   if (std::getenv("SSH_CONNECTION") != nullptr) {

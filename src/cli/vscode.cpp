@@ -7,6 +7,7 @@
 #include "base/file.hpp"
 #include "base/text.hpp"
 #include "report/json.hpp"
+#include "report/markup.hpp"
 
 namespace stagescope {
 namespace {
@@ -67,19 +68,12 @@ std::string ReadText(const std::string& path) {
   return text;
 }
 
-std::string WithLineEnds(const std::string& text, const std::string& line_end) {
-  std::string result;
-  for (const char c : text) result += c == '\n' ? line_end : std::string(1, c);
-  return result;
-}
-
 // Returns the text as it is if the configuration is there.
 std::string Inserted(std::string text, Json& configuration) {
   const std::string line_end = text.find("\r\n") == std::string::npos ? "\n" : "\r\n";
   if (OutlineOf(text).plain.find_first_not_of(kSpace) == std::string::npos) {
-    text += WithLineEnds(std::string(text.empty() ? "" : "\n") +
-                             "{\n  \"version\": \"0.2.0\",\n  \"configurations\": [\n  ]\n}\n",
-                         line_end);
+    const std::string skeleton = "{\n  \"version\": \"0.2.0\",\n  \"configurations\": [\n  ]\n}\n";
+    text += Replaced((text.empty() ? "" : "\n") + skeleton, '\n', line_end);
   }
   Outline outline = OutlineOf(text);
   const Json whole = Json::parse(outline.plain);
@@ -102,7 +96,7 @@ std::string Inserted(std::string text, Json& configuration) {
     if (*same == configuration) return text;
     configuration["name"] = name + " (" + std::to_string(number) + ")";
   }
-  const std::string entry = WithLineEnds("\n" + configuration.dump(2), line_end + "    ");
+  const std::string entry = Replaced("\n" + configuration.dump(2), '\n', line_end + "    ");
   return text.insert(outline.list + 1, entry + (others.empty() ? "" : ","));
 }
 

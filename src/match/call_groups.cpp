@@ -7,6 +7,7 @@
 
 #include "base/enum_words.hpp"
 #include "base/text.hpp"
+#include "base/transformed.hpp"
 
 namespace stagescope {
 namespace {
@@ -91,9 +92,7 @@ std::vector<uint32_t> MergedOrder::Positions() const {
 std::string RanksText(const std::set<uint32_t>& ranks) {
   constexpr size_t kMostNamed = 8;
   if (ranks.size() > kMostNamed) return std::to_string(ranks.size()) + " ranks";
-  std::vector<std::string> numbers;
-  numbers.reserve(ranks.size());
-  for (const uint32_t rank : ranks) numbers.push_back(std::to_string(rank));
+  const auto numbers = Transformed(ranks, [](uint32_t rank) { return std::to_string(rank); });
   return (ranks.size() == 1 ? "rank " : "ranks ") + Join(numbers, ", ");
 }
 

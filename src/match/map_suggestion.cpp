@@ -7,6 +7,7 @@
 
 #include "base/filter.hpp"
 #include "base/text.hpp"
+#include "base/transformed.hpp"
 #include "compare/agreement.hpp"
 
 namespace stagescope {
@@ -43,9 +44,7 @@ std::string Unpatterned(std::string_view name) { return Escaped(name, "*?{"); }
 std::string Literal(std::string_view name) { return TomlString(Unpatterned(name)); }
 
 std::string TomlList(const auto& numbers) {
-  std::vector<std::string> texts;
-  texts.reserve(numbers.size());
-  for (const auto number : numbers) texts.push_back(std::to_string(number));
+  const auto texts = Transformed(numbers, [](auto number) { return std::to_string(number); });
   return "[" + Join(texts, ", ") + "]";
 }
 
@@ -190,10 +189,6 @@ class Suggester {
   // read.
   [[nodiscard]] std::vector<CallId> FusedCalls(CallId last,
                                                const std::vector<Match>& matches) const {
-    const auto feeds = [&](CallId call, CaptureId run) {
-      return std::ranges::any_of(
-          matches, [&](const Match& match) { return match.run == run && CallOf(match) == call; });
-    };
     std::vector<CallId> calls = {last};
     size_t needed = 1;
     for (CallId call = last; call-- > 0;) {
@@ -203,10 +198,8 @@ class Suggester {
         break;
       }
       calls.push_back(call);
-      if (std::ranges::any_of(matches,
-                              [&](const Match& match) { return feeds(call, match.run); })) {
-        needed = calls.size();
-      }
+      const auto is_there = [&](const Match& match) { return CallOf(match) == call; };
+      if (std::ranges::any_of(matches, is_there)) needed = calls.size();
     }
     calls.resize(needed);
     std::ranges::reverse(calls);
@@ -225,9 +218,8 @@ class Suggester {
     const std::vector<CallId> calls = renamed ? FusedCalls(best, matches) : std::vector{best};
     claimed_.insert(calls.begin(), calls.end());
     if (renamed) {
-      std::vector<std::string> names;
-      names.reserve(calls.size());
-      for (const CallId member : calls) names.push_back(PatternOf(reference_.PathOf(member), call));
+      const auto names = Transformed(
+          calls, [&](CallId member) { return PatternOf(reference_.PathOf(member), call); });
       text_ += "\n[[stage]]\nreference = " +
                (names.size() > 1 ? "[" + Join(names, ", ") + "]" : names[0]) +
                "\nrun = " + Literal(path) + "\n";

@@ -8,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "base/transformed.hpp"
 
 namespace stagescope {
 namespace {
@@ -95,10 +96,10 @@ void SweepPoint::Add(const ProfileGroup& run) {
 }
 
 double SweepPoint::DeviceSeconds(StageKind kind) const {
-  std::vector<double> seconds;
-  seconds.reserve(devices_.size());
-  for (const DeviceProfile& run : devices_) seconds.push_back(EntryFor(run.by_kind, kind).seconds);
-  return seconds.empty() ? 0 : Of(seconds).median;
+  const auto seconds = [&](const DeviceProfile& run) {
+    return EntryFor(run.by_kind, kind).seconds;
+  };
+  return devices_.empty() ? 0 : Of(Transformed(devices_, seconds)).median;
 }
 
 Sweep::Sweep(Parameter along, std::vector<std::string> names)

@@ -8,6 +8,7 @@
 #include "base/enum_words.hpp"
 #include "base/text.hpp"
 #include "report/json.hpp"
+#include "report/markup.hpp"
 #include "report/places.hpp"
 #include "trace/specials.hpp"
 
@@ -60,10 +61,8 @@ std::string LinksText(const Trace& trace, const std::vector<Link>& links) {
 std::string DotString(const Words& lines) {
   Words escaped;
   for (const std::string& line : lines) {
-    if (line.empty()) continue;
     // Graphviz reads entities in plain labels too.
-    std::string& text = escaped.emplace_back();
-    for (const char c : Escaped(line, "\"")) text += c == '&' ? "&amp;" : std::string(1, c);
+    if (!line.empty()) escaped.push_back(Replaced(Escaped(line, "\""), '&', "&amp;"));
   }
   return "\"" + Join(escaped, "\\n") + "\"";
 }

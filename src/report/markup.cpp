@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <array>
+#include <algorithm>
 #include <filesystem>
 
 #include "base/text.hpp"
@@ -13,32 +13,29 @@ namespace {
 // CTest finds its tags by pattern and undoes no entities, so these cannot be escaped.
 std::string CtestName(std::string_view name) {
   std::string text = Printable(name);
-  for (char& c : text) {
-    if (std::string_view("\"<>&").find(c) != std::string_view::npos) c = '_';
-  }
+  for (const char c : {'"', '<', '>', '&'}) std::ranges::replace(text, c, '_');
   return text;
 }
 
 }  // namespace
 
+std::string Replaced(std::string_view text, char from, std::string_view to) {
+  std::string out;
+  for (const char& c : text) out += c == from ? to : std::string_view(&c, 1);
+  return out;
+}
+
 // Printable has removed what XML cannot hold at all.
 std::string Xml(std::string_view text) {
-  std::string out;
-  for (const char c : Printable(text)) {
-    const size_t special = std::string_view("&<>\"").find(c);
-    constexpr std::array kEntities = {"&amp;", "&lt;", "&gt;", "&quot;"};
-    out += special == std::string_view::npos ? std::string(1, c) : kEntities[special];
-  }
-  return out;
+  const std::string opened = Replaced(Replaced(Printable(text), '&', "&amp;"), '<', "&lt;");
+  return Replaced(Replaced(opened, '>', "&gt;"), '"', "&quot;");
 }
 
 std::string CsvText(std::string_view text) {
   std::string cell = Printable(text);
   if (cell.find_first_of("=+-@") == 0) cell.insert(0, "'");
   if (cell.find_first_of(",\"") == std::string::npos) return cell;
-  std::string quoted = "\"";
-  for (const char c : cell) quoted.append(c == '"' ? 2 : 1, c);
-  return quoted + "\"";
+  return '"' + Replaced(cell, '"', "\"\"") + '"';
 }
 
 std::string CtestMeasurement(std::string_view name, double value) {

@@ -6,6 +6,7 @@
 // Puts users' text into other formats, where it must stay text.
 namespace stagescope {
 
+std::string Replaced(std::string_view text, char from, std::string_view to);
 std::string Xml(std::string_view text);
 // A spreadsheet would run a cell that starts like a formula, so an apostrophe goes before it.
 std::string CsvText(std::string_view text);

@@ -1,5 +1,6 @@
 #include "base/enum_words.hpp"
 #include "base/text.hpp"
+#include "base/transformed.hpp"
 #include "report/account.hpp"
 #include "report/json.hpp"
 #include "report/origins_report.hpp"
@@ -40,16 +41,16 @@ Json OriginJson(const OriginSearch& search, const SpecialOrigin& origin) {
 std::string OriginsJson(const OriginSearch& search) {
   Json origins = Json::array();
   for (const SpecialOrigin& origin : search.origins) origins.push_back(OriginJson(search, origin));
-  std::vector<std::string> notes;
-  for (const Gap& gap : search.gaps)
-    notes.push_back(ExplainGap(search.graph->trace(), "the trace", gap));
+  const Trace& trace = search.graph->trace();
+  auto notes =
+      Transformed(search.gaps, [&](auto& gap) { return ExplainGap(trace, "the trace", gap); });
   std::ranges::move(Sentences(search.notices), std::back_inserter(notes));
   return Dump({{"schema", kSchema},
                {"verdict", search.passes() ? "clean" : WordOf(search.verdict)},
                {"origins", std::move(origins)},
                {"examined", search.examined},
                {"notes", notes},
-               {"coverage", CoverageJson(search.coverage, search.graph->trace())}});
+               {"coverage", CoverageJson(search.coverage, trace)}});
 }
 
 }  // namespace stagescope

@@ -7,6 +7,7 @@
 
 #include "base/enum_words.hpp"
 #include "base/text.hpp"
+#include "base/transformed.hpp"
 #include "report/places.hpp"
 #include "trace/reader.hpp"
 #include "trace/specials.hpp"
@@ -17,13 +18,13 @@ namespace {
 
 constexpr size_t kMostShown = 12;
 
-std::string Abridged(Words words, std::string_view separator) {
+std::string Abridged(Words words) {
   if (words.size() > kMostShown) {
     const size_t more = words.size() - kMostShown;
     words.resize(kMostShown);
     words.push_back(fmt::format("and {} more", Grouped(more)));
   }
-  return Join(words, separator);
+  return Join(words, ", ");
 }
 
 std::string Duration(const Trace& trace, CallId id) {
@@ -41,19 +42,16 @@ std::string FieldFlow(const Trace& trace, CallId call) {
     EntryFor(names, trace.SideOf(id)).push_back(Printable(trace.FieldOf(id).name));
   }
   if (names[0].empty() && names[1].empty()) return {};
-  return std::string(Trimmed(Abridged(names[0], ", ") + " -> " + Abridged(names[1], ", ")));
+  return std::string(Trimmed(Abridged(names[0]) + " -> " + Abridged(names[1])));
 }
 
 void AddOrigin(const Process& process, Table& table) {
   const Origin& origin = process.origin;
-  if (!process.meta.empty()) {
-    Words items;
-    for (const MetaItem& item : process.meta) items.push_back(DescribeMeta(std::span(&item, 1)));
-    table.Add({"meta", Abridged(items, ", ")});
-  }
+  const Words items =
+      Transformed(process.meta, [](auto& item) { return DescribeMeta({&item, 1}); });
+  if (!items.empty()) table.Add({"meta", Abridged(items)});
   if (origin.library_version.empty()) return;
-  Words command;
-  for (const std::string& word : CommandOf(process)) command.push_back(ShellWord(word));
+  const Words command = Transformed(CommandOf(process), ShellWord);
   Words options = {WordOf(origin.level)};
   for (const auto& [name, value] : origin.options) {
     if (name != "level" && name != "overwrite") {
@@ -154,11 +152,8 @@ std::string OverviewText(const Trace& trace, const Style& style) {
       {"holds", fmt::format("{} of {}, and {} covering {}", Counted(trace.calls().size(), "call"),
                             Counted(trace.stages().size(), "stage"),
                             Counted(trace.captures().size(), "field"), ByteSize(bytes))});
-  Words processes;
   for (const Process& process : trace.processes) {
-    const std::string name = ProcessText(process);
-    const std::string prefix = trace.processes.size() > 1 ? name + ": " : "";
-    processes.push_back(name);
+    const std::string prefix = trace.processes.size() > 1 ? ProcessText(process) + ": " : "";
     if (!process.whole()) {
       table.Add({style.Doubtful("cut short"),
                  (process.ordinal == "0" ? "" : "process " + process.ordinal + ": ") +
@@ -177,24 +172,23 @@ std::string OverviewText(const Trace& trace, const Style& style) {
     table.Add({style.Doubtful("missing"), ranks});
   for (const Skipped& skipped : trace.skipped)
     table.Add({style.Doubtful("skipped"), Printable(skipped.name) + ": " + skipped.reason});
-  if (processes.size() > 1) table.Add({"processes", Abridged(processes, ", ")});
+  const Words processes = Transformed(trace.processes, ProcessText);
+  if (processes.size() > 1) table.Add({"processes", Abridged(processes)});
   AddRemarks(trace, kNone, table);
 
-  std::vector<std::pair<CallId, uint64_t>> stages;  // The first call, and how many there are.
-  std::map<uint32_t, size_t> positions;
+  std::vector<CallId> firsts;
+  std::vector<uint64_t> counts(trace.stages().size());
   for (CallId id = 0; id < trace.calls().size(); ++id) {
-    const auto [entry, is_new] = positions.try_emplace(trace.calls()[id].stage, stages.size());
-    if (is_new) stages.emplace_back(id, 0);
-    ++stages[entry->second].second;
+    if (counts[trace.calls()[id].stage]++ == 0) firsts.push_back(id);
   }
   Table list("lrll");
   list.Add({"stage", "calls", "fields", trace.sites.empty() ? "" : "source"});
-  for (const auto& [first, count] : stages) {
-    list.Add({Printable(trace.PathOf(first)), Grouped(count), FieldFlow(trace, first),
-              style.Dim(SiteText(trace, first))});
+  for (const CallId first : firsts) {
+    list.Add({Printable(trace.PathOf(first)), Grouped(counts[trace.calls()[first].stage]),
+              FieldFlow(trace, first), style.Dim(SiteText(trace, first))});
   }
   return style.Bold(Printable(trace.path)) + "  " + trace.format + "\n" + table.Text("  ") +
-         (stages.empty() ? "" : "\n" + list.Text()) + FailuresText(trace, style);
+         (firsts.empty() ? "" : "\n" + list.Text()) + FailuresText(trace, style);
 }
 
 std::string CallTreeText(const Trace& trace, const Filter& filter, size_t most,

@@ -43,6 +43,8 @@ Style Style::For(int descriptor) {
                (terminal == nullptr || std::string_view(terminal) != "dumb"));
 }
 
+Style Style::ForOutput() { return For(STDOUT_FILENO); }
+
 std::string Style::Paint(std::string_view code, std::string_view text) const {
   return coloured_ ? fmt::format("\x1b[{}m{}\x1b[0m", code, text) : std::string(text);
 }

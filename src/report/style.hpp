@@ -19,6 +19,7 @@ class Style {
   explicit Style(bool coloured = false) : coloured_(coloured) {}
   // Coloured if the descriptor is a terminal and NO_COLOR is not set.
   static Style For(int descriptor);
+  static Style ForOutput();
 
   [[nodiscard]] std::string Bold(std::string_view text) const { return Paint("1", text); }
   [[nodiscard]] std::string Dim(std::string_view text) const { return Paint("2", text); }

@@ -56,7 +56,7 @@ class GridWriter {
     }
     std::string text;
     Index which(outer);
-    for (bool more = true; more; more = Advance(which, counts, Order::kRowMajor)) {
+    do {
       std::vector<std::string> labels;
       for (size_t i = 0; i < outer; ++i) {
         index_[ranges_[i]] = positions[i][static_cast<size_t>(which[i])];
@@ -64,7 +64,7 @@ class GridWriter {
       }
       if (outer > 0) text += "\n" + style_.Bold(Join(labels, ", ")) + "\n";
       text += ranges_.size() == 1 ? Column(ranges_[0]) : Grid(ranges_[outer], ranges_[outer + 1]);
-    }
+    } while (Advance(which, counts, Order::kRowMajor));
     return text + (abridged_ ? "Abridged: give a slice, or --all for every value.\n" : "");
   }
 

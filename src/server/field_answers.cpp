@@ -5,6 +5,7 @@
 #include "base/enum_words.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "base/transformed.hpp"
 #include "compare/cell_views.hpp"
 #include "report/field_table.hpp"
 #include "report/wording.hpp"
@@ -26,8 +27,7 @@ enum PixelCode : uint8_t {
   kFillPixel
 };
 
-struct Subject {
-  ViewedField field;
+struct Subject : ViewedField {
   bool is_paired = false;
 };
 
@@ -39,7 +39,7 @@ Subject SubjectOf(const Scene& scene, CaptureId capture) {
     if (pair.HasValues() && pair.ShapesAgree()) {
       Subject subject{{ArrayPair::Of(pair)}, true};
       if (IsBad(ruling.standing))
-        subject.field.criterion = {pair.ToleranceOr(diff.options.tolerance), ruling.limit};
+        subject.criterion = {pair.ToleranceOr(diff.options.tolerance), ruling.limit};
       return subject;
     }
   }
@@ -76,15 +76,14 @@ Index Shifted(Index index, const Index& by, int64_t sign) {
 
 // Within the compared window. Where the query names none, the worst cell or the first NaN.
 Index IndexOf(const Scene& scene, CaptureId capture, const Subject& subject, const Query& query) {
-  const ArrayPair& arrays = subject.field.arrays;
-  Index index;
-  for (const auto& number : query.Integers("index")) index.push_back(number.value_or(0));
+  const ArrayPair& arrays = subject.arrays;
+  Index index = Transformed(query.Integers("index"), [](auto at) { return at.value_or(0); });
   const BadCells* located =
       subject.is_paired ? LocatedCells(*scene.diff(), scene.ResultOf(capture)) : nullptr;
   if (index.empty() && located != nullptr && located->count > 0)
     index = located->worst.front().index;
-  if (index.empty() && subject.field.criterion) {
-    for (const Index& worst : SurveyCells(subject.field, {.most = 1}).listed)
+  if (index.empty() && subject.criterion) {
+    for (const Index& worst : SurveyCells(subject, {.most = 1}).listed)
       index = Shifted(worst, arrays.origin, 1);
   }
   const Summary& summary = scene.run().DetailsOf(capture).summary;
@@ -196,7 +195,7 @@ Json LineJson(const std::vector<ViewedCell>& cells) {
 }
 
 Json CellJson(const Subject& subject, const Index& index) {
-  const ArrayPair& arrays = subject.field.arrays;
+  const ArrayPair& arrays = subject.arrays;
   const std::array values = {arrays.reference.At(index), arrays.run.At(index)};
   Json json = {{"index", Shifted(index, arrays.origin, 1)}, {"run", ValueText(values[1])}};
   if (!subject.is_paired) return json;
@@ -209,7 +208,7 @@ Json CellJson(const Subject& subject, const Index& index) {
 
 Subject WithCells(const Scene& scene, CaptureId capture) {
   Subject subject = SubjectOf(scene, capture);
-  if (subject.field.arrays.run.cells() == 0) throw Error("this field has no cells");
+  if (subject.arrays.run.cells() == 0) throw Error("this field has no cells");
   return subject;
 }
 
@@ -241,14 +240,12 @@ Json FieldAnswer(const Scene& scene, const Query& query) {
 Json SliceAnswer(const Scene& scene, const Query& query) {
   const CaptureId capture = scene.Find(query);
   const Subject subject = WithCells(scene, capture);
-  const ArrayPair& arrays = subject.field.arrays;
+  const ArrayPair& arrays = subject.arrays;
   const Index index = IndexOf(scene, capture, subject, query);
   const std::vector<size_t> axes = AxesOf(arrays.shape(), query);
   const Index origin = Shifted(Index(index.size()), arrays.origin, 1);
   const auto zoom = query.Integers("zoom");
-  std::vector<Span> spans;
-  spans.reserve(index.size());
-  for (const int64_t at : index) spans.push_back({.first = at});
+  auto spans = Transformed(index, [](int64_t at) { return Span{.first = at}; });
   Json window = Json::array();
   for (size_t i = 0; i < axes.size(); ++i) {
     const int64_t extent = arrays.shape()[axes[i]];
@@ -270,11 +267,11 @@ Json SliceAnswer(const Scene& scene, const Query& query) {
                {"window", window},
                {"cell", CellJson(subject, index)}};
   if (axes.size() == 2) {
-    json["plane"] = PlaneJson(Downsample(subject.field, spans),
+    json["plane"] = PlaneJson(Downsample(subject, spans),
                               static_cast<size_t>(spans[axes[0]].pixels), axes[0] > axes[1], query);
     spans[axes[0]] = {.first = index[axes[0]]};
   }
-  if (!axes.empty()) json["line"] = LineJson(Downsample(subject.field, spans));
+  if (!axes.empty()) json["line"] = LineJson(Downsample(subject, spans));
   return json;
 }
 
@@ -292,13 +289,12 @@ Json CellsAnswer(const Scene& scene, const Query& query) {
                    .descending = !sort.starts_with('+'),
                    .pattern = query.Integers("find"),
                    .most = kCellsListed};
-  const Index& origin = subject.field.arrays.origin;
+  const Index& origin = subject.arrays.origin;
   for (size_t axis = 0; axis < std::min(origin.size(), wanted.pattern.size()); ++axis) {
     if (wanted.pattern[axis]) *wanted.pattern[axis] -= origin[axis];
   }
-  const CellSurvey survey = subject.is_paired ? SurveyCells(subject.field, wanted) : CellSurvey{};
-  Json cells = Json::array();
-  for (const Index& index : survey.listed) cells.push_back(CellJson(subject, index));
+  const CellSurvey survey = subject.is_paired ? SurveyCells(subject, wanted) : CellSurvey{};
+  const auto cells = Transformed(survey.listed, [&](auto& at) { return CellJson(subject, at); });
   return {{"bad", survey.bad},
           {"matching", survey.matching},
           {"cells", cells},

@@ -1,6 +1,7 @@
 #include "server/page.hpp"
 
 #include "base/error.hpp"
+#include "report/markup.hpp"
 #include "report/wording.hpp"
 #include "server/scene.hpp"
 
@@ -26,11 +27,8 @@ std::string Page(const Json& answers) {
     throw Error(
         "this build has no viewer. Run `npm ci --prefix viewer` in the sources, and build again");
   }
-  std::string data;
   // No name can then end its element.
-  for (const char c : DumpCompact(answers)) {
-    data += c == '<' ? std::string("\\u003c") : std::string(1, c);
-  }
+  const std::string data = Replaced(DumpCompact(answers), '<', "\\u003c");
   return R"(<!doctype html><html lang="en"><meta charset="utf-8"><title>Stagescope</title>)"
          R"(<meta name="viewport" content="width=device-width"><meta name="referrer" content="no-referrer">)"
          R"(<meta http-equiv="Content-Security-Policy" content="default-src 'none'; connect-src 'self'; )"
