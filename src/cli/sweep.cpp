@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "base/transformed.hpp"
 #include "cli/command.hpp"
 #include "cli/launch.hpp"
 #include "cli/outputs.hpp"
@@ -117,101 +118,87 @@ std::vector<Variant> Variants(const SweepArguments& given,
   return variants;
 }
 
-class Sweeper {
- public:
-  Sweeper(const SweepArguments& given, const std::vector<Parameter>& parameters)
-      : given_(given),
-        variants_(Variants(given, parameters)),
-        sweep_(parameters.front(), Names()) {}
-
-  int Run() {
-    // Before the hours of running, so that a mistyped path loses none of them.
-    for (const Variant& variant : variants_)
-      RequireApart({given_.csv, given_.svg}, variant.program);
-    for (const std::string& path : {given_.csv, given_.svg}) RequireWritable(path);
-    try {
-      Measure();
-    } catch (const Error&) {
-      if (!sweep_.points.front().front().empty()) Report();
-      throw;
-    }
-    Report();
-    return kSuccess;
+ProfileGroup RunOnce(const SweepArguments& given, Words words, const std::string& scratch,
+                     std::set<std::string>& warnings) {
+  Launch launch{
+      {.words = std::move(words), .log = scratch + "/log"}, scratch + "/trace", given.options};
+  launch.options.insert({{"level", "time"}, {"overwrite", "1"}});
+  launch.options.erase("calls");
+  const Recording recording = RecordProgram(launch);
+  if (recording.program_status != 0 || !recording.succeeded) {
+    throw Error(fmt::format("the sweep ended at `{}`, which {}{}",
+                            Join(Transformed(launch.words, ShellWord), " "),
+                            recording.program_status != 0
+                                ? fmt::format("exited with status {}", recording.program_status)
+                                : "gave no whole trace",
+                            LastLines(launch.log)));
   }
-
- private:
-  [[nodiscard]] Words Names() const {
-    Words names;
-    for (const Variant& variant : variants_) names.push_back(variant.name);
-    return names;
+  const Trace trace = OpenTrace(launch.trace);
+  const Filter filter({.calls = FilterTextOf(given.options).calls});
+  if (std::ranges::count(KeptCalls(trace, filter), true) == 0) {
+    throw Error(
+        "--calls matches no call of the outermost stages. Pick one that repeats with --stage");
   }
+  Profile profile = BuildProfile(CallTimes(trace), {.grouping = Grouping::kRank, .filter = filter});
+  for (const std::string& warning : Sentences(profile.notices)) warnings.insert(warning);
+  // A parallel job takes as long as its slowest rank.
+  return std::move(*std::ranges::max_element(profile.groups, {}, &ProfileGroup::elapsed));
+}
 
-  // The variants take turns, so that a machine that warms up or gets busy favours none.
-  void Measure() {
-    ProgressBar bar("sweeping", ProgressBar::Unit::kRuns);
-    const uint64_t rounds = given_.warmup + given_.repeats;
-    bar.progress().Expect(sweep_.sizes.size() * rounds * variants_.size());
-    for (size_t size = 0; size < sweep_.sizes.size(); ++size) {
-      for (uint64_t round = 0; round < rounds; ++round) {
-        for (size_t variant = 0; variant < variants_.size(); ++variant) {
-          const ProfileGroup run = RunOnce(size, variants_[variant]);
-          if (round >= given_.warmup) sweep_.points[size][variant].Add(run);
-          bar.progress().Advance(1);
-        }
+// The variants take turns, so that a machine that warms up or gets busy favours none.
+void Measure(const SweepArguments& given, const std::vector<Variant>& variants, Sweep& sweep,
+             std::set<std::string>& warnings) {
+  const TemporaryPath scratch = TemporaryPath::NewDirectory();
+  ProgressBar bar("sweeping", ProgressBar::Unit::kRuns);
+  const uint64_t rounds = given.warmup + given.repeats;
+  bar.progress().Expect(sweep.sizes.size() * rounds * variants.size());
+  for (size_t size = 0; size < sweep.sizes.size(); ++size) {
+    for (uint64_t round = 0; round < rounds; ++round) {
+      for (size_t variant = 0; variant < variants.size(); ++variant) {
+        Values values = variants[variant].values;
+        values.emplace_back(sweep.parameter.name, sweep.parameter.values[size]);
+        const ProfileGroup run =
+            RunOnce(given, variants[variant].CommandLine(values), scratch.path(), warnings);
+        if (round >= given.warmup) sweep.points[size][variant].Add(run);
+        bar.progress().Advance(1);
       }
     }
   }
+}
 
-  ProfileGroup RunOnce(size_t size, const Variant& variant) {
-    Values values = variant.values;
-    values.emplace_back(sweep_.parameter.name, sweep_.parameter.values[size]);
-    Launch launch{{.words = variant.CommandLine(values), .log = scratch_.path() + "/log"},
-                  scratch_.path() + "/trace",
-                  given_.options};
-    launch.options.insert({{"level", "time"}, {"overwrite", "1"}});
-    launch.options.erase("calls");
-    const Recording recording = RecordProgram(launch);
-    if (recording.program_status != 0 || !recording.succeeded) {
-      Words words;
-      for (const std::string& word : launch.words) words.push_back(ShellWord(word));
-      throw Error(fmt::format("the sweep ended at `{}`, which {}{}", Join(words, " "),
-                              recording.program_status != 0
-                                  ? fmt::format("exited with status {}", recording.program_status)
-                                  : "gave no whole trace",
-                              LastLines(launch.log)));
-    }
-    const Trace trace = OpenTrace(launch.trace);
-    const Filter filter({.calls = FilterTextOf(given_.options).calls});
-    if (std::ranges::count(KeptCalls(trace, filter), true) == 0) {
-      throw Error(
-          "--calls matches no call of the outermost stages. Pick one that repeats with --stage");
-    }
-    Profile profile =
-        BuildProfile(CallTimes(trace), {.grouping = Grouping::kRank, .filter = filter});
-    for (const std::string& warning : Sentences(profile.notices)) warnings_.insert(warning);
-    // A parallel job takes as long as its slowest rank.
-    return std::move(*std::ranges::max_element(profile.groups, {}, &ProfileGroup::elapsed));
-  }
-
-  void Report() const {
-    std::string text = SweepText(sweep_, Style::ForOutput());
-    for (const std::string& warning : warnings_) text += "warning: " + warning + "\n";
-    Print(text + (given_.ctest ? SweepCtest(sweep_) : ""));
-    if (!given_.csv.empty()) WriteFile(given_.csv, SweepCsv(sweep_));
-    if (!given_.svg.empty()) WriteFile(given_.svg, SweepSvg(sweep_));
-    for (const std::string& path : {given_.csv, given_.svg}) {
-      if (given_.ctest && !path.empty()) {
-        Print(CtestFile(std::filesystem::path(path).filename().native(), path));
-      }
+void ReportSweep(const SweepArguments& given, const Sweep& sweep,
+                 const std::set<std::string>& warnings) {
+  std::string text = SweepText(sweep, Style::ForOutput());
+  for (const std::string& warning : warnings) text += "warning: " + warning + "\n";
+  Print(text + (given.ctest ? SweepCtest(sweep) : ""));
+  if (!given.csv.empty()) WriteFile(given.csv, SweepCsv(sweep));
+  if (!given.svg.empty()) WriteFile(given.svg, SweepSvg(sweep));
+  for (const std::string& path : {given.csv, given.svg}) {
+    if (given.ctest && !path.empty()) {
+      Print(CtestFile(std::filesystem::path(path).filename().native(), path));
     }
   }
+}
 
-  const SweepArguments& given_;
-  std::vector<Variant> variants_;
-  Sweep sweep_;
-  TemporaryPath scratch_ = TemporaryPath::NewDirectory();
-  std::set<std::string> warnings_;
-};
+int RunSweep(const SweepArguments& given) {
+  if (given.repeats == 0) throw Error("--repeats is 0; it takes 1 or more");
+  if (given.parameters.empty()) throw Error("sweep needs a parameter, such as size=8,16,...,4096");
+  const std::vector<Parameter> parameters = Transformed(given.parameters, Parameter::Parse);
+  const std::vector<Variant> variants = Variants(given, parameters);
+  Sweep sweep(parameters.front(), Transformed(variants, &Variant::name));
+  // Before the hours of running, so that a mistyped path loses none of them.
+  for (const Variant& variant : variants) RequireApart({given.csv, given.svg}, variant.program);
+  for (const std::string& path : {given.csv, given.svg}) RequireWritable(path);
+  std::set<std::string> warnings;
+  try {
+    Measure(given, variants, sweep, warnings);
+  } catch (const Error&) {
+    if (!sweep.points.front().front().empty()) ReportSweep(given, sweep, warnings);
+    throw;
+  }
+  ReportSweep(given, sweep, warnings);
+  return kSuccess;
+}
 
 }  // namespace
 
@@ -237,16 +224,7 @@ Action DefineSweep(Command& command) {
   command.Path("--svg", "FILE", given->svg, "Also write a plot");
   command.Switch("--ctest", given->ctest, "Also print measurements for CTest and CDash");
   given->program = command.after_dashes();
-  return [given] {
-    if (given->repeats == 0) throw Error("--repeats is 0; it takes 1 or more");
-    if (given->parameters.empty()) {
-      throw Error("sweep needs a parameter, such as size=8,16,...,4096");
-    }
-    std::vector<Parameter> parameters;
-    parameters.reserve(given->parameters.size());
-    for (const std::string& text : given->parameters) parameters.push_back(Parameter::Parse(text));
-    return Sweeper(*given, parameters).Run();
-  };
+  return [given] { return RunSweep(*given); };
 }
 
 }  // namespace stagescope

@@ -82,35 +82,21 @@ auto Urgency(const ViewedCell& cell) {
                     is_special || cell.run_is_fill ? 0 : std::abs(cell.run));
 }
 
-// Keeps the first cells in the query's order.
-class Shortlist {
- public:
-  explicit Shortlist(const CellQuery& query) : query_(query) {}
+// The first cells in the query's order, as a heap of their keys and row-major positions.
+using Shortlist = std::vector<std::pair<double, int64_t>>;
 
-  void Add(const ViewedCell& cell, const Index& index, const Shape& row_major_steps) {
-    const int64_t position = Offset(index, row_major_steps);
-    const std::array keys = {cell.error, static_cast<double>(position), cell.reference, cell.run};
-    double key = EntryFor(keys, query_.key);
-    if (std::isnan(key)) key = kInfinity;
-    Add({query_.descending ? -key : key, position});
-  }
-  void Add(std::pair<double, int64_t> entry) {
-    if (heap_.size() == query_.most && (heap_.empty() || !(entry < heap_.front()))) return;
-    heap_.push_back(entry);
-    std::ranges::push_heap(heap_);
-    if (heap_.size() <= query_.most) return;
-    std::ranges::pop_heap(heap_);
-    heap_.pop_back();
-  }
-  std::vector<std::pair<double, int64_t>> Take() {
-    std::ranges::sort_heap(heap_);
-    return std::move(heap_);
-  }
-
- private:
-  const CellQuery& query_;
-  std::vector<std::pair<double, int64_t>> heap_;
-};
+void Consider(const CellQuery& query, const ViewedCell& cell, int64_t position, Shortlist& list) {
+  const std::array keys = {cell.error, static_cast<double>(position), cell.reference, cell.run};
+  double key = EntryFor(keys, query.key);
+  if (std::isnan(key)) key = kInfinity;
+  const std::pair entry(query.descending ? -key : key, position);
+  if (list.size() == query.most && (list.empty() || entry >= list.front())) return;
+  list.push_back(entry);
+  std::ranges::push_heap(list);
+  if (list.size() <= query.most) return;
+  std::ranges::pop_heap(list);
+  list.pop_back();
+}
 
 bool Matches(const CellQuery& query, const Index& index) {
   for (size_t axis = 0; axis < query.pattern.size(); ++axis) {
@@ -162,18 +148,13 @@ CellSurvey SurveyCells(const ViewedField& field, const CellQuery& query) {
   CellSurvey survey;
   for (const int64_t extent : shape)
     survey.layers.emplace_back(std::min(extent, CellSurvey::kMostLayers));
-  Shortlist shortlist(query);
+  Shortlist shortlist;
   std::mutex mutex;
   const TileScan scan({field.arrays.reference, field.arrays.run});
   const auto visit = [&](size_t /*part*/, const Tile& tile) {
     constexpr int kLowestDecade = -324;
     std::array<std::array<uint64_t, 2>, 640> decades{};
     std::vector<std::pair<size_t, ViewedCell>> bad;
-    const auto count = [&](const ViewedCell& cell) {
-      if (std::isinf(cell.error)) return;
-      ++decades[static_cast<size_t>(std::floor(std::log10(cell.error)) - kLowestDecade)]
-               [cell.is_bad];
-    };
     Index index = Unravel(tile.first, shape, scan.order());
     size_t reached = 0;
     const auto move_to = [&](size_t position) {
@@ -182,8 +163,10 @@ CellSurvey SurveyCells(const ViewedField& field, const CellQuery& query) {
     ForEachCell(field, tile, true, [&](size_t position, const ViewedCell& cell) {
       if (!field.arrays.halo.empty()) move_to(position);
       if (IsHaloCell(field.arrays, index)) return;
-      count(cell);
       if (cell.is_bad) bad.emplace_back(position, cell);
+      if (std::isinf(cell.error)) return;
+      const auto decade = static_cast<size_t>(std::floor(std::log10(cell.error)) - kLowestDecade);
+      ++decades[decade][cell.is_bad];
     });
     index = Unravel(tile.first, shape, scan.order());
     reached = 0;
@@ -203,11 +186,12 @@ CellSurvey SurveyCells(const ViewedField& field, const CellQuery& query) {
       }
       if (!Matches(query, index)) continue;
       ++survey.matching;
-      shortlist.Add(cell, index, steps);
+      Consider(query, cell, Offset(index, steps), shortlist);
     }
   };
   scan.Run(visit, field.arrays.UnequalTiles());
-  for (const auto& [key, position] : shortlist.Take()) {
+  std::ranges::sort_heap(shortlist);
+  for (const auto& [key, position] : shortlist) {
     survey.listed.push_back(Unravel(static_cast<uint64_t>(position), shape, Order::kRowMajor));
   }
   return survey;

@@ -8,6 +8,7 @@
 #include "base/file.hpp"
 #include "base/limits.hpp"
 #include "base/text.hpp"
+#include "base/transformed.hpp"
 #include "match/mapping.hpp"
 #include "trace/settings.hpp"
 
@@ -212,22 +213,15 @@ Mapping LoadMapping(const std::string& path) {
 }
 
 Mapping ParseMapping(const std::string& text, const std::string& path) {
-  Mapping mapping{.path = path};
   const toml::table table = Parse(text, path);
-  const Entry file(mapping.path, table, {"stage", "field"});
-  for (const char* kind : {"stage", "field"}) {
-    for (const toml::node* item : file.List(kind)) {
-      if (!item->is_table()) {
-        file.Refuse(kind, std::string("tables, each under a line [[") + kind + "]]");
-      }
-      if (std::string_view(kind) == "stage") {
-        mapping.stages.push_back(ReadStageRule(mapping.path, *item->as_table()));
-      } else {
-        mapping.fields.push_back(ReadFieldRule(mapping.path, *item->as_table()));
-      }
-    }
-  }
-  return mapping;
+  const Entry file(path, table, {"stage", "field"});
+  const auto rules = [&](const char* kind, auto read) {
+    return Transformed(file.List(kind), [&](const toml::node* item) {
+      if (item->is_table()) return read(path, *item->as_table());
+      file.Refuse(kind, std::string("tables, each under a line [[") + kind + "]]");
+    });
+  };
+  return {path, rules("stage", ReadStageRule), rules("field", ReadFieldRule)};
 }
 
 }  // namespace stagescope

@@ -102,16 +102,14 @@ CaptureId BirthJudge::DebutOf(CaptureId capture) {
 }
 
 BirthJudge::Outcome BirthJudge::FromNothing(const Case& given) {
-  const auto everything = [&] {
-    Growth growth;
+  Growth born = MeasureGrowth(graph_, given.capture, given.family, {}, true);
+  if (born.total() == 0) {  // All in the halo.
     for (const Special kind : {kNan, kPositiveInf, kNegativeInf}) {
       const auto [count, first] = graph_.SummaryOf(given.capture).special[kind];
-      if (FamilyOf(kind) == given.family) growth.fresh[kind] = {count, first};
+      if (FamilyOf(kind) == given.family) born.fresh[kind] = {count, first};
     }
-    return growth;
-  };
-  Growth born = MeasureGrowth(graph_, given.capture, given.family, {}, true);
-  if (born.total() == 0) return {.born = everything(), .expected = true};  // All in the halo.
+    return {.born = born, .expected = true};
+  }
   const FieldInfo& field = trace_.FieldOf(given.capture);
   const CallId call = trace_.CallOf(given.capture);
   // One sign may be declared, as a mask's is, while the other is an overflow.

@@ -9,104 +9,38 @@
 namespace stagescope {
 namespace {
 
-class Follower {
- public:
-  Follower(const LineageGraph& graph, const std::vector<Birth>& births, BirthsAcrossRanks& result)
-      : graph_(graph),
-        trace_(graph.trace()),
-        births_(births),
-        result_(result),
-        groups_(GroupCalls(trace_)),
-        moments_(MomentsOf(trace_, groups_)) {
-    for (CallId id = 0; id < trace_.calls().size(); ++id) {
-      if (trace_.WorkOf(id).kind == StageKind::kExchange)
-        exchanges_[groups_.of_call[id]].push_back(id);
-    }
+// The exchange that wrote a capture: its own call, or for an input one without fields just
+// before.
+CallId ExchangeBehind(const LineageGraph& graph, CaptureId id) {
+  const Trace& trace = graph.trace();
+  const Capture& capture = trace.captures()[id];
+  const auto is_exchange = [&](CallId call) {
+    return trace.WorkOf(call).kind == StageKind::kExchange;
+  };
+  if (capture.side == Side::kOutput) {
+    CallId call = capture.call;
+    while (call != kNone && !is_exchange(call)) call = trace.calls()[call].parent;
+    return call;
   }
-
-  void Run() {
-    std::ranges::stable_sort(result_.order, {},
-                             [&](uint32_t id) { return moments_[births_[id].capture]; });
-    for (const uint32_t id : result_.order) {
-      const Birth& birth = births_[id];
-      if (birth.withdrawn) continue;
-      uint32_t& sender = result_.sender[id];
-      if (const CallId exchange = ExchangeBehind(birth.capture); exchange != kNone)
-        sender = SenderOf(birth, exchange);
-      // Cells that arrived in a halo show only when a later stage reads them.
-      if (sender == kNone && birth.follows != kNone && birth.on_top &&
-          births_[birth.follows].expected) {
-        sender = result_.sender[birth.follows];
-      }
-      if (sender != kNone || !birth.expected)
-        held_[{RankOf(birth), FamilyOf(birth.kind)}].push_back(id);
-    }
+  for (CallId call = capture.call; call-- > 0;) {
+    if (trace.RankOf(call) != trace.RankOf(capture.call)) break;
+    const auto fields = trace.CapturesOf(call);
+    if (std::ranges::any_of(
+            fields, [&](CaptureId other) { return graph.NameOf(other) == graph.NameOf(id); }))
+      break;
+    if (is_exchange(call)) return call;
   }
+  return kNone;
+}
 
- private:
-  [[nodiscard]] uint32_t RankOf(const Birth& birth) const {
-    return trace_.RankOf(trace_.CallOf(birth.capture));
-  }
-
-  // The exchange that wrote a capture: its own call, or for an input one without fields just
-  // before.
-  [[nodiscard]] CallId ExchangeBehind(CaptureId id) const {
-    const Capture& capture = trace_.captures()[id];
-    const auto is_exchange = [&](CallId call) {
-      return trace_.WorkOf(call).kind == StageKind::kExchange;
-    };
-    if (capture.side == Side::kOutput) {
-      CallId call = capture.call;
-      while (call != kNone && !is_exchange(call)) call = trace_.calls()[call].parent;
-      return call;
-    }
-    for (CallId call = capture.call; call-- > 0;) {
-      if (trace_.RankOf(call) != trace_.RankOf(capture.call)) break;
-      const auto fields = trace_.CapturesOf(call);
-      if (std::ranges::any_of(
-              fields, [&](CaptureId other) { return graph_.NameOf(other) == graph_.NameOf(id); }))
-        break;
-      if (is_exchange(call)) return call;
-    }
-    return kNone;
-  }
-
-  // Without marked inputs, it may have sent anything.
-  [[nodiscard]] bool MayHaveSent(CallId exchange, Family family) const {
-    return !graph_.Has(exchange, Side::kInput) ||
-           std::ranges::any_of(trace_.CapturesOf(exchange), [&](CaptureId id) {
-             return trace_.SideOf(id) == Side::kInput && graph_.CountOf(id, family) > 0;
-           });
-  }
-
-  // The nearest rank that had such cells, and the latest birth there.
-  [[nodiscard]] uint32_t SenderOf(const Birth& birth, CallId exchange) const {
-    const Family family = FamilyOf(birth.kind);
-    uint32_t sender = kNone;
-    int64_t nearest = 0;
-    for (const CallId other : exchanges_.at(groups_.of_call[exchange])) {
-      const auto held = held_.find({trace_.RankOf(other), family});
-      const int64_t distance = std::abs(int64_t{trace_.RankOf(other)} - RankOf(birth));
-      if (distance == 0 || held == held_.end() || (sender != kNone && distance >= nearest) ||
-          !MayHaveSent(other, family))
-        continue;
-      const uint32_t latest = held->second.back();
-      sender = result_.sender[latest] == kNone ? latest : result_.sender[latest];
-      nearest = distance;
-    }
-    return sender;
-  }
-
-  const LineageGraph& graph_;
-  const Trace& trace_;
-  const std::vector<Birth>& births_;
-  BirthsAcrossRanks& result_;
-  CallGroups groups_;
-  std::vector<uint32_t> moments_;
-  std::map<uint32_t, std::vector<CallId>> exchanges_;  // By group.
-  std::map<std::pair<uint32_t, Family>, std::vector<uint32_t>>
-      held_;  // The births so far, by rank.
-};
+// Without marked inputs, it may have sent anything.
+bool MayHaveSent(const LineageGraph& graph, CallId exchange, Family family) {
+  const Trace& trace = graph.trace();
+  return !graph.Has(exchange, Side::kInput) ||
+         std::ranges::any_of(trace.CapturesOf(exchange), [&](CaptureId id) {
+           return trace.SideOf(id) == Side::kInput && graph.CountOf(id, family) > 0;
+         });
+}
 
 }  // namespace
 
@@ -114,7 +48,44 @@ BirthsAcrossRanks FollowExchanges(const LineageGraph& graph, const std::vector<B
   BirthsAcrossRanks result{std::vector<uint32_t>(births.size()),
                            std::vector<uint32_t>(births.size(), kNone)};
   std::iota(result.order.begin(), result.order.end(), 0U);
-  if (graph.trace().has_several_ranks() && !births.empty()) Follower(graph, births, result).Run();
+  const Trace& trace = graph.trace();
+  if (!trace.has_several_ranks() || births.empty()) return result;
+  const CallGroups groups = GroupCalls(trace);
+  const std::vector<uint32_t> moments = MomentsOf(trace, groups);
+  std::ranges::stable_sort(result.order, {},
+                           [&](uint32_t id) { return moments[births[id].capture]; });
+  std::map<uint32_t, std::vector<CallId>> exchanges;  // By group.
+  for (CallId id = 0; id < trace.calls().size(); ++id) {
+    if (trace.WorkOf(id).kind == StageKind::kExchange) exchanges[groups.of_call[id]].push_back(id);
+  }
+  std::map<std::pair<uint32_t, Family>, uint32_t> latest;  // The birth so far, by rank.
+  // The nearest rank that had such cells, and the latest birth there.
+  const auto sender_in = [&](CallId exchange, uint32_t rank, Family family) {
+    uint32_t sender = kNone;
+    int64_t nearest = INT64_MAX;
+    for (const CallId other : exchanges.at(groups.of_call[exchange])) {
+      const auto held = latest.find({trace.RankOf(other), family});
+      const int64_t distance = std::abs(int64_t{trace.RankOf(other)} - rank);
+      if (distance == 0 || distance >= nearest || held == latest.end() ||
+          !MayHaveSent(graph, other, family))
+        continue;
+      sender = result.sender[held->second] == kNone ? held->second : result.sender[held->second];
+      nearest = distance;
+    }
+    return sender;
+  };
+  for (const uint32_t id : result.order) {
+    const Birth& birth = births[id];
+    if (birth.withdrawn) continue;
+    const uint32_t rank = trace.RankOf(trace.CallOf(birth.capture));
+    uint32_t& sender = result.sender[id];
+    if (const CallId exchange = ExchangeBehind(graph, birth.capture); exchange != kNone)
+      sender = sender_in(exchange, rank, FamilyOf(birth.kind));
+    // Cells that arrived in a halo show only when a later stage reads them.
+    if (sender == kNone && birth.follows != kNone && birth.on_top && births[birth.follows].expected)
+      sender = result.sender[birth.follows];
+    if (sender != kNone || !birth.expected) latest[{rank, FamilyOf(birth.kind)}] = id;
+  }
   return result;
 }
 

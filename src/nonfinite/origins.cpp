@@ -93,7 +93,7 @@ OriginSearch FindOrigins(const LineageGraph& graph, const std::string& expect) {
   const std::vector<TaintFate> fates = FatesOf(taints);
   std::vector<bool> spreads(births.size());
   for (const Taint& taint : taints.taints) {
-    spreads[taint.birth] = spreads[taint.birth] || !taint.steady;
+    if (!taint.steady) spreads[taint.birth] = true;
   }
   for (const Birth& birth : births) {
     if (birth.cause != kNone) spreads[birth.cause] = true;
@@ -104,8 +104,7 @@ OriginSearch FindOrigins(const LineageGraph& graph, const std::string& expect) {
   for (uint32_t id = 0; id < births.size(); ++id) {
     if (sender[id] == kNone) continue;
     spreads[sender[id]] = true;
-    lives_on[sender[id]] =
-        lives_on[sender[id]] || (!births[id].expected && fates[births[id].taint].survives);
+    if (!births[id].expected && fates[births[id].taint].survives) lives_on[sender[id]] = true;
   }
 
   using Sort = std::tuple<uint32_t, uint32_t, uint32_t, Side, Special, bool, bool>;
@@ -116,11 +115,10 @@ OriginSearch FindOrigins(const LineageGraph& graph, const std::string& expect) {
   for (const uint32_t id : order) {
     const Birth& birth = births[id];
     listed_as[id] = listed(sender[id] != kNone ? sender[id] : birth.follows);
-    if (sender[id] != kNone) {
-      search.origins[listed_as[id]].receivers.insert(trace.RankOf(trace.CallOf(birth.capture)));
-    }
-    if (birth.withdrawn || sender[id] != kNone) continue;
     const Capture& capture = trace.captures()[birth.capture];
+    if (sender[id] != kNone)
+      search.origins[listed_as[id]].receivers.insert(trace.RankOf(capture.call));
+    if (birth.withdrawn || sender[id] != kNone) continue;
     const bool survives = fates[birth.taint].survives || lives_on[id];
     const auto position = static_cast<uint32_t>(search.origins.size());
     const auto sort = [&](bool fate) {

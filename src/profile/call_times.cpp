@@ -93,11 +93,9 @@ void CallTimes::TakeDeviceTimes() {
   }
   for (CallId id = 0; id < trace_.calls().size(); ++id) {
     const CallId parent = trace_.calls()[id].parent;
-    if (parent == kNone) continue;
-    if (trace_.DeviceTimeOf(parent) != nullptr) {
-      times_[parent].exclusive =
-          std::max<int64_t>(times_[parent].exclusive - times_[id].inclusive, 0);
-    }
+    if (parent == kNone || trace_.DeviceTimeOf(parent) == nullptr) continue;
+    times_[parent].exclusive =
+        std::max<int64_t>(times_[parent].exclusive - times_[id].inclusive, 0);
   }
 }
 

@@ -1,7 +1,10 @@
 #include "profile/device_profile.hpp"
 
+#include <map>
+
 #include "base/enum_words.hpp"
 #include "base/statistics.hpp"
+#include "profile/intervals.hpp"
 
 namespace stagescope {
 
@@ -15,29 +18,32 @@ double DeviceProfile::TransferShare() const {
   return all > 0 ? transfers / all : 0;
 }
 
-void DeviceProfileBuilder::Add(const DeviceTime& time, StageKind kind, uint64_t exclusive_ns) {
-  const Call& call = trace_.calls()[time.call];
-  stages_[{call.process, call.stage}].push_back(
-      {static_cast<double>(exclusive_ns) / 1e9, trace_.WorkOf(time.call).bytes,
-       kind == StageKind::kNone ? StageKind::kCompute : kind});
-  streams_[time.stream].Add(time.begin_ns, time.begin_ns + time.duration_ns);
-  devices_[{call.process, trace_.streams[time.stream].clock}].Add(time.begin_ns,
-                                                                  time.begin_ns + time.duration_ns);
-}
-
-DeviceProfile DeviceProfileBuilder::Finish() {
-  DeviceProfile profile{.streams = streams_.size()};
+DeviceProfile ProfileDevices(const Trace& trace, const std::vector<DeviceCall>& calls) {
+  std::map<std::pair<uint32_t, uint32_t>, std::vector<DeviceCall>> stages;  // By process and stage.
+  std::map<uint32_t, Intervals> streams;
+  std::map<std::pair<uint32_t, uint32_t>, Intervals> devices;  // By process and clock.
+  for (const DeviceCall& sample : calls) {
+    const DeviceTime& time = *sample.time;
+    const Call& call = trace.calls()[time.call];
+    const uint64_t end = time.begin_ns + time.duration_ns;
+    stages[{call.process, call.stage}].push_back(sample);
+    streams[time.stream].Add(time.begin_ns, end);
+    devices[{call.process, trace.streams[time.stream].clock}].Add(time.begin_ns, end);
+  }
+  const auto bytes_of = [&](const DeviceTime* time) { return trace.WorkOf(time->call).bytes; };
+  DeviceProfile profile{.streams = streams.size()};
   std::array<std::pair<double, double>, kStageKinds> moved{};  // Bytes, and their time.
-  for (auto& [stage, samples] : stages_) {
+  for (auto& [stage, samples] : stages) {
     std::vector<double> later;
-    for (const Sample& sample : std::span(samples).subspan(1)) later.push_back(sample.seconds);
+    for (const DeviceCall& sample : std::span(samples).subspan(1)) later.push_back(sample.seconds);
     // A first call that handles more than the next is no slower for being the first.
-    if (!later.empty() && samples[0].bytes <= samples[1].bytes) {
+    if (!later.empty() && bytes_of(samples[0].time) <= bytes_of(samples[1].time)) {
       const double extra = std::max(samples[0].seconds - Statistics::Of(later).median, 0.0);
       samples[0].seconds -= extra;
       profile.startup += extra;
     }
-    for (const auto& [seconds, bytes, kind] : samples) {
+    for (const auto& [time, kind, seconds] : samples) {
+      const uint64_t bytes = bytes_of(time);
       EntryFor(profile.by_kind, kind).seconds += seconds;
       if (bytes == 0) continue;
       EntryFor(moved, kind).first += static_cast<double>(bytes);
@@ -48,8 +54,8 @@ DeviceProfile DeviceProfileBuilder::Finish() {
     if (moved[kind].second > 0)
       profile.by_kind[kind].bytes_per_second = moved[kind].first / moved[kind].second;
   }
-  for (auto& [stream, work] : streams_) profile.work += static_cast<double>(work.Covered()) / 1e9;
-  for (auto& [device, work] : devices_) profile.busy += static_cast<double>(work.Covered()) / 1e9;
+  for (auto& [stream, work] : streams) profile.work += static_cast<double>(work.Covered()) / 1e9;
+  for (auto& [device, work] : devices) profile.busy += static_cast<double>(work.Covered()) / 1e9;
   return profile;
 }
 

@@ -1,13 +1,10 @@
 #pragma once
 
 #include <array>
-#include <map>
-#include <string>
 #include <vector>
 
 #include "base/enum_words.hpp"
 #include "ledger/notice.hpp"
-#include "profile/intervals.hpp"
 #include "trace/trace.hpp"
 
 namespace stagescope {
@@ -29,27 +26,13 @@ struct DeviceProfile {
   [[nodiscard]] double TransferShare() const;
 };
 
-class DeviceProfileBuilder {
- public:
-  explicit DeviceProfileBuilder(const Trace& trace) : trace_(trace) {}
-
-  // `exclusive_ns` leaves out the calls inside it.
-  void Add(const DeviceTime& time, StageKind kind, uint64_t exclusive_ns);
-  [[nodiscard]] bool empty() const { return stages_.empty(); }
-  DeviceProfile Finish();
-
- private:
-  struct Sample {
-    double seconds;
-    uint64_t bytes;
-    StageKind kind;
-  };
-
-  const Trace& trace_;
-  std::map<std::pair<uint32_t, uint32_t>, std::vector<Sample>> stages_;  // By process and stage.
-  std::map<uint32_t, Intervals> streams_;
-  std::map<std::pair<uint32_t, uint32_t>, Intervals> devices_;  // By process and clock.
+struct DeviceCall {
+  const DeviceTime* time;
+  StageKind kind;
+  double seconds;  // Without the calls inside it.
 };
+
+DeviceProfile ProfileDevices(const Trace& trace, const std::vector<DeviceCall>& calls);
 
 // What keeps a trace's device times from being taken at face value.
 Notices DeviceNotices(const Trace& trace);

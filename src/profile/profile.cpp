@@ -10,6 +10,8 @@
 #include "base/enum_words.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "base/transformed.hpp"
+#include "profile/intervals.hpp"
 
 namespace stagescope {
 namespace {
@@ -29,20 +31,15 @@ std::string_view Around(std::string_view path, const Paths& known) {
 // Gathers the calls of one row.
 struct Tally {
   std::string_view stage;
-  StageKind kind = StageKind::kNone;
-  bool is_added = false;
-  bool lacks_device_time = false;
+  StageProfile row;
   uint64_t inclusive_ns = 0;
   uint64_t exclusive_ns = 0;
   uint64_t recorder_ns = 0;
   std::optional<uint64_t> enqueue_ns;
-  uint64_t bytes = 0;
-  uint64_t operations = 0;
   uint64_t ns_with_bytes = 0;
   uint64_t ns_with_operations = 0;
   std::map<uint32_t, double> firsts;  // By process.
   std::vector<double> later;
-  double latest = 0;
 
   void Add(const CallTimes& times, CallId call, bool is_recursive) {
     const Work& work = times.trace().WorkOf(call);
@@ -53,44 +50,35 @@ struct Tally {
     if (const DeviceTime* time = times.trace().DeviceTimeOf(call)) {
       enqueue_ns = enqueue_ns.value_or(0) + time->enqueue_ns;
     } else if (work.device != DeviceUse::kNone) {
-      lacks_device_time = true;
+      row.lacks_device_time = true;
     }
-    if (work.kind != StageKind::kNone) kind = work.kind;
-    is_added = is_added || work.added_ns;
-    bytes += work.bytes;
-    operations += work.operations;
+    if (work.kind != StageKind::kNone) row.kind = work.kind;
+    row.is_added = row.is_added || work.added_ns;
+    row.bytes += work.bytes;
+    row.operations += work.operations;
     if (work.bytes > 0) ns_with_bytes += ns;
     if (work.operations > 0) ns_with_operations += ns;
-    latest = Seconds(ns);
-    if (!firsts.try_emplace(times.trace().calls()[call].process, latest).second) {
-      later.push_back(latest);
-    }
+    row.latest = Seconds(ns);
+    ++row.calls;
+    if (!firsts.try_emplace(times.trace().calls()[call].process, row.latest).second)
+      later.push_back(row.latest);
   }
 
   StageProfile Finish() {
     const auto rate = [](uint64_t amount, uint64_t ns) {
       return ns == 0 ? std::nullopt : std::optional(static_cast<double>(amount) / Seconds(ns));
     };
-    std::vector<double> first;
-    first.reserve(firsts.size());
-    for (const auto& [process, seconds] : firsts) first.push_back(seconds);
-    return {.stage = std::string(stage),
-            .name = std::string(stage),
-            .kind = kind,
-            .is_added = is_added,
-            .lacks_device_time = lacks_device_time,
-            .calls = first.size() + later.size(),
-            .inclusive = Seconds(inclusive_ns),
-            .exclusive = Seconds(exclusive_ns),
-            .recorder = Seconds(recorder_ns),
-            .enqueue = enqueue_ns ? std::optional(Seconds(*enqueue_ns)) : std::nullopt,
-            .first = Statistics::Of(first).mean,
-            .latest = latest,
-            .later = Statistics::Of(later.empty() ? first : later),
-            .bytes = bytes,
-            .operations = operations,
-            .bytes_per_second = rate(bytes, ns_with_bytes),
-            .operations_per_second = rate(operations, ns_with_operations)};
+    std::vector<double> first = Transformed(firsts, [](const auto& each) { return each.second; });
+    row.stage = row.name = stage;
+    row.inclusive = Seconds(inclusive_ns);
+    row.exclusive = Seconds(exclusive_ns);
+    row.recorder = Seconds(recorder_ns);
+    if (enqueue_ns) row.enqueue = Seconds(*enqueue_ns);
+    row.first = Statistics::Of(first).mean;
+    row.later = Statistics::Of(later.empty() ? first : later);
+    row.bytes_per_second = rate(row.bytes, ns_with_bytes);
+    row.operations_per_second = rate(row.operations, ns_with_operations);
+    return row;
   }
 };
 
@@ -117,15 +105,16 @@ class GroupBuilder {
     entry.inclusive_ns += times_.InclusiveNs(call);
     Cover(call);
     rows_[entry.row].Add(times_, call, entry.is_recursive);
-    const DeviceTime* time = trace_.DeviceTimeOf(call);
-    if (time != nullptr) device_.Add(*time, kind, times_.ExclusiveNs(call));
-    if (time != nullptr && kind == StageKind::kNone) kind = StageKind::kCompute;
+    if (const DeviceTime* time = trace_.DeviceTimeOf(call)) {
+      if (kind == StageKind::kNone) kind = StageKind::kCompute;
+      device_.push_back({time, kind, Seconds(times_.ExclusiveNs(call))});
+    }
     EntryFor(by_kind_, kind) += times_.ExclusiveNs(call);
   }
 
   void Finish(ProfileGroup& group) {
     if (!device_.empty()) {
-      group.device = device_.Finish();
+      group.device = ProfileDevices(trace_, device_);
       elapsed_ns_ = 0;
       for (auto& [rank, busy] : busy_) elapsed_ns_ += busy.Covered();
       elapsed_ns_ -= std::min(elapsed_ns_, recorder_ns_);
@@ -203,7 +192,7 @@ class GroupBuilder {
   // Work on streams comes in no order, so with any of it `elapsed_ns_` is taken from these.
   std::map<uint32_t, Intervals> busy_;  // By rank.
   uint64_t recorder_ns_ = 0;
-  DeviceProfileBuilder device_{trace_};
+  std::vector<DeviceCall> device_;
   std::unordered_map<uint32_t, Known> stages_;
   std::set<std::string_view> paths_;
   std::map<std::string_view, size_t> rows_by_key_;
@@ -282,9 +271,8 @@ double ProfileGroup::TransferShare() const {
 }
 
 std::vector<bool> KeptCalls(const Trace& trace, const Filter& filter) {
-  std::vector<bool> stages;
-  stages.reserve(trace.stages().size());
-  for (const std::string& path : trace.stages()) stages.push_back(filter.KeepsStage(path));
+  const auto stages =
+      Transformed(trace.stages(), [&](auto& path) { return filter.KeepsStage(path); });
   std::vector<bool> kept(trace.calls().size());
   for (CallId id = 0; id < trace.calls().size(); ++id) {
     const Call& call = trace.calls()[id];
@@ -297,8 +285,7 @@ std::vector<bool> KeptCalls(const Trace& trace, const Filter& filter) {
 
 Profile BuildProfile(const CallTimes& times, const ProfileOptions& options) {
   const Trace& trace = times.trace();
-  const Filter& filter = options.filter;
-  const std::vector<bool> kept = KeptCalls(trace, filter);
+  const std::vector<bool> kept = KeptCalls(trace, options.filter);
   const bool by_thread = options.grouping == Grouping::kThread;
   std::map<std::array<uint32_t, 3>, GroupBuilder> builders;
   std::vector<StageKind> kinds(trace.calls().size());

@@ -21,6 +21,5 @@ void WriteTimeline(const CallTimes& times, const Filter& filter, std::ostream& o
 
 // "rank 1 thread 3", or nothing for the whole trace.
 std::string GroupName(const Profile& profile, const ProfileGroup& group);
-std::string_view ChangeText(StageChange::Verdict verdict);
 
 }  // namespace stagescope

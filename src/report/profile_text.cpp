@@ -115,8 +115,15 @@ std::string WarningsText(const Profile& profile, std::string_view prefix, const 
 }
 
 std::string ChangeText(const StageChange& change, const Style& style) {
+  constexpr std::array kNames = {"faster",
+                                 "slower",
+                                 "within the spread",
+                                 "too few calls for a spread",
+                                 "only in this trace",
+                                 "only in the other",
+                                 "timed on the device in one trace only"};
   const std::string words =
-      std::string(ChangeText(change.verdict)) + (change.by_median ? ", by median" : "");
+      std::string(EntryFor(kNames, change.verdict)) + (change.by_median ? ", by median" : "");
   if (change.fails) return style.Bad(words + (change.stage == nullptr ? "" : ": past the limit"));
   if (change.verdict == StageChange::Verdict::kFaster) return style.Good(words);
   return change.verdict == StageChange::Verdict::kSlower ? style.Doubtful(words) : style.Dim(words);
@@ -151,17 +158,6 @@ std::string Conclusion(const ProfileComparison& comparison, const Style& style) 
 }
 
 }  // namespace
-
-std::string_view ChangeText(StageChange::Verdict verdict) {
-  constexpr std::array kNames = {"faster",
-                                 "slower",
-                                 "within the spread",
-                                 "too few calls for a spread",
-                                 "only in this trace",
-                                 "only in the other",
-                                 "timed on the device in one trace only"};
-  return EntryFor(kNames, verdict);
-}
 
 std::string GroupName(const Profile& profile, const ProfileGroup& group) {
   if (!group.rank) return {};

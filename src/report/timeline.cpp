@@ -30,7 +30,10 @@ class TimelineWriter {
     }
     const std::vector<bool> kept = KeptCalls(trace_, filter);
     for (CallId id = 0; id < trace_.calls().size(); ++id) {
-      if (kept[id]) WriteCall(id);
+      if (!kept[id]) continue;
+      const auto added = trace_.WorkOf(id).added_ns;
+      WriteSpan(id, {added ? Row::kAdded : Row::kThread, trace_.calls()[id].thread},
+                trace_.BeginNs(id), added.value_or(times_.EndNs(id) - trace_.BeginNs(id)));
     }
     std::vector<DeviceTime> on_streams = trace_.device_times;
     std::ranges::stable_sort(on_streams, {}, &DeviceTime::begin_ns);
@@ -87,13 +90,6 @@ class TimelineWriter {
     WriteName("thread_name", process, id, NameOf(row) + (tracks.empty() ? "" : ", overlapping"));
     tracks.push_back({id, {end}});
     return id;
-  }
-
-  void WriteCall(CallId id) {
-    const Call& call = trace_.calls()[id];
-    const Work& work = trace_.WorkOf(id);
-    WriteSpan(id, {work.added_ns ? Row::kAdded : Row::kThread, call.thread}, trace_.BeginNs(id),
-              work.added_ns.value_or(times_.EndNs(id) - trace_.BeginNs(id)));
   }
 
   void WriteSpan(CallId id, Row row, uint64_t begin, uint64_t duration) {

@@ -7,16 +7,6 @@
 namespace stagescope {
 namespace {
 
-std::string Reply(const std::function<Json()>& answer) {
-  Json json;
-  try {
-    json = answer();
-  } catch (const std::exception& error) {
-    json = {{"failure", error.what()}};
-  }
-  return DumpCompact(json);
-}
-
 const HttpModule& LoadServer() {
   try {
     return *static_cast<const HttpModule*>(
@@ -33,16 +23,16 @@ void Serve(Workspace& workspace, const std::string& host, int port,
            const std::function<void(const std::string&)>& announce) {
   const auto get = [&](const std::string& route, ViewerSite::Parameters parameters) {
     const Query query(std::move(parameters));
-    return Reply([&] {
+    return DumpCompact(AnswerOrFailure([&] {
       return route == "state" ? workspace.State(query)
                               : Answer(*workspace.SceneFor(query), route, query);
-    });
+    }));
   };
   const auto post = [&](const std::string& route, const std::string& body) {
-    return Reply([&] {
+    return DumpCompact(AnswerOrFailure([&] {
       workspace.SetSettings(body, route == "save");
       return Json::object();
-    });
+    }));
   };
   const auto start = [&](const std::string& address) {
     workspace.State(Query());

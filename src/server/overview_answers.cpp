@@ -2,6 +2,7 @@
 
 #include "base/enum_words.hpp"
 #include "base/text.hpp"
+#include "base/transformed.hpp"
 #include "nonfinite/origins.hpp"
 #include "report/diff_text.hpp"
 #include "report/origins_report.hpp"
@@ -15,15 +16,6 @@ constexpr size_t kMostFindings = 200;
 constexpr size_t kMostRows = 200;
 constexpr size_t kMostColumns = 80;
 constexpr size_t kMostPoints = 600;
-
-void AddFailures(const Trace& trace, Json& failures) {
-  for (const Process& process : trace.processes) {
-    for (const Note& note : process.notes) {
-      if (note.IsFailure() && failures.size() < kMostFindings)
-        failures.push_back(PrintableLines(note.message));
-    }
-  }
-}
 
 // The error and the limit of noise, as shares of the field's scale.
 std::pair<double, double> Shares(const Scene& scene, CaptureId capture) {
@@ -68,7 +60,12 @@ Json SummaryAnswer(const Scene& scene, const Query& /*query*/) {
     last_number = std::max(last_number, run.calls()[capture.call].number);
   json["last_number"] = last_number;
   json["first"] = run.captures().empty() ? Json() : PlaceJson(run, 0);
-  AddFailures(run, json["failures"]);
+  for (const Process& process : run.processes) {
+    for (const Note& note : process.notes) {
+      if (note.IsFailure() && json["failures"].size() < kMostFindings)
+        json["failures"].push_back(PrintableLines(note.message));
+    }
+  }
   const DiffResult* diff = scene.diff();
   if (diff == nullptr) return json;
   json["verdict"] = WordOf(diff->verdict);
@@ -90,9 +87,8 @@ Json GridAnswer(const Scene& scene, const Query& query) {
   const std::string stage_part = Lowercase(query.Text("stages"));
   const std::string field_part = Lowercase(query.Text("fields"));
   const bool only_bad = !query.Text("bad").empty();
-  std::vector<bool> stage_kept(run.stages().size());
-  for (size_t stage = 0; stage < run.stages().size(); ++stage)
-    stage_kept[stage] = Contains(run.stages()[stage], stage_part);
+  const auto stage_kept =
+      Transformed(run.stages(), [&](auto& name) { return Contains(name, stage_part); });
   std::map<std::pair<uint32_t, Side>, size_t> rows;
   std::map<std::string_view, size_t> columns;
   std::map<std::pair<size_t, size_t>, CaptureId> worst;

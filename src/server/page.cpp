@@ -55,14 +55,10 @@ std::string DiffHtml(const Trace& reference, const DiffResult& diff) {
                   {"summary", summary},
                   {"grid", GridAnswer(scene, Query())},
                   {"fields", Json::array()}};
-  std::vector<CaptureId> captures;
-  for (const Finding& finding :
-       std::span(diff.findings).first(std::min(kMostFields, diff.findings.size()))) {
-    captures.push_back(diff.results[BlamedResult(diff, finding)].run);
-  }
-  if (captures.empty() && !diff.run->captures().empty()) captures.push_back(0);
-  for (const CaptureId capture : captures) {
-    const Json place = PlaceJson(*diff.run, capture);
+  Json places = summary["findings"];
+  if (places.empty() && !summary["first"].is_null()) places.push_back(summary["first"]);
+  for (const Json& place : places) {
+    if (answers["fields"].size() == kMostFields) break;
     const Query query({{"stage", place["stage"]},
                        {"call", place["call"].dump()},
                        {"rank", place["rank"].dump()},
@@ -70,11 +66,7 @@ std::string DiffHtml(const Trace& reference, const DiffResult& diff) {
                        {"field", place["field"]}});
     Json& field = answers["fields"].emplace_back(Json{{"place", place}});
     for (const char* route : {"field", "growth", "slice", "cells"}) {
-      try {
-        field[route] = Answer(scene, route, query);
-      } catch (const Error& error) {
-        field[route] = {{"failure", error.what()}};
-      }
+      field[route] = AnswerOrFailure([&] { return Answer(scene, route, query); });
     }
   }
   return Page(answers);

@@ -96,4 +96,12 @@ Json Answer(const Scene& scene, std::string_view route, const Query& query) {
   return found->second(scene, query);
 }
 
+Json AnswerOrFailure(const std::function<Json()>& answer) {
+  try {
+    return answer();
+  } catch (const std::exception& error) {
+    return {{"failure", error.what()}};
+  }
+}
+
 }  // namespace stagescope

@@ -73,5 +73,7 @@ Json OriginsAnswer(const Scene& scene, const Query& query);
 Json ProfileAnswer(const Scene& scene, const Query& query);
 Json TimelineAnswer(const Scene& scene, const Query& query);
 Json Answer(const Scene& scene, std::string_view route, const Query& query);
+// What `answer` returns, or else what it throws, as the page expects it.
+Json AnswerOrFailure(const std::function<Json()>& answer);
 
 }  // namespace stagescope

@@ -120,9 +120,7 @@ std::shared_ptr<Workspace::Study> Workspace::StudyFor(const Query& query) {
       throw Error(
           "the address names a trace that is not beside those that the viewer was started with");
     }
-    studies_.push_front(std::make_shared<Study>());
-    studies_.front()->reference = reference;
-    studies_.front()->run = run;
+    studies_.emplace_front(new Study{.reference = reference, .run = run});
     if (studies_.size() > kMostStudies) studies_.pop_back();
   }
   return studies_.front();
