@@ -1,8 +1,5 @@
 #include "nonfinite/origins.hpp"
 
-#include <algorithm>
-#include <set>
-
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "nonfinite/exchanges.hpp"

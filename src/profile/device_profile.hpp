@@ -3,7 +3,6 @@
 #include <array>
 #include <vector>
 
-#include "base/enum_words.hpp"
 #include "ledger/notice.hpp"
 #include "trace/trace.hpp"
 

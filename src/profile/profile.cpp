@@ -1,6 +1,5 @@
 #include "profile/profile.hpp"
 
-#include <algorithm>
 #include <map>
 #include <numeric>
 #include <set>

@@ -7,7 +7,6 @@
 #include <string>
 #include <vector>
 
-#include "base/enum_words.hpp"
 #include "base/statistics.hpp"
 #include "profile/call_times.hpp"
 #include "profile/device_profile.hpp"

@@ -1,7 +1,5 @@
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "base/text.hpp"
 #include "match/call_groups.hpp"
 #include "report/origins_report.hpp"

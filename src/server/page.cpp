@@ -2,7 +2,6 @@
 
 #include "base/error.hpp"
 #include "report/markup.hpp"
-#include "report/wording.hpp"
 #include "server/scene.hpp"
 
 #ifdef STAGESCOPE_BUNDLE

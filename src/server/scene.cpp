@@ -4,7 +4,6 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "match/joined_fields.hpp"
-#include "report/wording.hpp"
 
 namespace stagescope {
 
