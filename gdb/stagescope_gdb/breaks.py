@@ -1,7 +1,5 @@
 """The breakpoints of --break."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

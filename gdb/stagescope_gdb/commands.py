@@ -1,7 +1,5 @@
 """The `stagescope` commands inside gdb."""
 
-from __future__ import annotations
-
 import json
 import signal
 from collections.abc import Callable
@@ -104,36 +102,27 @@ def backtrace(argument: str) -> None:
 def _open_calls() -> list[Call]:
     """Those of this thread; for a worker that has none, those of the others."""
     _require_stop()
-    calls = report.open_calls()
-    if not calls:
-        with report.same_place():
-            calls = [call for _ in report.other_threads() for call in report.open_calls()]
-    return calls
+    return report.open_calls() or [
+        call for _ in report.other_threads() for call in report.open_calls()
+    ]
+
+
+def _running_calls() -> list[Call]:
+    """Without the one at whose exit the program has stopped."""
+    ended = _session and _session.ended_call
+    return [call for call in _open_calls() if not ended or call.address != ended.address]
 
 
 def _known_calls() -> list[Call]:
     ended = _session and _session.ended_call
-    return (
-        [ended, *(call for call in _open_calls() if call.address != ended.address)]
-        if ended
-        else _open_calls()
-    )
-
-
-def _innermost(calls: list[Call]) -> Call:
-    if not calls:
-        raise gdb.GdbError("no stage is open; `stagescope next` runs to the next one")
-    return calls[0]
+    return [ended, *_running_calls()] if ended else _running_calls()
 
 
 def stages(_: str) -> None:
     """Lists the open stages, innermost first, with the fields that they have marked so far."""
-    calls = _known_calls()
-    lines = [
-        line
-        for call in calls
-        for line in (report.call_line(call), *(f"    {field}" for field in call.fields))
-    ]
+    lines: list[str] = []
+    for call in _known_calls():
+        lines += [report.call_line(call), *(f"    {field}" for field in call.fields)]
     _print(lines or ["no stage is open"])
 
 
@@ -180,12 +169,11 @@ def next_stage(_: str) -> None:
 
 
 def _run_within_call(field: str | None) -> None:
-    ended = session().ended_call
-    call = _innermost(
-        [call for call in _open_calls() if not ended or call.address != ended.address]
-    )
-    _recorder().follow(call)
-    session().until = (call.address, field)
+    current, calls = session(), _running_calls()
+    if not calls:
+        raise gdb.GdbError("no stage is open; `stagescope next` runs to the next one")
+    _recorder().follow(calls[0])
+    current.until = (calls[0].address, field)
     _resume("continue")
     session().transcript.print()
 

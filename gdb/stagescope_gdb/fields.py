@@ -1,7 +1,5 @@
 """The cells of a field in the stopped program."""
 
-from __future__ import annotations
-
 import json
 import re
 import struct

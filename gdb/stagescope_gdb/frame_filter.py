@@ -1,7 +1,5 @@
 """Puts the Python frames into gdb's own backtrace, and so into that of an IDE."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

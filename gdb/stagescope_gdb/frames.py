@@ -1,7 +1,5 @@
 """One list of a thread's native and Python frames."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -61,13 +59,8 @@ def _file_of(source: gdb.Symtab | None) -> str:
 def describe(frame: gdb.Frame) -> Frame:
     place = frame.find_sal()
     name = "<signal handler>" if frame.type() == gdb.SIGTRAMP_FRAME else frame.name()
-    return Frame(
-        name or f"{frame.pc():#x}",
-        _file_of(place.symtab),
-        place.line,
-        modules.module_at(frame.pc()),
-        frame,
-    )
+    module = modules.module_at(frame.pc())
+    return Frame(name or f"{frame.pc():#x}", _file_of(place.symtab), place.line, module, frame)
 
 
 def _own_line(address: int) -> tuple[str, int] | None:

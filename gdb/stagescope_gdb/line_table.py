@@ -1,7 +1,5 @@
 """CPython's tables from an instruction to its line, which is given relative to the first line."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 

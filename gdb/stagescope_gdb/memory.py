@@ -1,7 +1,5 @@
 """Reads a stopped program or its core. Its memory may be corrupt, so every read is bounded."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -24,10 +22,6 @@ def word(address: int, size: int = 8, *, signed: bool = False) -> int:
 
 def text(address: int, size: int) -> bytes:
     return read(address, min(size, LONGEST_TEXT))
-
-
-def set_flag(address: int, value: bool) -> None:
-    gdb.selected_inferior().write_memory(address, bytes([value]))
 
 
 def linked(first: int, link: int) -> Iterator[int]:

@@ -1,7 +1,5 @@
 """Tells whose code a frame is, and which of the user's modules lack debug information."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 

@@ -6,20 +6,11 @@ import json
 import struct
 from collections.abc import Iterator
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import gdb
 
-from stagescope_gdb.memory import (
-    LONGEST_LIST,
-    linked,
-    printable,
-    read,
-    set_flag,
-    symbol,
-    text,
-    word,
-)
+from stagescope_gdb.memory import LONGEST_LIST, linked, printable, read, symbol, text, word
 
 HOOK = "stagescope_debug_stop_"
 _VERSION = 1
@@ -114,10 +105,10 @@ class Recorder:
 
     def follow(self, call: Call) -> None:
         """The recorder then stops at the call's fields and at its exit."""
-        set_flag(call.address + self._at.is_followed, True)
+        gdb.selected_inferior().write_memory(call.address + self._at.is_followed, bytes([True]))
 
     def follow_next(self, wanted: bool) -> None:
-        set_flag(self._at.follows_next, wanted)
+        gdb.selected_inferior().write_memory(self._at.follows_next, bytes([wanted]))
 
     def open_calls(self, thread: gdb.InferiorThread) -> Iterator[Call]:
         """Innermost first."""
@@ -125,19 +116,16 @@ class Recorder:
         for state in linked(word(at.threads), at.next_thread):
             if word(state + at.thread_id) != thread.ptid[1]:
                 continue
-            for entry in range(word(state + at.bottom), word(state + at.top), 16)[::-1][
-                :LONGEST_LIST
-            ]:
+            entries = range(word(state + at.bottom), word(state + at.top), 16)
+            for entry in entries[::-1][:LONGEST_LIST]:
                 if word(word(entry) + at.handle) == word(entry + 8):
                     yield self._call(word(entry))
 
     def _call(self, address: int) -> Call:
         at = self._at
         try:
-            lines: list[Any] = [
-                json.loads(line) for line in _string(address + at.description).split("\n")
-            ]
-            return Call(address, **lines[0], fields=tuple(Field(**line) for line in lines[1:]))
+            call, *fields = map(json.loads, _string(address + at.description).split("\n"))
+            return Call(address, **call, fields=tuple(Field(**field) for field in fields))
         except (ValueError, TypeError):  # Only a program under `stagescope debug` describes them.
             path = printable(_string(word(address + at.stage) + at.path))
             number = word(address + at.number)

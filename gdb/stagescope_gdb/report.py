@@ -1,11 +1,8 @@
 """The text of a stop: its source line, its backtrace and the open stages."""
 
-from __future__ import annotations
-
 import linecache
 import signal
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,11 +28,8 @@ def place(frame: Frame) -> str:
 def source(frame: Frame) -> list[str]:
     text = linecache.getline(frame.file, frame.line) if frame.file.endswith(".py") else _line(frame)
     heading = f"  {printable(frame.function)} {place(frame)}"
-    return (
-        [heading, f"  {frame.line:>5} | {printable(text.strip().expandtabs(1))[:200]}"]
-        if text
-        else [heading]
-    )
+    quoted = f"  {frame.line:>5} | {printable(text.strip().expandtabs(1))[:200]}"
+    return [heading, quoted] if text else [heading]
 
 
 def _line(frame: Frame) -> str:
@@ -74,22 +68,16 @@ def call_line(call: Call) -> str:
 
 
 def other_threads() -> Iterator[gdb.InferiorThread]:
-    """Selects each in turn. Use it inside `same_place`."""
-    own = gdb.selected_thread()
-    for thread in sorted(gdb.selected_inferior().threads(), key=lambda each: each.num):
-        if thread.num != own.num:
-            thread.switch()
-            yield thread
-
-
-@contextmanager
-def same_place() -> Iterator[None]:
-    thread, frame = gdb.selected_thread(), gdb.selected_frame()
+    """Selects each in turn, and then the thread and the frame that were selected."""
+    own, frame = gdb.selected_thread(), gdb.selected_frame()
     try:
-        yield
+        for thread in sorted(gdb.selected_inferior().threads(), key=lambda each: each.num):
+            if thread.num != own.num:
+                thread.switch()
+                yield thread
     finally:
-        if gdb.selected_thread().num != thread.num:
-            thread.switch()
+        if gdb.selected_thread().num != own.num:
+            own.switch()
             frame.select()
 
 
@@ -104,13 +92,12 @@ def backtrace(every: list[Frame], notes: list[str], *, whole: bool = False) -> l
     lines = _thread_lines("backtrace", every if whole else frames.without_machinery(every), calls)
     if not calls and all(frame.module for frame in every):
         others: list[list[str]] = []
-        with same_place():
-            for thread in other_threads():
-                if len(others) < _MOST_THREADS and (
-                    (calls := open_calls()) or frames.python_frames([])
-                ):
-                    shown = frames.without_machinery(frames.merged([]))
-                    others.append(_thread_lines(f"meanwhile in thread {thread.num}", shown, calls))
+        for thread in other_threads():
+            if len(others) < _MOST_THREADS and (
+                (calls := open_calls()) or frames.python_frames([])
+            ):
+                shown = frames.without_machinery(frames.merged([]))
+                others.append(_thread_lines(f"meanwhile in thread {thread.num}", shown, calls))
         lines += [line for other in others for line in other]
     bare = [frame.module for frame in every if frame.is_users and not frame.file]
     return lines + [f"note: {note}" for note in notes] + warn_of(bare)

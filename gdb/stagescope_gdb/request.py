@@ -1,7 +1,5 @@
 """What `stagescope debug` asks of the extension, and the exit statuses that answer it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 from stagescope_gdb import fields

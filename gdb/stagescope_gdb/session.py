@@ -1,10 +1,7 @@
 """Turns the recorder's events into the stops that the user has asked for."""
 
-from __future__ import annotations
-
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 import gdb
@@ -42,8 +39,8 @@ class Session:
         self._reset()
         quietly(self._set_breakpoints)
         self._tell_recorder()
-        gdb.events.stop.connect(self._on_stop)
-        gdb.events.exited.connect(self._on_exit)
+        self._listen(gdb.events.stop, self._report_stop)
+        self._listen(gdb.events.exited, self._report_exit)
 
     def _reset(self) -> None:
         self.status: int | None = None
@@ -52,14 +49,21 @@ class Session:
         self._was_chosen = self._has_trapped = False
         self._since = "its mark"
 
-    @contextmanager
-    def _failing_aloud(self) -> Iterator[None]:
+    def _fail_aloud(self) -> None:
         """gdb would print an error of ours where a command keeps back its output."""
-        try:
-            yield
-        except Exception:
-            self.status = NOT_REACHED
-            self.transcript.add(traceback.format_exc())
+        self.status = NOT_REACHED
+        self.transcript.add(traceback.format_exc())
+
+    def _listen(self, events: Any, tell: Callable[[Any], None]) -> None:
+        def listener(event: Any) -> None:
+            try:
+                tell(event)
+            except Exception:
+                self._fail_aloud()
+            if not self.is_driven:
+                self.transcript.print()
+
+        events.connect(listener)
 
     def _tell_recorder(self) -> None:
         gdb.execute(f"set environment STAGESCOPE_DEBUG_={self.request.for_recorder()}")
@@ -71,10 +75,12 @@ class Session:
 
     def _on_hook(self) -> bool:
         """Whether gdb is to stop inside the recorder."""
-        with self._failing_aloud():
+        try:
             recorder = Recorder.find()
             return recorder is not None and self._on_event(recorder.event())
-        return True
+        except Exception:
+            self._fail_aloud()
+            return True
 
     def _on_event(self, event: Event) -> bool:
         try:
@@ -124,20 +130,16 @@ class Session:
                 self.watch.address != marked.address
                 and not (self._runs > 1 and field.role == "input" != self.watch.field.role)
             ):
-                self._moved(marked)
+                if self.watch is not None and self.watch.writes:
+                    moved = f"'{field.name}' is now marked at another address, and watched there"
+                    self.transcript.add(moved)
+                self.start_watch(marked, "its mark")
             if field.is_final and self.watch is not None:
                 outcome = self._conclude(self.watch, f"its capture in {call}")
                 return outcome if self.runs_again else f"{outcome}\nstopped at that capture"
         if self.until == (call.address, field.name):
             return f"stopped after the mark of '{field.name}' in {call}"
         return ""
-
-    def _moved(self, marked: Watch) -> None:
-        if self.watch is not None and self.watch.writes:
-            self.transcript.add(
-                f"'{marked.field.name}' is now marked at another address, and watched there"
-            )
-        self.start_watch(marked, "its mark")
 
     def start_watch(self, watch: Watch, since: str) -> None:
         self._end_watch()
@@ -191,22 +193,15 @@ class Session:
             if request.exit:
                 results.append("")
         how = ", which an error has left" * (event.detail & _FAILED)
-        if not results and self.until is not None and self.until[0] == call.address:
-            results.append("")
-        return (
-            "\n".join([*filter(None, results), f"stopped at the exit of {call}{how}"])
-            if results
-            else ""
-        )
+        if not results and (self.until is None or self.until[0] != call.address):
+            return ""
+        return "\n".join([*filter(None, results), f"stopped at the exit of {call}{how}"])
 
     def _may_have_been_written_before(self, watch: Watch) -> bool:
         """A field that is computed and then marked has, most likely, the same address next time."""
-        is_unexplained = (
-            watch.writes == 0 and self._since == "its mark" and not watch.missed_a_write()
-        )
-        return (
-            is_unexplained and self.is_driven and not self._has_trapped and self._runs < _MOST_RUNS
-        )
+        if watch.writes or self._since != "its mark" or watch.missed_a_write():
+            return False
+        return self.is_driven and not self._has_trapped and self._runs < _MOST_RUNS
 
     def prepare_to_run_again(self) -> None:
         watch = self.watch
@@ -230,12 +225,6 @@ class Session:
         """The recorder has printed it, and the program may go on."""
         self.has_failed_check = True
         return ""
-
-    def _on_stop(self, event: Any) -> None:
-        with self._failing_aloud():
-            self._report_stop(event)
-        if not self.is_driven:
-            self.transcript.print()
 
     def _announce(self, headline: str) -> None:
         self.transcript.add_stop(headline, is_watching=self.watch is not None)
@@ -269,14 +258,8 @@ class Session:
             self._headline = ""
             self._stops.clear()
 
-    def _on_exit(self, event: Any) -> None:
-        with self._failing_aloud():
-            self._report_exit(getattr(event, "exit_code", None))
-        if not self.is_driven:
-            self.transcript.print()
-
-    def _report_exit(self, code: int | None) -> None:
-        if code is not None:
+    def _report_exit(self, event: Any) -> None:
+        if (code := getattr(event, "exit_code", None)) is not None:
             self.transcript.add(f"the program exited with status {code}", *self._unmet())
             self.status = FAULT if code else self.status or REACHED
             if self.has_failed_check and not code:

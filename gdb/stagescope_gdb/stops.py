@@ -1,7 +1,5 @@
 """The breakpoints through which the recorder's events stop the program."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import Any

@@ -1,7 +1,5 @@
 """Gathers what a session has to say, since gdb's output is kept back while the program runs."""
 
-from __future__ import annotations
-
 import gdb
 
 from stagescope_gdb import report

@@ -1,7 +1,5 @@
 """A watchpoint on one cell of a field, for one call."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import gdb
@@ -51,12 +49,8 @@ class Watch:
         count = " + $_stagescope_count()" if self.in_hardware and self._cell is not None else ""
         with speaking_c():
             for part in range(self.address, self.address + self.field.cell_bytes, size):
-                point = gdb.Breakpoint(
-                    f"*({cell_type} *) {part:#x}{count}",
-                    gdb.BP_WATCHPOINT,
-                    gdb.WP_WRITE,
-                    internal=True,
-                )
+                expression = f"*({cell_type} *) {part:#x}{count}"
+                point = gdb.Breakpoint(expression, gdb.BP_WATCHPOINT, gdb.WP_WRITE, internal=True)
                 point.silent = True
                 self.points.append(point)
 
