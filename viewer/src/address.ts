@@ -42,7 +42,7 @@ export function useAddress(): Address {
   return address;
 }
 
-export function placeKeys({ stage, call, rank, side, field }: Place): Parameters {
+export function placeKeys({ stage, call, rank, side, field }: Place): Place & Parameters {
   return { stage, call, rank, side, field };
 }
 

@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { go, placeKeys, useAddress } from "./address";
 import type { Answers, Place } from "./answers";
-import { Awaited, Card, Command, Entry, title, Verdict } from "./parts";
+import { Awaited, Button, Card, Command, Entry, Swatch, title, Verdict } from "./parts";
 import { Histogram, LinePlot } from "./plots";
 import { isReport, useAnswer } from "./requests";
 import { axisName, SliceView } from "./slice";
@@ -28,6 +28,10 @@ function Sides({ sides }: Answers["field"]): JSX.Element {
   );
 }
 
+function Link(props: { label: string; onClick: () => void }): JSX.Element {
+  return <Button class="link" disabled={isReport} {...props} />;
+}
+
 function BadCells(props: Answers["cells"] & { verdict?: string }): JSX.Element {
   const { cells, bad, matching, verdict } = props;
   const { sort = "error" } = useAddress();
@@ -49,29 +53,17 @@ function BadCells(props: Answers["cells"] & { verdict?: string }): JSX.Element {
           <tr>
             {["index", "reference", "run", "error"].map((key) => (
               <th key={key}>
-                <button
-                  type="button"
-                  class="link"
-                  disabled={isReport}
+                <Link
+                  label={key + (sort === key ? " ↓" : sort === `+${key}` ? " ↑" : "")}
                   onClick={() => go({ sort: sort === key ? `+${key}` : key })}
-                >
-                  {key}
-                  {sort === key ? " ↓" : sort === `+${key}` && " ↑"}
-                </button>
+                />
               </th>
             ))}
           </tr>
           {cells.map(({ index, reference, run, error }) => (
             <tr key={index.join()}>
               <td>
-                <button
-                  type="button"
-                  class="link"
-                  disabled={isReport}
-                  onClick={() => go({ index: index.join(",") })}
-                >
-                  [{index.join(",")}]
-                </button>
+                <Link label={`[${index}]`} onClick={() => go({ index: index.join(",") })} />
               </td>
               <td>{reference}</td>
               <td>{run}</td>
@@ -136,16 +128,8 @@ export function FieldView({ place }: { place: Place }): JSX.Element {
         <Card name="Line through the cell">
           <LinePlot slice={shown} across={axisName(shown, shown.axes.at(-1) ?? 0)} />
           <p class="legend">
-            {shown.is_paired && (
-              <span>
-                <i class="reference" />
-                reference
-              </span>
-            )}
-            <span>
-              <i class="run" />
-              run
-            </span>
+            {shown.is_paired && <Swatch label="reference" class="reference" />}
+            <Swatch label="run" class="run" />
           </p>
         </Card>
       )}

@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Plane } from "./answers";
-import { brief } from "./parts";
+import { brief, Drag } from "./parts";
 
 type Layer = "reference" | "run" | "error";
 /** Down and across, each from 0 to 1. */
@@ -38,11 +38,8 @@ function draw(canvas: HTMLCanvasElement, plane: Plane, layer: Layer): void {
   const { rows, columns } = plane;
   const [width, height] = [canvas.width / columns, canvas.height / rows];
   const image = new ImageData(columns, rows);
-  const [pixels, colours, codes] = [
-    new Uint32Array(image.data.buffer),
-    PALETTES[layer],
-    plane[layer],
-  ];
+  const pixels = new Uint32Array(image.data.buffer);
+  const [colours, codes] = [PALETTES[layer], plane[layer]];
   const [halo, bad] = [new Path2D(), [] as number[]];
   for (let at = 0; at < rows * columns; at++) {
     pixels[at] = colours[byteAt(codes, at)] ?? 0;
@@ -59,12 +56,12 @@ function draw(canvas: HTMLCanvasElement, plane: Plane, layer: Layer): void {
   if (!pen) return;
   pen.reset();
   pen.imageSmoothingEnabled = false;
+  pen.lineWidth = 3;
   pen.drawImage(small, 0, 0, canvas.width, canvas.height);
   // A few bad cells are boxed, large enough to be seen; many are plain from their colour.
   for (const at of layer === "error" && bad.length <= 300 ? bad : []) {
     const [across, down] = [Math.max(width, 14), Math.max(height, 14)];
     pen.strokeStyle = "#e5261f";
-    pen.lineWidth = 3;
     pen.strokeRect(
       ((at % columns) + 0.5) * width - across / 2,
       (Math.floor(at / columns) + 0.5) * height - down / 2,
@@ -79,7 +76,6 @@ function draw(canvas: HTMLCanvasElement, plane: Plane, layer: Layer): void {
     pen.lineTo(offset - SIDE, SIDE);
   }
   pen.strokeStyle = "#b0b0b0";
-  pen.lineWidth = 3;
   pen.stroke();
 }
 
@@ -106,10 +102,7 @@ export function Heatmap(props: {
     ];
   };
   const range = layer === "error" ? plane.error_range : plane.value_range;
-  const edges = (axis: 0 | 1): string[] => {
-    const ends = drag?.map((point) => 100 * point[axis]) ?? [];
-    return [`${Math.min(...ends)}%`, `${100 - Math.max(...ends)}%`];
-  };
+  const ends = (axis: 0 | 1): number[] => drag?.map((point) => 100 * point[axis]) ?? [];
   return (
     <figure class="heatmap">
       <figcaption>{layer}</figcaption>
@@ -133,12 +126,7 @@ export function Heatmap(props: {
           }}
           onPointerLeave={() => props.onPoint()}
         />
-        {drag && (
-          <div
-            class="drag"
-            style={{ top: edges(0)[0], bottom: edges(0)[1], left: edges(1)[0], right: edges(1)[1] }}
-          />
-        )}
+        {drag && <Drag down={ends(0)} across={ends(1)} />}
       </div>
       <div class="ends">
         {props.corners.map((text) => (

@@ -2,7 +2,7 @@ import type { JSX } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { go, placeKeys, select, useAddress } from "./address";
 import type { Answers, Place } from "./answers";
-import { Awaited, Card, Choice, printable, SIGNS, title } from "./parts";
+import { Awaited, Button, Card, Choice, printable, SIGNS, title } from "./parts";
 import { useAnswer } from "./requests";
 
 const [WIDTH, HEIGHT, ACROSS, DOWN] = [150, 44, 186, 56];
@@ -85,7 +85,7 @@ export function LineageView({ place }: { place: Place }): JSX.Element {
           <Choice
             label="Calls each way"
             value={depth}
-            options={["1", "2", "4", "8", "16"].map((n) => [n, n])}
+            options={["1", "2", "4", "8", "16"]}
             onChange={(value) => go({ depth: value })}
           />
         </div>
@@ -102,9 +102,7 @@ export function LineageView({ place }: { place: Place }): JSX.Element {
                   <pre>{`${origin.kind}  ${title(origin)}\n  ${origin.message.replaceAll("\n", "\n  ")}`}</pre>
                   <p class="path">
                     {[origin, ...origin.trail].map((step) => (
-                      <button key={title(step)} type="button" onClick={() => select(step)}>
-                        {title(step)}
-                      </button>
+                      <Button key={title(step)} label={title(step)} onClick={() => select(step)} />
                     ))}
                   </p>
                 </div>

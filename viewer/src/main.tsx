@@ -1,11 +1,11 @@
 import "./style.css";
 import { type JSX, render } from "preact";
 import { useLayoutEffect, useState } from "preact/hooks";
-import { go, isSame, placeIn, select, useAddress } from "./address";
+import { go, isSame, placeIn, placeKeys, select, useAddress } from "./address";
 import type { Answers, Place } from "./answers";
 import { FieldView } from "./field";
 import { LineageView } from "./lineage";
-import { Overview } from "./overview";
+import { Failures, Overview } from "./overview";
 import { Alert, Awaited, Choice, printable, Verdict } from "./parts";
 import { ProfileView } from "./profile";
 import { ask, isReport, Subject, useAnswer } from "./requests";
@@ -76,19 +76,19 @@ function Traces({ state }: { state: State }): JSX.Element {
         {printable(state.run)} against {printable(state.reference)}
       </span>
     );
-  const options = state.traces.map((path): [string, string] => [path, path]);
   return (
     <>
       <Choice
         label="Reference"
         value={state.reference || "-"}
-        options={[["-", "none"], ...options]}
+        options={["-", ...state.traces]}
+        nameOf={(path) => (path === "-" ? "none" : path)}
         onChange={(reference) => go({ reference })}
       />
       <Choice
         label="Run"
         value={state.run}
-        options={options}
+        options={state.traces}
         onChange={(run) => go({ run, stage: "", field: "" })}
       />
     </>
@@ -101,22 +101,17 @@ function Page({ state, refresh }: { state: State; refresh: () => void }): JSX.El
   const pending = useAnswer("summary", state.version === null ? undefined : {});
   const summary = state.version === null ? undefined : pending.answer;
   const first = summary?.findings[0] ?? summary?.first;
-  const place =
-    placeIn(address) ??
-    (first
-      ? {
-          stage: first.stage,
-          call: first.call,
-          rank: first.rank,
-          side: first.side,
-          field: first.field,
-        }
-      : undefined);
+  const place = placeIn(address) ?? (first ? placeKeys(first) : undefined);
   const stepFinding = useKeys(summary, place);
   const body = (answer: Summary): JSX.Element => {
     if (view === "overview") return <Overview summary={answer} place={place} />;
     if (view === "profile")
-      return <ProfileView summary={answer} hasReference={state.reference !== ""} />;
+      return (
+        <>
+          <Failures summary={answer} />
+          <ProfileView hasReference={state.reference !== ""} />
+        </>
+      );
     if (view === "settings" && state.settings)
       return <Settings settings={state.settings} onChange={refresh} />;
     if (!place)

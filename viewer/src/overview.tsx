@@ -1,7 +1,18 @@
 import type { JSX } from "preact";
 import { go, isSame, placeKeys, select, useAddress } from "./address";
 import type { Answers, Place } from "./answers";
-import { Awaited, brief, Card, Entry, printable, SIGNS, title, Verdict } from "./parts";
+import {
+  Awaited,
+  Button,
+  brief,
+  Card,
+  Entry,
+  printable,
+  SIGNS,
+  Swatch,
+  title,
+  Verdict,
+} from "./parts";
 import { GrowthPlot } from "./plots";
 import { isReport, useAnswer } from "./requests";
 
@@ -87,9 +98,11 @@ function Report({ summary, place }: { summary: Summary; place?: Place }): JSX.El
     <Card name={finding ? `Finding ${at + 1} of ${summary.finding_count}` : "Result"} wide>
       <pre>{text}</pre>
       {finding && (
-        <button type="button" class="main" onClick={() => select(finding, { view: "field" })}>
-          Open this field
-        </button>
+        <Button
+          label="Open this field"
+          class="main"
+          onClick={() => select(finding, { view: "field" })}
+        />
       )}
     </Card>
   );
@@ -112,13 +125,7 @@ export function Overview({ summary, place }: { summary: Summary; place?: Place }
     <>
       {summary.report && <Report summary={summary} place={place} />}
       <Failures summary={summary} />
-      <Card
-        name={
-          number
-            ? `Stages and fields in call ${number}`
-            : "Stages and fields: the worst of all calls"
-        }
-      >
+      <Card name={`Stages and fields${number ? ` in call ${number}` : ": the worst of all calls"}`}>
         {!isReport && (
           <div class="controls">
             <label>
@@ -152,10 +159,7 @@ export function Overview({ summary, place }: { summary: Summary; place?: Place }
             {({ points }) => <GrowthPlot points={points} place={place} />}
           </Awaited>
           <p class="legend">
-            <span>
-              <i class="noise" />
-              counts as noise
-            </span>
+            <Swatch label="counts as noise" class="noise" />
             <span>The largest error, as a share of the field's scale.</span>
           </p>
           {summary.findings.length > 1 && (
@@ -163,9 +167,7 @@ export function Overview({ summary, place }: { summary: Summary; place?: Place }
               {summary.findings.map((finding) => (
                 <li key={title(finding)}>
                   <Verdict word={finding.verdict} />{" "}
-                  <button type="button" class="link" onClick={() => select(finding)}>
-                    {title(finding)}
-                  </button>
+                  <Button label={title(finding)} class="link" onClick={() => select(finding)} />
                 </li>
               ))}
             </ol>

@@ -69,6 +69,38 @@ export function Card(props: {
   );
 }
 
+export function Button({
+  label,
+  ...rest
+}: {
+  label: string;
+  class?: string;
+  disabled?: boolean;
+  onClick: () => void;
+}): JSX.Element {
+  return (
+    <button type="button" {...rest}>
+      {label}
+    </button>
+  );
+}
+
+/** An entry of a legend. */
+export function Swatch(props: { label: string; class?: string; colour?: string }): JSX.Element {
+  return (
+    <span>
+      <i class={props.class} style={{ background: props.colour }} />
+      {props.label}
+    </span>
+  );
+}
+
+/** The box that the pointer has drawn, by its ends in percent. */
+export function Drag({ down, across }: { down: number[]; across: number[] }): JSX.Element {
+  const gaps = [Math.min(...down), 100 - Math.max(...across), 100 - Math.max(...down)];
+  return <div class="drag" style={{ inset: `${gaps.join("% ")}% ${Math.min(...across)}%` }} />;
+}
+
 export function Alert({ text }: { text: string }): JSX.Element {
   return (
     <p class="failure" role="alert">
@@ -112,8 +144,8 @@ export function Command({ text }: { text: string }): JSX.Element {
 export function Choice(props: {
   label: string;
   value: string;
-  options: [value: string, label: string][];
-  disabled?: boolean;
+  options: string[];
+  nameOf?: (value: string) => string;
   onChange: (value: string) => void;
 }): JSX.Element {
   return (
@@ -122,12 +154,11 @@ export function Choice(props: {
       <select
         aria-label={props.label}
         value={props.value}
-        disabled={props.disabled}
         onChange={(event) => props.onChange(event.currentTarget.value)}
       >
-        {props.options.map(([value, label]) => (
+        {props.options.map((value) => (
           <option key={value} value={value}>
-            {printable(label)}
+            {printable(props.nameOf?.(value) ?? value)}
           </option>
         ))}
       </select>

@@ -2,8 +2,7 @@ import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { go, useAddress } from "./address";
 import type { Answers } from "./answers";
-import { Failures } from "./overview";
-import { Awaited, brief, Card, duration, printable } from "./parts";
+import { Awaited, Button, brief, Card, Drag, duration, printable } from "./parts";
 import { useAnswer } from "./requests";
 
 const lastName = (path: string): string => printable(path.slice(path.lastIndexOf("/") + 1));
@@ -70,14 +69,8 @@ function Tree({ stages, changes, notes }: Answers["profile"]): JSX.Element {
   );
 }
 
-function Lanes({
-  timeline,
-  onRange,
-}: {
-  timeline: Answers["timeline"];
-  onRange: (range: string) => void;
-}): JSX.Element {
-  const { from, to, lanes, stages } = timeline;
+function Lanes(props: Answers["timeline"] & { onRange: (range: string) => void }): JSX.Element {
+  const { from, to, lanes, stages, is_cut, onRange } = props;
   const [drag, setDrag] = useState<[number, number]>();
   const percent = (ns: number): number =>
     (100 * (Math.min(Math.max(ns, from), to) - from)) / (to - from);
@@ -91,28 +84,18 @@ function Lanes({
   return (
     <>
       <div class="controls">
-        <button type="button" onClick={() => show(from + quarter, to - quarter)}>
-          Zoom in
-        </button>
-        <button type="button" onClick={() => show(from - 2 * quarter, to + 2 * quarter)}>
-          Zoom out
-        </button>
-        <button
-          type="button"
+        <Button label="Zoom in" onClick={() => show(from + quarter, to - quarter)} />
+        <Button label="Zoom out" onClick={() => show(from - 2 * quarter, to + 2 * quarter)} />
+        <Button
+          label="Earlier"
           disabled={from === 0}
           onClick={() => show(from - quarter, to - quarter)}
-        >
-          Earlier
-        </button>
-        <button type="button" onClick={() => show(from + quarter, to + quarter)}>
-          Later
-        </button>
-        <button type="button" onClick={() => onRange("")}>
-          Whole run
-        </button>
+        />
+        <Button label="Later" onClick={() => show(from + quarter, to + quarter)} />
+        <Button label="Whole run" onClick={() => onRange("")} />
         <span class="quiet">
           Drag to zoom. Spans include the time of recording.{" "}
-          {timeline.is_cut && "Only the first threads are shown."}
+          {is_cut && "Only the first threads are shown."}
         </span>
       </div>
       <div
@@ -146,17 +129,7 @@ function Lanes({
             </div>
           </div>
         ))}
-        {drag && (
-          <div
-            class="drag"
-            style={{
-              top: 0,
-              bottom: 0,
-              left: `${percent(Math.min(...drag))}%`,
-              right: `${100 - percent(Math.max(...drag))}%`,
-            }}
-          />
-        )}
+        {drag && <Drag down={[0, 100]} across={drag.map(percent)} />}
       </div>
       <div class="ends">
         <span>{duration(from / 1e9)}</span>
@@ -173,23 +146,16 @@ function Timeline({ of }: { of: "run" | "reference" }): JSX.Element {
   return (
     <Card name={`Timeline of the ${of}`} wide>
       <Awaited pending={timeline}>
-        {(answer) => <Lanes timeline={answer} onRange={(range) => go({ [key]: range })} />}
+        {(answer) => <Lanes {...answer} onRange={(range) => go({ [key]: range })} />}
       </Awaited>
     </Card>
   );
 }
 
-export function ProfileView({
-  summary,
-  hasReference,
-}: {
-  summary: Answers["summary"];
-  hasReference: boolean;
-}): JSX.Element {
+export function ProfileView({ hasReference }: { hasReference: boolean }): JSX.Element {
   const profile = useAnswer("profile", {});
   return (
     <>
-      <Failures summary={summary} />
       <Card name="Stages" wide>
         <Awaited pending={profile}>{(answer) => <Tree {...answer} />}</Awaited>
       </Card>

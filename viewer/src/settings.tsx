@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { Answers } from "./answers";
-import { Alert, Card, Entry } from "./parts";
+import { Alert, Button, Card, Entry } from "./parts";
 import { sendSettings } from "./requests";
 
 const HINTS = {
@@ -38,13 +38,9 @@ function ruleText({ name, stage, rtol, atol, halo, run }: Record<string, string>
   return `[[field]]\n${lines.join("")}`;
 }
 
-export function Settings({
-  settings,
-  onChange,
-}: {
-  settings: NonNullable<Answers["state"]["settings"]>;
-  onChange: () => void;
-}): JSX.Element {
+type Props = { settings: NonNullable<Answers["state"]["settings"]>; onChange: () => void };
+
+export function Settings({ settings, onChange }: Props): JSX.Element {
   const [text, setText] = useState(settings.text);
   const [rule, setRule] = useState<Record<string, string>>({});
   const [failure, setFailure] = useState("");
@@ -99,12 +95,8 @@ export function Settings({
         />
         {failure && <Alert text={failure} />}
         <div class="controls">
-          <button type="button" onClick={() => send(text, "apply")}>
-            Apply
-          </button>
-          <button type="button" onClick={() => send(text, "save")}>
-            Save
-          </button>
+          <Button label="Apply" onClick={() => send(text, "apply")} />
+          <Button label="Save" onClick={() => send(text, "save")} />
           <span class="quiet" role="status">
             {status}
           </span>

@@ -4,14 +4,11 @@ import { useState } from "preact/hooks";
 import { go, placeKeys, useAddress } from "./address";
 import type { Answers, Cell, Place } from "./answers";
 import { Heatmap, type Point, SPECIALS } from "./heatmap";
-import { Choice, printable } from "./parts";
+import { Button, Choice, printable, Swatch } from "./parts";
 import { isReport, useAnswer } from "./requests";
 
 type Slice = Answers["slice"];
-const SCALES: [string, string][] = [
-  ["linear", "linear"],
-  ["log", "log"],
-];
+const SCALES = ["linear", "log"];
 
 export function axisName(slice: Slice, axis: number): string {
   return printable(
@@ -30,15 +27,8 @@ function Readout({ cell }: { cell: Cell }): JSX.Element {
   );
 }
 
-function Slider({
-  slice,
-  axis,
-  layers,
-}: {
-  slice: Slice;
-  axis: number;
-  layers: boolean[];
-}): JSX.Element {
+function Slider(props: { slice: Slice; axis: number; layers: boolean[] }): JSX.Element {
+  const { slice, axis, layers } = props;
   const first = slice.origin[axis] ?? 0;
   const index = useAddress().index?.split(",").map(Number) ?? slice.cell.index;
   const marks = layers.map((isBad, at) => (isBad ? `M${at},0h1v1h-1z` : "")).join("");
@@ -74,10 +64,7 @@ function Slider({
 
 function Controls({ slice, layers }: { slice: Slice; layers: boolean[][] }): JSX.Element {
   const address = useAddress();
-  const options = slice.shape.map((_, axis): [string, string] => [
-    String(axis),
-    axisName(slice, axis),
-  ]);
+  const options = Object.keys(slice.shape);
   const setAxis = (position: number, axis: number): void =>
     go({
       axes: (slice.axes.includes(axis)
@@ -96,6 +83,7 @@ function Controls({ slice, layers }: { slice: Slice; layers: boolean[][] }): JSX
               label={label}
               value={String(slice.axes[position])}
               options={options}
+              nameOf={(axis) => axisName(slice, Number(axis))}
               onChange={(axis) => setAxis(position, Number(axis))}
             />
           ))}
@@ -113,13 +101,11 @@ function Controls({ slice, layers }: { slice: Slice; layers: boolean[][] }): JSX
               onChange={(errors) => go({ errors })}
             />
           )}
-          <button type="button" disabled={!address.zoom} onClick={() => go({ zoom: "" })}>
-            Zoom out
-          </button>
+          <Button label="Zoom out" disabled={!address.zoom} onClick={() => go({ zoom: "" })} />
         </>
       )}
       {options.map(
-        ([key], axis) =>
+        (key, axis) =>
           (!slice.plane || !slice.axes.includes(axis)) && (
             <Slider key={key} slice={slice} axis={axis} layers={layers[axis] ?? []} />
           ),
@@ -128,15 +114,8 @@ function Controls({ slice, layers }: { slice: Slice; layers: boolean[][] }): JSX
   );
 }
 
-export function SliceView({
-  slice,
-  place,
-  layers,
-}: {
-  slice: Slice;
-  place: Place;
-  layers: boolean[][];
-}): JSX.Element {
+export function SliceView(props: { slice: Slice; place: Place; layers: boolean[][] }): JSX.Element {
+  const { slice, place, layers } = props;
   const [pointed, setPointed] = useState<string>();
   const hovered = useAnswer(
     "cell",
@@ -180,23 +159,11 @@ export function SliceView({
           </div>
           <p class="legend">
             {Object.entries(SPECIALS).map(([name, colour]) => (
-              <span key={name}>
-                <i style={{ background: colour }} />
-                {name}
-              </span>
+              <Swatch key={name} label={name} colour={colour} />
             ))}
-            <span>
-              <i class="halo" />
-              halo
-            </span>
-            <span>
-              <i class="boxed" />
-              bad cell
-            </span>
-            <span>
-              <i />
-              zero
-            </span>
+            <Swatch label="halo" class="halo" />
+            <Swatch label="bad cell" class="boxed" />
+            <Swatch label="zero" />
             {!isReport && (
               <span>Errors that pass are faint. Drag to zoom; click to pick a cell.</span>
             )}
