@@ -93,9 +93,8 @@ def memory(scratch: Path) -> None:
     )
     print(f"  a million calls with a field, opened: {each:.0f} bytes each (target: under 400)")
     calls(paths[1], 1_000_000, True)
-    print(
-        f"  diff of two of them: {peak_megabytes(COMMAND, 'diff', *paths):.0f} MB (target: under 300)"
-    )
+    both = peak_megabytes(COMMAND, "diff", *paths)
+    print(f"  diff of two such traces: {both:.0f} MB (target: under 300)")
     remove(*paths)
     if shutil.disk_usage(scratch).free < 20e9:
         print("  the large traces need 20 GB of disk")

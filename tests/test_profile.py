@@ -304,7 +304,9 @@ def test_bad_options(timed, options, words):
 
 
 @pytest.mark.parametrize("flat", [(), ("--flat",)])
-def test_a_stage_that_did_not_run_fails_unless_a_filter_left_it_out(timed, trace, clock, flat):
+def test_a_stage_that_did_not_run_fails_unless_this_command_leaves_it_out(
+    timed, trace, clock, flat
+):
     against = ("--vs", timed(a=[1], b=[1]), "--max-slowdown", "5", *flat)
     lacking = timed(a=[1])
     done = command("profile", lacking, *against)
@@ -314,8 +316,7 @@ def test_a_stage_that_did_not_run_fails_unless_a_filter_left_it_out(timed, trace
 
     filtered = trace(lambda: [clock.stage(name, 1) for name in "ab"], level="time", stage="!b")
     done = command("profile", filtered, *against)
-    assert done.returncode == 0
-    assert "--stage left out 1 stage of the other" in done.stdout
+    assert done.returncode == 1
 
 
 def test_nothing_in_common_is_no_pass(timed):

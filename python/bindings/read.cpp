@@ -72,8 +72,7 @@ nb::dict DescribeCall(const Trace& trace, CallId id) {
   nb::dict inputs;
   nb::dict outputs;
   for (const CaptureId capture : trace.CapturesOf(id)) {
-    (trace.captures()[capture].side == Side::kInput ? inputs
-                                                    : outputs)[Text(trace.FieldOf(capture).name)] =
+    (trace.SideOf(capture) == Side::kInput ? inputs : outputs)[Text(trace.FieldOf(capture).name)] =
         capture;
   }
   dict["inputs"] = inputs;

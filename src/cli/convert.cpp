@@ -33,8 +33,7 @@ std::vector<CaptureId> Chosen(const Trace& trace, const Filter& filter) {
   if (!misses.empty()) throw Error(misses.front().message);
   std::vector<CaptureId> chosen;
   for (CaptureId id = 0; id < trace.captures().size(); ++id) {
-    if (trace.KeptBy(filter, trace.captures()[id].call) &&
-        filter.KeepsField(trace.FieldOf(id).name))
+    if (trace.KeptBy(filter, trace.CallOf(id)) && filter.KeepsField(trace.FieldOf(id).name))
       chosen.push_back(id);
   }
   return chosen;

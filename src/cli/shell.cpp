@@ -63,7 +63,7 @@ int OpenShell(const ShellArguments& given) {
   const TemporaryPath scratch = TemporaryPath::NewDirectory();  // Python removes it.
   const Json request = {{"reference", SaveArray(arrays.reference, scratch.path() + "/reference")},
                         {"run", SaveArray(arrays.run, scratch.path() + "/run")},
-                        {"call", recorded.trace->captures()[recorded.capture].call},
+                        {"call", recorded.trace->CallOf(recorded.capture)},
                         {"title", FieldText(*diff.run, pair.run)}};
   if (given.call.empty()) Print(DiffText(diff, Detail::kBrief, Style()));
   Become({python, "-m", "stagescope._shell", given.reference, given.run, Dump(request)});

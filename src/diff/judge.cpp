@@ -61,7 +61,7 @@ void Judge::Ancestry::Merge(const Ancestry& other) {
 
 void Judge::EnterCapture(CaptureId run) {
   result_of_capture_.resize(run + 1, kNone);
-  if (const uint32_t rank = run_.RankOf(run_.captures()[run].call); rank != rank_) {
+  if (const uint32_t rank = run_.RankOf(run_.CallOf(run)); rank != rank_) {
     rank_ = rank;
     calls_.clear();
     seen_ = {};
@@ -71,7 +71,7 @@ void Judge::EnterCapture(CaptureId run) {
     everything_so_far_ = {};
     loose_ = {};
   }
-  if (loose_.mended_by != kNone && loose_.mended_by != run_.captures()[run].call) loose_ = {};
+  if (loose_.mended_by != kNone && loose_.mended_by != run_.CallOf(run)) loose_ = {};
   // Forget the calls that have ended, now and then.
   constexpr CaptureId kSweepEvery = 1024;
   if (run % kSweepEvery != 0) return;

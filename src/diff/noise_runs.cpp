@@ -10,12 +10,12 @@ namespace stagescope {
 
 CaptureId PartnerField(const Trace& from, CaptureId capture, const Trace& in, CallId call) {
   const auto is_namesake = [&](const Trace& trace, CaptureId id) {
-    return trace.captures()[id].side == from.captures()[capture].side &&
+    return trace.SideOf(id) == from.SideOf(capture) &&
            trace.FieldOf(id).name == from.FieldOf(capture).name;
   };
-  auto earlier =
-      std::ranges::count_if(from.CapturesOf(from.captures()[capture].call),
-                            [&](CaptureId id) { return id < capture && is_namesake(from, id); });
+  auto earlier = std::ranges::count_if(from.CapturesOf(from.CallOf(capture)), [&](CaptureId id) {
+    return id < capture && is_namesake(from, id);
+  });
   for (const CaptureId id : in.CapturesOf(call)) {
     if (is_namesake(in, id) && earlier-- == 0) return id;
   }
@@ -51,7 +51,7 @@ std::optional<Spread> NoiseRuns::Measure(const FieldPair& pair, const Twin& twin
   const Trace& base = of_run ? *pair.run_trace : *pair.reference_trace;
   const CaptureId own = of_run ? pair.run : pair.reference;
   const std::vector<CallId>& partner = twin.partner[of_run ? 1 : 0];
-  const CallId call = partner.empty() ? kNone : partner[base.captures()[own].call];
+  const CallId call = partner.empty() ? kNone : partner[base.CallOf(own)];
   const FieldPair twins{&base, twin.trace, own,
                         call == kNone ? kNone : PartnerField(base, own, *twin.trace, call)};
   if (twins.run == kNone || !twins.HasValues() || !twins.ShapesAgree()) return std::nullopt;

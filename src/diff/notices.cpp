@@ -11,8 +11,8 @@ namespace {
 // Whether the call had these very values as an input, in the same place or under the same name.
 bool IsLeftUnchanged(const Trace& trace, CaptureId output) {
   const CaptureDetails after = trace.DetailsOf(output);
-  return std::ranges::any_of(trace.CapturesOf(trace.captures()[output].call), [&](CaptureId id) {
-    if (trace.captures()[id].side != Side::kInput) return false;
+  return std::ranges::any_of(trace.CapturesOf(trace.CallOf(output)), [&](CaptureId id) {
+    if (trace.SideOf(id) != Side::kInput) return false;
     const CaptureDetails before = trace.DetailsOf(id);
     return (trace.FieldOf(id).name == trace.FieldOf(output).name ||
             (after.address != 0 && before.address == after.address)) &&

@@ -134,14 +134,14 @@ class Matchmaker {
     std::vector<CaptureId> candidates = reference_.CapturesOf(in_reference);
     const std::vector<CaptureId> captures = run_.CapturesOf(in_run);
     const auto is_wanted = [&](CaptureId id) { return filter_.KeepsField(run_.FieldOf(id).name); };
-    const auto is_output = [&](CaptureId id) { return run_.captures()[id].side == Side::kOutput; };
+    const auto is_output = [&](CaptureId id) { return run_.SideOf(id) == Side::kOutput; };
     // The inputs of a wanted output stay, since they say whether it inherits its error.
     const bool needs_inputs =
         std::ranges::any_of(captures, [&](CaptureId id) { return is_output(id) && is_wanted(id); });
     auto next = candidates.begin();
     for (const CaptureId capture : captures) {
       const auto found = std::find_if(next, candidates.end(), [&](CaptureId id) {
-        return reference_.captures()[id].side == run_.captures()[capture].side &&
+        return reference_.SideOf(id) == run_.SideOf(capture) &&
                reference_.FieldOf(id).name == run_.FieldOf(capture).name;
       });
       if (found == candidates.end()) {
@@ -162,7 +162,7 @@ class Matchmaker {
     const Trace& trace = TraceOf(in_reference);
     const Trace& other = TraceOf(!in_reference);
     const FieldInfo& field = trace.FieldOf(capture);
-    const CallId call = trace.captures()[capture].call;
+    const CallId call = trace.CallOf(capture);
     const Process& process = other.ProcessOf(other_call);
     const CallStatus status = other.calls()[other_call].status;
     if (!filter_.KeepsField(field.name) || field.terms.optional ||
@@ -175,7 +175,7 @@ class Matchmaker {
       return;  // That call is the gap.
     } else if (result_.options.common_only) {
       ledger_.LeaveOutField(in_reference, capture);
-      const Side side = trace.captures()[capture].side;
+      const Side side = trace.SideOf(capture);
       Notice& notice =
           uncommon_.try_emplace(side, Notice{Notice::Kind::kUncommonFields, {SideName(side)}, 0})
               .first->second;

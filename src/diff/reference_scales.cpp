@@ -8,7 +8,7 @@
 namespace stagescope {
 
 ReferenceScales::Field& ReferenceScales::FieldOf(CaptureId capture) {
-  const CallId call = reference_.captures()[capture].call;
+  const CallId call = reference_.CallOf(capture);
   return fields_[{reference_.RankOf(call), reference_.calls()[call].stage,
                   reference_.FieldOf(capture).name}];
 }

@@ -89,13 +89,11 @@ void ExplainHalos(const FieldPair& pair, CaptureId piece, Finding& finding) {
   const Trace& run = *pair.run_trace;
   const Trace& source = run.joined->source();
   for (const CaptureId input : run.CapturesOf(pair.run_capture().call)) {
-    if (run.captures()[input].side != Side::kInput ||
-        run.joined->TilingOf(run.captures()[input]) == nullptr)
+    if (run.SideOf(input) != Side::kInput || run.joined->TilingOf(run.captures()[input]) == nullptr)
       continue;
     for (const CaptureId own : run.joined->PiecesOf(run.captures()[input])) {
-      const uint64_t stale = source.captures()[own].call == source.captures()[piece].call
-                                 ? StaleHaloCells(run, input, own)
-                                 : 0;
+      const uint64_t stale =
+          source.CallOf(own) == source.CallOf(piece) ? StaleHaloCells(run, input, own) : 0;
       if (stale == 0) continue;
       finding.remarks.push_back({Notice::Kind::kStaleHalo, {run.FieldOf(input).name}, stale});
     }
@@ -119,7 +117,7 @@ void ExplainSeams(const FieldPair& pair, const Criterion& criterion, Finding& fi
   if (tiling == nullptr || tiling->size() < 2 || finding.cells.count == 0) return;
   const Trace& source = joined.source();
   const auto [piece, local] = joined.Locate(pair.run_capture(), finding.cells.worst.front().index);
-  const CallId call = source.captures()[piece].call;
+  const CallId call = source.CallOf(piece);
   const FieldInfo& field = source.FieldOf(piece);
   const std::string own = OwnIndexText(field, local);
   finding.remarks.push_back({Notice::Kind::kWorstPiece,
@@ -131,7 +129,7 @@ void ExplainSeams(const FieldPair& pair, const Criterion& criterion, Finding& fi
       SurveySeams(ArrayPair::Of(pair), criterion, *tiling, pair.run_field().shape);
   std::set<uint32_t> ranks;
   for (const uint32_t each : survey.pieces)
-    ranks.insert(source.RankOf(source.captures()[joined.PiecesOf(pair.run_capture())[each]].call));
+    ranks.insert(source.RankOf(source.CallOf(joined.PiecesOf(pair.run_capture())[each])));
   const bool at_seams =
       survey.depth < ReachOf(source, call) && 2 * finding.cells.count <= pair.run_field().cells();
   const bool has_ranks = source.has_several_ranks();

@@ -29,8 +29,7 @@ Stages StagesThatDifferUnprompted(const Trace& reference, const Trace& twin,
     const bool halo_differs = pair.reference != kNone && !pair.SameHash();
     if (capture.side == Side::kInput && halo_differs) prompted[capture.call] = true;
     const CallId parent = twin.calls()[capture.call].parent;
-    const bool has_inputs =
-        twin.captures()[twin.CapturesOf(capture.call).front()].side == Side::kInput;
+    const bool has_inputs = twin.SideOf(twin.CapturesOf(capture.call).front()) == Side::kInput;
     if (capture.side == Side::kOutput && differs && !prompted[capture.call] &&
         (has_inputs || parent == kNone || !prompted[parent])) {
       stages.insert(twin.PathOf(capture.call));

@@ -94,7 +94,7 @@ class RankWriter {
       const std::string path = Storable(trace_.PathOf(capture.call));
       savepoint = {path, TypedMeta(trace_.InheritedMeta(capture.call)), {}};
       has_inputs = std::ranges::any_of(trace_.CapturesOf(capture.call), [&](CaptureId id) {
-        return trace_.captures()[id].side == Side::kInput;
+        return trace_.SideOf(id) == Side::kInput;
       });
       const Meta count = Typed()(calls_made_[path]++);
       if (has_inputs) {
@@ -131,9 +131,8 @@ Notes WriteSerialbox(const Trace& trace, std::span<const CaptureId> captures,
   Notes notes;
   std::map<std::string, std::vector<std::pair<CaptureId, Export>>> by_prefix;
   for (const CaptureId id : captures) {
-    const std::string rank = trace.has_several_ranks()
-                                 ? "_rank" + std::to_string(trace.RankOf(trace.captures()[id].call))
-                                 : "";
+    const std::string rank =
+        trace.has_several_ranks() ? "_rank" + std::to_string(trace.RankOf(trace.CallOf(id))) : "";
     by_prefix[location.prefix + rank].emplace_back(
         id, ExportOf(
                 trace, id, Order::kColumnMajor,
@@ -147,7 +146,7 @@ Notes WriteSerialbox(const Trace& trace, std::span<const CaptureId> captures,
   for (const auto& [prefix, arrays] : by_prefix) {
     RankWriter writer(trace, {location.directory, prefix});
     for (const auto& [id, array] : arrays) writer.Write(id, array);
-    writer.Finish(trace.ProcessOf(trace.captures()[arrays.front().first].call));
+    writer.Finish(trace.ProcessOf(trace.CallOf(arrays.front().first)));
   }
   if (std::ranges::any_of(trace.fields(), [](const FieldInfo& field) {
         return field.fill || !field.placement.empty();

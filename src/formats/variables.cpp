@@ -213,13 +213,13 @@ Trace TraceOfVariables(const std::string& path, VariableFile file) {
 }
 
 std::string CaptureKey(const Trace& trace, CaptureId capture) {
-  const CallId call = trace.captures()[capture].call;
+  const CallId call = trace.CallOf(capture);
   CallSelector selector{.path = trace.PathOf(call), .number = trace.calls()[call].number};
   for (const MetaItem& item : trace.InheritedMeta(call))
     selector.conditions.push_back({item.key, MetaText(item.value)});
   if (trace.has_several_ranks())
     selector.conditions.push_back({std::string(kRankKey), std::to_string(trace.RankOf(call))});
-  return selector.Text() + "/" + SideName(trace.captures()[capture].side) + "/" +
+  return selector.Text() + "/" + SideName(trace.SideOf(capture)) + "/" +
          trace.FieldOf(capture).name;
 }
 

@@ -108,7 +108,7 @@ void Ledger::RequireReasons() {
       return found == entries.end() ? kNone : static_cast<uint32_t>(found - entries.begin());
     };
     const CaptureId capture = first(captures);
-    const CallId call = capture == kNone ? first(calls) : trace->captures()[capture].call;
+    const CallId call = capture == kNone ? first(calls) : trace->CallOf(capture);
     if (call != kNone && gaps_.empty())
       Add({.kind = Gap::Kind::kUnentered,
            .in_reference = in_reference,

@@ -120,8 +120,8 @@ void Lineage::NumberNames() {
 }
 
 bool Lineage::IsInside(CaptureId inner, CaptureId outer) const {
-  CallId around = trace_.calls()[trace_.captures()[inner].call].parent;
-  while (around != kNone && around != trace_.captures()[outer].call) {
+  CallId around = trace_.calls()[trace_.CallOf(inner)].parent;
+  while (around != kNone && around != trace_.CallOf(outer)) {
     around = trace_.calls()[around].parent;
   }
   return around != kNone;
@@ -154,8 +154,7 @@ void Lineage::LinkInput(CaptureId input, const Footprint& footprint, CaptureId e
   }
   if (exact != kNone) {
     LinkExactly(input, exact);
-  } else if (named != kNone &&
-             !IsAnotherPart(trace_, capture.call, trace_.captures()[named].call)) {
+  } else if (named != kNone && !IsAnotherPart(trace_, capture.call, trace_.CallOf(named))) {
     links_.push_back({named, Relation::kChanged});
   }
 }

@@ -72,7 +72,7 @@ class Lineage {
                                  const BufferMap::Entry& earlier) const;
   [[nodiscard]] bool IsInside(CaptureId inner, CaptureId outer) const;
   [[nodiscard]] bool IsOutput(CaptureId capture) const {
-    return trace_.captures()[capture].side == Side::kOutput;
+    return trace_.SideOf(capture) == Side::kOutput;
   }
 
   const Trace& trace_;

@@ -88,11 +88,11 @@ CaptureId Counterparts::PartOf(const Trace& joined, CaptureId whole, const Trace
     global = Permuted(global, axes);
     values = values.Permuted(axes);
   }
-  const CallId call = joined.captures()[whole].call;
+  const CallId call = joined.CallOf(whole);
   const uint32_t stage = reference_.AddStage(joined.PathOf(call));
   const Capture added{
       .call = reference_.AddCall({.stage = stage, .number = joined.calls()[call].number}, {}),
-      .side = run.captures()[capture].side};
+      .side = run.SideOf(capture)};
   if (global.shape != wanted.shape) return Add(added, global, values);
 
   FieldInfo field = own;

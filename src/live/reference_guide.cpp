@@ -86,7 +86,7 @@ CaptureId ReferenceGuide::FindNamesake(const Trace& in, CallId call, CaptureId c
     for (const CaptureId id : in.CapturesOf(call)) {
       const std::string& other = in.FieldOf(id).name;
       // One call may hold several pieces of a joined field.
-      if (in.captures()[id].side == own.side &&
+      if (in.SideOf(id) == own.side &&
           (exact ? other == name : Lowercase(other) == Lowercase(name)) &&
           (joined_ || open_[own.call].taken.insert(id).second)) {
         return id;
@@ -98,7 +98,7 @@ CaptureId ReferenceGuide::FindNamesake(const Trace& in, CallId call, CaptureId c
 
 CaptureId ReferenceGuide::PartnerOf(CaptureId capture) {
   const FieldInfo& field = run_.FieldOf(capture);
-  const CallId id = run_.captures()[capture].call;
+  const CallId id = run_.CallOf(capture);
   OpenCall& call = open_[id];
   const bool is_placed = !field.placement.empty();
   if (!joined_ && is_placed && !std::exchange(has_seen_placement_, true) &&

@@ -71,22 +71,22 @@ class Mapper {
   void MapCaptures(Trace& mapped, MappedFields& fields) const {
     std::map<CallId, std::vector<CaptureId>> fused;
     for (CaptureId id = 0; id < source_.captures().size(); ++id) {
-      const CallId call = source_.captures()[id].call;
+      const CallId call = source_.CallOf(id);
       if (fusing_.contains(call) || plans_[call].fused_into != kNone) {
         fused[plans_[call].mapped].push_back(id);
       }
     }
     for (CaptureId id = 0; id < source_.captures().size(); ++id) {
-      const CallId call = plans_[source_.captures()[id].call].mapped;
+      const CallId call = plans_[source_.CallOf(id)].mapped;
       if (call == kNone) continue;
       bool superseded = false;
       bool read_again = false;
-      const bool is_input = source_.captures()[id].side == Side::kInput;
+      const bool is_input = source_.SideOf(id) == Side::kInput;
       const auto group = fused.find(call);
       for (const CaptureId other :
            group == fused.end() ? std::span<const CaptureId>() : group->second) {
         if (source_.FieldOf(other).name != source_.FieldOf(id).name) continue;
-        const bool other_is_output = source_.captures()[other].side == Side::kOutput;
+        const bool other_is_output = source_.SideOf(other) == Side::kOutput;
         superseded = superseded || (is_input ? other < id : other > id && other_is_output);
         read_again = read_again || (!is_input && other > id);
       }

@@ -405,7 +405,7 @@ class Pairer {
       const FieldInfo& field = trace.FieldOf(id);
       const Summary summary = trace.DetailsOf(id).summary;
       sketches.push_back(
-          {trace.captures()[id].side, field.name,
+          {trace.SideOf(id), field.name,
            trace.captures()[id].has_summary ? std::optional(summary.hash) : std::nullopt,
            summary.Min(field.type).Real(), summary.Max(field.type).Real()});
     }

@@ -64,14 +64,6 @@ StageChange ChangeOf(const StageProfile& stage, const StageProfile& other) {
   return change;
 }
 
-// Whether the profile's trace was recorded with a --stage that leaves out this row of the other.
-bool IsLeftOut(const Profile& profile, const Profile& other, const StageProfile& row) {
-  const Filter& filter = profile.trace->processes.front().filter;
-  return std::ranges::none_of(other.trace->stages(), [&](std::string_view path) {
-    return (other.flat ? LastName(path) : path) == row.stage && filter.KeepsStage(path);
-  });
-}
-
 }  // namespace
 
 bool ProfileComparison::is_incomplete() const {
@@ -125,8 +117,7 @@ ProfileComparison CompareProfiles(const Profile& profile, const Profile& other,
   for (const StageProfile& stage : before.stages) {
     if (!unpaired.contains(stage.stage)) continue;
     comparison.changes.push_back({nullptr, &stage, StageChange::Verdict::kOnlyThere, false, 0,
-                                  stage.later.mean,
-                                  max_slowdown && !IsLeftOut(profile, other, stage)});
+                                  stage.later.mean, max_slowdown.has_value()});
   }
   return comparison;
 }

@@ -22,8 +22,7 @@ std::string CoverageText(const Coverage& coverage, const Trace& run) {
     constexpr std::array kWhy = {"zero", "constant", "left unchanged", "without a finite value"};
     std::vector<std::string> names;
     for (const CaptureId id : std::span(captures).first(std::min(captures.size(), kMostNamed)))
-      names.push_back(
-          Printable(run.FieldOf(id).name + " of " + run.PathOf(run.captures()[id].call)));
+      names.push_back(Printable(run.FieldOf(id).name + " of " + run.PathOf(run.CallOf(id))));
     parts.push_back(fmt::format("{}{} ({} on both sides)", Join(names, ", "),
                                 captures.size() > kMostNamed
                                     ? fmt::format(" and {} more", captures.size() - kMostNamed)
@@ -36,7 +35,7 @@ std::string CoverageText(const Coverage& coverage, const Trace& run) {
 Json CoverageJson(const Coverage& coverage, const Trace& run) {
   Json untested = Json::array();
   for (const auto& [capture, reason] : coverage.untested) {
-    untested.push_back({{"stage", run.PathOf(run.captures()[capture].call)},
+    untested.push_back({{"stage", run.PathOf(run.CallOf(capture))},
                         {"field", run.FieldOf(capture).name},
                         {"reason", WordOf(reason)}});
   }

@@ -41,7 +41,7 @@ void AddCells(const BadCells& cells, Json& json) {
 
 Json FieldJson(const DiffResult& diff, uint32_t result, bool of_halo = false) {
   const FieldResult& field = diff.results[result];
-  Json json = Place(*diff.run, diff.run->captures()[field.run].call, field.run);
+  Json json = Place(*diff.run, diff.run->CallOf(field.run), field.run);
   json["verdict"] = WordOf(field.ruling.standing);
   Comparison comparison = diff.ComparisonOf(result);
   if (comparison.basis != Comparison::Basis::kValues &&
@@ -76,8 +76,8 @@ Json FindingJson(const DiffResult& diff, const Finding& finding) {
   AddCells(BlamedCells(finding), json);
   const auto [run, capture, cell] =
       AsRecorded(*diff.run, diff.results[BlamedResult(diff, finding)].run, BlamedCells(finding));
-  json["rank"] = run->RankOf(run->captures()[capture].call);
-  json["selector"] = run->SelectorOf(run->captures()[capture].call).Text();
+  json["rank"] = run->RankOf(run->CallOf(capture));
+  json["selector"] = run->SelectorOf(run->CallOf(capture)).Text();
   if (const FieldInfo& field = run->FieldOf(capture);
       cell && (!field.placement.empty() || diff.run->joined)) {
     json["local_index"] = *cell;

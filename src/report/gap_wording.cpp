@@ -55,11 +55,10 @@ std::string UnjudgedText(const DiffResult& diff, uint32_t result) {
 
 std::string ExplainGap(const Trace& trace, const std::string& own, const Gap& gap) {
   const std::string call = gap.call == kNone ? "" : CallText(trace, gap.call);
-  const std::string field =
-      gap.capture == kNone
-          ? ""
-          : fmt::format("{} {} of {}", SideName(trace.captures()[gap.capture].side),
-                        Printable(trace.FieldOf(gap.capture).name), call);
+  const std::string field = gap.capture == kNone
+                                ? ""
+                                : fmt::format("{} {} of {}", SideName(trace.SideOf(gap.capture)),
+                                              Printable(trace.FieldOf(gap.capture).name), call);
   const std::string more = MoreLike(gap);
   switch (gap.kind) {
     case Gap::Kind::kCutShort:

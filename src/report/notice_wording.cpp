@@ -127,9 +127,9 @@ std::string Sentence(const Notice& notice) {
   const std::string more = count > 1 ? fmt::format(" and {} more", count - 1) : "";
   std::string place = call == kNone ? "" : trace->SelectorOf(call).Text();
   if (capture != kNone) {
-    place = fmt::format("{} {} of {}{}", SideName(trace->captures()[capture].side),
+    place = fmt::format("{} {} of {}{}", SideName(trace->SideOf(capture)),
                         Printable(trace->FieldOf(capture).name),
-                        trace->SelectorOf(trace->captures()[capture].call).Text(), more);
+                        trace->SelectorOf(trace->CallOf(capture)).Text(), more);
   }
   const auto name = [&](size_t i) {
     return i < notice.names.size() ? Printable(notice.names[i]) : "";

@@ -17,7 +17,7 @@ std::string CallText(const Trace& trace, CallId call) {
 }
 
 std::string FieldText(const Trace& trace, CaptureId capture) {
-  return trace.SelectorOf(trace.captures()[capture].call).Text() + " " +
+  return trace.SelectorOf(trace.CallOf(capture)).Text() + " " +
          Printable(trace.FieldOf(capture).name);
 }
 
@@ -56,9 +56,9 @@ std::string ShowCommand(const Trace& trace, CaptureId capture, const Index& cell
                  : std::to_string(at));
   }
   const std::string slice = shape.empty() || field.is_text ? "" : "[" + Join(slices, ",") + "]";
-  return ShowCommand(trace, trace.captures()[capture].call) + " " +
+  return ShowCommand(trace, trace.CallOf(capture)) + " " +
          ShellWord(Escaped(field.name, "[") + slice) +
-         (trace.captures()[capture].side == Side::kInput ? " --input" : "");
+         (trace.SideOf(capture) == Side::kInput ? " --input" : "");
 }
 
 std::string NextSteps::Text(const Style& style) const {
@@ -68,8 +68,8 @@ std::string NextSteps::Text(const Style& style) const {
 
 std::string DebugCommand(const Trace& trace, CaptureId capture, const std::optional<Index>& cell,
                          bool traps) {
-  const bool is_output = trace.captures()[capture].side == Side::kOutput;
-  CallId call = trace.captures()[capture].call;
+  const bool is_output = trace.SideOf(capture) == Side::kOutput;
+  CallId call = trace.CallOf(capture);
   // When its call begins, an input has been made already.
   const bool traps_around = traps && !is_output && trace.calls()[call].parent != kNone;
   if (traps_around) call = trace.calls()[call].parent;

@@ -135,10 +135,8 @@ std::string Conclusion(const ProfileComparison& comparison, const Style& style) 
       fmt::format("slower by more than {:g}%\n", 100 * *comparison.max_slowdown);
   uint64_t slower = 0;
   uint64_t missing = 0;
-  uint64_t left_out = 0;
   for (const StageChange& change : comparison.changes) {
     (change.stage == nullptr ? missing : slower) += change.fails;
-    left_out += change.stage == nullptr && !change.fails;
   }
   if (slower > 0) return style.Bad("fail") + "  " + Counted(slower, "stage") + " " + limit;
   if (comparison.has_unlike_clocks())
@@ -150,11 +148,7 @@ std::string Conclusion(const ProfileComparison& comparison, const Style& style) 
            " of the other trace did not run here, and so could not be held to the limit. "
            "If that is meant, add --stage '!NAME'\n";
   }
-  const std::string unseen = left_out == 0
-                                 ? ""
-                                 : style.Doubtful("warning: ") + "this trace's --stage left out " +
-                                       Counted(left_out, "stage") + " of the other\n";
-  return unseen + style.Good("pass") + "  neither the run nor a stage is clearly " + limit;
+  return style.Good("pass") + "  neither the run nor a stage is clearly " + limit;
 }
 
 }  // namespace

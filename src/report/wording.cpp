@@ -25,7 +25,7 @@ std::string SourcesText(const DiffResult& diff, const Finding& finding) {
       return "no recorded call wrote it: look at the code before this call" +
              (parent == kNone ? "" : ", starting in " + CallText(run, parent));
     }
-    const std::string writer = CallText(run, run.captures()[finding.writer].call);
+    const std::string writer = CallText(run, run.CallOf(finding.writer));
     if (!sources.any) return "it was last written by " + writer + ", which was not compared";
     if (finding.halo_writer != kNone && diff.results[finding.halo_writer].halo_differs &&
         diff.PairOf(finding.result).DeclaredHalo().empty()) {
@@ -277,7 +277,7 @@ NextSteps StepsAfter(const DiffResult& diff, const Finding& finding) {
       AsRecorded(*diff.run, diff.results[BlamedResult(diff, finding)].run, BlamedCells(finding));
   const bool has_values = run->captures()[capture].has_values;
   return {cell && has_values ? ShowCommand(*run, capture, *cell)
-                             : ShowCommand(*run, run->captures()[capture].call),
+                             : ShowCommand(*run, run->CallOf(capture)),
           DebugCommand(*run, capture, cell, false)};
 }
 

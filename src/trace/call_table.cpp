@@ -129,7 +129,7 @@ void CallTable::Sort() {
     return std::tuple(trace_.RankOf(id), entered_[id], has_early_children_ ? depths[id] : 0);
   };
   const auto capture = [&](CaptureId id) {
-    return std::pair(trace_.RankOf(trace_.captures()[id].call), captured_[id]);
+    return std::pair(trace_.RankOf(trace_.CallOf(id)), captured_[id]);
   };
   const auto is_in_order = [](size_t count, auto key) {
     for (uint32_t id = 1; id < count; ++id) {

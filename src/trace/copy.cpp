@@ -56,8 +56,7 @@ void CopyProcess(const Trace& trace, const Process& process, std::vector<CallId>
   std::erase_if(calls, [&](CallId id) { return !trace.KeptBy(filter, id); });
   for (const CallId id : calls) append(BeginOf(trace, id, filter, writer));
   for (const CaptureId id : captures) {
-    if (trace.KeptBy(filter, trace.captures()[id].call) &&
-        filter.KeepsField(trace.FieldOf(id).name))
+    if (trace.KeptBy(filter, trace.CallOf(id)) && filter.KeepsField(trace.FieldOf(id).name))
       append(StoreCapture(trace, id, writer));
   }
   for (const CallId id : calls) {
@@ -90,7 +89,7 @@ void WriteTraceCopy(const Trace& trace, const std::string& directory, const Opti
   for (CallId id = 0; id < trace.calls().size(); ++id)
     calls[trace.calls()[id].process].push_back(id);
   for (CaptureId id = 0; id < trace.captures().size(); ++id)
-    captures[trace.calls()[trace.captures()[id].call].process].push_back(id);
+    captures[trace.calls()[trace.CallOf(id)].process].push_back(id);
   for (uint32_t process = 0; process < trace.processes.size(); ++process) {
     Origin origin = trace.processes[process].origin;
     if (!settings.filter.KeepsRank(origin.rank)) continue;
