@@ -167,10 +167,11 @@ class Checker {
     const bool is_whole = guard.PutBack();
     is_spoilt_ = is_spoilt_ || !is_whole;
     altered_.push_back(Quoted(name));
-    if (!is_whole)
+    if (!is_whole) {
       Warn("the run " + Quoted(name) +
            " did not keep LD_PRELOAD, so the files that it wrote hold altered values until an "
            "ordinary run replaces them");
+    }
     if (const int signal = CaughtSignals::interruption(); signal != 0) {
       Warn("interrupted. These runs had altered values: " + Join(altered_, ", ") +
            (is_spoilt_ ? ". Do not trust the files that they wrote"
@@ -198,9 +199,10 @@ class Checker {
   const Trace& RecordPort(const std::string& name, Options options) {
     const Trace& trace = Record(name, given_.port, std::move(options));
     has_port_hung_ = status_ == kTimedOut;
-    if (status_ != 0 && options_.gaps.empty())
+    if (status_ != 0 && options_.gaps.empty()) {
       options_.gaps.push_back(
           {.kind = Gap::Kind::kPortFailed, .name = PathOf(name, ".log"), .detail = Outcome()});
+    }
     return trace;
   }
 

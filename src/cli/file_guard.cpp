@@ -41,7 +41,10 @@ void Restore(const fs::path& copy, const fs::path& path) {
              !HaveSameBytes(copy, path)) {
     std::error_code failure;
     fs::copy_file(copy, path, fs::copy_options::overwrite_existing, failure);
-    if (failure) return fs::rename(copy, path);  // That needs no room.
+    if (failure) {
+      fs::rename(copy, path);  // That needs no room.
+      return;
+    }
     fs::last_write_time(path, fs::last_write_time(copy), failure);
   }
 }

@@ -47,9 +47,10 @@ void RequireApart(const std::vector<std::string>& outputs, const std::vector<std
         return fs::equivalent(part, output, ignored);
       };
       if (!input.empty() && fs::exists(output, ignored) &&
-          std::ranges::any_of(PartsOf(input), is_output))
+          std::ranges::any_of(PartsOf(input), is_output)) {
         throw Error("writing " + Quoted(output) + " would destroy the input " + Quoted(input) +
                     ". Write to another place");
+      }
     }
     seen.push_back(fs::weakly_canonical(fs::absolute(output), ignored));
     if (std::ranges::count(seen, seen.back()) > 1)

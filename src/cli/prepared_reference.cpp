@@ -24,9 +24,10 @@ PreparedReference::PreparedReference(const Options& given, const RecordSettings&
     throw Error(Quoted(reference->path) +
                 " keeps no values to compare with. Record it with --level full");
   }
-  if (settings.map != kNoMapping)
+  if (settings.map != kNoMapping) {
     MapReference(reference, LoadMapping(given.contains("map") ? given.at("map") : ""), nullptr,
                  true);
+  }
   if (IsNativeTrace(path_)) return;
   const std::filesystem::path beside = std::filesystem::absolute(trace + "/..").lexically_normal();
   path_ = beside / ("converted-" + RunTag(NewRunId()) + ".trace");

@@ -82,12 +82,13 @@ void JudgeAll(DiffResult& result, Progress& progress) {
     if (!field.wanted) continue;
     const CallId call = pair.run_capture().call;
     ledger.JudgeField(pair.reference, id, VerdictOf(field.ruling));
-    if (field.ruling.standing == Standing::kUnjudged)
+    if (field.ruling.standing == Standing::kUnjudged) {
       ledger.Add({.kind = Gap::Kind::kUnjudgedField,
                   .call = call,
                   .capture = id,
                   .result = number,
                   .position = call});
+    }
     survey.Take(number, comparison);
     if (field.ruling.standing == Standing::kInherited && result.options.all && pair.HasValues() &&
         pair.ShapesAgree()) {

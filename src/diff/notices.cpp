@@ -74,9 +74,10 @@ void NoteMissingCalls(const DiffResult& result, Notices& notices) {
            std::ranges::count(trace.calls(), gap.call, &Call::parent) == 0;
   };
   for (const Trace* trace : {result.run, result.reference}) {
-    if (const CallId unended = UnendedParent(*trace); unended != kNone)
-      return notices.push_back(
-          {.kind = Notice::Kind::kHoldsLaterStages, .trace = trace, .call = unended});
+    if (const CallId unended = UnendedParent(*trace); unended != kNone) {
+      notices.push_back({.kind = Notice::Kind::kHoldsLaterStages, .trace = trace, .call = unended});
+      return;
+    }
   }
   if (std::ranges::all_of(result.gaps, is_bare)) notices.push_back({Notice::Kind::kBareCalls});
 }

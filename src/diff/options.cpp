@@ -79,9 +79,10 @@ DiffOptions DiffOptions::Parse(const Options& options) {
                      .all = options.contains("all"),
                      .halos = options.contains("halos"),
                      .mapping = LoadMapping(text("map"))};
-  if (number("rtol") || number("atol") || number("ulp"))
+  if (number("rtol") || number("atol") || number("ulp")) {
     parsed.tolerance = {number("rtol").value_or(0), number("atol").value_or(0),
                         number("ulp").value_or(0)};
+  }
   if (number("tolerance") || options.contains("tolerance-json"))
     ApplyComparePyTolerances(number("tolerance"), text("tolerance-json"), parsed);
   return parsed;

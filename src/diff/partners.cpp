@@ -78,9 +78,10 @@ class Matchmaker {
   bool MayLack(bool in_reference, CallId position) {
     if (result_.options.common_only || (result_.options.has_recorded_run && !in_reference))
       return !halted_[in_reference];
-    if (!halted_[in_reference])
+    if (!halted_[in_reference]) {
       ledger_.Add(
           {.kind = Gap::Kind::kUnrecorded, .in_reference = in_reference, .position = position});
+    }
     return false;
   }
 

@@ -109,11 +109,12 @@ void Ledger::RequireReasons() {
     };
     const CaptureId capture = first(captures);
     const CallId call = capture == kNone ? first(calls) : trace->CallOf(capture);
-    if (call != kNone && gaps_.empty())
+    if (call != kNone && gaps_.empty()) {
       Add({.kind = Gap::Kind::kUnentered,
            .in_reference = in_reference,
            .call = call,
            .capture = capture});
+    }
   }
 }
 

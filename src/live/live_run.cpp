@@ -44,7 +44,8 @@ void LiveRun::Capture(const CaptureEvent& event, FieldInfo field, std::byte* dat
                   });
   if (guide_.is_joined() && said_.insert(kSplitDifferently).second)
     outcome.events += Framed(Note{Note::Kind::kUnmatched, kSplitDifferently});
-  if (pair->reference == kNone) return judges_ ? judge_.Skip(id) : void();
+  if (pair->reference == kNone && judges_) judge_.Skip(id);
+  if (pair->reference == kNone) return;
   // The recorder reports a buffer that is read-only.
   const bool isolates =
       settings_.isolate && event.side == Side::kOutput && writable && pair->ShapesAgree();

@@ -132,9 +132,10 @@ std::optional<std::pair<Trace, Notice>> AlignAxes(const std::shared_ptr<const Tr
   if (changed.empty()) return std::nullopt;
   Trace aligned = *reference;
   for (size_t number = 0; number < by_field.size(); ++number) {
-    if (!by_field[number].empty())
+    if (!by_field[number].empty()) {
       aligned.EditField(static_cast<uint32_t>(number)) =
           Permuted(aligned.fields()[number], by_field[number]);
+    }
   }
   for (CaptureId id = 0; id < aligned.captures().size(); ++id) {
     Capture& capture = aligned.EditCapture(id);

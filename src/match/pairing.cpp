@@ -229,7 +229,10 @@ class Pairer {
   }
 
   void PairStage(const Both& calls) {
-    if (AreInStep(calls)) return PairInOrder(calls);
+    if (AreInStep(calls)) {
+      PairInOrder(calls);
+      return;
+    }
     const auto common = CommonKeys(calls);
     const std::vector<std::string>& keys = common[0];
     const std::vector<std::string>& exact_keys = common[1];

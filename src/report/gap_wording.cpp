@@ -15,9 +15,10 @@ std::string MoreLike(const Gap& gap) {
 std::string LimitsOf(const Trace& trace) {
   std::string flags;
   for (const char* name : {"stage", "field", "rank", "calls", "stop-after"}) {
-    if (trace.RecordedWith(name))
+    if (trace.RecordedWith(name)) {
       flags +=
           fmt::format(" --{} {}", name, ShellWord(trace.processes.front().origin.options.at(name)));
+    }
   }
   return flags;
 }
@@ -121,8 +122,8 @@ std::string ExplainGap(const Trace& trace, const std::string& own, const Gap& ga
 }
 
 std::string ExplainGap(const DiffResult& diff, const Gap& gap) {
-  const std::string text = gap.in_reference ? ExplainGap(*diff.reference, "the reference", gap)
-                                            : ExplainGap(*diff.run, "the run", gap);
+  std::string text = gap.in_reference ? ExplainGap(*diff.reference, "the reference", gap)
+                                      : ExplainGap(*diff.run, "the run", gap);
   if (gap.result == kNone) return text;
   return text + ": " + UnjudgedText(diff, gap.result) + MoreLike(gap);
 }

@@ -23,7 +23,10 @@ void CallTable::Reserve(uint64_t bytes, Level level) {
   ReserveLarge(trace_.ends_, calls);
   ReserveLarge(trace_.last_captures_, calls);
   ReserveLarge(entered_, calls);
-  if (level == Level::kTime) return ReserveLarge(trace_.held_, calls);
+  if (level == Level::kTime) {
+    ReserveLarge(trace_.held_, calls);
+    return;
+  }
   ReserveLarge(trace_.captures_, bytes / kSmallestCaptureBytes);
   ReserveLarge(captured_, bytes / kSmallestCaptureBytes);
 }
@@ -73,9 +76,15 @@ void CallTable::Begin(BeginEvent& begin, std::optional<uint64_t> position) {
 
 void CallTable::End(const EndEvent& end, std::optional<uint64_t> position) {
   const CallId id = Find(end.call);
-  if (id == kNone) return early_ends_.push_back({end, position});
+  if (id == kNone) {
+    early_ends_.emplace_back(end, position);
+    return;
+  }
   trace_.SetStatus(id, end.status);
-  if (!position) return trace_.HoldEnd(id, end.time_ns, end.work);
+  if (!position) {
+    trace_.HoldEnd(id, end.time_ns, end.work);
+    return;
+  }
   trace_.ends_[id].end = *position + Trace::kOnDisk;
 }
 

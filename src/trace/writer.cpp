@@ -97,7 +97,7 @@ uint32_t TraceWriter::DefineFrame(std::string frame) {
 ChunkRef TraceWriter::Store(const Hash& hash, std::span<const std::byte> bytes) {
   std::unique_lock lock(mutex_);
   std::string packed;
-  if (compress_ && chunks_.count({hash}) == 0) {
+  if (compress_ && !chunks_.contains({hash})) {
     lock.unlock();
     packed = Compressed(bytes);
     lock.lock();

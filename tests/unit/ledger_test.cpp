@@ -16,9 +16,10 @@ class LedgerTest : public testing::Test {
   LedgerTest() {
     for (const char* stage : {"first", "second"}) {
       const CallId call = memory_.AddCall(stage, {}, {});
-      for (const Side side : {Side::kInput, Side::kOutput})
+      for (const Side side : {Side::kInput, Side::kOutput}) {
         memory_.AddCapture({.call = call, .side = side}, {.name = "u"},
                            reinterpret_cast<const std::byte*>(&value_));
+      }
     }
   }
 

@@ -5,7 +5,7 @@
 
 #include "base/file.hpp"
 #include "base/text.hpp"
-#include "record/debugger/debug_table.hpp"
+#include "record/debug_table.hpp"
 #include "record/debugger/float_traps.hpp"
 #include "record/guest.hpp"
 

@@ -6,7 +6,7 @@
 
 #include "base/text.hpp"
 #include "device/statuses.hpp"
-#include "record/debugger/debug_table.hpp"
+#include "record/debug_table.hpp"
 #include "record/devices/value_text.hpp"
 #include "record/recorder.hpp"
 

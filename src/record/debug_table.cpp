@@ -1,4 +1,4 @@
-#include "record/debugger/debug_table.hpp"
+#include "record/debug_table.hpp"
 
 #include <sched.h>
 
