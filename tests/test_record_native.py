@@ -101,7 +101,7 @@ def test_stopping_on_a_worker_thread_keeps_what_was_printed(cpp):
     assert (done.returncode, done.stdout) == (0, "step 0\nstep 1\n")
     assert command("verify", "t").returncode == 0
     assert ss.open("t").call("physics/column@step=1,block=9").outputs["column"][0] == 109
-    assert ss.diff("whole", "t").verdict == "identical"
+    assert ss.diff("whole", "t", common=True).verdict == "identical"
 
 
 @pytest.mark.parametrize("level", ["time", "full"])
