@@ -24,13 +24,13 @@ namespace {
 
 // A file must not get the number of a standard stream that the program has closed, or what any
 // thread prints would land in it. A stand-in, on which writes fail too, holds each such number.
-int PastStandardStreams(const auto& open_file) {
+int PastStandardStreams(const auto& open_file, bool is_written = true) {
   std::vector<int> stand_ins;
-  for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; ++stream) {
+  for (int stream = STDIN_FILENO; is_written && stream <= STDERR_FILENO; ++stream) {
     if (fcntl(stream, F_GETFD) < 0) stand_ins.push_back(open("/", O_PATH | O_CLOEXEC));
   }
   int descriptor = open_file();
-  // Another thread has let go of its own stand-in meanwhile.
+  // It is only read, or another thread has let go of its own stand-in meanwhile.
   if (descriptor >= 0 && descriptor <= STDERR_FILENO) {
     stand_ins.push_back(descriptor);
     descriptor = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
@@ -40,7 +40,8 @@ int PastStandardStreams(const auto& open_file) {
 }
 
 int Open(const std::string& path, int flags, mode_t mode = 0666) {
-  return PastStandardStreams([&] { return open(path.c_str(), flags | O_CLOEXEC, mode); });
+  return PastStandardStreams([&] { return open(path.c_str(), flags | O_CLOEXEC, mode); },
+                             (flags & O_ACCMODE) != O_RDONLY);
 }
 
 }  // namespace

@@ -10,7 +10,7 @@ class RecentMap {
  public:
   // Adds `absent` if the key is not there. The reference lasts until the next call.
   Value& At(const Key& key, const Value& absent = {}) {
-    if (young_.size() == Kept && young_.count(key) == 0) {
+    if (young_.size() == Kept && !young_.contains(key)) {
       young_.swap(old_);
       young_.clear();
     }

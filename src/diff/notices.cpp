@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include <cstring>
 #include "diff/noise_runs.hpp"
 
 namespace stagescope {
@@ -23,15 +24,21 @@ bool IsLeftUnchanged(const Trace& trace, CaptureId output) {
 bool IsConstant(const Trace& trace, CaptureId capture) {
   const FieldInfo& field = trace.FieldOf(capture);
 
-  if (!trace.captures()[capture].has_summary) {
-    // Two cells mostly settle it, and spare reading the rest.
-    const ArrayView view = ArrayView::Of(trace, capture);
-    if (view.At(Index(field.shape.size())) !=
-        view.At(Unravel(field.cells() / 2, field.shape, field.order)))
-      return false;
+  if (trace.captures()[capture].has_summary) {
+    const Summary summary = trace.DetailsOf(capture).summary;
+    return summary.min_bits == summary.max_bits && summary.OrdinaryCells(field) == field.cells();
   }
-  const Summary summary = SummaryOf(trace, capture);
-  return summary.min_bits == summary.max_bits && summary.OrdinaryCells(field) == field.cells();
+  // The first few cells mostly settle it.
+  const ArrayView view = ArrayView::Of(trace, capture);
+  const size_t size = SizeOf(field.type);
+  Buffer buffer;
+  for (uint64_t first = 0, end = 0; end < view.cells(); first = end - 1) {
+    end = std::min(first + std::clamp<uint64_t>(first, 16, kChunkBytes), view.cells());
+    std::byte* cells = buffer.Reserve((end - first) * size);
+    view.CopyRange(view.natural_order(), first, end, cells);
+    if (std::memcmp(cells, cells + size, (end - first - 1) * size) != 0) return false;
+  }
+  return true;
 }
 
 std::optional<Untested::Reason> WhyUntested(const FieldPair& pair, const ErrorStats& stats) {

@@ -29,7 +29,7 @@ struct Link {
   Relation relation;
 };
 
-// Finds a number by a hash, until 65,536 others have been seen since that hash last was. It keeps
+// Finds a number by a hash, until 32,768 others have been seen since that hash last was. It keeps
 // only a part of the hash, to stay in the cache, and asks `has_it` whether a number is the right
 // one.
 class RecentByHash {
@@ -41,7 +41,7 @@ class RecentByHash {
   }
 
  private:
-  RecentMap<uint32_t, uint32_t, std::hash<uint32_t>, size_t{1} << 16U> numbers_;
+  RecentMap<uint32_t, uint32_t, std::hash<uint32_t>, size_t{1} << 15U> numbers_;
 };
 
 // Links each input to the captures that it got its values from, by buffer, content hash and name.

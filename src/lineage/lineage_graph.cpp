@@ -100,6 +100,9 @@ LineageGraph::LineageGraph(const Trace& trace, Progress& progress)
   }
   for (CaptureId id = 0; id < trace.captures().size(); ++id) {
     lineage_.Add(id);
+    const Summary summary = SummaryOf(id);
+    for (const Family family : {kNanFamily, kInfFamily})
+      has_family_.push_back(CellsOf(summary, family).count > 0);
     const Capture& capture = trace.captures()[id];
     sides_[capture.call] |= static_cast<uint8_t>(1U << static_cast<unsigned>(capture.side));
   }

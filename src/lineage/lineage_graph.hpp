@@ -27,7 +27,8 @@ class LineageGraph {
     return computed_.empty() ? trace_.DetailsOf(capture).summary : computed_[capture];
   }
   [[nodiscard]] uint64_t CountOf(CaptureId capture, Family family) const {
-    return CellsOf(SummaryOf(capture), family).count;
+    return has_family_[(2 * size_t{capture}) + family] ? CellsOf(SummaryOf(capture), family).count
+                                                       : 0;
   }
   [[nodiscard]] uint32_t NameOf(CaptureId capture) const { return lineage_.NameOf(capture); }
   [[nodiscard]] CaptureId WriterOf(CaptureId input) const { return lineage_.WriterOf(input); }
@@ -41,6 +42,8 @@ class LineageGraph {
   const Trace& trace_;
   Lineage lineage_;
   std::vector<Summary> computed_;
+  std::vector<bool>
+      has_family_;  // By capture and family, which spares reading most summaries again.
   std::vector<uint8_t> sides_;
   std::vector<CallId> owners_;
   // Among the calls of one owner that have outputs.

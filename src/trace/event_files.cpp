@@ -10,12 +10,14 @@ namespace stagescope {
 namespace {
 
 constexpr uint64_t kBlockBytes = 16 << 10U;
+constexpr size_t kKeptOpen = 16;
 constexpr size_t kLeastBlocks = 128;
 
 }  // namespace
 
 uint64_t EventFiles::Add(const std::string& path, uint64_t size) {
-  (void)files_.Open(path);  // So that it can be read even after the trace is replaced.
+  // So that a small trace can be read even after it is replaced.
+  if (paths_.size() < kKeptOpen) (void)files_.Open(path);
   paths_.push_back(path);
   starts_.push_back(starts_.back() + size);
   return starts_.back() - size;
