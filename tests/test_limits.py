@@ -4,13 +4,15 @@ import json
 import os
 import resource
 import struct
+import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
 import format_reader
 import numpy as np
 import pytest
-from helpers import command, only_file, single
+from helpers import BUILD, COMMAND, command, only_file, single
 
 import stagescope as ss
 
@@ -147,3 +149,33 @@ def test_no_number_in_a_trace_makes_a_reader_take_much_memory(trace):
             done = command("diff", path, path, "--all", preexec_fn=capped)
             assert done.returncode in (0, 1, 2)
             assert "out of memory" not in done.stderr
+
+
+def test_a_comparisons_memory_does_not_grow_by_more_than_an_index():
+    # A child's peak starts at the size of its parent, and this process is large.
+    parent = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:]);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+
+    def peak(calls):
+        for name in ("output", "nudged"):
+            words = [BUILD / "benchmarks" / "calls", calls, name]
+            command("run", "-o", name, "--overwrite", "--", *words)
+        words = [sys.executable, "-c", parent, COMMAND, "diff", "output", "nudged"]
+        lines = subprocess.check_output(words, text=True).splitlines()
+        assert lines[0].startswith(f"equivalent  {calls:,} fields")
+        return int(lines[-1]) * 1024
+
+    assert peak(300_000) < peak(10) + 300 * 300_000
+
+
+def test_events_that_change_after_the_trace_was_opened_are_not_believed(trace):
+    path = trace([("s", {}, {"x": [1.5]}, {"step": step}) for step in range(2000)])
+    opened = ss.open(path)
+    (events,) = path.glob("*.events")
+    with events.open("r+b") as file:
+        file.seek(events.stat().st_size // 2)
+        file.write(bytes(range(256)) * 8)
+    with pytest.raises(ss.Error, match="has changed"):
+        [call.meta for call in opened.calls]

@@ -171,20 +171,38 @@ def test_a_program_that_hangs_is_ended(name, status):
     assert survivors() == []
 
 
-def test_ctrl_c_puts_the_files_back_and_says_which_runs_were_altered():
-    ending = "x.tofile(name + '.dat')\nif 'STAGESCOPE_JITTER' in os.environ:"
+@pytest.mark.parametrize(("run", "more"), [("jittered", ""), ("ordinary", ", 'port'")])
+def test_ctrl_c_puts_the_files_back_and_says_which_runs_were_altered(run, more):
+    ending = f"x.tofile(name + '.dat')\nif os.environ['STAGESCOPE_TRACE'].endswith('{run}.trace'):"
     program = with_child(f"{ending} print('waiting', flush=True); time.sleep(600)")
     words = [COMMAND, "check", "--reference", f"{program} reference", "--port", f"{program} port"]
     env = {**os.environ, "CHILD": "sleep 600"}
-    log = Path("stagescope-check/1/jittered.log")
-    with subprocess.Popen(words, env=env, stderr=subprocess.PIPE, text=True) as process:
+    log = Path(f"stagescope-check/1/{run}.log")
+    with subprocess.Popen(
+        words,
+        env=env,
+        stderr=subprocess.PIPE,
+        text=True,
+        # A suite that was started in the background hands down an ignored SIGINT.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
         wait_until(lambda: log.exists() and "waiting" in log.read_text())
         process.send_signal(signal.SIGINT)
         said = process.stderr.read()
     assert process.returncode == -signal.SIGINT
-    assert "altered values: 'again', 'jittered'. The files that they wrote have been put" in said
+    assert f"values: 'again', 'jittered'{more}. The files that they wrote have been put" in said
     assert np.array_equal(np.fromfile("reference.dat"), result_of(0))
     assert survivors() == []
+
+
+def test_a_check_that_was_killed_leaves_its_copies_and_the_next_says_so():
+    program = model("x.tofile(name + '.dat')")
+    killer = '[ -z "$STAGESCOPE_JITTER" ] || kill -KILL $PPID'
+    command("check", "--reference", f"{program} reference; {killer}", "--port", "true")
+    saved = Path("stagescope-check/1/saved").glob("*/path")
+    (entry,) = [path.parent for path in saved if os.readlink(path).endswith("reference.dat")]
+    assert np.array_equal(np.fromfile(entry / "was"), result_of(0))
+    assert "the files in 'stagescope-check/1/saved'" in check(program).stderr
 
 
 @pytest.mark.parametrize("source", ["pipe", "file", "endless"])

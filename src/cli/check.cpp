@@ -37,6 +37,9 @@ std::string NewDirectory() {
   for (int number = 1;; ++number) {
     const std::string path = "stagescope-check/" + std::to_string(number);
     if (!fs::exists(path)) return path;
+    if (fs::exists(path + "/saved"))
+      Warn("another check is running, or was killed before it had put back the files in " +
+           Quoted(path + "/saved"));
   }
 }
 
@@ -76,7 +79,7 @@ class Checker {
         options_(given.verdict.ForDiff()),
         directory_(given.directory.empty() ? NewDirectory() : given.directory) {}
 
-  int Run() {
+  int Run() try {
     const bool recorded = IsTrace(given_.reference);
     for (const char* name : {"port", "ordinary", "again", "jittered"})
       RequireApart({PathOf(name, ".trace"), PathOf(name, ".log")}, FilesNamedIn(given_));
@@ -101,6 +104,13 @@ class Checker {
     result.notices.insert(result.notices.begin(), notices_.begin(), notices_.end());
     result.notices.push_back({Notice::Kind::kKeptIn, {ShellWord(directory_)}});
     return given_.verdict.Report(reference, result);
+  } catch (const Interruption&) {
+    const char* files = is_spoilt_ ? ". Do not trust the files that they wrote"
+                                   : ". The files that they wrote have been put back";
+    Warn(altered_.empty()
+             ? "interrupted, before any run had altered values"
+             : "interrupted. These runs had altered values: " + Join(altered_, ", ") + files);
+    throw;
   }
 
  private:
@@ -172,12 +182,7 @@ class Checker {
            " did not keep LD_PRELOAD, so the files that it wrote hold altered values until an "
            "ordinary run replaces them");
     }
-    if (const int signal = CaughtSignals::interruption(); signal != 0) {
-      Warn("interrupted. These runs had altered values: " + Join(altered_, ", ") +
-           (is_spoilt_ ? ". Do not trust the files that they wrote"
-                       : ". The files that they wrote have been put back"));
-      throw Interruption(signal);
-    }
+    if (const int signal = CaughtSignals::interruption(); signal != 0) throw Interruption(signal);
     if (failure) std::rethrow_exception(failure);
     return recording;
   }
