@@ -37,9 +37,10 @@ std::string NewDirectory() {
   for (int number = 1;; ++number) {
     const std::string path = "stagescope-check/" + std::to_string(number);
     if (!fs::exists(path)) return path;
-    if (fs::exists(path + "/saved"))
+    if (fs::exists(path + "/saved")) {
       Warn("another check is running, or was killed before it had put back the files in " +
            Quoted(path + "/saved"));
+    }
   }
 }
 

@@ -20,19 +20,21 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Taken at once, since the program may clear its environment.
-const char* const journal =
-    std::getenv(kJournalVariable) == nullptr ? nullptr : strdup(std::getenv(kJournalVariable));
+// Taken at once, since the program may clear its environment. It is null until `new` returns: a
+// preloaded sanitizer starts in the first allocation, and calls mkdir before it can serve us.
+const std::string* const journal = std::getenv(kJournalVariable) == nullptr
+                                       ? nullptr
+                                       : new std::string(std::getenv(kJournalVariable));
 thread_local bool is_saving = false;
 
 void Save(const fs::path& path, bool is_new) {
-  const fs::path entry = fs::path(journal) / std::to_string(fs::hash_value(path));
+  const fs::path entry = fs::path(*journal) / std::to_string(fs::hash_value(path));
   const fs::file_status status =
       is_new ? fs::file_status(fs::file_type::not_found) : fs::symlink_status(path);
   if (fs::is_other(status) || path.native().starts_with("/proc/") ||
       path.native().starts_with("/sys/") || fs::exists(entry))
     return;
-  std::string draft = std::string(journal) + "/.XXXXXX";
+  std::string draft = *journal + "/.XXXXXX";
   if (mkdtemp(draft.data()) == nullptr) throw std::system_error(errno, std::generic_category());
   const fs::path copy = fs::path(draft) / kJournalCopy;
   fs::create_symlink(path, fs::path(draft) / kJournalPath);
