@@ -125,6 +125,13 @@ def test_a_run_that_drops_the_guard_is_followed_by_an_ordinary_one():
     assert np.array_equal(np.fromfile("port.dat"), result_of(0.25))
 
 
+def test_a_program_with_a_preloaded_sanitizer_runs_under_the_guard():
+    asan = subprocess.check_output(["gcc", "-print-file-name=libasan.so"], text=True).strip()
+    tool = f"LD_PRELOAD={asan}:$LD_PRELOAD ASAN_OPTIONS=detect_leaks=0:log_path=$PWD/report touch x"
+    done = check(f"{tool} && {model('pass')}", port="{} reference")
+    assert done.returncode == 0, done.stderr
+
+
 def with_child(ending):
     start = "import subprocess, time\nchild = subprocess.Popen(os.environ['CHILD'], shell=True, "
     # The log is not put back, so the test finds there what an altered run did.
