@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
+#include <new>
 #include <string>
 
 #include <sys/stat.h>
@@ -20,11 +21,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
+const std::string* JournalFromEnvironment() noexcept {
+  const char* path = std::getenv(kJournalVariable);
+  return path == nullptr ? nullptr : new (std::nothrow) std::string(path);
+}
+
 // Taken at once, since the program may clear its environment. It is null until `new` returns: a
 // preloaded sanitizer starts in the first allocation, and calls mkdir before it can serve us.
-const std::string* const journal = std::getenv(kJournalVariable) == nullptr
-                                       ? nullptr
-                                       : new std::string(std::getenv(kJournalVariable));
+const std::string* const journal = JournalFromEnvironment();
 thread_local bool is_saving = false;
 
 void Save(const fs::path& path, bool is_new) {
