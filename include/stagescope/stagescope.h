@@ -104,7 +104,7 @@ typedef struct stagescope_stream {
 
 enum stagescope_field_flags {
   STAGESCOPE_COLUMN_MAJOR = 1, /* Without strides, the first index is the fastest. */
-  STAGESCOPE_READ_ONLY = 2     /* The recorder may never write to this array. */
+  STAGESCOPE_READ_ONLY = 2     /* Not to be isolated or jittered. */
 };
 
 /* An axis that holds one block of cells at a time, where the last block may be padded. */

@@ -205,7 +205,6 @@ nb::tuple DiffArrays(const std::string& stage, uint64_t number, const Fields& re
   AddCall(sides[0], stage, number, reference);
   AddCall(sides[1], stage, number, run);
   DiffOptions options = OptionsOf(given);
-  options.inputs_equal = true;
   return Reports(sides[0].trace(), sides[1].trace(), options);
 }
 

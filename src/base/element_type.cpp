@@ -6,6 +6,8 @@
 #include <cstring>
 
 #include "base/enum_words.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace stagescope {
 namespace {
@@ -50,11 +52,13 @@ uint16_t RoundToHalf(double number, const TypeTraits& traits) {
   const unsigned infinity = 0x7FFFU & ~((1U << traits.mantissa_bits) - 1);
   if (std::isnan(number)) return static_cast<uint16_t>(0x7FFFU);
   if (std::isinf(number)) return static_cast<uint16_t>(sign | infinity);
-  const int exponent = std::ilogb(std::max(std::abs(number), traits.min_normal));
-  const double steps =
-      std::nearbyint(std::ldexp(std::abs(number), traits.mantissa_bits - exponent));
-  const auto binade = static_cast<unsigned>(exponent - std::ilogb(traits.min_normal));
-  const unsigned bits = (binade << traits.mantissa_bits) + static_cast<unsigned>(steps);
+  // Adding a power of two that is this much larger rounds away the bits that do not fit.
+  const double size = std::min(std::abs(number), 0x1p200);
+  const uint64_t exponent = std::bit_cast<uint64_t>(std::max(size, traits.min_normal)) >> 52U;
+  const uint64_t shifter = (exponent + 52 - static_cast<uint64_t>(traits.mantissa_bits)) << 52U;
+  const uint64_t steps = std::bit_cast<uint64_t>(size + std::bit_cast<double>(shifter)) - shifter;
+  const uint64_t binade = exponent - (std::bit_cast<uint64_t>(traits.min_normal) >> 52U);
+  const auto bits = static_cast<unsigned>((binade << traits.mantissa_bits) + steps);
   return static_cast<uint16_t>(sign | std::min(bits, infinity));
 }
 
@@ -87,11 +91,25 @@ ElementType ComponentType(ElementType type) {
   return type;
 }
 
-Precision CoarserPrecision(ElementType first, ElementType second) {
-  const TypeTraits& a = Traits(first);
-  const TypeTraits& b = Traits(second);
-  const TypeTraits& coarser = a.epsilon > b.epsilon ? a : b;
-  return {coarser.mantissa_bits, coarser.epsilon, std::max(a.min_normal, b.min_normal)};
+Precision PrecisionOf(ElementType type) {
+  const TypeTraits& traits = Traits(type);
+  return {traits.mantissa_bits, traits.epsilon, traits.min_normal};
+}
+
+Precision Coarser(const Precision& first, const Precision& second) {
+  Precision coarser = first.epsilon > second.epsilon ? first : second;
+  coarser.min_normal = std::max(first.min_normal, second.min_normal);
+  return coarser;
+}
+
+Precision PrecisionNamed(std::string_view name) {
+  if (name.empty()) return {};
+  if (name == "tf32") return {10, 0x1p-10, 0x1p-126};
+  for (const ElementType type :
+       {ElementType::kFloat32, ElementType::kFloat16, ElementType::kBfloat16}) {
+    if (Traits(type).name == name) return PrecisionOf(type);
+  }
+  throw Error("--precision is " + Quoted(name) + "; it takes float32, tf32, float16 or bfloat16");
 }
 
 float Float16ToFloat(uint16_t bits) {
@@ -130,6 +148,19 @@ void ToDoubles(ElementType type, const std::byte* data, size_t count, double* ou
   }
 }
 
+void FromDoubles(ElementType type, const double* numbers, size_t count, std::byte* out) {
+  const TypeTraits traits = Traits(type);
+  const auto each = [&](auto convert) {
+    for (size_t i = 0; i < count; ++i) {
+      const auto cell = convert(numbers[i]);
+      std::memcpy(out + (i * sizeof cell), &cell, sizeof cell);
+    }
+  };
+  if (traits.size == 8) each([](double number) { return number; });
+  if (traits.size == 4) each([](double number) { return static_cast<float>(number); });
+  if (traits.size == 2) each([&](double number) { return RoundToHalf(number, traits); });
+}
+
 WideInteger LoadInteger(ElementType type, const std::byte* data) {
   switch (type) {
     case ElementType::kBool:
@@ -164,16 +195,9 @@ std::optional<Value> Value::Nearest(ElementType type, double number) {
     if (!(std::abs(number) <= 0x1p64) || number != std::trunc(number)) return std::nullopt;
     return FromInteger(type, static_cast<WideInteger>(number));
   }
-  if (SizeOf(type) == 2) {
-    const uint16_t bits = RoundToHalf(number, Traits(type));
-    return Load(type, &bits);
-  }
-  if (ComponentType(type) == ElementType::kFloat32) {
-    const std::array<float, 2> parts = {static_cast<float>(number), 0};
-    return Load(type, parts.data());
-  }
-  const std::array<double, 2> parts = {number, 0};
-  return Load(type, parts.data());
+  Value value{.type = type};
+  FromDoubles(ComponentType(type), &number, 1, value.bytes.data());
+  return value;
 }
 
 double Value::Real() const {

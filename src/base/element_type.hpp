@@ -57,14 +57,26 @@ struct Precision {
   int mantissa_bits = 0;
   double epsilon = 0;
   double min_normal = 0;
+
+  // The 16-bit types and tf32 only hold values: the arithmetic on them is float32's.
+  [[nodiscard]] bool is_storage() const { return epsilon > 0x1p-23; }
+  [[nodiscard]] double arithmetic_epsilon() const { return is_storage() ? 0x1p-23 : epsilon; }
 };
-Precision CoarserPrecision(ElementType first, ElementType second);
+Precision PrecisionOf(ElementType type);
+Precision Coarser(const Precision& first, const Precision& second);
+inline Precision CoarserPrecision(ElementType first, ElementType second) {
+  return Coarser(PrecisionOf(first), PrecisionOf(second));
+}
+// For --precision; that of integers for an empty name. Throws Error.
+Precision PrecisionNamed(std::string_view name);
 
 float Float16ToFloat(uint16_t bits);
 float Bfloat16ToFloat(uint16_t bits);
 
 // Converts `count` scalars of a type that is not complex. 64-bit integers may be rounded.
 void ToDoubles(ElementType type, const std::byte* data, size_t count, double* out);
+// The reverse, to the nearest values of a floating-point type.
+void FromDoubles(ElementType type, const double* numbers, size_t count, std::byte* out);
 
 // Wide enough for the difference of any two integer cells.
 __extension__ using WideInteger = __int128;

@@ -1,23 +1,21 @@
+#include <unistd.h>
+
 #include <deque>
 #include <filesystem>
 
-#include <unistd.h>
-#include <fstream>
-#include <sstream>
 #include "base/error.hpp"
-#include "base/file.hpp"
 #include "base/text.hpp"
-#include "cli/file_guard.hpp"
-#include "cli/launch.hpp"
 #include "cli/outputs.hpp"
-#include "cli/temporary_path.hpp"
+#include "cli/runs.hpp"
 #include "cli/terminal.hpp"
 #include "cli/verdict.hpp"
-#include "diff/self_check.hpp"
+#include "diff/noise_trace.hpp"
 #include "formats/open.hpp"
+#include "match/join.hpp"
 #include "match/pairing.hpp"
 #include "match/reconcile.hpp"
-#include "trace/job.hpp"
+#include "trace/directory.hpp"
+#include "verdict/constants.hpp"
 
 namespace stagescope {
 namespace {
@@ -28,21 +26,15 @@ struct CheckArguments {
   std::string reference;
   std::string port;
   std::string directory;
-  std::optional<double> timeout;
-  Options overwrite;
+  Runs runs;
   VerdictOptions verdict;
-};
 
-std::string NewDirectory() {
-  for (int number = 1;; ++number) {
-    const std::string path = "stagescope-check/" + std::to_string(number);
-    if (!fs::exists(path)) return path;
-    if (fs::exists(path + "/saved")) {
-      Warn("another check is running, or was killed before it had put back the files in " +
-           Quoted(path + "/saved"));
-    }
+  [[nodiscard]] std::vector<std::string> Inputs() const {
+    std::vector<std::string> files = FilesNamedIn(reference + " " + port);
+    files.push_back(reference);
+    return files;
   }
-}
+};
 
 // No command is a directory, or a file that cannot be executed.
 bool IsTrace(const std::string& text) {
@@ -52,184 +44,207 @@ bool IsTrace(const std::string& text) {
          fs::is_directory(text.substr(0, text.rfind(':')), ignored);
 }
 
-std::vector<std::string> FilesNamedIn(const CheckArguments& given) {
-  std::vector<std::string> files = {given.reference};
-  std::istringstream words(given.reference + " " + given.port);
-  for (std::string word; words >> word;) {
-    if (std::error_code ignored; fs::is_regular_file(word, ignored)) files.push_back(word);
-  }
-  return files;
+
+// Whether a tolerance or equal values leave nothing for noise to decide.
+bool IsSettled(const DiffResult& diff) {
+  return std::ranges::all_of(diff.results, [&](const FieldResult& field) {
+    const FieldPair pair{diff.reference, diff.run, field.reference, field.run};
+    return field.ruling.reason != Reason::kSummariesOnly &&
+           (field.error == 0 || pair.ToleranceOr(diff.options.tolerance));
+  });
 }
 
-// A program goes on when its recording fails, and on a full disk even the message is lost.
-void RequireRecorderCouldWrite(const Launch& launch) {
-  std::ifstream log(launch.log);
-  for (std::string line; std::getline(log, line);) {
-    const size_t start = line.find("stagescope: cannot write ");
-    if (start != std::string::npos)
-      throw Error(Printable(line.substr(start + 12, line.find(". Recording stops") - start - 12)));
-  }
-  const TemporaryPath probe(launch.trace + "/room");
-  File::OpenForWriting(probe.path()).Append(std::string(2 * kChunkBytes, '\0'));
+bool HasReason(const DiffResult& diff, std::initializer_list<Reason> reasons) {
+  return std::ranges::any_of(diff.results, [&](const FieldResult& field) {
+    return std::ranges::count(reasons, field.ruling.reason) > 0;
+  });
+}
+
+// Whether the port's own twins might show a finding to be its noise, or a branch that flips.
+bool HasMarginalFinding(const DiffResult& diff) {
+  return std::ranges::any_of(diff.findings, [&](const Finding& finding) {
+    const FieldResult& field = diff.results[finding.result];
+    const auto cells = static_cast<double>(diff.run->FieldOf(field.run).cells());
+    const bool is_sparse =
+        finding.cells.count > 0 && static_cast<double>(finding.cells.count) < kRival * cells;
+    const Reason reason = field.ruling.reason;
+    return field.has_noise && reason >= Reason::kIntegers && reason != Reason::kTolerance &&
+           (field.error < kPortExcuse * field.ruling.limit || is_sparse || reason == Reason::kIntegers);
+  });
 }
 
 class Checker {
  public:
-  explicit Checker(const CheckArguments& given)
-      : given_(given),
-        options_(given.verdict.ForDiff()),
-        directory_(given.directory.empty() ? NewDirectory() : given.directory) {}
+  explicit Checker(CheckArguments& given)
+      : given_(given), runs_(given.runs), options_(given.verdict.ForDiff()) {}
 
   int Run() try {
-    const bool recorded = IsTrace(given_.reference);
-    for (const char* name : {"port", "ordinary", "again", "jittered"})
-      RequireApart({PathOf(name, ".trace"), PathOf(name, ".log")}, FilesNamedIn(given_));
-    const Trace& reference =
-        recorded ? traces_.emplace_back(OpenTrace(given_.reference)) : Require("reference", {});
-    isolated_ = {{"against", reference.path}, {"isolate", "1"}, {"map", kNoMapping}};
-    if (!recorded) MeasureNoiseOnReference(reference);
-    if (!options_.mapping.path.empty()) isolated_["map"] = options_.mapping.path;
-    const Trace* port = &RecordPort("port", isolated_);
-    const bool is_out_of_step = !has_port_hung_ && WasIsolatedOutOfStep(reference, *port);
-    if (is_out_of_step) {
-      RecordPort("ordinary", ordinary_);
-      variables_[kEarlierRunVariable] = fs::absolute(PathOf("ordinary", ".trace"));
-      isolated_["overwrite"] = "1";
-      if (!has_port_hung_) port = &RecordPort("port", isolated_);
-    }
-    if (recorded && !has_port_hung_ && !port->captures().empty()) MeasureNoiseOnPort(*port);
-    // It is the one that leaves the port's own files, and that shows whether the port fails.
-    if (!has_port_hung_ && (!is_out_of_step || is_spoilt_)) RecordPort("ordinary", ordinary_);
-
-    DiffResult result = Diff(reference, *port, options_, ProgressBar("comparing").progress());
-    result.notices.insert(result.notices.begin(), notices_.begin(), notices_.end());
-    result.notices.push_back({Notice::Kind::kKeptIn, {ShellWord(directory_)}});
-    return given_.verdict.Report(reference, result);
+    const std::string directory = given_.directory.empty() ? NewCheckDirectory() : given_.directory;
+    runs_.Start(directory);
+    for (const char* name : {"port", "ordinary", "again", "noise", "port-noise"})
+      RequireApart({runs_.PathOf(name), runs_.PathOf(name, ".log")}, given_.Inputs());
+    can_run_reference_ = !IsTrace(given_.reference);
+    reference_ = can_run_reference_ ? runs_.RecordReference(given_.reference) : OpenTrace(given_.reference);
+    isolated_ = {{"against", reference_.path}, {"isolate", "1"}, {"map", kNoMapping}};
+    if (!options_.precision.empty()) isolated_["precision"] = options_.precision;
+    DiffResult result = Decide();
+    result.notices.insert(result.notices.begin(), runs_.notices().begin(), runs_.notices().end());
+    result.notices.push_back({Notice::Kind::kKeptIn, {ShellWord(directory)}});
+    return given_.verdict.Report(reference_, result);
   } catch (const Interruption&) {
-    const char* files = is_spoilt_ ? ". Do not trust the files that they wrote"
-                                   : ". The files that they wrote have been put back";
-    Warn(altered_.empty()
-             ? "interrupted, before any run had altered values"
-             : "interrupted. These runs had altered values: " + Join(altered_, ", ") + files);
+    runs_.WarnOfInterruption();
     throw;
   }
 
  private:
-  [[nodiscard]] Options Jittered() const {
-    Options options = isolated_;
-    options["jitter"] = "1";
+  DiffResult Decide() {
+    const bool is_baseline = OpenNoiseOf(reference_).has_value();
+    // The port is judged as it runs, and its values are not kept, unless the comparison needs them.
+    keeps_values_ = options_.tolerance || options_.halos || options_.all || !(can_run_reference_ || is_baseline);
+    if (!is_baseline) {
+      // It leaves the port's own files, and shows its types and whether it fails.
+      const Trace& ordinary = RecordOrdinary();
+      const bool is_joined = AreDecomposedDifferently(reference_, ordinary);
+      if (!is_joined && !options_.all && options_.gaps.empty() && Compare(ordinary).verdict == Verdict::kIdentical)
+        return Compare(RenameOrdinary());
+      keeps_values_ = keeps_values_ || is_joined;
+      if (!keeps_values_) MeasureReference();
+    }
+    DiffResult result = JudgeIsolated();
+    if (!is_baseline && options_.noise.empty() && !has_hung_ && !IsSettled(result)) {
+      can_run_reference_ ? MeasureReference() : MeasurePort();
+      result = Compare(*port_);
+    }
+    if ((can_run_reference_ || is_baseline) && !has_hung_ && HasMarginalFinding(result)) {
+      if (!std::exchange(keeps_values_, true)) RecordIsolated();
+      MeasurePort();
+      result = Compare(*port_);
+    }
+    if (can_run_reference_ && HasReason(result, {Reason::kAmplified, Reason::kCancellation, Reason::kNoiseRivalsSignal}))
+      RepeatReference();
+    if (runs_.is_spoilt() && can_run_reference_) runs_.Record("again", given_.reference, Summarised({}));
+    if (runs_.is_spoilt() && !has_hung_) RecordOrdinary();
+    return result;
+  }
+
+  [[nodiscard]] DiffResult Compare(const Trace& port) const {
+    return Diff(reference_, port, options_, ProgressBar("comparing").progress());
+  }
+
+  static Options Summarised(Options options) {
+    options["level"] = "summary";
+    options["overwrite"] = "1";
     return options;
   }
 
-  void MeasureNoiseOnReference(const Trace& reference) {
-    const Trace& again = Require("again", isolated_);
-    options_.noise = {&again, &Record("jittered", given_.reference, Jittered())};
-    notices_ = ReviewReference(reference, again, *options_.noise.back());
-    if (is_spoilt_) Require("ordinary", ordinary_);
+  [[nodiscard]] Options ForPort() const {
+    Options options = isolated_;
+    if (!options_.mapping.path.empty()) options["map"] = options_.mapping.path;
+    if (port_ != nullptr) options["overwrite"] = "1";
+    return options;
   }
 
-  // For when there is no program for the reference. A race in the port must not count as noise.
-  void MeasureNoiseOnPort(const Trace& port) {
-    Progress unused;
-    const DiffResult repeat = Diff(port, Record("again", given_.port, isolated_), {}, unused);
-    if (repeat.findings.empty()) {
-      options_.noise = {&Record("jittered", given_.port, Jittered())};
-      return;
+  const Trace& RecordPort(const std::string& name, Options options, const Runs::Variables& variables) {
+    const Trace& trace = traces_.emplace_back(runs_.Record(name, given_.port, std::move(options), variables));
+    if (runs_.has_failed() && options_.gaps.empty()) {
+      options_.gaps.push_back({.kind = Gap::Kind::kPortFailed,
+                               .name = runs_.PathOf(name, ".log"),
+                               .detail = runs_.Outcome()});
     }
-    const CallId call = repeat.PairOf(repeat.findings.front().result).run_capture().call;
-    notices_.push_back({Notice::Kind::kPortNotReproducible, {repeat.run->SelectorOf(call).Text()}});
+    return trace;
+  }
+
+  const Trace& RecordOrdinary() { return *(ordinary_ = &RecordPort("ordinary", Summarised({}), {})); }
+
+  const Trace& RenameOrdinary() {
+    if (!runs_.overwrites() && fs::exists(runs_.PathOf("port"))) return *ordinary_;
+    PrepareTraceDirectory(runs_.PathOf("port"), "", true);
+    for (const char* suffix : {".trace", ".log"})
+      fs::rename(runs_.PathOf("ordinary", suffix), runs_.PathOf("port", suffix));
+    return traces_.emplace_back(OpenTrace(runs_.PathOf("port")));
+  }
+
+  void RecordIsolated() {
+    Options options = ForPort();
+    if (!keeps_values_) options["level"] = "summary";
+    port_ = &RecordPort("port", std::move(options), variables_);
+    has_hung_ = runs_.has_hung();
+  }
+
+  DiffResult JudgeIsolated() {
+    RecordIsolated();
+    if (!keeps_values_ && AreDecomposedDifferently(reference_, *port_)) {
+      keeps_values_ = true;
+      RecordIsolated();
+    }
+    if (!has_hung_ && WasIsolatedOutOfStep()) {
+      // Contents tell which calls are extra, and summaries have too little of them.
+      keeps_values_ = true;
+      variables_[kEarlierRunVariable] = fs::absolute((ordinary_ != nullptr ? *ordinary_ : RecordOrdinary()).path);
+      RecordIsolated();
+    }
+    DiffResult result = Compare(*port_);
+    if (has_hung_ || keeps_values_ || !HasReason(result, {Reason::kSummariesOnly})) return result;
+    keeps_values_ = true;
+    RecordIsolated();
+    return Compare(*port_);
   }
 
   // Isolation pairs calls as they come, so after an extra one it hands out the wrong values.
-  [[nodiscard]] bool WasIsolatedOutOfStep(const Trace& reference, const Trace& port) const {
-    const Reconciled traces = Reconcile(reference, port, {}, options_.mapping, Filter(), false);
-    return port.IsWhole() && PairCalls(*traces.reference, *traces.run, Filter()).needed_hindsight;
+  [[nodiscard]] bool WasIsolatedOutOfStep() const {
+    const Reconciled traces = Reconcile(reference_, *port_, {}, options_.mapping, Filter(), false);
+    return port_->IsWhole() && PairCalls(*traces.reference, *traces.run, Filter()).needed_hindsight;
   }
 
-  [[nodiscard]] std::string PathOf(const std::string& name, const char* suffix) const {
-    return directory_ + "/" + name + suffix;
+  void MeasureReference() {
+    const std::string path = runs_.PathOf("noise");
+    runs_.MeasureNoise({given_.reference, reference_, isolated_, kNoiseInPortsTypes, ordinary_}, path);
+    options_.noise.push_back(&traces_.emplace_back(OpenTrace(path)));
+    variables_[kNoiseVariable] = fs::absolute(path);
   }
 
-  [[nodiscard]] std::string Outcome() const {
-    return status_ == kTimedOut ? "did not end within the --timeout of " +
-                                      ShortestText(given_.timeout.value_or(0)) + " s"
-                                : "exited with status " + std::to_string(status_);
-  }
-
-  // The command and what it printed stay out of the error, which goes into reports.
-  [[noreturn]] void Fail(const std::string& name, const std::string& what) const {
-    const std::string log = PathOf(name, ".log");
-    if (const std::string lines = LastLines(log); !lines.empty())
-      Warn(Quoted(log) + " ends:" + lines);
-    throw Error("the run " + Quoted(name) + " " + what + "; what it printed is in " + Quoted(log));
-  }
-
-  Recording RecordAltered(const std::string& name, Launch& launch) {
-    const CaughtSignals caught;
-    FileGuard guard(directory_ + "/saved", launch);
-    std::exception_ptr failure;
-    Recording recording;
-    try {
-      recording = RecordProgram(launch);
-      if (!recording.succeeded) RequireRecorderCouldWrite(launch);
-    } catch (const std::exception&) {
-      failure = std::current_exception();
+  // A race in the port must not count as noise.
+  void MeasurePort() {
+    if (has_hung_ || port_->captures().empty()) return;
+    const bool is_only_noise = !can_run_reference_ && !OpenNoiseOf(reference_);
+    Options options = ForPort();
+    Progress unused;
+    const Trace again = runs_.Record("again", given_.port, options, variables_);
+    const DiffResult repeat = Diff(*port_, again, {.precision = options_.precision}, unused);
+    const bool is_steady = is_only_noise ? repeat.findings.empty() : repeat.verdict == Verdict::kIdentical;
+    if (!is_steady) {
+      const auto first = std::ranges::max_element(repeat.results, {}, [&](const FieldResult& field) {
+        return std::min(field.ruling.standing, is_only_noise ? Standing::kSuspect : Standing::kEquivalent);
+      });
+      runs_.notices().push_back({Notice::Kind::kPortNotReproducible,
+                                 {repeat.run->SelectorOf(repeat.run->CallOf(first->run)).Text()}});
     }
-    const bool is_whole = guard.PutBack();
-    is_spoilt_ = is_spoilt_ || !is_whole;
-    altered_.push_back(Quoted(name));
-    if (!is_whole) {
-      Warn("the run " + Quoted(name) +
-           " did not keep LD_PRELOAD, so the files that it wrote hold altered values until an "
-           "ordinary run replaces them");
-    }
-    if (const int signal = CaughtSignals::interruption(); signal != 0) throw Interruption(signal);
-    if (failure) std::rethrow_exception(failure);
-    return recording;
+    fs::remove_all(again.path);
+    if (!is_steady) return;
+    const std::string path = runs_.PathOf("port-noise");
+    runs_.MeasureNoise({given_.port, *port_, options, kNoiseOfPort, nullptr, variables_}, path);
+    options_.noise.push_back(&traces_.emplace_back(OpenTrace(path)));
   }
 
-  const Trace& Record(const std::string& name, const std::string& command, Options options) {
-    Warn("recording " + name + ": " + Printable(command));
-    options.insert(given_.overwrite.begin(), given_.overwrite.end());
-    const bool is_altered = options.contains("isolate");
-    Launch launch{{{"sh", "-c", command}, variables_, PathOf(name, ".log"), given_.timeout},
-                  PathOf(name, ".trace"),
-                  std::move(options)};
-    const Recording recording = is_altered ? RecordAltered(name, launch) : RecordProgram(launch);
-    if (!is_altered && !recording.succeeded) RequireRecorderCouldWrite(launch);
-    status_ = recording.program_status;
-    if (!recording.has_calls) Fail(name, "recorded nothing, and " + Outcome());
-    return traces_.emplace_back(OpenTrace(launch.trace));
+  // So much noise may be the reference's own, from run to run.
+  void RepeatReference() {
+    const Trace again = runs_.Record("again", given_.reference, Summarised(isolated_));
+    const std::vector<std::string> stages = StagesThatDifferUnprompted(reference_, again, false);
+    if (!stages.empty()) runs_.notices().insert(runs_.notices().begin(), {Notice::Kind::kUnsteadyReference, stages});
   }
 
-  const Trace& RecordPort(const std::string& name, Options options) {
-    const Trace& trace = Record(name, given_.port, std::move(options));
-    has_port_hung_ = status_ == kTimedOut;
-    if (status_ != 0 && options_.gaps.empty()) {
-      options_.gaps.push_back(
-          {.kind = Gap::Kind::kPortFailed, .name = PathOf(name, ".log"), .detail = Outcome()});
-    }
-    return trace;
-  }
-
-  const Trace& Require(const std::string& name, Options options) {
-    const Trace& trace = Record(name, given_.reference, std::move(options));
-    if (status_ != 0) Fail(name, Outcome());
-    return trace;
-  }
-
-  const CheckArguments& given_;
+  CheckArguments& given_;
+  Runs& runs_;
   DiffOptions options_;
-  std::string directory_;
+  Trace reference_;
+  bool can_run_reference_ = false;
+  bool keeps_values_ = false;
+  bool has_hung_ = false;
   Options isolated_;
-  Options ordinary_ = {{"level", "summary"}, {"overwrite", "1"}};
-  std::map<std::string, std::string> variables_;
+  Runs::Variables variables_;
   std::deque<Trace> traces_;
-  Notices notices_;
-  std::vector<std::string> altered_;
-  bool is_spoilt_ = false;  // An altered run has written files that could not be put back.
-  bool has_port_hung_ = false;
-  int status_ = 0;
+  const Trace* ordinary_ = nullptr;
+  const Trace* port_ = nullptr;
 };
 
 }  // namespace
@@ -242,20 +257,14 @@ Action DefineCheck(Command& command) {
                    "Exit status: 0 identical or equivalent; 1 suspect, wrong or incomplete;\n"
                    "2 the reference failed, or there is nothing to compare.");
   command.Path("--reference", "COMMAND", given->reference,
-               "A shell command, or a trace of the reference");
+               "A shell command, or a trace or a baseline of the reference");
   command.Path("--port", "COMMAND", given->port, "The shell command to judge");
   command.Path("-o", "DIR", given->directory,
                "Where the traces go; by default a new stagescope-check/N");
-  command.Option(
-      "--timeout", "SECONDS", "End a run that takes longer", [given](const std::string& text) {
-        given->timeout = ParseNumber<double>(text);
-        if (!(given->timeout > 0))
-          throw Error("--timeout is " + Quoted(text) + "; it takes seconds, such as 600");
-      });
-  command.RecordOption(kRecordOptions.front(), given->overwrite);
+  given->runs.Declare(command);
   given->verdict.Declare(command);
   return [given] {
-    return given->verdict.Guarded(FilesNamedIn(*given), [&] {
+    return given->verdict.Guarded(given->Inputs(), [&] {
       if (given->reference.empty() || given->port.empty()) {
         throw Error(
             "check needs both programs: stagescope check --reference 'COMMAND' --port 'COMMAND'");

@@ -59,6 +59,7 @@ using Action = std::function<int()>;
 Action DefineRun(Command& command);
 Action DefineDiff(Command& command);
 Action DefineCheck(Command& command);
+Action DefineBaseline(Command& command);
 Action DefineNan(Command& command);
 Action DefineLineage(Command& command);
 Action DefineProfile(Command& command);

@@ -44,7 +44,8 @@ int64_t Depth(const Index& index, const ArrayPair& arrays) {
 bool Criterion::Fails(const CellPair& cell, const Precision& precision) const {
   if (cell.kind != CellKind::kCompared) return cell.kind != CellKind::kSameSpecial;
   if (tolerance) return cell.Exceeds(*tolerance, precision);
-  return cell.error > limit && !cell.IsFlushedSubnormal(precision);
+  return cell.error > std::max(limit, share * cell.magnitude) &&
+         !cell.IsFlushedSubnormal(precision);
 }
 
 void BadCells::Merge(const BadCells& other) {

@@ -10,7 +10,8 @@ namespace stagescope {
 // What makes a cell bad, besides NaN, Inf or fill on one side only.
 struct Criterion {
   std::optional<Tolerance> tolerance;
-  double limit = 0;  // Without a tolerance: the largest error that counts as noise.
+  double limit = 0;  // Without a tolerance: the largest error that counts as noise,
+  double share = 0;  // unless it is within this share of the cell.
 
   [[nodiscard]] bool Fails(const CellPair& cell, const Precision& precision) const;
 };

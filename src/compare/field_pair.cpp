@@ -4,7 +4,10 @@
 #include <cmath>
 #include <cstring>
 
+#include "base/enum_words.hpp"
+#include "base/limits.hpp"
 #include "base/text.hpp"
+#include "compare/conventions.hpp"
 #include "kernels/measure.hpp"
 
 namespace stagescope {
@@ -36,14 +39,14 @@ Comparison FromSummaries(const FieldPair& pair, const std::optional<Tolerance>& 
   stats.compared = std::min(a.OrdinaryCells(field_a), b.OrdinaryCells(field_b));
   stats.reference_scale = a.Scale(field_a.type);
   stats.run_scale = b.Scale(field_b.type);
-  if (a.hash == b.hash && field_a.type == field_b.type &&
+  if (a.hash == b.hash && field_a.terms.convention.sort_by.empty() && field_a.type == field_b.type &&
       IsDense(field_a.shape, DenseStrides(field_a.shape, field_a.order), field_b.order)) {
     comparison.basis = Comparison::Basis::kSameHash;
     return comparison;
   }
   stats.bits_differ = true;
   // A summary covers the halo, and leaves out only the fill that its own side declared.
-  if (!pair.DeclaredHalo().empty() || !field_a.terms.run_slice.empty() ||
+  if (!pair.DeclaredHalo().empty() || !field_a.terms.run_slice.empty() || !field_a.terms.convention.empty() ||
       field_a.fill.has_value() != field_b.fill.has_value()) {
     return comparison;
   }
@@ -192,7 +195,7 @@ bool FieldPair::HashesCompare() const {
   const FieldInfo& a = reference_field();
   const FieldInfo& b = run_field();
   return reference_capture().has_summary && run_capture().has_summary && a.type == b.type &&
-         a.shape == b.shape && a.order == b.order && a.terms.run_slice.empty();
+         a.shape == b.shape && a.order == b.order && a.terms.run_slice.empty() && a.terms.convention.sort_by.empty();
 }
 
 Halo FieldPair::DeclaredHalo() const {
@@ -223,6 +226,13 @@ CellFormat FieldPair::Format() const {
 }
 
 ArrayPair ArrayPair::Of(const FieldPair& pair) {
+  ArrayPair arrays = AsStored(pair);
+  arrays.reference = InRunOrder(pair, std::move(arrays.reference));
+  arrays.reference = InRunConvention(arrays, pair.reference_field().terms.convention);
+  return arrays;
+}
+
+ArrayPair ArrayPair::AsStored(const FieldPair& pair) {
   ArrayPair arrays{
       ArrayView::Of(*pair.reference_trace, pair.reference).WithUnitAxes(pair.RunShape()),
       ArrayView::Of(*pair.run_trace, pair.run), pair.Format(), pair.DeclaredHalo()};
@@ -301,11 +311,13 @@ Hash WitnessKey(const FieldPair& pair, const std::optional<Tolerance>& tolerance
   terms.shape = pair.RunShape();
   terms.halo = pair.DeclaredHalo();
   terms.fill = pair.Format().run_fill;
+  const Convention& convention = pair.reference_field().terms.convention;
   const std::string text = Join(
       {run.PathOf(capture.call), terms.name, SideName(capture.side),
        std::to_string(run.calls()[capture.call].number), std::to_string(run.RankOf(capture.call)),
        ShortestText(own.rtol), ShortestText(own.atol), ShortestText(own.ulp),
-       LayoutHash(terms).Hex(), pair.run_summary().hash.Hex(),
+       ShortestText(convention.period), WordOf(convention.up_to),
+       std::to_string(convention.axis.value_or(kMaxDimensions)), LayoutHash(terms).Hex(), pair.run_summary().hash.Hex(),
        SummaryOf(*pair.reference_trace, pair.reference).hash.Hex()},
       "\n");
   return HashBytes(text.data(), text.size());

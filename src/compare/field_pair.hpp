@@ -65,7 +65,9 @@ struct ArrayPair {
   Halo halo;
   Index origin;  // The index of the first cell in the run's array.
 
+  // With the reference in the run's conventions, or without.
   static ArrayPair Of(const FieldPair& pair);
+  static ArrayPair AsStored(const FieldPair& pair);
   [[nodiscard]] const Shape& shape() const { return run.shape; }
   // The same pair without its halo.
   [[nodiscard]] ArrayPair Interior() const;

@@ -9,6 +9,7 @@
 #include "base/reserve.hpp"
 #include "diff/comparisons.hpp"
 #include "diff/judge.hpp"
+#include "diff/noise_trace.hpp"
 #include "diff/nothing_compared.hpp"
 #include "diff/notices.hpp"
 #include "diff/partners.hpp"
@@ -38,7 +39,7 @@ void RequireFiltersMatch(const DiffResult& result) {
 Verdict VerdictOf(const Ruling& ruling) {
   // An exact fact proves that something is wrong, wherever the error came in.
   const bool exact = ruling.reason == Reason::kShape || ruling.reason == Reason::kNonFinite ||
-                     ruling.reason == Reason::kFill || ruling.reason == Reason::kTolerance;
+                     ruling.reason == Reason::kFill || ruling.reason == Reason::kTolerance || ruling.reason == Reason::kNarrowed;
   constexpr std::array kVerdicts = {Verdict::kIdentical, Verdict::kEquivalent, Verdict::kIncomplete,
                                     Verdict::kSuspect,   Verdict::kSuspect,    Verdict::kWrong};
   return IsBad(ruling.standing) && exact ? Verdict::kWrong : EntryFor(kVerdicts, ruling.standing);
@@ -112,12 +113,15 @@ void JudgeAll(DiffResult& result, Progress& progress) {
 DiffResult Diff(const Trace& reference, const Trace& run, const DiffOptions& options,
                 Progress& progress) {
   const DefaultFloatEnvironment environment;
-  const Reconciled traces = Reconcile(reference, run, options.noise, options.mapping,
+  DiffResult result{.options = options};
+  const std::optional<Trace> stored = OpenNoiseOf(reference);
+  if (stored) result.options.noise.push_back(&*stored);
+  result.options.precision = PrecisionToJudgeIn(options.precision, result.options.noise);
+  const Reconciled traces = Reconcile(reference, run, result.options.noise, options.mapping,
                                       Filter(options.filter), options.halos);
-  DiffResult result{.reference = traces.reference.get(),
-                    .run = traces.run.get(),
-                    .derived = {traces.reference, traces.run},
-                    .options = options};
+  result.reference = traces.reference.get();
+  result.run = traces.run.get();
+  result.derived = {traces.reference, traces.run};
   std::ranges::transform(traces.noise, result.options.noise.begin(),
                          [](const auto& twin) { return twin.get(); });
   JudgeAll(result, progress);

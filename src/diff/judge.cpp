@@ -4,8 +4,8 @@
 
 #include "base/enum_words.hpp"
 #include "base/reserve.hpp"
+#include "verdict/constants.hpp"
 #include "verdict/evidence.hpp"
-#include "verdict/noise_limits.hpp"
 
 namespace stagescope {
 namespace {
@@ -65,9 +65,9 @@ void Judge::EnterCapture(CaptureId run) {
     rank_ = rank;
     calls_.clear();
     seen_ = {};
-    first_of_rank_ = results_.size();
     latest_by_name_.clear();
     latest_outputs_.clear();
+    trends_.clear();
     everything_so_far_ = {};
     loose_ = {};
   }
@@ -118,7 +118,10 @@ Judge::Ancestry Judge::AncestryOf(uint32_t result) const {
     if (sources.cells > 1) sources.least_magnitude = ruling.scale;
     sources.absolute_noise = field.error;
     sources.excess = field.excess;
-    sources.unmeasured_cells = field.excess < 0 ? sources.cells : 0;
+    // The twins of a trace of noise felt an ulp from each stage, and what the code between adds.
+    const bool was_felt = field.has_noise && (field.excess > 0 || pair.run_capture().side == Side::kInput);
+    sources.unmeasured =
+        !was_felt && field.error > kSubtraction * diff_.PrecisionOf(pair).epsilon * ruling.scale;
     if (!sources.unjudged && ruling.scale > 0 && field.error > 0) {
       sources.relative_noise = std::min(field.error / ruling.scale, 1.0);
     }
@@ -133,7 +136,7 @@ Judge::Ancestry Judge::Surroundings() const {
   ancestry.sources.absolute_noise = ancestry.sources.magnitude = ancestry.sources.least_magnitude =
       0;
   ancestry.sources.cells = 0;
-  ancestry.sources.unmeasured_cells = 0;
+  ancestry.sources.unmeasured = false;
   return ancestry;
 }
 
@@ -205,7 +208,6 @@ uint32_t Judge::FindTwin(const FieldPair& pair, const Comparison& comparison) {
 // A small part of a larger field can look far noisier than the whole did.
 uint32_t Judge::FindCopySource(const FieldPair& pair, const Comparison& comparison,
                                const Ruling& ruling) const {
-  constexpr double kNoisier = 16;
   const ErrorStats& stats = comparison.interior;
   const double usual =
       std::max(pair.precision().epsilon, everything_so_far_.sources.relative_noise);
@@ -214,7 +216,7 @@ uint32_t Judge::FindCopySource(const FieldPair& pair, const Comparison& comparis
                         ruling.standing == Standing::kSuspect ||
                         ruling.reason == Reason::kBeyondNoise ||
                         (is_input && ruling.standing == Standing::kEquivalent &&
-                         stats.max_abs > kNoisier * usual * ruling.scale);
+                         stats.max_abs > kFewRoundings * usual * ruling.scale);
   if (!doubtful || unordered_ || pair.ToleranceOr(options_.tolerance) ||
       comparison.basis != Comparison::Basis::kValues || pair.precision().epsilon == 0 ||
       ruling.reason == Reason::kIncrement) {
@@ -232,33 +234,50 @@ uint32_t Judge::FindCopySource(const FieldPair& pair, const Comparison& comparis
   return kNone;
 }
 
-Ruling Judge::RuleOn(const FieldPair& pair, const Comparison& comparison, const Sources& sources,
-                     const std::optional<Spread>& spread) const {
+void Judge::RuleOn(const FieldPair& pair, const Comparison& comparison, const Sources& sources,
+                   FieldResult& result) {
   const Capture& capture = pair.run_capture();
   const bool is_input = capture.side == Side::kInput;
   const auto state = is_input ? calls_.end() : calls_.find(capture.call);
-  if (const Witness* witness = FindWitness(pair, options_.tolerance)) {
+  const Precision precision = diff_.PrecisionOf(pair);
+  if (const Witness* witness = FindWitness(pair, options_.tolerance);
+      witness != nullptr && witness->epsilon == precision.epsilon) {
     Standing standing = FromWord<Standing>(witness->standing).value_or(Standing::kUnjudged);
     // A filter may hide where the error entered.
     if (standing == Standing::kInherited && !sources.bad) standing = Standing::kSuspect;
-    return {standing, FromWord<Reason>(witness->reason).value_or(Reason::kPlain), witness->scale,
-            witness->limit};
+    result.ruling = {standing, FromWord<Reason>(witness->reason).value_or(Reason::kPlain),
+                     witness->scale, witness->limit, witness->bad_share, witness->bad_of_cell};
+    result.has_noise = witness->has_noise;
+    return;
   }
-  const Ruling ruling = Rule({
+  const bool differs = !options_.noise.empty() && result.error > 0 && pair.HasValues();
+  const auto noise = differs ? noise_.NoiseOf(pair, precision) : std::nullopt;
+  const auto spread = differs ? noise_.SpreadOf(pair) : std::nullopt;
+  result.has_noise = noise || spread;
+  if (spread && spread->rms > 0)
+    result.excess = static_cast<float>(comparison.interior.Rms() / spread->rms);
+  Trend none;
+  Trend& trend = noise ? trends_[{run_.calls()[capture.call].stage, capture.side, pair.run_field().name}] : none;
+  Comparison seen = comparison;
+  if (!pair.HasValues() && seen.basis == Comparison::Basis::kValues)
+    seen.basis = Comparison::Basis::kSummaries;
+  const Outcome outcome = Rule({
       .pair = pair,
-      .comparison = comparison,
+      .comparison = seen,
+      .precision = precision,
       .tolerance = pair.ToleranceOr(options_.tolerance),
       .sources = sources,
+      .siblings = state == calls_.end() || unordered_ ? Sources() : state->second.outputs,
       .inputs = state == calls_.end() ? std::span<const Operand>() : state->second.inputs,
       .scale_elsewhere = [&] { return scales_.Of(pair.reference); },
-      .fields_before =
-          unordered_ ? run_.calls()[capture.call].number : results_.size() - first_of_rank_,
+      .noise = noise ? &*noise : nullptr,
       .spread = spread ? &*spread : nullptr,
+      .trend = trend,
       .history_hidden = history_hidden_ && (is_input || !sources.any),
-      .inputs_equal = options_.inputs_equal,
   });
-  const uint32_t source = FindCopySource(pair, comparison, ruling);
-  return source == kNone ? ruling : results_[source].ruling;
+  trend = outcome.trend;
+  const uint32_t source = noise ? kNone : FindCopySource(pair, seen, outcome.ruling);
+  result.ruling = source == kNone ? outcome.ruling : results_[source].ruling;
 }
 
 const FieldResult& Judge::Take(const FieldPair& pair, const Comparison& comparison, bool wanted) {
@@ -271,19 +290,15 @@ const FieldResult& Judge::Take(const FieldPair& pair, const Comparison& comparis
                      .error = comparison.interior.max_abs,
                      .wanted = wanted};
   Standing& standing = result.ruling.standing;
-  const auto spread = noise_.SpreadOf(pair);
-  result.has_spread = spread.has_value();
-  if (!options_.noise.empty() && result.error > 0) {
-    result.excess = spread && spread->rms > 0
-                        ? static_cast<float>(comparison.interior.Rms() / spread->rms)
-                        : -1;
-  }
   Ancestry ancestry;
   const uint32_t twin = is_input && !comparison.identical() ? FindTwin(pair, comparison) : kNone;
   if (twin != kNone) {
     result.ruling = results_[twin].ruling;
     standing = std::min(standing, Standing::kInherited);
     result.origin = results_[twin].origin;
+    result.excess = results_[twin].excess;
+    // The twins could not isolate it either, unless they were isolated and this run was not.
+    result.has_noise = results_[twin].has_noise && (isolated_ || result.excess > 0);
     result.escaped_isolation = isolated_ && PairOf(results_[twin]).run_capture().replaced &&
                                result.error > pair.precision().epsilon * result.ruling.scale;
   } else {
@@ -292,7 +307,7 @@ const FieldResult& Judge::Take(const FieldPair& pair, const Comparison& comparis
       ancestry.Merge(
           {.sources = {.any = true, .all_equal = false, .bad = true}, .bad_origin = loose_.origin});
     }
-    result.ruling = RuleOn(pair, comparison, ancestry.sources, spread);
+    RuleOn(pair, comparison, ancestry.sources, result);
     result.from_equal_inputs = !is_input && ancestry.sources.any && ancestry.sources.all_equal;
     if (standing == Standing::kInherited) result.origin = ancestry.bad_origin;
     if (standing == Standing::kUnjudged) result.origin = std::min(ancestry.unjudged_origin, id);
@@ -309,7 +324,7 @@ const FieldResult& Judge::Take(const FieldPair& pair, const Comparison& comparis
   const ErrorStats& halo = comparison.halo;
   result.halo_differs = halo.mismatches() > 0 ||
                         (pair.ToleranceOr(options_.tolerance) ? halo.beyond_tolerance > 0
-                                                              : halo.max_abs > result.ruling.limit);
+                                                              : halo.max_abs > std::max(result.ruling.limit, UsualLimit(pair.precision().epsilon) * result.ruling.scale));
   if (result.halo_differs && !is_input) result.earlier_halo = FindEarlierHalo(pair);
   results_.push_back(result);
   result_of_capture_[pair.run] = id;
@@ -445,7 +460,7 @@ void Judge::PassOn(uint32_t result, const Comparison& comparison, CaptureId writ
   Ancestry general = ancestry;
   if (field.ruling.reason == Reason::kCancellation || field.ruling.reason == Reason::kFlushed) {
     general.sources.relative_noise =
-        std::min(general.sources.relative_noise, RoundingLimit(pair.precision().epsilon));
+        std::min(general.sources.relative_noise, PeakLimit(pair.precision().epsilon));
   }
   const bool is_loose = isolated_ && capture.side == Side::kInput && ancestry.sources.bad;
   if (is_loose && loose_.call == kNone) loose_ = {ancestry.bad_origin, capture.call};
@@ -457,6 +472,7 @@ void Judge::PassOn(uint32_t result, const Comparison& comparison, CaptureId writ
     state.inputs.push_back({pair, field.error, field.ruling.scale});
     if (field.halo_differs) state.halo_inputs.emplace_back(result, writer);
   } else {
+    if (!ancestry.sources.bad && (field.error > 0 || !options_.noise.empty())) calls_[capture.call].outputs.Merge(ancestry.sources);
     latest_outputs_[{run_.calls()[capture.call].stage, pair.run_field().name}] = result;
   }
   if (is_loose) return;

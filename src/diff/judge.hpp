@@ -36,6 +36,7 @@ class Judge {
   };
   struct CallState {
     Ancestry ancestry;
+    Sources outputs;
     std::vector<Operand> inputs;
     std::vector<std::pair<uint32_t, CaptureId>> halo_inputs;  // Results, and their writers.
   };
@@ -59,8 +60,8 @@ class Judge {
   [[nodiscard]] uint32_t FindTwin(const FieldPair& pair, const Comparison& comparison);
   [[nodiscard]] uint32_t FindCopySource(const FieldPair& pair, const Comparison& comparison,
                                         const Ruling& ruling) const;
-  [[nodiscard]] Ruling RuleOn(const FieldPair& pair, const Comparison& comparison,
-                              const Sources& sources, const std::optional<Spread>& spread) const;
+  void RuleOn(const FieldPair& pair, const Comparison& comparison, const Sources& sources,
+              FieldResult& result);
   [[nodiscard]] uint32_t FindEarlierHalo(const FieldPair& output) const;
   [[nodiscard]] uint32_t EarlierOriginOfHalo(const Finding& finding) const;
   void AddFinding(uint32_t result, const Comparison& comparison, const Sources& sources,
@@ -86,12 +87,12 @@ class Judge {
   mutable ReferenceScales scales_;
   Lineage lineage_;
   uint32_t rank_ = 0;
-  size_t first_of_rank_ = 0;
   std::vector<uint32_t> result_of_capture_;
   std::unordered_map<CallId, CallState> calls_;
   RecentByHash seen_;  // The results of unequal contents.
   std::map<std::string_view, uint32_t> latest_by_name_;
   std::map<std::pair<uint32_t, std::string_view>, uint32_t> latest_outputs_;  // By stage and name.
+  std::map<std::tuple<uint32_t, Side, std::string_view>, Trend> trends_;
   Ancestry everything_so_far_;
   LooseError loose_;
   std::map<uint32_t, uint32_t> first_heirs_;

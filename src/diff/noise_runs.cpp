@@ -4,7 +4,10 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "compare/conventions.hpp"
+#include "diff/noise_trace.hpp"
 #include "match/pairing.hpp"
+#include "verdict/noise_map.hpp"
 
 namespace stagescope {
 
@@ -14,7 +17,9 @@ CaptureId PartnerField(const Trace& from, CaptureId capture, const Trace& in, Ca
            trace.FieldOf(id).name == from.FieldOf(capture).name;
   };
   auto earlier = std::ranges::count_if(from.CapturesOf(from.CallOf(capture)), [&](CaptureId id) {
-    return id < capture && is_namesake(from, id);
+    // A live run adds a second capture for each whose axes it permutes.
+    return id < capture && is_namesake(from, id) &&
+           from.FieldOf(id).terms.permuted == from.FieldOf(capture).terms.permuted;
   });
   for (const CaptureId id : in.CapturesOf(call)) {
     if (is_namesake(in, id) && earlier-- == 0) return id;
@@ -25,7 +30,13 @@ CaptureId PartnerField(const Trace& from, CaptureId capture, const Trace& in, Ca
 NoiseRuns::NoiseRuns(const Trace& reference, const Trace& run,
                      const std::vector<const Trace*>& noise) {
   for (const Trace* trace : noise) {
-    Twin twin{trace};
+    Other twin{trace};
+    if (trace->RecordedWith(kNoiseOption)) {
+      const bool of_run = IsNoiseOfPort(*trace);
+      twin.partner[of_run] = PairCalls(of_run ? run : reference, *trace, Filter()).reference.partner;
+      maps_.push_back(std::move(twin));
+      continue;
+    }
     if (!IsTwinOfOnly(*trace, run, reference)) {
       twin.partner[0] = PairCalls(reference, *trace, Filter()).reference.partner;
     }
@@ -43,11 +54,45 @@ NoiseRuns::NoiseRuns(const Trace& reference, const Trace& run,
                   Quoted(reference.path) +
                   ". Record that program again with --jitter 1 and --level full");
     }
-    twins_.push_back(std::move(twin));
+    jittered_.push_back(std::move(twin));
   }
 }
 
-std::optional<Spread> NoiseRuns::Measure(const FieldPair& pair, const Twin& twin, bool of_run) {
+std::optional<Noise> NoiseRuns::NoiseOf(const FieldPair& pair, const Precision& precision) const {
+  Noise noise;
+  for (const auto& [trace, partners] : maps_) {
+    const bool of_run = IsNoiseOfPort(*trace);
+    const Trace& base = of_run ? *pair.run_trace : *pair.reference_trace;
+    const Terms& terms = pair.reference_field().terms;
+    const CaptureId own = of_run ? pair.run : pair.reference;
+    const CallId call = base.CallOf(own) < partners[of_run].size() ? partners[of_run][base.CallOf(own)] : kNone;
+    const CaptureId id = call == kNone ? kNone : PartnerField(base, own, *trace, call);
+    if (id == kNone) continue;
+    ArrayView map = ArrayView::Of(*trace, id);
+    if (!of_run && !terms.permuted.empty()) map = map.Permuted(terms.permuted);
+    if (map.shape != base.FieldOf(own).shape || map.type != kNoiseType || map.cells() == 0) continue;
+    if ((map.At(Index(map.shape.size())).Integer() & kMeasuredBit) == 0) continue;
+    if (of_run) {
+      const std::vector<Slice> window = pair.RunWindow();
+      for (size_t axis = 0; axis < window.size(); ++axis)
+        map = map.Sliced(axis, window[axis].start, window[axis].count);
+      noise.of_port = std::move(map);
+      continue;
+    }
+    noise.maps.push_back(InRunOrder(pair, map.WithUnitAxes(pair.RunShape())));
+    const Options& options = trace->processes.front().origin.options;
+    if (options.find(kNoiseOption)->second != kNoiseForAnyPort || !IsFloating(pair.reference_field().type)) continue;
+    const Precision measured =
+        Coarser(PrecisionOf(pair.reference_field().type), PrecisionNamed(PrecisionToJudgeIn("", {trace})));
+    noise.growth = precision.epsilon / measured.epsilon;
+  }
+  const auto is_of_port = [](const Other& map) { return IsNoiseOfPort(*map.trace); };
+  if (noise.of_port && std::ranges::all_of(maps_, is_of_port))
+    noise.maps.push_back(*std::exchange(noise.of_port, std::nullopt));
+  return noise.maps.empty() ? std::nullopt : std::optional(std::move(noise));
+}
+
+std::optional<Spread> NoiseRuns::Measure(const FieldPair& pair, const Other& twin, bool of_run) {
   const Trace& base = of_run ? *pair.run_trace : *pair.reference_trace;
   const CaptureId own = of_run ? pair.run : pair.reference;
   const std::vector<CallId>& partner = twin.partner[of_run ? 1 : 0];
@@ -78,18 +123,19 @@ std::optional<Spread> NoiseRuns::Measure(const FieldPair& pair, const Twin& twin
 
 std::optional<Spread> NoiseRuns::SpreadOf(const FieldPair& pair) {
   Spread spread;
-  for (const Twin& twin : twins_) {
+  for (const Other& twin : jittered_) {
     auto nearer = Measure(pair, twin, false);
     auto of_run = Measure(pair, twin, true);
     if (!nearer || (of_run && of_run->rms < nearer->rms)) nearer = std::move(of_run);
     if (!nearer) continue;
     spread.max = std::max(spread.max, nearer->max);
-    spread.rms = std::max(spread.rms, nearer->rms);
+    spread.rms += nearer->rms;
     spread.unequal = std::max(spread.unequal, nearer->unequal);
     spread.weight += nearer->weight;
     spread.twins.push_back(nearer->twins.front());
   }
   if (spread.twins.empty()) return std::nullopt;
+  spread.rms /= static_cast<double>(spread.twins.size());
   return spread;
 }
 

@@ -140,16 +140,15 @@ void FieldSurvey::Take(uint32_t number, const Comparison& comparison) {
   const auto passed_as = [&](Reason reason) { return passed && field.ruling.reason == reason; };
   has_compared_ = has_compared_ || stats.compared > 0;
   note_if(field.escaped_isolation, kEscapedIsolation);
-  note_if(!result_.options.noise.empty() && !field.has_spread, kNoSpread);
+  note_if(!result_.options.noise.empty() && !field.has_noise && field.error > 0 &&
+ pair.run_capture().side == Side::kOutput, kNoSpread);
   note_if(field.halo_differs, kHaloDiffers);
   note_if(passed && field.error == 0 && same_type && stats.bits_differ, kOtherBits);
   note_if(passed && stats.compared == 0 && pair.run_field().cells() > 0, kNoFiniteValue);
   note_if(!same_type, kOtherTypes);
   note_if(passed_as(Reason::kCancellation), kCancellation);
   note_if(passed_as(Reason::kAmplified), kAmplified);
-  note_if(passed_as(Reason::kNearMiss), kNearMiss);
   note_if(passed_as(Reason::kBranchFlipped), kBranchFlipped);
-  note_if(passed_as(Reason::kBorrowedScale), kBorrowedScale);
   note_if(passed_as(Reason::kFlushed), kFlushed);
   note_if(is_repeat_ && passed && field.from_equal_inputs && field.error > 0 && same_type,
           kNotReproducible);

@@ -74,11 +74,13 @@ DiffOptions DiffOptions::Parse(const Options& options) {
     throw Error(std::string("--") + name + " is " + Quoted(text(name)) +
                 "; it takes a finite number, 0 or more, such as 1e-6");
   };
-  DiffOptions parsed{.filter = FilterTextOf(options),
+  DiffOptions parsed{.precision = text("precision"),
+ .filter = FilterTextOf(options),
                      .common_only = options.contains("common"),
                      .all = options.contains("all"),
                      .halos = options.contains("halos"),
                      .mapping = LoadMapping(text("map"))};
+  PrecisionNamed(parsed.precision);
   if (number("rtol") || number("atol") || number("ulp")) {
     parsed.tolerance = {number("rtol").value_or(0), number("atol").value_or(0),
                         number("ulp").value_or(0)};

@@ -20,11 +20,11 @@ struct Team {
 
 struct DiffOptions {
   std::optional<Tolerance> tolerance;
+  std::string precision;  // For PrecisionNamed.
   FilterText filter;
   bool common_only = false;   // Calls and fields that one side lacks are not gaps.
   bool all = false;           // The figures and the bad cells of every field are wanted.
   bool halos = false;         // Halos are compared as any other cells are.
-  bool inputs_equal = false;  // Though none may be recorded, as when two arrays are asserted close.
   bool has_recorded_run = false;  // So the filters and --stop-after of the run are its own too.
   std::vector<const Trace*> noise;
   Mapping mapping;

@@ -21,8 +21,8 @@ struct FieldResult {
   uint32_t origin = kNone;  // If it is bad or unjudged: the result where that began.
   // If its halo differs: the first output whose differing halo it may have been computed from.
   uint32_t earlier_halo = kNone;
-  float excess = 0;  // Its RMS error over that of the noise runs; negative if they did not move it.
-  bool has_spread : 1 = false;
+  float excess = 0;        // Its RMS error over that of the jittered runs.
+  bool has_noise : 1 = false;  // It differs, and twins of either kind have it.
   bool escaped_isolation : 1 = false;  // An input that holds the values which were to be replaced.
   bool is_first_sight : 1 = false;     // Its two arrays differ, and had not been judged before.
   bool from_equal_inputs : 1 = false;
@@ -62,6 +62,10 @@ struct DiffResult : Account {
   [[nodiscard]] FieldPair PairOf(uint32_t result) const {
     return {reference, run, results[result].reference, results[result].run};
   }
+  [[nodiscard]] Precision PrecisionOf(const FieldPair& pair) const {
+    const Precision own = pair.precision();
+    return own.epsilon == 0 ? own : Coarser(own, PrecisionNamed(options.precision));
+  }
   [[nodiscard]] Comparison ComparisonOf(uint32_t result) const {
     Progress unused;
     const auto kept = comparisons.find(result);
@@ -69,7 +73,7 @@ struct DiffResult : Account {
                                      : Compare(PairOf(result), options.tolerance, unused);
   }
   [[nodiscard]] Criterion CriterionOf(uint32_t result) const {
-    return {PairOf(result).ToleranceOr(options.tolerance), results[result].ruling.limit};
+    return results[result].ruling.CriterionUnder(PairOf(result).ToleranceOr(options.tolerance));
   }
 };
 

@@ -19,9 +19,7 @@ struct Notice {
     kOtherTypes,
     kCancellation,
     kAmplified,
-    kNearMiss,
     kBranchFlipped,
-    kBorrowedScale,
     kFlushed,
     kNotReproducible,
     // Of the call `call`, likewise.
@@ -54,7 +52,7 @@ struct Notice {
     kRespelled,
     kMapped,
     kUnsteadyReference,
-    kOtherCallsInReference,
+    kFailedTwin,
     kUnrecordedState,
     kKeptIn,
     kWaitedForLaunches,

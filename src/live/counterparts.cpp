@@ -73,7 +73,9 @@ CaptureId Counterparts::WithAxesOf(CaptureId id, const FieldInfo& run) {
   matcher_.Observe(field, run);
   const Permutation axes = matcher_.Match(field, run);
   if (axes.empty() || !reference_.captures()[id].has_values) return id;
-  return Add(reference_.captures()[id], Permuted(field, axes),
+  FieldInfo permuted = Permuted(field, axes);
+  permuted.terms.permuted = axes;
+  return Add(reference_.captures()[id], std::move(permuted),
              ArrayView::Of(reference_, id).Permuted(axes));
 }
 

@@ -2,20 +2,35 @@
 
 #include "base/enum_words.hpp"
 #include "base/text.hpp"
+#include "diff/noise_trace.hpp"
 #include "live/replace.hpp"
 #include "report/wording.hpp"
-#include "trace/job.hpp"
+#include "trace/reader.hpp"
 
 namespace stagescope {
 
+namespace {
+
+PortPrecisions PrecisionsFromEnvironment(const RecordSettings& settings) {
+  const char* path = std::getenv(kPortTraceVariable);
+  if (path == nullptr) return {settings.precision, nullptr};
+  const Trace port = ReadNativeTrace(path, ReadDepth::kEverything, 0);
+  return {settings.precision, &port};
+}
+
+}  // namespace
+
 LiveRun::LiveRun(const Origin& origin, const std::string& trace, bool judges)
     : settings_(RecordSettings::Parse(origin.options)),
+      twin_(Twin::OfThisProcess()),
+      precisions_(PrecisionsFromEnvironment(settings_)),
       // A jittered run is there to be off by a little.
-      judges_(judges && !settings_.jitter),
+      judges_(judges && !settings_.jitter && !twin_),
       memory_(origin),
       run_(memory_.trace()),
-      guide_(settings_, run_),
-      result_{.reference = &guide_.reference(), .run = &run_},
+      guide_(settings_, run_, judges_),
+      result_{.reference = &guide_.reference(), .run = &run_,
+ .options = {.precision = PrecisionToJudgeIn(settings_.precision, guide_.noise()), .noise = guide_.noise()}},
       judge_(result_) {
   run_.path = trace;
 }
@@ -44,15 +59,43 @@ void LiveRun::Capture(const CaptureEvent& event, FieldInfo field, std::byte* dat
                   });
   if (guide_.is_joined() && said_.insert(kSplitDifferently).second)
     outcome.events += Framed(Note{Note::Kind::kUnmatched, kSplitDifferently});
-  if (pair->reference == kNone && judges_) judge_.Skip(id);
-  if (pair->reference == kNone) return;
+  // The keys to sort by may be yet to come.
+  if (pair->reference == kNone || !pair->reference_field().terms.convention.sort_by.empty()) {
+    if (judges_) judge_.Skip(id);
+    return;
+  }
   // The recorder reports a buffer that is read-only.
   const bool isolates =
       settings_.isolate && event.side == Side::kOutput && writable && pair->ShapesAgree();
   run_.EditCapture(id).replaced = isolates;
   if (judges_) JudgeField(pair, open->second, outcome);
   if (pair.use_count() > 1) memory_.Retain(id);
+  if (twin_ && event.side == Side::kInput) PerturbInput(*pair, data, outcome);
+  if (twin_ && event.side == Side::kOutput && !pair->SameHash()) KeepValues(id, outcome);
   if (isolates) Isolate(*pair, data, outcome);
+}
+
+std::optional<Nudge> LiveRun::NudgeFor(const FieldPair& pair) const {
+  if (!twin_ || twin_->rounds() || !IsFloating(pair.run_field().type)) return std::nullopt;
+  return Nudge{twin_->kind == Twin::Kind::kPlus ? Nudge::Kind::kPlus : Nudge::Kind::kMinus,
+               twin_->seed, precisions_.Of(run_, pair.run)};
+}
+
+void LiveRun::PerturbInput(const FieldPair& pair, std::byte* data, LiveOutcome& outcome) {
+  const FieldInfo& field = pair.run_field();
+  const std::optional<Nudge> nudge = NudgeFor(pair);
+  if (!pair.ShapesAgree() || field.cells() == 0) return;
+  const NudgedInput nudged = nudge ? NudgeInput(pair, *nudge) : NudgedInput{"", !pair.SameHash()};
+  if (nudged.is_farther) KeepValues(pair.run, outcome);
+  outcome.replaced = !nudged.cells.empty() && private_memory_.Holds(field, data);
+  if (outcome.replaced) Overwrite(field, nudged.cells, data);
+}
+
+void LiveRun::KeepValues(CaptureId capture, LiveOutcome& outcome) const {
+  if (settings_.level == Level::kFull) return;
+  const FieldInfo& field = run_.FieldOf(capture);
+  std::string& bytes = outcome.arrays.emplace_back(field.bytes(), '\0');
+  ArrayView::Of(run_, capture).CopyTo(reinterpret_cast<std::byte*>(bytes.data()), field.order);
 }
 
 void LiveRun::JudgeField(const Held& pair, OpenCall& call, LiveOutcome& outcome) {
@@ -60,11 +103,11 @@ void LiveRun::JudgeField(const Held& pair, OpenCall& call, LiveOutcome& outcome)
   const Comparison comparison = Compare(*pair, std::nullopt, unused);
   const size_t earlier_findings = result_.findings.size();
   const FieldResult& field = judge_.Take(*pair, comparison);
-  const auto& [standing, reason, scale, limit] = field.ruling;
+  const auto& [standing, reason, scale, limit, bad_share, bad_of_cell] = field.ruling;
   if (settings_.level != Level::kFull && comparison.basis == Comparison::Basis::kValues) {
     outcome.events +=
-        Framed(Witness{WitnessKey(*pair, std::nullopt), comparison.interior, comparison.halo, scale,
-                       limit, WordOf(standing), WordOf(reason)});
+        Framed(Witness{WitnessKey(*pair, std::nullopt), comparison.interior, comparison.halo, result_.PrecisionOf(*pair).epsilon, scale,
+                       limit, bad_share, bad_of_cell, field.has_noise, WordOf(standing), WordOf(reason)});
   }
   if (result_.findings.size() > earlier_findings) Announce(pair, call, outcome);
   latest_[pair->run_field().name] =
@@ -85,18 +128,12 @@ void LiveRun::Announce(const Held& pair, const OpenCall& call, LiveOutcome& outc
   // The other ranks may never come so far, and then no whole array shows it.
   if (guide_.is_joined())
     outcome.report = text + "\n  " + Join(ExplainFinding(result_, result_.findings.back()), "\n  ");
-  if (settings_.level == Level::kFull) return;
-  const auto keep = [&](const Held& field) {
-    std::string& bytes = outcome.arrays.emplace_back(field->run_field().bytes(), '\0');
-    ArrayView::Of(run_, field->run)
-        .CopyTo(reinterpret_cast<std::byte*>(bytes.data()), field->run_field().order);
-  };
-  keep(pair);
-  std::ranges::for_each(call.inputs, keep);
+  KeepValues(pair->run, outcome);
+  for (const Held& input : call.inputs) KeepValues(input->run, outcome);
 }
 
 void LiveRun::Isolate(const FieldPair& pair, std::byte* data, LiveOutcome& outcome) {
-  run_.EditCapture(pair.run).replaced = outcome.replaced = ReplaceWithReference(pair, data);
+  run_.EditCapture(pair.run).replaced = outcome.replaced = ReplaceWithReference(pair, NudgeFor(pair), data);
   if (outcome.replaced) return;
   const std::string subject = "output " + Quoted(pair.run_field().name) + " of " +
                               Quoted(run_.PathOf(pair.run_capture().call));

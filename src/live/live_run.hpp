@@ -7,7 +7,11 @@
 #include <unordered_map>
 
 #include "diff/judge.hpp"
+#include "diff/port_precisions.hpp"
+#include "live/private_memory.hpp"
 #include "live/reference_guide.hpp"
+#include "kernels/nudge.hpp"
+#include "trace/job.hpp"
 #include "trace/memory_trace.hpp"
 
 namespace stagescope {
@@ -44,8 +48,15 @@ class LiveRun {
   void JudgeField(const Held& pair, OpenCall& call, LiveOutcome& outcome);
   void Announce(const Held& pair, const OpenCall& call, LiveOutcome& outcome);
   void Isolate(const FieldPair& pair, std::byte* data, LiveOutcome& outcome);
+  // None unless this is a twin that nudges.
+  [[nodiscard]] std::optional<Nudge> NudgeFor(const FieldPair& pair) const;
+  void PerturbInput(const FieldPair& pair, std::byte* data, LiveOutcome& outcome);
+  void KeepValues(CaptureId capture, LiveOutcome& outcome) const;
 
   RecordSettings settings_;
+  std::optional<Twin> twin_;
+  PortPrecisions precisions_;
+  PrivateMemory private_memory_;
   bool judges_;
   MemoryTrace memory_;
   Trace& run_;

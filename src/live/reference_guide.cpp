@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "diff/noise_trace.hpp"
 #include "match/join.hpp"
 #include "match/mapping.hpp"
 #include "trace/directory.hpp"
@@ -39,7 +40,7 @@ std::optional<Trace> ReadEarlierRun(const Trace& run) {
 
 }  // namespace
 
-ReferenceGuide::ReferenceGuide(const RecordSettings& settings, const Trace& run)
+ReferenceGuide::ReferenceGuide(const RecordSettings& settings, const Trace& run, bool judges)
     : settings_(settings),
       run_(run),
       earlier_(ReadEarlierRun(run)),
@@ -47,6 +48,10 @@ ReferenceGuide::ReferenceGuide(const RecordSettings& settings, const Trace& run)
           Mapped(ReadRank(settings.against, run), settings, earlier_ ? &*earlier_ : nullptr)),
       counterparts_(reference_),
       guesser_(reference_, settings.filter) {
+  if (const char* noise = std::getenv(kNoiseVariable); judges)
+    noise_ = noise == nullptr ? OpenNoiseOf(reference_) : ReadRank(noise, run);
+  if (noise_ && !noise_->RecordedWith(kNoiseOption)) noise_.reset();
+  if (noise_) noise_ = Mapped(std::move(*noise_), settings, earlier_ ? &*earlier_ : nullptr);
   if (earlier_) guesser_.LearnFrom(*earlier_);
   const uint32_t ranks = reference_.processes.front().origin.rank_count;
   const uint32_t own = run.processes.front().origin.rank_count;

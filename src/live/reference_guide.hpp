@@ -14,7 +14,7 @@ namespace stagescope {
 class ReferenceGuide {
  public:
   // `run` grows as the process goes on. Throws Error, as the other members may.
-  ReferenceGuide(const RecordSettings& settings, const Trace& run);
+  ReferenceGuide(const RecordSettings& settings, const Trace& run, bool judges);
 
   // Each takes every call or capture once, in order.
   void Begin(CallId call);
@@ -23,6 +23,9 @@ class ReferenceGuide {
   void Release(CaptureId partner) { counterparts_.Release(partner); }
 
   [[nodiscard]] const Trace& reference() const { return reference_; }
+  [[nodiscard]] std::vector<const Trace*> noise() const {
+    return noise_ ? std::vector{&*noise_} : std::vector<const Trace*>();
+  }
   // Whether the reference is split into other ranks or blocks, and so is seen as whole arrays.
   [[nodiscard]] bool is_joined() const { return joined_.has_value(); }
 
@@ -41,6 +44,7 @@ class ReferenceGuide {
   const Trace& run_;
   std::optional<Trace> earlier_;  // An ordinary run of the same program.
   Trace reference_;
+  std::optional<Trace> noise_;
   Counterparts counterparts_;
   CallGuesser guesser_;
   std::map<CallId, OpenCall> open_;

@@ -59,7 +59,7 @@ bool Reshapes(const FieldRule& rule) {
   return !rule.slice.empty() || !rule.permute.empty() || rule.reshape;
 }
 
-void Apply(const FieldRule& rule, FieldInfo& field) {
+void Apply(const FieldRule& rule, bool is_noise, FieldInfo& field) {
   if (!rule.run.empty()) field.name = rule.run;
   if (Reshapes(rule)) {
     const Halo halo = std::exchange(field.halo, {});
@@ -75,10 +75,14 @@ void Apply(const FieldRule& rule, FieldInfo& field) {
   if (!rule.halo.empty()) {
     field.halo = rule.halo.size() == 1 ? Halo(field.shape.size(), rule.halo[0]) : rule.halo;
   }
+  if (!rule.run_slice.empty()) field.terms.run_slice = rule.run_slice;
+  if (is_noise) return;
   if (rule.fill) field.fill = Value::Nearest(field.type, *rule.fill);
   if (rule.fill && !field.fill) throw Error("its type cannot hold the fill value");
   if (rule.tolerance) field.terms.tolerance = rule.tolerance;
-  if (!rule.run_slice.empty()) field.terms.run_slice = rule.run_slice;
+  if (!rule.convention.empty()) field.terms.convention = rule.convention;
+  if (rule.convention.axis >= field.shape.size())
+    throw Error("'axis' is not an axis of its shape " + IndexText(field.shape));
   if (const auto fault = field.Fault()) throw Error(*fault);
 }
 
@@ -116,7 +120,7 @@ uint32_t MappedFields::MapField(Trace& mapped, const std::string& path, const Fi
     used_[i] = true;
     if (rule.ignore) return kNone;
     try {
-      Apply(rule, field);
+      Apply(rule, source_->RecordedWith(kNoiseOption), field);
     } catch (const Error& error) {
       throw Error(rule.where + ": this rule does not fit field " + Quoted(original.name) + " of " +
                   Quoted(path) + ": " + error.what() + ". Correct it, or narrow it with 'stage'");

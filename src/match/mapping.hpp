@@ -46,6 +46,7 @@ struct FieldRule {
   Halo halo;  // One entry stands for every axis.
   std::optional<double> fill;
   std::optional<Tolerance> tolerance;
+  Convention convention;
   bool ignore = false;
 
   [[nodiscard]] bool CoversStage(std::string_view path) const {

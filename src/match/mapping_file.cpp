@@ -4,6 +4,7 @@
 #include <cmath>
 #include <filesystem>
 
+#include "base/enum_words.hpp"
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/limits.hpp"
@@ -131,16 +132,40 @@ Halo ReadHalo(const Entry& entry) {
   return halo;
 }
 
+Convention ReadConvention(const Entry& entry) {
+  Convention convention{.period = entry.Get<double>("period", "a number").value_or(0)};
+  if (entry.Has("period") && !(convention.period > 0 && std::isfinite(convention.period)))
+    entry.Refuse("period", "a number above 0, such as 360");
+  for (const toml::node* item : entry.List("sort_by")) {
+    convention.sort_by.push_back(item->value_exact<std::string>().value_or(""));
+    if (convention.sort_by.back().empty())
+      entry.Refuse("sort_by", "the name of a field in quotes, or a list of them");
+  }
+  if (entry.Has("up_to")) {
+    convention.up_to = FromWord<Convention::UpTo>(Lowercase(Trimmed(entry.Name("up_to"))))
+                           .value_or(Convention::UpTo::kNothing);
+    if (convention.up_to == Convention::UpTo::kNothing)
+      entry.Refuse("up_to", R"("sign" or "constant")");
+  }
+  if (const auto axis = entry.Get<int64_t>("axis", "a whole number")) {
+    if (*axis < 0 || (convention.sort_by.empty() && !entry.Has("up_to")))
+      entry.Refuse("axis", "a number from 0, beside 'sort_by' or 'up_to'");
+    convention.axis = *axis;
+  }
+  return convention;
+}
+
 FieldRule ReadFieldRule(const std::string& path, const toml::table& table) {
   const Entry entry(path, table,
                     {"stage", "name", "reference", "run", "slice", "permute", "reshape",
-                     "run_slice", "halo", "fill", "ignore", "rtol", "atol", "ulp"});
+                     "run_slice", "halo", "fill", "ignore", "rtol", "atol", "ulp", "sort_by", "period", "up_to", "axis"});
   FieldRule rule{.where = entry.Where(),
                  .stage = entry.Name("stage"),
                  .reference = entry.Name(entry.Has("name") ? "name" : "reference"),
                  .run = entry.Name("run"),
                  .halo = ReadHalo(entry),
                  .fill = entry.Get<double>("fill", "a number"),
+                 .convention = ReadConvention(entry),
                  .ignore = entry.Get<bool>("ignore", "true or false").value_or(false)};
   if (entry.Has("name") ? entry.Has("reference") || entry.Has("run")
                         : !entry.Has("reference") || !entry.Has("run")) {

@@ -28,6 +28,10 @@ Reconciled Reconcile(const Trace& reference, const Trace& run,
 // Whether two traces came from one program with one command line.
 bool SameCommand(const Trace& first, const Trace& second);
 
+inline bool IsNoiseOfPort(const Trace& noise) {
+  return noise.processes.front().origin.options.find(kNoiseOption)->second == kNoiseOfPort;
+}
+
 inline bool IsTwinOfOnly(const Trace& noise, const Trace& one, const Trace& other) {
   return SameCommand(noise, one) && !SameCommand(noise, other);
 }

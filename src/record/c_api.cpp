@@ -7,6 +7,7 @@
 #include <unistd.h>
 #include <cstdio>
 #include "record/guest.hpp"
+#include "record/perturbation/rounding.hpp"
 #include "record/quick_path.hpp"
 
 int stagescope_recording_ = 0;
@@ -19,6 +20,7 @@ namespace {
   stagescope_call call = QuickBegin<Form::kGeneral>(stage);
   if (call != 0 || stagescope_is_recording() == 0) return call;
   AsGuest([&](Recorder& recorder) { call = recorder.Begin(stage); });
+  StartTwinRounding();
   if (Debugger* debugger = Debugger::Get(); debugger != nullptr && call != 0)
     debugger->AfterBegin(call);
   return call;
@@ -67,7 +69,10 @@ __attribute__((constructor)) void OnLoad() {
     return;
   }
   ever_recorded = true;
-  const char* failure = AsGuest([&](Recorder& recorder) { recorder.RecordFromEnvironment(trace); });
+  const char* failure = AsGuest([&](Recorder& recorder) {
+    LearnTwinRounding();
+    recorder.RecordFromEnvironment(trace);
+  });
   if (failure == nullptr) return;
   Say(std::string(failure) + ". Nothing is recorded");
   if (OptionsFromEnvironment().contains("against")) verdict_status = 2;

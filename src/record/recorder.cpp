@@ -51,7 +51,7 @@ void Recorder::RecordFromEnvironment(const std::string& trace) {
   const std::string pid = std::to_string(getpid());
   setenv(kReporterVariable, pid.c_str(), plan.job.id ? 0 : 1);
   plan.reports = !run_id.starts_with(kLaunchedByRun) && pid == std::getenv(kReporterVariable);
-  plan.judges = !run_id.starts_with(kLaunchedByCheck);
+  plan.judges = !run_id.starts_with(kLaunchedByCheck) || plan.settings.level != Level::kFull;
   const MutexLock lock(mutex_);
   launched_ = new Session(std::move(plan));
   PublishState();

@@ -194,8 +194,11 @@ CaptureEvent Session::ReadField(const OpenCall& call, Side side, const FieldMark
   if (recent_) recent_->Add(call.id, std::move(recent));
   if (watch_) watch_->Look(call, field.info, event);
   const bool is_isolated = live_ && live_->Capture(event, field);
-  if (perturber_ && side == Side::kOutput)
+  if (perturber_ && side == Side::kOutput) {
     perturber_->Perturb(call, field, is_isolated, scratch, event);
+  } else if (is_isolated && !field.read_only) {
+    event.replacement.emplace();  // A twin has nudged an input.
+  }
   event.duration_ns = Now() - event.time_ns;
   return event;
 }

@@ -185,7 +185,8 @@ class DiffWriter {
       return;
     }
     const char* within =
-        diff_.options.noise.empty() ? ", equal to rounding" : ", within the measured noise";
+        std::ranges::any_of(diff_.results, [](const FieldResult& field) { return field.has_noise; })
+ ? ", within the measured noise" : ", equal to rounding";
     Line(verdict + (HasTolerated(diff_.results.size()) ? ", within your tolerance" : within));
     Line(fmt::format("  the largest error is {} of its field's scale, at {}", Brief(largest),
                      Subject(worst)));

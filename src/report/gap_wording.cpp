@@ -31,17 +31,13 @@ std::string UnjudgedText(const DiffResult& diff, uint32_t result) {
     case Reason::kSummariesOnly:
       return "its hashes differ, and only summaries were kept";
     case Reason::kBranchFlipped:
-      return "its inputs have near ties, so a branch may have flipped on noise";
+      return field.has_noise
+                 ? "so many of its cells flip on noise that a wrong threshold would look the same"
+                 : "its inputs have near ties, so a branch may have flipped on noise";
     case Reason::kNoInterior:
       return "it differs, and its halo leaves it no interior";
-    case Reason::kLongSum:
-      return "it is off by " + size + " of its scale, which the order of a long sum could explain";
-    case Reason::kDrift:
-      return "it has drifted one way, by " + size +
-             " of its scale, in steps too small to blame; `check` can name the stage";
-    case Reason::kSentinel:
-      return "it differs beside values so large that they look like fill; declare them as its fill "
-             "value";
+    case Reason::kCannotTell:
+      return "it is off by " + size + " of its scale, and two traces cannot tell whether that is noise";
     case Reason::kHiddenHistory:
       return "it is off by " + size +
              " of its scale, which may be noise from what the filters leave out";

@@ -15,7 +15,7 @@ const char* PatternOf(Notice::Kind kind) {
       return "isolation did not reach an input, because the output that was marked is a copy of "
              "it: {place}";
     case kNoSpread:
-      return "the noise runs lack a field, so the two traces alone judged it: {place}";
+      return "no twin has measured a field, so the two traces alone judged it: {place}";
     case kHaloDiffers:
       return "the declared halo differs, which fails nothing without --halos: {place}";
     case kOtherBits:
@@ -26,13 +26,8 @@ const char* PatternOf(Notice::Kind kind) {
       return "the element types differ, so the coarser one sets the precision: {place}";
     case kCancellation:
       return "cancellation explains an error that is large for the field itself: {place}";
-    case kAmplified: return "the stage amplifies noise, as the noise runs confirm: {place}";
-    case kNearMiss:
-      return "a near miss, beyond the measured noise but not beyond what a stage may lose to "
-             "rounding: {place}";
-    case kBranchFlipped: return "a branch flipped on noise, as it does in the noise runs: {place}";
-    case kBorrowedScale:
-      return "the reference is all zero, so the scale comes from the inputs: {place}";
+    case kAmplified: return "the stage amplifies noise, as its twins confirm: {place}";
+    case kBranchFlipped: return "flip: a branch or a step fell the other way, as it does in a twin: {place}";
     case kFlushed: return "subnormal values are zero on one side, which counts as noise: {place}";
     case kNotReproducible:
       return "not reproducible: the same command gave other bits from the same inputs, which "
@@ -92,10 +87,10 @@ const char* PatternOf(Notice::Kind kind) {
       return "the reference is not reproducible: run again with the same inputs, {quoted} gave "
              "other values, which count as noise. Look for threads, random seeds, clocks or other "
              "state that was not recorded";
-    case kOtherCallsInReference:
-      return "the reference is not reproducible: run again, it made other calls";
+    case kFailedTwin:
+      return "the twin '{0}' {1}, so less noise was measured, and a finding may be noise; see {2}";
     case kUnrecordedState:
-      return "the reference depends on state that was not recorded: {quoted} changed under jitter "
+      return "the reference depends on state that was not recorded: {quoted} changed in a twin "
              "although no recorded input did. Mark what is read there as inputs, or an error in it"
              " will be blamed there";
     case kKeptIn: return "the traces and what the programs printed are in {0}";

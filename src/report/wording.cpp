@@ -63,6 +63,15 @@ std::string FaultText(const DiffResult& diff, uint32_t result) {
     case Reason::kTolerance:
       return fmt::format("{} is off by {}{}, beyond the tolerance", subject, at_least,
                          Brief(stats.max_abs));
+    case Reason::kNarrowed:
+      return fmt::format("{} is off by {}, since {} cannot tell the reference's exact values apart",
+                         subject, Brief(stats.max_abs), Traits(pair.run_field().type).name);
+    case Reason::kBiased:
+      return fmt::format("{} is off by only {} of its scale, but more one way than rounding is{}",
+                         subject, Brief(stats.max_abs / ruling.scale),
+                         diff.PrecisionOf(pair).is_storage() && ruling.standing == Standing::kSuspect
+                             ? "; unless one factor was rounded to its type"
+                             : "");
     case Reason::kIncrement:
       return fmt::format("its small update is skipped or wrong: {} is off by {}", subject,
                          Brief(stats.max_abs));
@@ -252,10 +261,10 @@ std::vector<std::string> ExplainFinding(const DiffResult& diff, const Finding& f
   }
   const Reason reason = diff.results[finding.result].ruling.reason;
   const double margin = Margin(diff, finding.result);
-  if (margin > 1 && (reason == Reason::kBeyondNoise || reason == Reason::kBeyondRounding)) {
+  if (margin > 1 && (diff.results[finding.result].has_noise || reason == Reason::kBeyondRounding)) {
     lines.push_back(fmt::format(
         "that is {:.2g} times what {}", margin,
-        reason == Reason::kBeyondNoise ? "the measured noise allows" : "rounding could explain"));
+        reason != Reason::kBeyondRounding ? "the measured noise allows" : "rounding could explain"));
   }
   for (const Cause& cause : finding.causes) {
     if (!cause.sentence.empty()) lines.push_back("cause: " + cause.sentence);

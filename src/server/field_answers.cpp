@@ -39,7 +39,7 @@ Subject SubjectOf(const Scene& scene, CaptureId capture) {
     if (pair.HasValues() && pair.ShapesAgree()) {
       Subject subject{{ArrayPair::Of(pair)}, true};
       if (IsBad(ruling.standing))
-        subject.criterion = {pair.ToleranceOr(diff.options.tolerance), ruling.limit};
+        subject.criterion = diff.CriterionOf(result);
       return subject;
     }
   }

@@ -81,6 +81,11 @@ TraceListing ListTrace(const std::string& directory) {
   return listing;
 }
 
+std::string NoiseDirectoryOf(const std::string& trace) {
+  const std::vector<ProcessName> processes = ListTrace(trace).processes;
+  return trace + "/" + (processes.empty() ? "" : processes.front().run) + std::string(kNoiseSuffix);
+}
+
 void PrepareTraceDirectory(const std::string& directory, std::string_view run, bool overwrite) {
   std::error_code error;
   std::filesystem::create_directories(directory, error);
@@ -100,6 +105,7 @@ void PrepareTraceDirectory(const std::string& directory, std::string_view run, b
                   " exists already. Choose another path, or replace it with --overwrite "
                   "(STAGESCOPE_OVERWRITE=1, or overwrite=True in Python)");
     }
+    std::filesystem::remove_all(directory + "/" + process.run + std::string(kNoiseSuffix), error);
     for (const std::string_view suffix : {kEventsSuffix, kDataSuffix, kCommandSuffix}) {
       const std::string path = directory + "/" + process.Stem() + std::string(suffix);
       // A sibling may be clearing the same old trace.

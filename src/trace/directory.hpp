@@ -15,6 +15,8 @@ inline constexpr std::string_view kDataSuffix = ".data";
 // Arguments may be secret, so they stay in a file that is never passed on, and that only its owner
 // can read. Each ends with a null.
 inline constexpr std::string_view kCommandSuffix = ".command";
+// After the tag of a baseline's run: the directory inside it that holds its noise.
+inline constexpr std::string_view kNoiseSuffix = ".noise";
 
 // Names a process's two files: "<run>-r<rank>-p<ordinal>", the ordinal being "0", or "0.2" for the
 // second fork of process 0. The run is in the name so that siblings know each other's files at
@@ -40,6 +42,8 @@ struct TraceListing {
   bool has_other_files = false;
 };
 TraceListing ListTrace(const std::string& directory);
+// Where a trace keeps its noise, if it is a baseline.
+std::string NoiseDirectoryOf(const std::string& trace);
 
 // Creates the directory if need be, and makes sure that it holds no other run's files: it removes
 // them if `overwrite`, and otherwise throws Error. It never removes any other kind of file.

@@ -43,6 +43,12 @@ enum class EventType : uint8_t {
 // In the options of a trace that was copied from a format which pads shapes with 1s.
 inline constexpr std::string_view kPadsShapesOption = "pads-shapes";
 
+// In those of a trace of noise, with one of the three words below. The option `precision` holds too.
+inline constexpr std::string_view kNoiseOption = "noise";
+inline constexpr std::string_view kNoiseForAnyPort = "baseline";
+inline constexpr std::string_view kNoiseInPortsTypes = "reference";
+inline constexpr std::string_view kNoiseOfPort = "port";
+
 // Where a process's recording came from.
 struct Origin {
   uint32_t rank = 0;
@@ -112,8 +118,12 @@ struct Witness {
   Hash key;  // Of the field, both its arrays, and the terms that they were compared on.
   ErrorStats interior;
   ErrorStats halo;
+  double epsilon = 0;  // Of the precision that it was judged in.
   double scale = 0;
   double limit = 0;
+  float bad_share = 0;
+  float bad_of_cell = 0;
+  bool has_noise = false;
   std::string standing;
   std::string reason;
 };

@@ -29,13 +29,30 @@ struct HaloWidth {
 };
 using Halo = std::vector<HaloWidth>;
 
+// The ways in which two right results may differ.
+struct Convention {
+  enum class UpTo : uint8_t { kNothing, kSign, kConstant };
+
+  std::vector<std::string> sort_by;  // Fields of the same call, by their names in the run.
+  double period = 0;
+  UpTo up_to = UpTo::kNothing;
+  // That of the records to sort, or along which each layer has a sign or a constant of its own.
+  std::optional<size_t> axis;
+
+  [[nodiscard]] bool empty() const {
+    return sort_by.empty() && period == 0 && up_to == UpTo::kNothing;
+  }
+};
+
 // How a mapping wants a field of the reference to be compared. It is never stored in a trace.
 struct Terms {
   std::optional<Tolerance> tolerance;
   std::vector<SliceSpec> run_slice;  // The part of the run's array that it stands for.
+  Convention convention;
+  std::vector<size_t> permuted;      // As a live run has permuted its axes.
   bool optional = false;             // It is not missing if the run lacks it.
 
-  [[nodiscard]] bool IsPlain() const { return !tolerance && run_slice.empty(); }
+  [[nodiscard]] bool IsPlain() const { return !tolerance && run_slice.empty() && convention.empty(); }
 };
 
 // What stays the same from one capture of a field to the next. Each list is empty or has one entry

@@ -18,6 +18,24 @@ inline constexpr std::string_view kLaunchedByCheck = "run:check:";
 inline constexpr const char* kReporterVariable = "STAGESCOPE_REPORTER_";
 // The trace of an ordinary run, from which an isolated one learns which of its calls are extra.
 inline constexpr const char* kEarlierRunVariable = "STAGESCOPE_EARLIER_RUN_";
+// Makes an isolated run a Twin: its kind, a colon and a seed.
+inline constexpr const char* kTwinVariable = "STAGESCOPE_TWIN_";
+// A trace of the port, from which a twin learns the port's types.
+inline constexpr const char* kPortTraceVariable = "STAGESCOPE_PORT_TRACE_";
+// The trace of noise that a live run is judged by, if its reference does not bring one.
+inline constexpr const char* kNoiseVariable = "STAGESCOPE_NOISE_";
+
+// A run that differs from its original as rounding might make it.
+struct Twin {
+  // With its values nudged one way or the other, or rounding upward or downward.
+  enum class Kind : uint8_t { kPlus, kMinus, kUp, kDown };
+  Kind kind = Kind::kPlus;
+  uint64_t seed = 0;
+
+  [[nodiscard]] bool rounds() const { return kind >= Kind::kUp; }
+  [[nodiscard]] std::string Text() const;
+  static std::optional<Twin> OfThisProcess();
+};
 
 // The subject of a note by which a live run says that its reference has other ranks or blocks.
 inline constexpr const char* kSplitDifferently = "split-differently";

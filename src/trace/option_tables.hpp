@@ -39,9 +39,10 @@ inline constexpr std::array kRecordOptions = {
     OptionSpec{"keep-going", "", false, "With --against: list all findings"},
     OptionSpec{"isolate", "", false, "With --against: go on with the reference's outputs"},
     OptionSpec{"map", "FILE", false, "A mapping of names and shapes; by default ./stagescope.toml"},
+    OptionSpec{"precision", "P", false, "The port computes in float32, tf32, float16 or bfloat16"},
 };
 
-// Those of a comparison, which takes the filters and `map` from the table above too.
+// Those of a comparison, which takes the filters, `map` and `precision` from the table above too.
 inline constexpr std::array kDiffOptions = {
     OptionSpec{"rtol", "X", false, "Relative tolerance, cell by cell, as in numpy"},
     OptionSpec{"atol", "X", false, "Absolute tolerance, as in numpy"},
@@ -53,6 +54,6 @@ inline constexpr std::array kDiffOptions = {
     OptionSpec{"halos", "", false, "Judge the cells of halos like any others"},
     OptionSpec{"all", "", false, "Every finding, and the table of stage against field"},
 };
-inline constexpr std::array kSharedOptions = {"map", "stage", "field", "rank", "calls"};
+inline constexpr std::array kSharedOptions = {"map", "precision", "stage", "field", "rank", "calls"};
 
 }  // namespace stagescope

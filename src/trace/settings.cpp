@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "base/element_type.hpp"
 #include "base/enum_words.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -48,6 +49,8 @@ void ParseInterventions(Options& options, RecordSettings& settings) {
     settings.jitter = ParseNumber<uint64_t>(Trimmed(options["jitter"]));
     if (!settings.jitter) Refuse(options, "jitter", "a seed: a whole number such as 1");
   }
+  settings.precision = Lookup(options, "precision");
+  PrecisionNamed(settings.precision);
   settings.isolate = ParseSwitch(options, "isolate");
   settings.keep_going = settings.isolate || ParseSwitch(options, "keep-going");
   if (!settings.isolate) options.erase("isolate");

@@ -50,6 +50,7 @@ struct RecordSettings {
   std::optional<uint64_t> jitter;
   std::string against;
   std::string map;  // kNoMapping if there is none.
+  std::string precision;
   bool isolate = false;
   bool keep_going = false;
 

@@ -1,55 +1,45 @@
 #include "verdict/evidence.hpp"
 
+#include <bit>
 #include <cmath>
-#include <set>
+#include <map>
 
 #include "compare/cell_scan.hpp"
+#include "verdict/constants.hpp"
 
 namespace stagescope {
 namespace {
 
 constexpr int64_t kSampleCells = 4096;
 
+// By the binade of the error, since the largest is not known before the end.
 struct TextureSums {
-  uint64_t cells = 0;
-  uint64_t covered = 0;
-  double error = 0;
-  double size = 0;
-  double error_squares = 0;
-  double value_squares = 0;
-  double products = 0;
+  struct Signs {
+    int64_t cells = 0;
+    int64_t plain = 0;
+    int64_t by_value = 0;
+  };
+  std::map<int, Signs> signs;
+  double largest = 0;
+  double squares = 0;
   double neighbour_products = 0;
+  uint64_t cells = 0;
 
   void Merge(const TextureSums& other) {
-    cells += other.cells;
-    covered += other.covered;
-    error += other.error;
-    size += other.size;
-    error_squares += other.error_squares;
-    value_squares += other.value_squares;
-    products += other.products;
+    for (const auto& [binade, some] : other.signs) {
+      Signs& own = signs[binade];
+      own = {own.cells + some.cells, own.plain + some.plain, own.by_value + some.by_value};
+    }
+    largest = std::max(largest, other.largest);
+    squares += other.squares;
     neighbour_products += other.neighbour_products;
+    cells += other.cells;
   }
 };
 
 struct Largest {
   double value = 0;
   void Merge(const Largest& other) { value = std::max(value, other.value); }
-};
-
-struct IncrementSums {
-  Increment result;
-  uint64_t cells = 0;
-
-  void Merge(const IncrementSums& other) {
-    cells += other.cells;
-    result.reference_rms += other.result.reference_rms;
-    result.error_rms += other.result.error_rms;
-    result.reference_max = std::max(result.reference_max, other.result.reference_max);
-    result.error_max = std::max(result.error_max, other.result.error_max);
-    result.largest_skipped = std::max(result.largest_skipped, other.result.largest_skipped);
-    result.run_changed = result.run_changed || other.result.run_changed;
-  }
 };
 
 // The real parts along one axis, at `fraction` of the way along each of the others.
@@ -88,99 +78,75 @@ std::vector<std::vector<double>> SampleLines(const ArrayPair& arrays) {
 
 }  // namespace
 
-bool ErrorTexture::is_proportional() const {
-  return has_enough_cells() && std::abs(correlation) > 0.9;
-}
-
-bool ErrorTexture::looks_like_rounding() const {
-  return has_enough_cells() && coverage >= 0.125 && std::abs(bias) < 0.75 && !is_proportional();
-}
-
-ErrorTexture MeasureTexture(const ArrayPair& arrays, const ErrorStats& stats) {
-  const double scale = stats.reference_scale > 0 ? stats.reference_scale : 1;
+Texture MeasureTexture(const ArrayPair& arrays, double least_size) {
   const auto visit = [&](TextureSums& sums, const CellBatch<1>& batch) {
-    const auto add = [&](double reference, double run) {
-      const double error = (run - reference) / stats.max_abs;
-      const double value = reference / scale;
-      sums.error += error;
-      sums.size += std::abs(error);
-      sums.error_squares += error * error;
-      sums.value_squares += value * value;
-      sums.products += error * value;
-    };
-    const CellPair* last = nullptr;
+    double last = 0;
+    const CellPair* before = nullptr;
     for (const CellPair& cell : batch.cells[0]) {
-      // Equal values have equal rounding, so they say nothing about it.
-      if (last != nullptr && last->reference != cell.reference) {
-        sums.neighbour_products += (cell.run - cell.reference) / stats.max_abs *
-                                   ((last->run - last->reference) / stats.max_abs);
-      }
-      last = &cell;
+      const double share = std::min(cell.error / std::max(cell.magnitude, least_size), 0x1p400);
+      const double error = std::copysign(share, cell.run - cell.reference);
       sums.cells += cell.kind == CellKind::kCompared;
-      sums.covered += cell.error * 64 >= stats.max_abs;
-      add(cell.reference, cell.run);
-      if (IsComplex(arrays.run.type)) add(cell.reference_imaginary, cell.run_imaginary);
+      sums.squares += share * share;
+      // Equal values have equal rounding, so they say nothing about it.
+      const bool is_repeat = before != nullptr && before->reference == cell.reference &&
+                             before->run == cell.run;
+      if (!is_repeat) sums.neighbour_products += error * last;
+      last = error;
+      before = &cell;
+      if (share * 2 * kFewRoundings <= sums.largest || share == 0) continue;
+      sums.largest = std::max(sums.largest, share);
+      TextureSums::Signs& signs = sums.signs[std::ilogb(share)];
+      ++signs.cells;
+      signs.plain += error > 0 ? 1 : -1;
+      if (cell.reference != 0) signs.by_value += (error > 0) == (cell.reference > 0) ? 1 : -1;
     }
   };
   const auto sums = ScanCells<TextureSums, 1>({&arrays}, Region::kInterior, {}, visit);
-  const auto ratio = [](double part, double whole) { return whole > 0 ? part / whole : 0; };
-  return {sums.cells, ratio(static_cast<double>(sums.covered), static_cast<double>(sums.cells)),
-          ratio(sums.error, sums.size),
-          ratio(sums.products, std::sqrt(sums.error_squares * sums.value_squares)),
-          ratio(sums.neighbour_products, sums.error_squares)};
+  TextureSums::Signs near;
+  for (const auto& [binade, some] : sums.signs) {
+    if (std::ldexp(kFewRoundings, binade) > sums.largest)
+      near = {near.cells + some.cells, near.plain + some.plain, near.by_value + some.by_value};
+  }
+  const auto cells = static_cast<uint64_t>(near.cells);
+  const auto agree = [&](int64_t signs) {
+    return cells >= kEnoughCells &&
+           static_cast<double>(std::abs(signs)) > kOneWay * static_cast<double>(cells);
+  };
+  return {sums.largest,
+          std::sqrt(sums.squares / static_cast<double>(std::max<uint64_t>(sums.cells, 1))),
+          cells,
+          agree(near.plain),
+          agree(near.by_value),
+          cells >= kEnoughCells && sums.neighbour_products > sums.squares / 2};
 }
 
-double Smoothness(const ArrayPair& arrays, double scale) {
+Sample SampleOf(const ArrayPair& arrays, double scale) {
+  const auto median = [](std::vector<double>& numbers) {
+    const auto middle = numbers.begin() + std::ssize(numbers) / 2;
+    std::ranges::nth_element(numbers, middle);
+    return numbers.empty() ? 0 : *middle;
+  };
+  const TypeTraits& type = Traits(arrays.reference.type);
+  std::vector<double> sizes;
   double curvature = 0;
-  for (const auto& line : SampleLines(arrays)) {
+  double range = 0;
+  uint64_t bits = 0;
+  for (auto& line : SampleLines(arrays)) {
+    std::erase_if(line, [](double value) { return !std::isfinite(value); });
     // The median, since boundary conditions and fill leave a few sharp steps in smooth data.
     std::vector<double> bends;
-    for (size_t i = 2; i < line.size(); ++i) {
-      const double bend = std::abs(line[i] - (2 * line[i - 1]) + line[i - 2]);
-      if (std::isfinite(bend)) bends.push_back(bend);
+    for (size_t i = 0; i < line.size(); ++i) {
+      if (i >= 2) bends.push_back(std::abs(line[i] - (2 * line[i - 1]) + line[i - 2]));
+      if (line[i] != 0 && std::abs(line[i]) < kOneWay * scale) sizes.push_back(std::abs(line[i]));
+      bits |= std::bit_cast<uint64_t>(line[i]);
+      range = std::max(range, std::abs(line[i] - line[0]));
     }
-    if (bends.size() < 8) continue;
-    const auto middle = bends.begin() + std::ssize(bends) / 2;
-    std::ranges::nth_element(bends, middle);
-    curvature = std::max(curvature, *middle);
+    if (bends.size() >= kEnoughCells / 2) curvature = std::max(curvature, median(bends));
   }
-  const bool is_linear = curvature <= 4 * Traits(arrays.reference.type).epsilon * scale;
-  return is_linear ? 0 : std::max(1.0, scale / curvature);
-}
-
-bool ReferenceIsResidue(const ArrayPair& arrays) {
-  std::set<double> magnitudes;
-  size_t cells = 0;
-  bool any_positive = false;
-  bool any_negative = false;
-  for (const auto& line : SampleLines(arrays)) {
-    for (const double value : line) {
-      if (!std::isfinite(value)) continue;
-      ++cells;
-      magnitudes.insert(std::abs(value));
-      any_positive = any_positive || value >= 0;
-      any_negative = any_negative || value <= 0;
-    }
-  }
-  return any_positive && any_negative && 2 * magnitudes.size() <= cells;
-}
-
-double ScaleBelowSentinel(const ArrayPair& arrays, double scale) {
-  constexpr int kMostSentinels = 3;
-  double top = scale;
-  for (int i = 0; i < kMostSentinels && top >= kSmallestSentinel; ++i) {
-    const auto visit = [top](Largest& largest, const CellBatch<1>& batch) {
-      for (const CellPair& cell : batch.cells[0]) {
-        // A mask that was added to the values leaves them in its last digits.
-        if (cell.magnitude < top * 0.99) largest.Merge({cell.magnitude});
-      }
-    };
-    const double below = ScanCells<Largest, 1>({&arrays}, Region::kInterior, {}, visit).value;
-    if (below == 0 || below > top / 2) break;
-    if (below < top / 16) scale = below;
-    top = below;
-  }
-  return scale;
+  const bool is_linear = curvature <= kSubtraction * type.epsilon * scale;
+  const bool is_exact = arrays.reference.cells() >= kEnoughCells &&
+                        std::ldexp(1, std::countr_zero(bits) - 52) >= kChance * type.epsilon;
+  return {median(sizes), is_linear ? 0 : std::max(1.0, scale / curvature), is_exact ? range : 0};
 }
 
 bool HoldsWorstCellOf(const ArrayPair& source, const ArrayPair& arrays) {
@@ -227,37 +193,34 @@ uint64_t CountFlippedComparisons(const ArrayPair& arrays) {
   return flips;
 }
 
-Increment MeasureIncrement(const ArrayPair& before, const ArrayPair& after, double scale) {
-  const auto visit = [scale](IncrementSums& sums, const CellBatch<2>& batch) {
-    Increment& result = sums.result;
-    const auto size = [](double real, double imaginary) {
-      return imaginary == 0 ? std::abs(real) : std::hypot(real, imaginary);
+bool IsNearTie(std::span<const ArrayPair> inputs, const Index& cell) {
+  std::vector<std::pair<double, double>> values;
+  for (const ArrayPair& input : inputs) {
+    const double value = input.reference.At(cell).Real();
+    values.emplace_back(value, kFewRoundings * std::abs(input.run.At(cell).Real() - value));
+  }
+  return std::ranges::any_of(values, [&](const auto& own) {
+    const auto [value, reach] = own;
+    const double step = std::pow(10, std::floor(std::log10(std::abs(value))) - 2);
+    const auto is_near = [&](const auto& other) {
+      return &other != &own && std::abs(other.first - own.first) <= own.second + other.second;
     };
+    // In half precision every number is near one of three digits.
+    return reach > 0 && (std::abs(value) <= reach || std::ranges::any_of(values, is_near) ||
+                         (reach < step && std::abs(std::remainder(value, step)) <= reach));
+  });
+}
+
+double LargestSkipped(const ArrayPair& before, const ArrayPair& after) {
+  const auto visit = [](Largest& largest, const CellBatch<2>& batch) {
     for (size_t i = 0; i < batch.cells[0].size(); ++i) {
       const CellPair& out = batch.cells[0][i];
       const CellPair& in = batch.cells[1][i];
-      if (in.kind != CellKind::kCompared || out.kind != CellKind::kCompared) continue;
-      const std::array reference = {out.reference - in.reference,
-                                    out.reference_imaginary - in.reference_imaginary};
-      const std::array run = {out.run - in.run, out.run_imaginary - in.run_imaginary};
-      const double change = size(reference[0], reference[1]);
-      const double error = size(run[0] - reference[0], run[1] - reference[1]);
-      const bool skipped = run[0] == 0 && run[1] == 0;
-      ++sums.cells;
-      result.reference_max = std::max(result.reference_max, change);
-      result.error_max = std::max(result.error_max, error);
-      result.reference_rms += (change / scale) * (change / scale);
-      result.error_rms += (error / scale) * (error / scale);
-      if (skipped) result.largest_skipped = std::max(result.largest_skipped, change);
-      result.run_changed = result.run_changed || !skipped;
+      if (out.run == in.run && out.run_imaginary == in.run_imaginary)
+        largest.Merge({out.error - (kSubtraction * in.error)});
     }
   };
-  auto [result, cells] =
-      ScanCells<IncrementSums, 2>({&after, &before}, Region::kInterior, {}, visit);
-  for (double* squares : {&result.reference_rms, &result.error_rms}) {
-    *squares = scale * std::sqrt(*squares / static_cast<double>(std::max<uint64_t>(cells, 1)));
-  }
-  return result;
+  return ScanCells<Largest, 2>({&after, &before}, Region::kInterior, {}, visit).value;
 }
 
 }  // namespace stagescope

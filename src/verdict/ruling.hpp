@@ -3,6 +3,8 @@
 #include <cstdint>
 
 #include "compare/field_pair.hpp"
+#include "compare/bad_cells.hpp"
+#include "verdict/excess.hpp"
 #include "verdict/spread.hpp"
 
 // The rules that decide whether one field's error is rounding. docs/noise.md explains them.
@@ -20,22 +22,20 @@ enum class Reason : uint8_t {
   kFill,
   kIntegers,
   kTolerance,
+  kNarrowed,  // Its type cannot tell the reference's exact values apart.
   kBeyondRounding,
+  kBeyondNoise,
+  kBiased,  // Within the noise cell by cell, but not in its shape.
   kIncrement,
   kCancellation,  // Large against the field, and small against what it was computed from.
-  kSummariesOnly,
-  kNoiseRivalsSignal,
-  kSentinel,
-  kHiddenHistory,
-  kBeyondNoise,  // Beyond the spread that the noise runs measured.
-  kAmplified,    // Too large for rounding alone, and within that spread.
-  kNearMiss,     // Beyond that spread, and just within what a stage's own rounding may be.
+  kAmplified,     // Too large for rounding alone, and within the measured noise.
   kBranchFlipped,
   kFlushed,
-  kBorrowedScale,
+  kNoiseRivalsSignal,
+  kCannotTell,  // From two traces.
+  kHiddenHistory,
+  kSummariesOnly,
   kNoInterior,
-  kLongSum,
-  kDrift,  // One-signed, and grown over many calls beyond what their rounding could add up to.
 };
 
 struct Ruling {
@@ -43,6 +43,13 @@ struct Ruling {
   Reason reason = Reason::kPlain;
   double scale = 0;  // What the error is measured against.
   double limit = 0;  // The largest error that would have counted as noise.
+  // A bad cell's error is above this share of `limit`, and this one of its own magnitude.
+  float bad_share = 1;
+  float bad_of_cell = 0;
+
+  [[nodiscard]] Criterion CriterionUnder(const std::optional<Tolerance>& tolerance) const {
+    return {tolerance, limit * bad_share, bad_of_cell};
+  }
 };
 
 // An input of the call being judged.
@@ -65,8 +72,7 @@ struct Sources {
   uint64_t cells = 0;
   // How many times their own spread their errors are; their outputs may be as far off.
   double excess = 0;
-  uint64_t unmeasured_cells =
-      0;  // Of the largest that differs, though the noise runs did not move it.
+  bool unmeasured = false;  // They differ in a way that no twin's did.
 
   void Merge(const Sources& other);
 };
@@ -74,16 +80,32 @@ struct Sources {
 struct Case {
   FieldPair pair;
   const Comparison& comparison;
+  Precision precision;
   std::optional<Tolerance> tolerance;
   Sources sources;
+  Sources siblings;  // The outputs of the call so far.
   std::span<const Operand> inputs;
   std::function<double()> scale_elsewhere;  // Of the same field in the reference's other calls.
-  uint64_t fields_before = 0;
+  const Noise* noise = nullptr;
   const Spread* spread = nullptr;
+  Trend trend;                  // Of the same field in the calls that passed.
   bool history_hidden = false;  // Calls that a filter left out may have written it.
-  bool inputs_equal = false;    // Even if there are no sources.
+
+  [[nodiscard]] const ErrorStats& stats() const { return comparison.interior; }
+  // The input that the call updates in place, if any.
+  [[nodiscard]] const Operand* Updated() const;
 };
 
-Ruling Rule(const Case& subject);
+struct Outcome {
+  Ruling ruling;
+  Trend trend;  // For the next call.
+};
+
+// It reads the arrays, and changes nothing.
+Outcome Rule(const Case& subject);
+
+// The two kinds of rule for floating-point values that differ.
+Outcome RuleOnNoise(const Case& subject);
+Ruling RuleOnTwoTraces(const Case& subject);
 
 }  // namespace stagescope

@@ -1,37 +1,14 @@
 #include "record/perturbation/jitter.hpp"
 
 #include <algorithm>
-#include <cmath>
-#include <cstring>
+
+#include "base/buffer.hpp"
+#include "kernels/nudge.hpp"
 
 namespace stagescope {
 namespace {
 
 constexpr size_t kMostRemembered = 4096;
-
-// The finaliser of SplitMix64.
-uint64_t Mix(uint64_t bits) {
-  bits = (bits ^ (bits >> 30U)) * 0xBF58476D1CE4E5B9U;
-  bits = (bits ^ (bits >> 27U)) * 0x94D049BB133111EBU;
-  return bits ^ (bits >> 31U);
-}
-
-void NudgeCell(const FieldInfo& field, std::byte* cell, uint64_t seed) {
-  if (field.fill && Value::Load(field.type, cell) == *field.fill) return;
-  const ElementType type = ComponentType(field.type);
-  const size_t size = SizeOf(type);
-  for (std::byte* part = cell; part < cell + SizeOf(field.type); part += size) {
-    double number = 0;
-    ToDoubles(type, part, 1, &number);
-    if (!std::isfinite(number) || number == std::trunc(number)) continue;
-    uint64_t bits = 0;
-    std::memcpy(&bits, part, size);
-    // Without the sign, so that a symmetric field stays symmetric.
-    const uint64_t magnitude = bits & ~(uint64_t{1} << ((8 * size) - 1));
-    bits = (Mix(magnitude ^ seed) & 1U) != 0 || magnitude == 1 ? bits + 1 : bits - 1;
-    std::memcpy(part, &bits, size);
-  }
-}
 
 Hash HashOfDense(const std::byte* data, size_t bytes) {
   std::vector<Hash> chunks;
@@ -60,15 +37,27 @@ void Jitter::Nudge(const FieldMark& field, uint64_t call, const Hash& hash, bool
         done.emplace_back(part, part + earlier.bytes);
     }
   }
-  std::ranges::sort(done);
-  auto next_done = done.begin();
-  const uint64_t seed = Mix(seed_ + 1);
-  Index index(info.shape.size());
-  for (bool more = info.cells() > 0; more; more = Advance(index, info.shape, info.order)) {
-    std::byte* cell = data + Offset(index, info.strides);
-    while (next_done != done.end() && next_done->second <= cell) ++next_done;
-    if (next_done == done.end() || cell < next_done->first) NudgeCell(info, cell, seed);
+  const size_t size = SizeOf(info.type);
+  const auto nudge = [&](std::byte* from, const std::byte* to) {
+    if (from < to)
+      NudgeCells({.seed = seed_}, info.type, info.fill, from, static_cast<size_t>(to - from) / size);
+  };
+  if (!field.is_dense()) {
+    Buffer buffer;
+    std::byte* copy = buffer.Reserve(info.bytes());
+    const Shape strides = DenseStrides(info.shape, info.order, static_cast<int64_t>(size));
+    CopyStrided({data, info.shape, info.strides, size}, copy, strides);
+    nudge(copy, copy + info.bytes());
+    CopyStrided({copy, info.shape, strides, size}, data, info.strides);
+    return;
   }
+  std::ranges::sort(done);
+  std::byte* next = data;
+  for (const auto& [begin, end] : done) {
+    nudge(next, begin);
+    next = std::max(next, data + (end - data));
+  }
+  nudge(next, data + info.bytes());
 }
 
 void Jitter::Remember(const FieldMark& field, uint64_t call, const Hash& hash) {

@@ -1,0 +1,108 @@
+#include "kernels/nudge.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/nudge.cpp"
+#include <hwy/foreach_target.h>
+// foreach_target.h comes first.
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace stagescope::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+// On the bits, since they are ordered as the magnitudes are. `Lane` is at least 32 bits wide.
+template <class Stored, class Lane>
+void NudgeBits(const Nudge& nudge, int mantissa, Stored fill, std::byte* data, size_t count) {
+  const hn::ScalableTag<Lane> d;
+  const hn::Rebind<Stored, decltype(d)> stored;
+  constexpr Lane kMagnitude = (Lane{1} << ((8 * sizeof(Stored)) - 1)) - 1;
+  const Lane infinity = kMagnitude >> mantissa << mantissa;
+  const Lane bias = infinity >> mantissa >> 1;
+  const int kept = nudge.precision.mantissa_bits;
+  const int dropped = kept == 0 ? 0 : std::max(0, mantissa - kept);
+  const auto all = [&](auto number) HWY_ATTR { return hn::Set(d, static_cast<Lane>(number)); };
+  // Without a product, which few targets have for 64 bits.
+  const auto stir = [&](auto bits, int left, int right) HWY_ATTR {
+    const auto sum = hn::Add(bits, hn::ShiftLeftSame(bits, left));
+    return hn::Xor(sum, hn::ShiftRightSame(sum, right));
+  };
+  const auto seed = all((nudge.seed + 1) * 0x9E3779B97F4A7C15U >> 32U);
+  const bool is_minus = nudge.kind == Nudge::Kind::kMinus;
+  HWY_ALIGN Stored cells[hn::MaxLanes(d)] = {};  // NOLINT(modernize-avoid-c-arrays)
+  const auto step = [&](std::byte* at, size_t bytes) HWY_ATTR {
+    std::memcpy(cells, at, bytes);
+    hn::Vec<decltype(d)> bits;
+    if constexpr (sizeof(Stored) == sizeof(Lane)) {
+      bits = hn::Load(d, cells);
+    } else {
+      bits = hn::PromoteTo(d, hn::Load(stored, cells));
+    }
+    const auto size = hn::And(bits, all(kMagnitude));
+    const auto halves = hn::Add(size, all((Lane{1} << dropped) >> 1));
+    const auto rounded = hn::ShiftLeftSame(hn::ShiftRightSame(halves, dropped), dropped);
+    const auto exponent = hn::ShiftRightSame(size, mantissa);
+    const auto whole_bits = hn::Min(hn::Sub(hn::Max(exponent, all(bias)), all(bias)), all(mantissa));
+    const auto fraction = hn::And(size, all((Lane{1} << mantissa) - 1) >> whole_bits);
+    const auto is_whole = hn::AndNot(hn::Lt(exponent, all(bias)), hn::Eq(fraction, all(0)));
+
+    const auto key = hn::ShiftRightSame(rounded, dropped);
+    const auto folded = hn::Xor(hn::Xor(key, seed), hn::ShiftRightSame(key, 4 * sizeof(Lane)));
+    const auto hash = stir(stir(stir(stir(folded, 10, 6), 3, 11), 15, 7), 5, 13);
+    const auto dice = hn::ShiftRightSame(hash, is_minus ? 8 : 12);
+    const auto few = hn::Add(hn::Add(all(2), hn::And(dice, all(3))),
+                             hn::And(hn::ShiftRight<2>(dice), all(1)));
+    const auto move = hn::ShiftLeftSame(nudge.kind == Nudge::Kind::kOneUlp ? all(1) : few, dropped);
+    const auto grows = hn::Eq(hn::And(hn::ShiftRight<20>(hash), all(1)), all(is_minus));
+    const auto moved = hn::IfThenElse(hn::Or(grows, hn::Not(hn::Gt(rounded, move))),
+                                      hn::Add(rounded, move), hn::Sub(rounded, move));
+    const auto wanted = hn::IfThenElse(is_whole, rounded, moved);
+    const auto stays = hn::Or(hn::Or(hn::Eq(size, all(0)), hn::Eq(bits, all(fill))),
+                              hn::Not(hn::Lt(hn::Max(wanted, size), all(infinity))));
+    bits = hn::IfThenElse(stays, bits, hn::Or(hn::Xor(bits, size), wanted));
+    if constexpr (sizeof(Stored) == sizeof(Lane)) {
+      hn::Store(bits, d, cells);
+    } else {
+      hn::Store(hn::DemoteTo(stored, hn::BitCast(hn::RebindToSigned<decltype(d)>(), bits)), stored,
+                cells);
+    }
+    std::memcpy(at, cells, bytes);
+  };
+  constexpr size_t kBytes = sizeof cells;
+  const size_t whole = count * sizeof(Stored) / kBytes * kBytes;
+  for (size_t at = 0; at < whole; at += kBytes) step(data + at, kBytes);
+  if (whole < count * sizeof(Stored)) step(data + whole, (count * sizeof(Stored)) - whole);
+}
+
+void NudgeScalars(const Nudge& nudge, ElementType type, uint64_t fill, std::byte* data,
+                  size_t count) {
+  const TypeTraits& traits = Traits(type);
+  const int bits = traits.mantissa_bits;
+  if (traits.size == 8) NudgeBits<uint64_t, uint64_t>(nudge, bits, fill, data, count);
+  if (traits.size == 4)
+    NudgeBits<uint32_t, uint32_t>(nudge, bits, static_cast<uint32_t>(fill), data, count);
+  if (traits.size == 2)
+    NudgeBits<uint16_t, uint32_t>(nudge, bits, static_cast<uint16_t>(fill), data, count);
+}
+
+}  // namespace
+}  // namespace stagescope::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace stagescope {
+
+void NudgeCells(const Nudge& nudge, ElementType type, const std::optional<Value>& fill,
+                std::byte* data, size_t cells, Target target) {
+  uint64_t fill_bits = 0;
+  if (fill) std::memcpy(&fill_bits, fill->bytes.data(), sizeof fill_bits);
+  STAGESCOPE_FOR_TARGET(NudgeScalars, target)
+  (nudge, ComponentType(type), fill_bits, data, cells * ComponentCount(type));
+}
+
+}  // namespace stagescope
+#endif

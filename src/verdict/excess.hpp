@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cmath>
+#include <optional>
+#include <vector>
+
+#include "compare/field_pair.hpp"
+
+// How the errors of a field compare with the noise of its cells.
+namespace stagescope {
+
+struct Tally {
+  double count = 0;
+  double sum = 0;
+  double squares = 0;
+
+  void Merge(const Tally& other) {
+    *this = {count + other.count, sum + other.sum, squares + other.squares};
+  }
+  // The size that the mean surely has.
+  [[nodiscard]] double SureMean() const;
+};
+
+// The errors in units of their noise: signed as they are, by the value, and by the increment; and
+// their sizes. It can be summed over calls.
+struct Trend {
+  std::array<Tally, 3> signed_errors;
+  Tally sizes;
+
+  void Merge(const Trend& other);
+  // Each is above 1 if rounding cannot explain it.
+  [[nodiscard]] double Bias() const;
+  [[nodiscard]] double Level() const;
+};
+
+// A field's noise, in the shape of its arrays.
+struct Noise {
+  std::vector<ArrayView> maps;  // Of NoiseCode. The largest counts.
+  std::optional<ArrayView> of_port;
+  double growth = 1;  // From the precision at which it was measured.
+};
+
+struct NoisyField {
+  ArrayPair arrays;
+  const Noise& noise;
+  std::optional<ArrayView> before;  // The reference's input, if the call updates it in place.
+  Precision precision;
+  double size_of_zero = 0;  // What stands in for the size of a cell that is zero and has no noise.
+};
+
+// The four scores are above 1 if rounding cannot explain them.
+struct Excess {
+  double worst = 0;  // Of one cell.
+  double crowd = 0;  // Of several that lie close together.
+  double slope = 0;  // With which the error follows the increment.
+  Trend trend;
+
+  uint64_t flips = 0;  // Cells that differ where a twin jumped.
+  uint64_t lost = 0;   // Cells whose error rivals their value.
+  double largest_lost = 0;
+  double largest_moved = 0;  // The largest value that the twins moved.
+  double hidden = 0;         // The largest error that would have passed, where no twin jumped.
+  bool was_rounded = false;
+  // The least error, and the least share of its cell, among the cells beyond 1, 4 and 16 units.
+  std::array<std::array<double, 2>, 3> least = {{{HUGE_VAL, HUGE_VAL}, {HUGE_VAL, HUGE_VAL}, {HUGE_VAL, HUGE_VAL}}};
+};
+Excess MeasureExcess(const NoisyField& field);
+
+}  // namespace stagescope
