@@ -5,8 +5,9 @@ import xml.etree.ElementTree as ET
 from pathlib import Path
 
 import pytest
+from checking import blamed, check
 from debugging import needs_gdb
-from helpers import command, python, strict_json
+from helpers import command, python
 
 import stagescope as ss
 
@@ -16,23 +17,6 @@ BUILDS = {
     "fma": ("-O3", "-march=native", "-ffp-contract=fast"),
     "fast-math": ("-O3", "-march=native", "-ffast-math"),
 }
-
-
-def check(reference, port, *options):
-    def text(words):
-        return words if isinstance(words, str) else shlex.join(map(str, words))
-
-    done = command(
-        "check", "--reference", text(reference), "--port", text(port), "--json", *options
-    )
-    result = strict_json(done.stdout)
-    expected = {None: 2, "identical": 0, "equivalent": 0}.get(result.get("verdict"), 1)
-    assert done.returncode == expected, done.stderr
-    return result
-
-
-def blamed(result):
-    return {(finding["stage"], finding["field"]) for finding in result["findings"]}
 
 
 @pytest.mark.parametrize("flags", ["fma", "fast-math"])

@@ -61,6 +61,7 @@ class Diff:
     notes: list[str] = dataclass_field(repr=False)
     compared: int = dataclass_field(repr=False)
     resolution: dict[str, float] = dataclass_field(repr=False)
+    digits: list[dict[str, Any]] = dataclass_field(repr=False)
     coverage: dict[str, Any] = dataclass_field(repr=False)
     fields: list[Finding] | None = dataclass_field(repr=False)
     _text: str = dataclass_field(repr=False)

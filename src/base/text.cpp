@@ -134,6 +134,19 @@ std::string Escaped(std::string_view text, std::string_view special) {
   return Printable(out);
 }
 
+std::string TomlString(std::string_view text) {
+  std::string out = "\"";
+  for (const char c : text) {
+    if (static_cast<unsigned char>(c) < 0x20 || c == 0x7F) {
+      out += "\\u00" + Printable({&c, 1}).substr(2);
+      continue;
+    }
+    if (c == '"' || c == '\\') out += '\\';
+    out += c;
+  }
+  return Printable(out) + "\"";
+}
+
 std::string Unescaped(std::string_view text) {
   std::string out;
   for (size_t i = 0; i < text.size(); ++i) {

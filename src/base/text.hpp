@@ -38,6 +38,14 @@ std::vector<std::string> NamesIn(const auto& pairs) {
   return names;
 }
 
+// Values as a TOML file has them.
+std::string TomlString(std::string_view text);
+std::string TomlList(const auto& numbers) {
+  std::string text;
+  for (const auto number : numbers) text += (text.empty() ? "" : ", ") + std::to_string(number);
+  return "[" + text + "]";
+}
+
 // "nearest: 'a', 'b'", with up to three, or that there are none to choose from.
 std::string DescribeNearest(std::string_view name, const std::vector<std::string>& candidates);
 

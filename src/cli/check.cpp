@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "cli/outputs.hpp"
 #include "cli/runs.hpp"
+#include "cli/temporary_path.hpp"
 #include "cli/terminal.hpp"
 #include "cli/verdict.hpp"
 #include "diff/noise_trace.hpp"
@@ -60,17 +61,31 @@ bool HasReason(const DiffResult& diff, std::initializer_list<Reason> reasons) {
   });
 }
 
-// Whether the port's own twins might show a finding to be its noise, or a branch that flips.
-bool HasMarginalFinding(const DiffResult& diff) {
-  return std::ranges::any_of(diff.findings, [&](const Finding& finding) {
+bool IsCoarser(const FieldPair& pair) {
+  return pair.precision().epsilon > Traits(pair.reference_field().type).epsilon;
+}
+
+// Whether the port's own twins might show all the findings of some stage to be its noise, or flips.
+bool HasMarginalStage(const DiffResult& diff) {
+  std::map<uint32_t, bool> stages;
+  for (const Finding& finding : diff.findings) {
     const FieldResult& field = diff.results[finding.result];
-    const auto cells = static_cast<double>(diff.run->FieldOf(field.run).cells());
-    const bool is_sparse =
-        finding.cells.count > 0 && static_cast<double>(finding.cells.count) < kRival * cells;
-    const Reason reason = field.ruling.reason;
-    return field.has_noise && reason >= Reason::kIntegers && reason != Reason::kTolerance &&
-           (field.error < kPortExcuse * field.ruling.limit || is_sparse || reason == Reason::kIntegers);
-  });
+    const FieldPair pair = diff.PairOf(finding.result);
+    const uint64_t count = finding.cells.count;
+    const bool is_sparse = static_cast<double>(count) < kRival * static_cast<double>(pair.run_field().cells()) &&
+                           (count < kEnoughCells || IsCoarser(pair));
+    bool& is_marginal = stages.try_emplace(diff.run->calls()[pair.run_capture().call].stage, true).first->second;
+    is_marginal = is_marginal && field.has_noise && field.ruling.reason >= Reason::kIntegers &&
+                  field.ruling.reason != Reason::kTolerance &&
+                  (field.error < kPortExcuse * field.ruling.limit || is_sparse || field.ruling.reason == Reason::kIntegers);
+  }
+  return std::ranges::any_of(stages, [](const auto& stage) { return stage.second; });
+}
+
+uint64_t BadCellCount(const DiffResult& diff) {
+  uint64_t count = 0;
+  for (const Finding& finding : diff.findings) count += finding.cells.count;
+  return count;
 }
 
 class Checker {
@@ -112,14 +127,12 @@ class Checker {
     }
     DiffResult result = JudgeIsolated();
     if (!is_baseline && options_.noise.empty() && !has_hung_ && !IsSettled(result)) {
-      can_run_reference_ ? MeasureReference() : MeasurePort();
+      if (can_run_reference_) MeasureReference();
+      if (!can_run_reference_ && IsPortSteady(false)) MeasurePort(0);
       result = Compare(*port_);
     }
-    if ((can_run_reference_ || is_baseline) && !has_hung_ && HasMarginalFinding(result)) {
-      if (!std::exchange(keeps_values_, true)) RecordIsolated();
-      MeasurePort();
-      result = Compare(*port_);
-    }
+    if ((can_run_reference_ || is_baseline) && !has_hung_ && HasMarginalStage(result))
+      result = SecondOpinion(std::move(result));
     if (can_run_reference_ && HasReason(result, {Reason::kAmplified, Reason::kCancellation, Reason::kNoiseRivalsSignal}))
       RepeatReference();
     if (runs_.is_spoilt() && can_run_reference_) runs_.Record("again", given_.reference, Summarised({}));
@@ -204,26 +217,43 @@ class Checker {
   }
 
   // A race in the port must not count as noise.
-  void MeasurePort() {
-    if (has_hung_ || port_->captures().empty()) return;
-    const bool is_only_noise = !can_run_reference_ && !OpenNoiseOf(reference_);
-    Options options = ForPort();
+  bool IsPortSteady(bool to_the_bit) {
+    if (has_hung_ || port_->captures().empty()) return false;
+    const TemporaryPath scratch(runs_.PathOf("again"));
+    const Trace again = runs_.Record("again", given_.port, ForPort(), variables_);
     Progress unused;
-    const Trace again = runs_.Record("again", given_.port, options, variables_);
     const DiffResult repeat = Diff(*port_, again, {.precision = options_.precision}, unused);
-    const bool is_steady = is_only_noise ? repeat.findings.empty() : repeat.verdict == Verdict::kIdentical;
-    if (!is_steady) {
-      const auto first = std::ranges::max_element(repeat.results, {}, [&](const FieldResult& field) {
-        return std::min(field.ruling.standing, is_only_noise ? Standing::kSuspect : Standing::kEquivalent);
-      });
-      runs_.notices().push_back({Notice::Kind::kPortNotReproducible,
-                                 {repeat.run->SelectorOf(repeat.run->CallOf(first->run)).Text()}});
-    }
-    fs::remove_all(again.path);
-    if (!is_steady) return;
-    const std::string path = runs_.PathOf("port-noise");
-    runs_.MeasureNoise({given_.port, *port_, options, kNoiseOfPort, nullptr, variables_}, path);
+    const auto unsteady = std::ranges::find_if(repeat.results, [&](const FieldResult& field) {
+      return to_the_bit ? field.error > 0 : IsBad(field.ruling.standing);
+    });
+    if (unsteady == repeat.results.end()) return true;
+    runs_.notices().push_back({Notice::Kind::kPortNotReproducible,
+                               {repeat.run->SelectorOf(repeat.run->CallOf(unsteady->run)).Text()}});
+    return false;
+  }
+
+  void MeasurePort(uint64_t round) {
+    const std::string path = runs_.PathOf("port-noise" + (round == 0 ? "" : "-" + std::to_string(round)));
+    runs_.MeasureNoise({given_.port, *port_, ForPort(), kNoiseOfPort, nullptr, variables_, round}, path);
     options_.noise.push_back(&traces_.emplace_back(OpenTrace(path)));
+  }
+
+  // Twins of the port, for as long as they explain more of its bad cells.
+  DiffResult SecondOpinion(DiffResult result) {
+    constexpr uint64_t kMostRounds = 8;
+    if (!std::exchange(keeps_values_, true)) {
+      RecordIsolated();
+      result = Compare(*port_);
+    }
+    if (!IsPortSteady(true)) return result;
+    for (uint64_t round = 0; round < kMostRounds && HasMarginalStage(result); ++round) {
+      const uint64_t before = BadCellCount(result);
+      MeasurePort(round);
+      result = Compare(*port_);
+      const bool may_flip = round == 0 && !result.findings.empty() && IsCoarser(result.PairOf(result.findings.front().result));
+      if (BadCellCount(result) >= before - (before / kEnoughCells) && !may_flip) break;
+    }
+    return result;
   }
 
   // So much noise may be the reference's own, from run to run.

@@ -170,13 +170,14 @@ void Runs::MeasureNoise(const Twins& twins, const std::string& trace) {
     }
     notices_.push_back({Notice::Kind::kFailedTwin, {name, Outcome(), ShellWord(PathOf(name, ".log"))}});
   };
-  const uint64_t seed = is_of_port ? 2 : 0;
-  for (const Twin::Kind kind : {kPlus, kMinus, kUp}) run({kind, seed});
+  const uint64_t seed = 2 * (twins.round + is_of_port);
+  for (const Twin::Kind kind : {kPlus, kMinus}) run({kind, seed});
+  if (twins.round == 0) run({kUp, seed});
   // The mode does not reach a GPU, so there the nudges must do.
-  if (!runs.empty() && runs.back().twin.rounds() && !has_failed() && IsRepeatOf(twins.original, *runs.back().trace)) {
+  if (twins.round > 0 || (!has_failed() && !runs.empty() && IsRepeatOf(twins.original, *runs.back().trace))) {
     for (const Twin::Kind kind : {kPlus, kMinus}) run({kind, seed + 1});
   }
-  run({kDown, seed});
+  if (twins.round == 0) run({kDown, seed});
   if (!is_of_port && !runs.empty() && !runs.front().twin.rounds()) {
     std::vector<std::string> stages = StagesThatDifferUnprompted(twins.original, *runs.front().trace, true);
     if (!stages.empty()) notices_.push_back({Notice::Kind::kUnrecordedState, std::move(stages)});

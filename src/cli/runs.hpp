@@ -36,6 +36,7 @@ class Runs {
     std::string_view label;  // For kNoiseOption.
     const Trace* port = nullptr;  // For its types.
     Variables variables;
+    uint64_t round = 0;  // Later ones only nudge, with other seeds.
   };
   // Runs the twins, writes their noise into `trace`, and removes them.
   void MeasureNoise(const Twins& twins, const std::string& trace);

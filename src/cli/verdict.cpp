@@ -33,7 +33,7 @@ int VerdictOptions::Report(const Trace& reference, const DiffResult& result) con
   if (!junit_.empty()) WriteFile(junit_, DiffJunit(result));
   Print(json_ ? DiffJson(result)
               : DiffText(result, result.options.all ? Detail::kAll : Detail::kBrief,
-                         Style::For(STDOUT_FILENO)));
+                         Style::For(STDOUT_FILENO), true));
   return result.exit_status();
 }
 

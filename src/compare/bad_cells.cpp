@@ -44,6 +44,7 @@ int64_t Depth(const Index& index, const ArrayPair& arrays) {
 bool Criterion::Fails(const CellPair& cell, const Precision& precision) const {
   if (cell.kind != CellKind::kCompared) return cell.kind != CellKind::kSameSpecial;
   if (tolerance) return cell.Exceeds(*tolerance, precision);
+  if (listed) return std::ranges::binary_search(*listed, std::pair(cell.magnitude, cell.error));
   return cell.error > std::max(limit, share * cell.magnitude) &&
          !cell.IsFlushedSubnormal(precision);
 }

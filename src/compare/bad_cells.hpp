@@ -12,6 +12,9 @@ struct Criterion {
   std::optional<Tolerance> tolerance;
   double limit = 0;  // Without a tolerance: the largest error that counts as noise,
   double share = 0;  // unless it is within this share of the cell.
+  // In place of those two, where each cell has a limit of its own: the magnitudes and errors of the
+  // bad ones, sorted.
+  std::shared_ptr<const std::vector<std::pair<double, double>>> listed;
 
   [[nodiscard]] bool Fails(const CellPair& cell, const Precision& precision) const;
 };

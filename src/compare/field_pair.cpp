@@ -225,6 +225,21 @@ CellFormat FieldPair::Format() const {
   return {a.type, b.type, fill(a, b), fill(b, a)};
 }
 
+bool HasFortranCells(const FieldPair& pair) {
+  const FieldInfo& field = pair.reference_field();
+  return field.from_fortran && !pair.run_field().from_fortran && field.axes.empty() &&
+         field.terms.run_slice.empty() && field.shape == pair.run_field().shape &&
+         !field.lower_bounds.empty();
+}
+
+std::string AxisName(const FieldPair& pair, size_t axis) {
+  const FieldInfo& field = pair.run_field();
+  const size_t theirs = field.shape.size() - 1 - axis;
+  if (!HasFortranCells(pair) || pair.reference_field().order != Order::kRowMajor || !field.axes.empty() || theirs == axis)
+    return AxisName(field, axis);
+  return AxisName(field, axis) + " (the reference's " + AxisName(field, theirs) + ")";
+}
+
 ArrayPair ArrayPair::Of(const FieldPair& pair) {
   ArrayPair arrays = AsStored(pair);
   arrays.reference = InRunOrder(pair, std::move(arrays.reference));

@@ -57,6 +57,11 @@ struct FieldPair {
   [[nodiscard]] CellFormat Format() const;
 };
 
+// Whether only the reference counts cells as Fortran does, with axes that can be told in the run's.
+bool HasFortranCells(const FieldPair& pair);
+// The run's name for its axis, and the reference's if its axes are in reverse.
+std::string AxisName(const FieldPair& pair, size_t axis);
+
 // The values of a pair whose shapes agree, both in the run's shape.
 struct ArrayPair {
   ArrayView reference;

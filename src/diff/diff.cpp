@@ -79,7 +79,7 @@ void JudgeAll(DiffResult& result, Progress& progress) {
     const Comparison comparison = comparisons.Of(id);
     const auto number = static_cast<uint32_t>(result.results.size());
     const FieldResult& field =
-        judge.Take(pair, comparison, filter.KeepsField(pair.run_field().name));
+        judge.Take(pair, comparison, filter.KeepsField(pair.run_field().name) && !pair.run_field().terms.is_partial);
     if (!field.wanted) continue;
     const CallId call = pair.run_capture().call;
     ledger.JudgeField(pair.reference, id, VerdictOf(field.ruling));
@@ -100,6 +100,10 @@ void JudgeAll(DiffResult& result, Progress& progress) {
   for (Finding& finding : result.findings) {
     if (run.joined)
       ExplainSeams(result.PairOf(finding.result), result.CriterionOf(finding.result), finding);
+  }
+  for (const Finding& finding : result.findings) {
+    const FieldResult& field = result.results[finding.result];
+    if (run.FieldOf(field.run).terms.is_partial) ledger.JudgeField(field.reference, field.run, VerdictOf(field.ruling));
   }
   OrderFindings(result);
   // Whoever names fields may want only inputs.

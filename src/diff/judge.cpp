@@ -240,20 +240,22 @@ void Judge::RuleOn(const FieldPair& pair, const Comparison& comparison, const So
   const bool is_input = capture.side == Side::kInput;
   const auto state = is_input ? calls_.end() : calls_.find(capture.call);
   const Precision precision = diff_.PrecisionOf(pair);
-  if (const Witness* witness = FindWitness(pair, options_.tolerance);
-      witness != nullptr && witness->epsilon == precision.epsilon) {
+  const Witness* witness = FindWitness(pair, options_.tolerance);
+  if (witness != nullptr && witness->epsilon != precision.epsilon) witness = nullptr;
+  if (witness != nullptr) {
     Standing standing = FromWord<Standing>(witness->standing).value_or(Standing::kUnjudged);
     // A filter may hide where the error entered.
     if (standing == Standing::kInherited && !sources.bad) standing = Standing::kSuspect;
     result.ruling = {standing, FromWord<Reason>(witness->reason).value_or(Reason::kPlain),
-                     witness->scale, witness->limit, witness->bad_share, witness->bad_of_cell};
+                     witness->scale, witness->limit, witness->bad_share, witness->bad_of_cell, witness->steady_share};
     result.has_noise = witness->has_noise;
-    return;
+    // The arrays of a finding may have been kept, and then show its cells.
+    if (!IsBad(standing) || !pair.HasValues()) return;
   }
   const bool differs = !options_.noise.empty() && result.error > 0 && pair.HasValues();
   const auto noise = differs ? noise_.NoiseOf(pair, precision) : std::nullopt;
   const auto spread = differs ? noise_.SpreadOf(pair) : std::nullopt;
-  result.has_noise = noise || spread;
+  result.has_noise = result.has_noise || noise || spread;
   if (spread && spread->rms > 0)
     result.excess = static_cast<float>(comparison.interior.Rms() / spread->rms);
   Trend none;
@@ -261,7 +263,7 @@ void Judge::RuleOn(const FieldPair& pair, const Comparison& comparison, const So
   Comparison seen = comparison;
   if (!pair.HasValues() && seen.basis == Comparison::Basis::kValues)
     seen.basis = Comparison::Basis::kSummaries;
-  const Outcome outcome = Rule({
+  Outcome outcome = Rule({
       .pair = pair,
       .comparison = seen,
       .precision = precision,
@@ -275,6 +277,11 @@ void Judge::RuleOn(const FieldPair& pair, const Comparison& comparison, const So
       .trend = trend,
       .history_hidden = history_hidden_ && (is_input || !sources.any),
   });
+  if (!outcome.bad_cells.empty()) {
+    diff_.listed_cells[static_cast<uint32_t>(results_.size())] =
+        std::make_shared<const decltype(outcome.bad_cells)>(std::move(outcome.bad_cells));
+  }
+  if (witness != nullptr) return;
   trend = outcome.trend;
   const uint32_t source = noise ? kNone : FindCopySource(pair, seen, outcome.ruling);
   result.ruling = source == kNone ? outcome.ruling : results_[source].ruling;
@@ -301,6 +308,8 @@ const FieldResult& Judge::Take(const FieldPair& pair, const Comparison& comparis
     result.has_noise = results_[twin].has_noise && (isolated_ || result.excess > 0);
     result.escaped_isolation = isolated_ && PairOf(results_[twin]).run_capture().replaced &&
                                result.error > pair.precision().epsilon * result.ruling.scale;
+  } else if (is_input && pair.run_field().terms.is_partial) {
+    result.error = 0;  // It is a rank's own, and no stage made it.
   } else {
     ancestry = is_input ? InputAncestry(pair, writer) : OutputAncestry(pair);
     if (!is_input && IsAroundLooseError(pair.run_capture().call)) {
@@ -316,7 +325,10 @@ const FieldResult& Judge::Take(const FieldPair& pair, const Comparison& comparis
     if (result.is_first_sight) ResultWithContentsOf(pair) = id;
   }
   // An error in a field that is not wanted is reported where it first reaches one that is.
-  if (wanted && standing == Standing::kInherited && !results_[result.origin].wanted) {
+  if (wanted && standing == Standing::kInherited && !results_[result.origin].wanted && IsUnreduced(result.origin, pair)) {
+    results_[result.origin].wanted = true;
+    AddFinding(result.origin, diff_.ComparisonOf(result.origin), {.any = true}, kNone);
+  } else if (wanted && standing == Standing::kInherited && !results_[result.origin].wanted) {
     const Standing of_origin = results_[result.origin].ruling.standing;
     result.origin = first_heirs_.try_emplace(result.origin, id).first->second;
     if (result.origin == id) standing = of_origin;
@@ -336,6 +348,11 @@ const FieldResult& Judge::Take(const FieldPair& pair, const Comparison& comparis
     diff_.comparisons[id] = comparison;
   PassOn(id, comparison, writer);
   return results_.back();
+}
+
+// A partial sum is right until it spoils a global array, which shows that nothing summed it.
+bool Judge::IsUnreduced(uint32_t origin, const FieldPair& heir) const {
+  return PairOf(results_[origin]).run_field().terms.is_partial && !heir.run_capture().has_summary;
 }
 
 // An exchange reads the halo that it overwrites, so only those of other names count.
@@ -393,7 +410,6 @@ std::vector<Cause> Judge::Diagnose(const Finding& finding, const Comparison& com
   const FieldResult& result = results_[finding.result];
   const FieldPair pair = PairOf(result);
   const double epsilon = pair.precision().epsilon;
-
   Symptoms symptoms{.pair = pair,
                     .comparison = comparison,
                     .cells = finding.cells,
@@ -424,6 +440,14 @@ std::vector<Cause> Judge::Diagnose(const Finding& finding, const Comparison& com
     const FieldPair& input = state->second.inputs[i].pair;
     if (input.run_field().name == pair.run_field().name) symptoms.before = values(input);
   }
+  for (const CaptureId id : run_.CapturesOf(capture.call)) {
+    const FieldInfo& field = run_.FieldOf(id);
+    if (!IsFloating(field.type) && field.shape.size() == 1 && run_.SideOf(id) == capture.side)
+      symptoms.keys.push_back(&field);
+    symptoms.follows_floats |= IsFloating(field.type) && run_.SideOf(id) == Side::kInput &&
+                               field.shape == pair.run_field().shape;
+  }
+  symptoms.is_narrowed = result.ruling.reason == Reason::kNarrowed;
   return FindCauses(symptoms);
 }
 

@@ -62,6 +62,7 @@ class Judge {
                                         const Ruling& ruling) const;
   void RuleOn(const FieldPair& pair, const Comparison& comparison, const Sources& sources,
               FieldResult& result);
+  [[nodiscard]] bool IsUnreduced(uint32_t origin, const FieldPair& heir) const;
   [[nodiscard]] uint32_t FindEarlierHalo(const FieldPair& output) const;
   [[nodiscard]] uint32_t EarlierOriginOfHalo(const Finding& finding) const;
   void AddFinding(uint32_t result, const Comparison& comparison, const Sources& sources,

@@ -76,7 +76,7 @@ std::optional<Noise> NoiseRuns::NoiseOf(const FieldPair& pair, const Precision& 
       const std::vector<Slice> window = pair.RunWindow();
       for (size_t axis = 0; axis < window.size(); ++axis)
         map = map.Sliced(axis, window[axis].start, window[axis].count);
-      noise.of_port = std::move(map);
+      noise.of_port.push_back(std::move(map));
       continue;
     }
     noise.maps.push_back(InRunOrder(pair, map.WithUnitAxes(pair.RunShape())));
@@ -87,8 +87,7 @@ std::optional<Noise> NoiseRuns::NoiseOf(const FieldPair& pair, const Precision& 
     noise.growth = precision.epsilon / measured.epsilon;
   }
   const auto is_of_port = [](const Other& map) { return IsNoiseOfPort(*map.trace); };
-  if (noise.of_port && std::ranges::all_of(maps_, is_of_port))
-    noise.maps.push_back(*std::exchange(noise.of_port, std::nullopt));
+  if (std::ranges::all_of(maps_, is_of_port)) noise.maps.swap(noise.of_port);
   return noise.maps.empty() ? std::nullopt : std::optional(std::move(noise));
 }
 

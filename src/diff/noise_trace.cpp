@@ -66,6 +66,7 @@ class NoiseStore : public ArrayStore {
       if (!has_moved && (original_.SideOf(id) == Side::kInput || !both.SameHash())) continue;
       TwinPair& pair = pairs[{run.twin.rounds(), run.twin.seed}];
       pair.rounds = run.twin.rounds();
+      pair.seeks_flips = run.twin.seeks_flips();
       if (has_moved) (pair.first ? pair.second : pair.first) = ArrayView::Of(*run.trace, both.run);
     }
     std::vector<TwinPair> list;

@@ -54,8 +54,9 @@ struct DiffResult : Account {
   std::vector<FieldResult> results;  // In the run's order of capture.
   std::vector<Finding> findings;
   Notices notices;
-  // These three are by result.
+  // These four are by result.
   std::map<uint32_t, BadCells> inherited_cells;  // Under `all`.
+  std::map<uint32_t, decltype(Criterion::listed)> listed_cells;
   std::map<uint32_t, size_t> finding_of;
   std::map<uint32_t, Comparison> comparisons;  // Those that would be slow to make again.
 
@@ -73,7 +74,10 @@ struct DiffResult : Account {
                                      : Compare(PairOf(result), options.tolerance, unused);
   }
   [[nodiscard]] Criterion CriterionOf(uint32_t result) const {
-    return results[result].ruling.CriterionUnder(PairOf(result).ToleranceOr(options.tolerance));
+    const Ruling& ruling = results[result].ruling;
+    const auto listed = listed_cells.find(result);
+    return {PairOf(result).ToleranceOr(options.tolerance), ruling.limit * ruling.bad_share,
+            ruling.bad_of_cell, listed == listed_cells.end() ? nullptr : listed->second};
   }
 };
 

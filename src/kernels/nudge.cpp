@@ -60,7 +60,7 @@ void NudgeBits(const Nudge& nudge, int mantissa, Stored fill, std::byte* data, s
     const auto grows = hn::Eq(hn::And(hn::ShiftRight<20>(hash), all(1)), all(is_minus));
     const auto moved = hn::IfThenElse(hn::Or(grows, hn::Not(hn::Gt(rounded, move))),
                                       hn::Add(rounded, move), hn::Sub(rounded, move));
-    const auto wanted = hn::IfThenElse(is_whole, rounded, moved);
+    const auto wanted = nudge.moves_whole_numbers ? moved : hn::IfThenElse(is_whole, rounded, moved);
     const auto stays = hn::Or(hn::Or(hn::Eq(size, all(0)), hn::Eq(bits, all(fill))),
                               hn::Not(hn::Lt(hn::Max(wanted, size), all(infinity))));
     bits = hn::IfThenElse(stays, bits, hn::Or(hn::Xor(bits, size), wanted));

@@ -23,6 +23,7 @@ struct Nudge {
   Kind kind = Kind::kOneUlp;
   uint64_t seed = 0;
   Precision precision;  // If it is coarser than the type, values are first rounded to it.
+  bool moves_whole_numbers = false;
 };
 
 // `data` is dense, and of a floating-point type.

@@ -77,8 +77,10 @@ void LiveRun::Capture(const CaptureEvent& event, FieldInfo field, std::byte* dat
 
 std::optional<Nudge> LiveRun::NudgeFor(const FieldPair& pair) const {
   if (!twin_ || twin_->rounds() || !IsFloating(pair.run_field().type)) return std::nullopt;
+  // A coarser type can round a threshold such as 1 - 1e-8 onto a whole number.
+  const bool is_coarser = pair.precision().epsilon > Traits(pair.reference_field().type).epsilon;
   return Nudge{twin_->kind == Twin::Kind::kPlus ? Nudge::Kind::kPlus : Nudge::Kind::kMinus,
-               twin_->seed, precisions_.Of(run_, pair.run)};
+               twin_->seed, precisions_.Of(run_, pair.run), twin_->seeks_flips() && is_coarser};
 }
 
 void LiveRun::PerturbInput(const FieldPair& pair, std::byte* data, LiveOutcome& outcome) {
@@ -103,11 +105,11 @@ void LiveRun::JudgeField(const Held& pair, OpenCall& call, LiveOutcome& outcome)
   const Comparison comparison = Compare(*pair, std::nullopt, unused);
   const size_t earlier_findings = result_.findings.size();
   const FieldResult& field = judge_.Take(*pair, comparison);
-  const auto& [standing, reason, scale, limit, bad_share, bad_of_cell] = field.ruling;
+  const auto& [standing, reason, scale, limit, bad_share, bad_of_cell, steady_share] = field.ruling;
   if (settings_.level != Level::kFull && comparison.basis == Comparison::Basis::kValues) {
     outcome.events +=
         Framed(Witness{WitnessKey(*pair, std::nullopt), comparison.interior, comparison.halo, result_.PrecisionOf(*pair).epsilon, scale,
-                       limit, bad_share, bad_of_cell, field.has_noise, WordOf(standing), WordOf(reason)});
+                       limit, bad_share, bad_of_cell, steady_share, field.has_noise, WordOf(standing), WordOf(reason)});
   }
   if (result_.findings.size() > earlier_findings) Announce(pair, call, outcome);
   latest_[pair->run_field().name] =

@@ -146,19 +146,24 @@ class Joiner {
     capture.call = groups_.of_call[capture.call];
     const bool is_placed = !first.placement.empty() ||
                            (pieces.size() == 1 && rules_.placed_names.contains(first.name));
-    const auto outcome = is_placed ? store_->Join(pieces) : store_->Share(pieces);
-    if (const auto* fault = std::get_if<std::string>(&outcome)) {
-      Decline(capture, first.name, *fault);
-      return;
+    auto outcome = is_placed ? store_->Join(pieces) : store_->Share(pieces);
+    const bool is_partial = std::holds_alternative<std::string>(outcome);
+    if (is_partial) {
+      Decline(capture, first.name, std::get<std::string>(outcome));
+      if (is_placed || !rules_.keeps_partial || !IsFloating(first.type) ||
+          !rules_.wants(joined_.PathOf(capture.call), first.name))
+        return;
+      outcome = store_->Share({pieces.front()});
     }
     capture.locator = std::get<uint64_t>(outcome);
     capture.replaced =
         std::ranges::all_of(pieces, [&](CaptureId id) { return source_.captures()[id].replaced; });
     capture.has_summary = capture.has_summary && !is_placed;
     const auto [entry, is_new] =
-        fields_.try_emplace({capture.field, is_placed}, joined_.fields().size());
+        fields_.try_emplace({capture.field, is_placed, is_partial}, joined_.fields().size());
     if (is_new) joined_.AddField(is_placed ? GlobalField(first) : first);
     capture.field = entry->second;
+    joined_.EditField(capture.field).terms.is_partial = is_partial;
     joined_.AddCapture(capture);
   }
 
@@ -183,7 +188,7 @@ class Joiner {
   CallGroups groups_;
   std::shared_ptr<JoinedFields> store_;
   Trace joined_;
-  std::map<std::pair<uint32_t, bool>, uint32_t> fields_;
+  std::map<std::tuple<uint32_t, bool, bool>, uint32_t> fields_;
   std::set<std::pair<std::string, std::string>> declined_;
 };
 

@@ -21,6 +21,7 @@ struct JoinRules {
   std::set<std::string> placed_names;
   // A field that cannot be joined becomes a note that prevents a pass, unless this declines it.
   std::function<bool(const std::string& path, const std::string& field)> wants;
+  bool keeps_partial = false;  // See Terms::is_partial.
 };
 
 Trace JoinTrace(const std::shared_ptr<const Trace>& source, const JoinRules& rules);

@@ -26,27 +26,9 @@ struct Match {
   std::string reshaping;  // A line of TOML, or nothing.
 };
 
-std::string TomlString(std::string_view text) {
-  std::string out = "\"";
-  for (const char c : text) {
-    if (static_cast<unsigned char>(c) < 0x20 || c == 0x7F) {
-      out += "\\u00" + Printable({&c, 1}).substr(2);
-      continue;
-    }
-    if (c == '"' || c == '\\') out += '\\';
-    out += c;
-  }
-  return Printable(out) + "\"";
-}
-
 std::string Unpatterned(std::string_view name) { return Escaped(name, "*?{"); }
 
 std::string Literal(std::string_view name) { return TomlString(Unpatterned(name)); }
-
-std::string TomlList(const auto& numbers) {
-  const auto texts = Transformed(numbers, [](auto number) { return std::to_string(number); });
-  return "[" + Join(texts, ", ") + "]";
-}
 
 std::vector<Sample> SamplesOf(const Trace& trace) {
   std::vector<Sample> samples;

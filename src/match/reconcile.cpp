@@ -52,8 +52,9 @@ void JoinAll(Reconciled& traces, const Mapping& mapping, const Filter& filter) {
       trace = std::make_shared<Trace>(JoinTrace(trace, rules));
   };
   join(traces.reference);
-  join(traces.run);
   std::ranges::for_each(traces.noise, join);
+  rules.keeps_partial = true;
+  join(traces.run);
   traces.notices.push_back({Notice::Kind::kJoined});
 }
 

@@ -92,6 +92,8 @@ Json GapJson(const DiffResult& diff, const Gap& gap) {
                   ? FieldJson(diff, gap.result)
                   : Place(gap.in_reference ? *diff.reference : *diff.run, gap.call, gap.capture);
   json["verdict"] = "incomplete";
+  if (gap.result != kNone && diff.results[gap.result].ruling.reason == Reason::kBranchFlipped)
+    json["causes"].push_back("flip");
   json["message"] = ExplainGap(diff, gap);
   json["next"] = NextCommand(diff, gap);
   return json;
@@ -118,6 +120,13 @@ std::string DiffJson(const DiffResult& diff) {
   for (const auto& [stage, share] : ResolutionByStage(diff)) {
     resolution[diff.run->stages()[stage]] = Number(share);
   }
+  Json digits = Json::array();
+  for (const auto& [result, count] : DigitsByField(diff)) {
+    const CaptureId capture = diff.results[result].run;
+    digits.push_back({{"stage", diff.run->PathOf(diff.run->CallOf(capture))},
+                      {"field", diff.run->FieldOf(capture).name},
+                      {"digits", count}});
+  }
   Json json = {
       {"schema", kSchema},
       {"verdict", WordOf(diff.verdict)},
@@ -129,7 +138,8 @@ std::string DiffJson(const DiffResult& diff) {
       {"coverage", CoverageJson(diff.coverage, *diff.run)},
       {"compared",
        std::ranges::count_if(diff.results, [](const FieldResult& field) { return field.wanted; })},
-      {"resolution", resolution}};
+      {"resolution", resolution},
+ {"digits", digits}};
   if (!diff.options.all) return Dump(json);
   Json& fields = json["fields"] = Json::array();
   for (uint32_t result = 0; result < diff.results.size(); ++result) {

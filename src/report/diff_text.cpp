@@ -17,8 +17,9 @@ constexpr size_t kBriefListLength = 5;
 
 class DiffWriter {
  public:
-  DiffWriter(const DiffResult& diff, Detail detail, const Style& style)
+  DiffWriter(const DiffResult& diff, Detail detail, const Style& style, bool shows_commands)
       : diff_(diff),
+ shows_commands_(shows_commands),
         run_(*diff.run),
         all_(detail == Detail::kAll),
         lists_all_(all_ || IsOfFiles(diff)),
@@ -39,7 +40,7 @@ class DiffWriter {
     } else if (!diff_.gaps.empty()) {
       Line(style_.Doubtful("incomplete") + "  " + ExplainGap(diff_, diff_.gaps.front()));
       Line("  no error was found in the " + Extent() + " that were compared");
-      next.show = NextCommand(diff_, diff_.gaps.front());
+      next.show = NextCommand(diff_, diff_.gaps.front(), shows_commands_);
       gaps_shown = 1;
     } else {
       WritePass();
@@ -190,6 +191,7 @@ class DiffWriter {
     Line(verdict + (HasTolerated(diff_.results.size()) ? ", within your tolerance" : within));
     Line(fmt::format("  the largest error is {} of its field's scale, at {}", Brief(largest),
                      Subject(worst)));
+    WriteDigits();
     std::vector<StageResolution> stages = ResolutionByStage(diff_);
     if (stages.empty()) return;
     Line(
@@ -208,6 +210,24 @@ class DiffWriter {
       Line(fmt::format("    and {} that are sharper; --all lists them",
                        Counted(stages.size() - shown, "stage")));
     }
+  }
+
+  void WriteDigits() {
+    const std::vector<Digits> fields = DigitsByField(diff_);
+    if (fields.empty()) return;
+    // Without isolation, a stage also has what it was handed.
+    const char* verb = run_.RecordedWith("isolate") ? "loses most" : "ends with the fewest";
+    Line(fmt::format("  the digits to which the outputs agree, apart from any flips; {} {}:",
+                     Printable(run_.PathOf(CallOf(fields.front().result))), verb));
+    const size_t shown = all_ ? fields.size() : std::min(fields.size(), 2 * kBriefListLength);
+    Table table("llr");
+    for (const auto& [result, digits] : std::span(fields).first(shown)) {
+      table.Add({Printable(run_.PathOf(CallOf(result))), Printable(diff_.PairOf(result).run_field().name),
+                 fmt::format("{:.1f}", digits)});
+    }
+    text_ += table.Text("    ");
+    if (shown < fields.size())
+      Line(fmt::format("    and {} with more; --all lists them", Counted(fields.size() - shown, "output")));
   }
 
   void WriteGaps(size_t start) {
@@ -247,6 +267,7 @@ class DiffWriter {
   }
 
   const DiffResult& diff_;
+  bool shows_commands_;
   const Trace& run_;
   bool all_;
   bool lists_all_;
@@ -257,8 +278,8 @@ class DiffWriter {
 
 }  // namespace
 
-std::string DiffText(const DiffResult& diff, Detail detail, const Style& style) {
-  return DiffWriter(diff, detail, style).Write();
+std::string DiffText(const DiffResult& diff, Detail detail, const Style& style, bool shows_commands) {
+  return DiffWriter(diff, detail, style, shows_commands).Write();
 }
 
 }  // namespace stagescope

@@ -13,7 +13,7 @@ enum class Detail : uint8_t {
   kAll,  // Also the table of stage against field.
 };
 
-// The answer first.
-std::string DiffText(const DiffResult& diff, Detail detail, const Style& style);
+// The answer first. `shows_commands` lets it quote the programs' arguments, which may be secret.
+std::string DiffText(const DiffResult& diff, Detail detail, const Style& style, bool shows_commands = false);
 
 }  // namespace stagescope

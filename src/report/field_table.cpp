@@ -1,6 +1,7 @@
 #include "report/field_table.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 namespace stagescope {
@@ -61,6 +62,27 @@ std::vector<StageResolution> ResolutionByStage(const DiffResult& diff) {
     if (is_its_own && ruling.scale > 0) share = std::max(share, ruling.limit / ruling.scale);
   }
   return stages;
+}
+
+std::vector<Digits> DigitsByField(const DiffResult& diff) {
+  std::map<FieldKey, Digits> fewest;
+  for (uint32_t id = 0; id < diff.results.size(); ++id) {
+    const FieldResult& field = diff.results[id];
+    const FieldPair pair = diff.PairOf(id);
+    if (!field.wanted || field.error == 0 || field.ruling.standing != Standing::kEquivalent ||
+        field.ruling.scale == 0 || pair.run_capture().side != Side::kOutput ||
+        diff.PrecisionOf(pair).epsilon <= Traits(pair.reference_field().type).epsilon) {
+      continue;
+    }
+    const Digits own{id, std::max(std::log10(field.ruling.scale / field.error / field.ruling.steady_share), 0.0)};
+    Digits& known = fewest.try_emplace(KeyOf(diff, id), own).first->second;
+    if (own.digits < known.digits) known = own;
+  }
+  std::vector<Digits> list;
+  list.reserve(fewest.size());
+  for (const auto& [key, digits] : fewest) list.push_back(digits);
+  std::ranges::stable_sort(list, {}, &Digits::digits);
+  return list;
 }
 
 double Margin(const DiffResult& diff, uint32_t result) {

@@ -32,6 +32,14 @@ struct StageResolution {
 // In order of first capture, for the stages with fields that passed without a tolerance.
 std::vector<StageResolution> ResolutionByStage(const DiffResult& diff);
 
+// For a port in a coarser precision: the digits to which each output agrees in its worst call,
+// against its scale and apart from flips. The fewest first.
+struct Digits {
+  uint32_t result;
+  double digits;
+};
+std::vector<Digits> DigitsByField(const DiffResult& diff);
+
 // A result's error over the largest that would have counted as noise; 0 if there is no such limit.
 double Margin(const DiffResult& diff, uint32_t result);
 // The few outputs before the first finding that came nearest to being one, the nearest first.

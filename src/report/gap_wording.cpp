@@ -2,8 +2,10 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
+#include "base/transformed.hpp"
 #include "report/account.hpp"
 #include "report/wording.hpp"
+#include "trace/reader.hpp"
 
 namespace stagescope {
 namespace {
@@ -23,6 +25,19 @@ std::string LimitsOf(const Trace& trace) {
   return flags;
 }
 
+bool NeedsTwins(const DiffResult& diff, uint32_t result) {
+  const FieldResult& field = diff.results[result];
+  return !IsOfFiles(diff) && !field.has_noise &&
+         (field.ruling.reason == Reason::kCannotTell || field.ruling.reason == Reason::kBranchFlipped);
+}
+
+// How a parallel job was launched is not recorded.
+std::string CommandText(const Trace& trace, bool is_shown) {
+  const std::vector<std::string> words = CommandOf(trace.processes.front());
+  if (!is_shown || words.empty() || trace.has_several_ranks() || trace.joined) return "'COMMAND'";
+  return ShellWord(Join(Transformed(words, ShellWord), " "));
+}
+
 std::string UnjudgedText(const DiffResult& diff, uint32_t result) {
   const FieldResult& field = diff.results[result];
   const std::string size =
@@ -37,7 +52,8 @@ std::string UnjudgedText(const DiffResult& diff, uint32_t result) {
     case Reason::kNoInterior:
       return "it differs, and its halo leaves it no interior";
     case Reason::kCannotTell:
-      return "it is off by " + size + " of its scale, and two traces cannot tell whether that is noise";
+      return "it is off by " + size + " of its scale, and two traces cannot tell whether that is noise; " +
+ (IsOfFiles(diff) ? "a tolerance would judge it" : "`check` can");
     case Reason::kHiddenHistory:
       return "it is off by " + size +
              " of its scale, which may be noise from what the filters leave out";
@@ -124,7 +140,12 @@ std::string ExplainGap(const DiffResult& diff, const Gap& gap) {
   return text + ": " + UnjudgedText(diff, gap.result) + MoreLike(gap);
 }
 
-std::string NextCommand(const DiffResult& diff, const Gap& gap) {
+std::string NextCommand(const DiffResult& diff, const Gap& gap, bool shows_commands) {
+  if (gap.result != kNone && NeedsTwins(diff, gap.result)) {
+    return fmt::format("stagescope check --reference {} --port {}{}",
+                       CommandText(*diff.reference, shows_commands), CommandText(*diff.run, shows_commands),
+                       diff.options.precision.empty() ? "" : " --precision " + diff.options.precision);
+  }
   const Trace& trace = gap.in_reference ? *diff.reference : *diff.run;
   if (gap.call == kNone || trace.joined || IsOfFiles(diff))
     return "stagescope show " + ShellWord(trace.path);

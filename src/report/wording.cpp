@@ -18,6 +18,8 @@ std::string SourcesText(const DiffResult& diff, const Finding& finding) {
   const Trace& run = *diff.run;
   const Capture& capture = diff.PairOf(finding.result).run_capture();
   const Sources& sources = finding.sources;
+  if (diff.PairOf(finding.result).run_field().terms.is_partial)
+    return "it differs between the ranks, and later calls use it so, as if a reduction were missing";
   if (sources.bad) return "it inherits its error from a field that the filters leave out";
   if (capture.side == Side::kInput) {
     if (finding.writer == kNone) {
@@ -85,7 +87,8 @@ std::string FaultText(const DiffResult& diff, uint32_t result) {
   }
 }
 
-std::string PlaceText(const FieldInfo& field, const BadCells& cells) {
+std::string PlaceText(const FieldPair& pair, const BadCells& cells) {
+  const FieldInfo& field = pair.run_field();
   std::string text = Grouped(cells.count) + " of " + Counted(field.cells(), "cell");
   if (cells.count == 1 || cells.count == field.cells()) return text;
   Lines ranges;
@@ -94,7 +97,7 @@ std::string PlaceText(const FieldInfo& field, const BadCells& cells) {
     const int64_t low = cells.lowest[axis];
     const int64_t high = cells.highest[axis];
     if (field.shape[axis] == 1) continue;
-    const std::string start = fmt::format("{}={}", AxisName(field, axis), low);
+    const std::string start = fmt::format("{}={}", AxisName(pair, axis), low);
     if (low != high) {
       ranges.push_back(fmt::format("{}..{}", start, high));
       continue;
@@ -106,14 +109,6 @@ std::string PlaceText(const FieldInfo& field, const BadCells& cells) {
   if (planes.empty()) return text + ", within " + Join(ranges, ", ");
   return text + ", all " + (planes.size() == 1 && ranges.size() > 1 ? "on the plane " : "at ") +
          Join(planes, ", ") + ", within " + Join(ranges, ", ");
-}
-
-// Whether only the reference counts cells as Fortran does, with axes that can be told in the run's.
-bool HasFortranCells(const FieldPair& pair) {
-  const FieldInfo& field = pair.reference_field();
-  return field.from_fortran && !pair.run_field().from_fortran && field.axes.empty() &&
-         field.terms.run_slice.empty() && field.shape == pair.run_field().shape &&
-         !field.lower_bounds.empty();
 }
 
 bool WasReversed(const FieldInfo& fortran) { return fortran.order == Order::kRowMajor; }
@@ -145,14 +140,7 @@ std::string CellText(const FieldPair& pair, const BadCell& cell) {
 
 void AddCellLines(const FieldPair& pair, const BadCells& cells, Lines& lines) {
   if (cells.count == 0) return;
-  FieldInfo field = pair.run_field();
-  // A port that keeps Fortran's memory layout calls its last axis i.
-  if (HasFortranCells(pair) && WasReversed(pair.reference_field()) && field.axes.empty() &&
-      field.shape.size() <= 3) {
-    for (size_t axis = field.shape.size(); axis-- > 0;)
-      field.axes.push_back(AxisName(pair.run_field(), axis));
-  }
-  lines.push_back(PlaceText(field, cells));
+  lines.push_back(PlaceText(pair, cells));
   lines.push_back(CellText(pair, cells.worst.front()));
 }
 
@@ -268,6 +256,12 @@ std::vector<std::string> ExplainFinding(const DiffResult& diff, const Finding& f
   }
   for (const Cause& cause : finding.causes) {
     if (!cause.sentence.empty()) lines.push_back("cause: " + cause.sentence);
+    if (!cause.rules.empty()) lines.emplace_back("if that is meant, add to stagescope.toml:");
+    for (const std::string& rule : cause.rules) {
+      lines.emplace_back("  [[field]]");
+      lines.push_back("  name = " + TomlString(Escaped(pair.run_field().name, "*?")));
+      for (const std::string_view key : SplitUnescaped(rule, '\n')) lines.push_back("  " + std::string(key));
+    }
   }
   AddCellLines(pair, finding.cells, lines);
   std::ranges::move(Sentences(finding.remarks), std::back_inserter(lines));

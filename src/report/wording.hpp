@@ -30,7 +30,7 @@ std::vector<std::string> ExplainFinding(const DiffResult& diff, const Finding& f
 std::string ExplainGap(const DiffResult& diff, const Gap& gap);
 // The command that takes the user one step closer.
 NextSteps StepsAfter(const DiffResult& diff, const Finding& finding);
-std::string NextCommand(const DiffResult& diff, const Gap& gap);
+std::string NextCommand(const DiffResult& diff, const Gap& gap, bool shows_commands = false);
 
 // Each alone would let the field pass; none if no value of it would. They are rounded up.
 struct PassingTolerance {

@@ -123,6 +123,7 @@ struct Witness {
   double limit = 0;
   float bad_share = 0;
   float bad_of_cell = 0;
+  float steady_share = 0;
   bool has_noise = false;
   std::string standing;
   std::string reason;

@@ -33,6 +33,8 @@ struct Twin {
   uint64_t seed = 0;
 
   [[nodiscard]] bool rounds() const { return kind >= Kind::kUp; }
+  // Seeds go by twos: for the reference, for the port, and then for each search for more flips.
+  [[nodiscard]] bool seeks_flips() const { return seed >= 4; }
   [[nodiscard]] std::string Text() const;
   static std::optional<Twin> OfThisProcess();
 };

@@ -6,6 +6,8 @@
 
 #include "base/text.hpp"
 #include "compare/agreement.hpp"
+#include "verdict/constants.hpp"
+#include "verdict/evidence.hpp"
 
 namespace stagescope {
 namespace {
@@ -40,17 +42,17 @@ struct Pattern {
   }
 };
 
-// For each of several narrow types, whether it holds every value of each side exactly.
+// For each of several narrow types, how many values of each side it does not hold exactly.
 struct Narrowness {
   static constexpr std::array kTypes = {ElementType::kBfloat16, ElementType::kFloat16,
                                         ElementType::kFloat32};
-  std::array<bool, 3> reference = {true, true, true};
-  std::array<bool, 3> run = {true, true, true};
+  std::array<uint64_t, 3> reference{};
+  std::array<uint64_t, 3> run{};
 
   void Merge(const Narrowness& other) {
     for (size_t i = 0; i < kTypes.size(); ++i) {
-      reference[i] = reference[i] && other.reference[i];
-      run[i] = run[i] && other.run[i];
+      reference[i] += other.reference[i];
+      run[i] += other.run[i];
     }
   }
 };
@@ -81,6 +83,10 @@ class Detective {
     const Pattern pattern = FindPattern(symptoms_.before ? symptoms_.before : symptoms_.previous);
     const bool everywhere = cells_.count == stats_.compared;
     const std::string subject = everywhere ? "every value is" : "the bad cells are";
+    if (symptoms_.is_narrowed) return Cause{"precision", ""};
+    if (IsFlipped()) return Cause{"flip", "a few cells are one step off, as if they lay on a tie"};
+    if (auto wrapped = FindWrapping(symptoms_, arrays_, noise_)) return wrapped;
+    if (auto signs = is_sparse ? std::nullopt : FindSigns(arrays_, noise_)) return signs;
     if (pattern.negated) return Cause{"sign", subject + " the reference's with the other sign"};
     if (pattern.zero && (arrays_.run.type != ElementType::kBool || everywhere)) {
       return Cause{"unwritten", subject + " zero, as if never written"};
@@ -107,11 +113,14 @@ class Detective {
     }
     if (varied && pattern.offset && !pattern.scaled) {
       return Cause{"offset", subject + " the reference's " + (offset_ < 0 ? "minus " : "plus ") +
-                                 Rounded(std::abs(offset_))};
+                                 Rounded(std::abs(offset_)),
+                   std::vector<std::string>(everywhere, "up_to = \"constant\"")};
     }
     if (is_sparse) return std::nullopt;
     if (auto moved = FindTransposition(arrays_, noise_)) return moved;
-    return FindShift();
+    if (auto shifted = FindShift()) return shifted;
+    if (auto reordered = FindReordering(symptoms_, arrays_, noise_)) return reordered;
+    return FindNarrowArithmetic();
   }
 
   static std::optional<Cause> FindTransposition(const ArrayPair& arrays, double noise) {
@@ -156,7 +165,7 @@ class Detective {
                      static_cast<double>(extent);
       const int64_t start =
           arrays_.origin[axis] + (arrays_.halo.empty() ? 0 : arrays_.halo[axis].lower);
-      const std::string name = AxisName(symptoms_.pair.run_field(), axis);
+      const std::string name = AxisName(symptoms_.pair, axis);
       if (cells_.highest[axis] - start <= cells_.depth) {
         edges.push_back("the lower edge of " + name);
       }
@@ -165,7 +174,9 @@ class Detective {
       }
     }
     const double chance = std::pow(1 - inner_share, static_cast<double>(cells_.count));
-    if (chance > (cells_.depth == 0 ? 0.25 : 0.01)) return std::nullopt;
+    const auto is_thin = [&](int64_t extent) { return extent >= 3 && extent < 4 * (cells_.depth + 1); };
+    if (chance > 0.01 || (edges.empty() && std::ranges::any_of(interior.shape(), is_thin)))
+      return std::nullopt;
     return Cause{"boundary", "only on " + (edges.empty() ? "the edges" : Join(edges, " and "))};
   }
 
@@ -219,28 +230,52 @@ class Detective {
     }
     const auto visit = [](Narrowness& narrow, const CellBatch<1>& batch) {
       for (size_t i = 0; i < Narrowness::kTypes.size(); ++i) {
-        const auto fits = [&](double CellPair::* part) {
-          return std::ranges::all_of(batch.cells[0], [&](const CellPair& cell) {
-            return Value::Nearest(Narrowness::kTypes[i], cell.*part).value_or(Value{}).Real() ==
-                   cell.*part;
-          });
+        const auto misfits = [&](double CellPair::* part) {
+          return static_cast<uint64_t>(std::ranges::count_if(batch.cells[0], [&](const CellPair& cell) {
+            return Value::Nearest(Narrowness::kTypes[i], cell.*part).value_or(Value{}).Real() != cell.*part;
+          }));
         };
-        narrow.reference[i] = narrow.reference[i] && fits(&CellPair::reference);
-        narrow.run[i] = narrow.run[i] && fits(&CellPair::run);
+        narrow.reference[i] += misfits(&CellPair::reference);
+        narrow.run[i] += misfits(&CellPair::run);
       }
     };
     const auto narrow = ScanCells<Narrowness, 1>({&arrays_}, Region::kInterior, {}, visit);
     for (size_t i = 0; i < Narrowness::kTypes.size(); ++i) {
       const TypeTraits& type = Traits(Narrowness::kTypes[i]);
       if (type.epsilon <= epsilon || error > 16 * type.epsilon ||
-          narrow.reference[i] == narrow.run[i]) {
+          std::min(narrow.reference[i], narrow.run[i]) > 0 ||
+          // Small whole numbers fit any type.
+          2 * std::max(narrow.reference[i], narrow.run[i]) < stats_.compared) {
         continue;
       }
       // Rounding would have left more, so these are round numbers such as 0.5.
       if (error < type.epsilon / 256) break;
       return Cause{"precision", std::string("every value of the ") +
-                                    (narrow.run[i] ? "run" : "reference") + " is exactly a " +
+                                    (narrow.run[i] == 0 ? "run" : "reference") + " is exactly a " +
                                     std::string(type.name) + ": it was rounded to that type"};
+    }
+    return std::nullopt;
+  }
+
+  // Quantisation of a value that lies on a tie.
+  [[nodiscard]] bool IsFlipped() const {
+    return symptoms_.follows_floats && !IsFloating(arrays_.run.type) && stats_.max_abs == 1 &&
+           static_cast<double>(stats_.unequal) < kRival * static_cast<double>(stats_.compared);
+  }
+
+  // Operands that were cut short leave no mark in the result but the size of its error.
+  [[nodiscard]] std::optional<Cause> FindNarrowArithmetic() const {
+    const double epsilon = arrays_.format.precision().epsilon;
+    if (epsilon == 0 || stats_.reference_scale == 0) return std::nullopt;
+    const double typical = SampleOf(arrays_, stats_.reference_scale).typical;
+    const Texture texture = MeasureTexture(arrays_, typical > 0 ? typical : stats_.reference_scale);
+    if (texture.is_one_signed || texture.is_smooth || texture.cells < std::max(kEnoughCells, stats_.compared / 2))
+      return std::nullopt;
+    for (const std::string name : {"float32", "tf32", "bfloat16"}) {
+      const double narrow = PrecisionNamed(name).epsilon;
+      if (narrow <= epsilon || texture.rms > narrow || texture.rms < narrow * kRival) continue;
+      return Cause{"precision", "the error is everywhere, and what computing in " + name +
+                                    " would leave; if that is meant, add --precision " + name};
     }
     return std::nullopt;
   }
@@ -264,7 +299,7 @@ class Detective {
               AgreeWithin(moved(run_start, run_start), noise_)) {
             continue;
           }
-          const std::string name = AxisName(symptoms_.pair.run_field(), axis);
+          const std::string name = AxisName(symptoms_.pair, axis);
           return Cause{"shifted", "it is shifted along " + name + ": the run has at " + name +
                                       " what the reference has at " + name + (later ? "-" : "+") +
                                       std::to_string(distance)};

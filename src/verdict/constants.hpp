@@ -11,10 +11,12 @@ namespace stagescope {
 inline constexpr uint64_t kEnoughCells = 16;
 // What the few operations of one statement do to an error.
 inline constexpr double kFewRoundings = 16;
-// Of a million cells some are this many times their noise, since a few twins can agree by chance.
-inline constexpr double kChance = kFewRoundings * kFewRoundings;
+// What a stage of several statements does to it.
+inline constexpr double kManyRoundings = kFewRoundings * kFewRoundings;
 // A difference of two noisy numbers can be this many times as noisy as either.
 inline constexpr double kSubtraction = 4;
+// Of a million cells some are this many times their noise, since a few twins can agree by chance.
+inline constexpr double kChance = kFewRoundings * kSubtraction;
 // An error of this share of a value rivals it, and this share of a field's cells is not rare.
 inline constexpr double kRival = 0.125;
 // Signs that agree this well are no accident.
@@ -35,9 +37,9 @@ inline constexpr double kSpreads = 8;
 
 // Without twins, the relative error that may follow from one of `noise`: in most cells, and in a
 // few. No stage is taken to lose more than half of the digits that were left.
-inline double UsualLimit(double noise) { return std::min(kChance * noise, 2 * std::sqrt(noise)); }
+inline double UsualLimit(double noise) { return std::min(kManyRoundings * noise, 2 * std::sqrt(noise)); }
 inline double PeakLimit(double noise) {
-  return std::min(kFewRoundings * kChance * noise, 2 * std::sqrt(noise));
+  return std::min(kFewRoundings * kManyRoundings * noise, 2 * std::sqrt(noise));
 }
 
 }  // namespace stagescope

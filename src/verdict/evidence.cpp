@@ -145,7 +145,7 @@ Sample SampleOf(const ArrayPair& arrays, double scale) {
   }
   const bool is_linear = curvature <= kSubtraction * type.epsilon * scale;
   const bool is_exact = arrays.reference.cells() >= kEnoughCells &&
-                        std::ldexp(1, std::countr_zero(bits) - 52) >= kChance * type.epsilon;
+                        std::ldexp(1, std::countr_zero(bits) - 52) >= kManyRoundings * type.epsilon;
   return {median(sizes), is_linear ? 0 : std::max(1.0, scale / curvature), is_exact ? range : 0};
 }
 
@@ -212,15 +212,24 @@ bool IsNearTie(std::span<const ArrayPair> inputs, const Index& cell) {
 }
 
 double LargestSkipped(const ArrayPair& before, const ArrayPair& after) {
-  const auto visit = [](Largest& largest, const CellBatch<2>& batch) {
+  struct Errors {
+    Largest skipped;
+    Largest others;
+    void Merge(const Errors& more) {
+      skipped.Merge(more.skipped);
+      others.Merge(more.others);
+    }
+  };
+  const auto visit = [](Errors& errors, const CellBatch<2>& batch) {
     for (size_t i = 0; i < batch.cells[0].size(); ++i) {
       const CellPair& out = batch.cells[0][i];
       const CellPair& in = batch.cells[1][i];
-      if (out.run == in.run && out.run_imaginary == in.run_imaginary)
-        largest.Merge({out.error - (kSubtraction * in.error)});
+      const bool is_skipped = out.run == in.run && out.run_imaginary == in.run_imaginary;
+      (is_skipped ? errors.skipped : errors.others).Merge({out.error - (kSubtraction * in.error)});
     }
   };
-  return ScanCells<Largest, 2>({&after, &before}, Region::kInterior, {}, visit).value;
+  const auto [skipped, others] = ScanCells<Errors, 2>({&after, &before}, Region::kInterior, {}, visit);
+  return skipped.value > kFewRoundings * others.value ? skipped.value : 0;
 }
 
 }  // namespace stagescope

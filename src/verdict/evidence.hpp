@@ -45,7 +45,8 @@ uint64_t CountFlippedComparisons(const ArrayPair& arrays);
 // Whether at this cell an input is within its error of zero, of a round number or of another input.
 bool IsNearTie(std::span<const ArrayPair> inputs, const Index& cell);
 
-// The reference's largest change from `before` to `after` where the run made none.
+// The reference's largest change from `before` to `after` where the run made none, if that
+// stands out from the errors of the other cells.
 double LargestSkipped(const ArrayPair& before, const ArrayPair& after);
 
 }  // namespace stagescope

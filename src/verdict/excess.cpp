@@ -71,7 +71,7 @@ class ExcessMeter {
         epsilon_(field.precision.epsilon),
         // One rounding of a wide type is little beside the others of its stage, and one of a
         // storage type is all that there is.
-        unit_(field.precision.is_storage() ? 1 : kFewRoundings),
+        unit_(field.precision.is_storage() ? 1 : kChance / kFewRoundings),
         dead_share_(field.precision.arithmetic_epsilon() *
                     (epsilon_ > Traits(field.arrays.reference.type).epsilon ? kCoarseConstants
                                                                             : kFewRoundings)) {}
@@ -88,11 +88,12 @@ class ExcessMeter {
       bool is_flip = (codes[i] & kFlipBit) != 0;
       const double floor = size == 0 && noise == 0 ? field_.size_of_zero : size;
       noise = std::max(noise, epsilon_ * std::max(floor, field_.precision.min_normal));
-      if (of_port != nullptr && NoiseOf(of_port[i]) > noise) {
+      steady_noise_ = is_flip ? epsilon_ * size : noise;
+      if (NoiseOf(of_port[i]) > noise) {
         is_flip = (of_port[i] & kFlipBit) != 0;
         noise = std::min(NoiseOf(of_port[i]), is_flip ? HUGE_VAL : kPortExcuse * noise);
       }
-      if (epsilon_ == 0) noise = std::max(noise / kChance * 2, 1 / kChance / 2);
+      if (epsilon_ == 0) noise = std::max(2 * noise, 0.5) / kChance;
       TakeCell(values[i], errors[i], increment, noise, is_flip);
       if (changes != nullptr && !is_flip) TakeUpdate(errors[i], increment, noise);
       position_ += 1;
@@ -115,9 +116,12 @@ class ExcessMeter {
     }
     if (z > 1) Note(z, size, value);
     if (is_flip) {
-      excess.flips += size > noise;
+      if (size <= dead + (kFewRoundings * unit_ * steady_noise_) && epsilon_ > 0) return;
+      excess.flips += z <= kFewRoundings && size > 0;
+      if (z <= kFewRoundings) excess.largest_flip = std::max(excess.largest_flip, size);
       return;
     }
+    if (z <= kFewRoundings) excess.largest_steady = std::max(excess.largest_steady, size);
     if (noise < kRival * std::abs(value))
       excess.hidden = std::max(excess.hidden, dead + (kFewRoundings * unit_ * noise));
     if (z > kSubtraction) Crowd(z);
@@ -131,10 +135,11 @@ class ExcessMeter {
 
   void Note(double z, double error, double value) {
     double beyond = 1;
-    for (auto& [least, share] : excess.least) {
+    for (auto& [count, least, share, listed] : excess.outliers) {
       if (z <= beyond) break;
       least = std::min(least, error);
       share = std::min(share, error / std::abs(value));
+      if (++count <= Excess::Outliers::kMostListed) listed.emplace_back(std::abs(value), error);
       beyond *= kSubtraction;
     }
   }
@@ -150,8 +155,8 @@ class ExcessMeter {
   // Smaller increments stall in a coarser type, and larger ones are for the other tests.
   void TakeUpdate(double error, double increment, double noise) {
     const double x = increment / noise;
-    if (std::abs(x) < 2 || std::abs(x) > kChance * kChance) return;
-    const double y = std::clamp(error / noise, -kChance, kChance);
+    if (std::abs(x) < 2 || std::abs(x) > kManyRoundings * kManyRoundings) return;
+    const double y = std::clamp(error / noise, -kManyRoundings, kManyRoundings);
     Add(fit.x, x);
     Add(fit.y, y);
     fit.products += x * y;
@@ -164,12 +169,13 @@ class ExcessMeter {
   double epsilon_;
   double unit_;
   double dead_share_;
+  double steady_noise_ = 0;  // Of the cell at hand, without its jumps.
   uint64_t position_ = 0;
   std::array<Cell, 4> latest_{};  // That stand out.
 };
 
 void Merge(Excess& all, const Excess& part) {
-  for (const auto member : {&Excess::worst, &Excess::crowd, &Excess::largest_lost,
+  for (const auto member : {&Excess::worst, &Excess::crowd, &Excess::largest_lost, &Excess::largest_flip, &Excess::largest_steady,
                             &Excess::largest_moved, &Excess::hidden}) {
     all.*member = std::max(all.*member, part.*member);
   }
@@ -177,12 +183,17 @@ void Merge(Excess& all, const Excess& part) {
   all.flips += part.flips;
   all.lost += part.lost;
   all.was_rounded = all.was_rounded || part.was_rounded;
-  for (size_t i = 0; i < all.least.size(); ++i) {
-    for (const size_t j : {0U, 1U}) all.least[i][j] = std::min(all.least[i][j], part.least[i][j]);
-  }
+  for (size_t i = 0; i < all.outliers.size(); ++i) all.outliers[i].Merge(part.outliers[i]);
 }
 
 }  // namespace
+
+void Excess::Outliers::Merge(const Outliers& other) {
+  count += other.count;
+  least_error = std::min(least_error, other.least_error);
+  least_share = std::min(least_share, other.least_share);
+  if (count <= kMostListed) listed.insert(listed.end(), other.listed.begin(), other.listed.end());
+}
 
 double Tally::SureMean() const {
   if (count < kEnoughCells) return 0;
@@ -206,7 +217,7 @@ Excess MeasureExcess(const NoisyField& field) {
   std::vector<ArrayView> views = {arrays.reference, arrays.run,
                                   field.before.value_or(arrays.reference)};
   views.insert(views.end(), field.noise.maps.begin(), field.noise.maps.end());
-  if (field.noise.of_port) views.push_back(*field.noise.of_port);
+  views.insert(views.end(), field.noise.of_port.begin(), field.noise.of_port.end());
   if (!field.before) views.erase(views.begin() + 2);
   for (ArrayView& view : views) view = ArrayPair{view, view, {}, arrays.halo}.Interior().run;
   const size_t first_map = field.before ? 3 : 2;
@@ -217,19 +228,21 @@ Excess MeasureExcess(const NoisyField& field) {
   scan.Run([&](size_t part, const Tile& tile) {
     std::array<Numbers, 3> numbers;
     auto& [values, errors, changes] = numbers;
-    std::array<NoiseCode, kCellBatch> codes{};
+    std::array<std::array<NoiseCode, kCellBatch>, 2> codes{};
     for (size_t at = 0; at < tile.cells; at += kCellBatch) {
       const size_t count = std::min(kCellBatch, tile.cells - at);
       const auto cells = [&](size_t view) { return tile.data[view] + (at * SizeOf(views[view].type)); };
       const auto map = [&](size_t view) { return reinterpret_cast<const NoiseCode*>(cells(view)); };
       if (field.before) Decode(update, cells(0), cells(2), count, values, changes);
       Decode(arrays.format, cells(0), cells(1), count, values, errors);
-      codes.fill(0);
-      for (size_t view = first_map; view < first_map + field.noise.maps.size(); ++view) {
-        for (size_t i = 0; i < count; ++i) codes[i] = std::max(codes[i], map(view)[i]);
+      codes = {};
+      for (size_t view = first_map; view < views.size(); ++view) {
+        auto& largest = codes[view >= first_map + field.noise.maps.size()];
+        for (size_t i = 0; i < count; ++i)
+          largest[i] = std::max(largest[i], map(view)[i]) | ((largest[i] | map(view)[i]) & kFlipBit);
       }
-      meters[part].Take(count, values, errors, field.before ? &changes : nullptr, codes.data(),
-                        field.noise.of_port ? map(views.size() - 1) : nullptr);
+      meters[part].Take(count, values, errors, field.before ? &changes : nullptr, codes[0].data(),
+                        codes[1].data());
     }
   });
   Excess all;

@@ -36,7 +36,7 @@ struct Trend {
 // A field's noise, in the shape of its arrays.
 struct Noise {
   std::vector<ArrayView> maps;  // Of NoiseCode. The largest counts.
-  std::optional<ArrayView> of_port;
+  std::vector<ArrayView> of_port;
   double growth = 1;  // From the precision at which it was measured.
 };
 
@@ -55,14 +55,25 @@ struct Excess {
   double slope = 0;  // With which the error follows the increment.
   Trend trend;
 
-  uint64_t flips = 0;  // Cells that differ where a twin jumped.
+  uint64_t flips = 0;  // Cells that only a twin's jump explains.
+  double largest_flip = 0;
+  double largest_steady = 0;  // The largest error where nothing flipped.
   uint64_t lost = 0;   // Cells whose error rivals their value.
   double largest_lost = 0;
   double largest_moved = 0;  // The largest value that the twins moved.
   double hidden = 0;         // The largest error that would have passed, where no twin jumped.
   bool was_rounded = false;
-  // The least error, and the least share of its cell, among the cells beyond 1, 4 and 16 units.
-  std::array<std::array<double, 2>, 3> least = {{{HUGE_VAL, HUGE_VAL}, {HUGE_VAL, HUGE_VAL}, {HUGE_VAL, HUGE_VAL}}};
+  // The cells beyond 1, 4 and 16 units of noise.
+  struct Outliers {
+    static constexpr size_t kMostListed = size_t{1} << 16U;
+    uint64_t count = 0;
+    double least_error = HUGE_VAL;
+    double least_share = HUGE_VAL;                   // Of the cell's magnitude.
+    std::vector<std::pair<double, double>> listed;  // Magnitudes and errors, unless too many.
+
+    void Merge(const Outliers& other);
+  };
+  std::array<Outliers, 3> outliers;
 };
 Excess MeasureExcess(const NoisyField& field);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "kernels/nudge.hpp"
 #include "verdict/constants.hpp"
@@ -62,7 +63,7 @@ void AddNudges(const TwinnedField& field, const TwinPair& pair, std::span<NoiseC
                 const double most = std::max(std::abs(plus), std::abs(minus));
                 NoiseCode code = CodeOf(std::max(std::abs(plus - minus) / (2 * kTwinUlps),
                                                  std::abs(plus + minus) / 2));
-                if (most > kFewRoundings * kChance * std::max(least, epsilon * size))
+                if (most > kFewRoundings * kManyRoundings * std::max(least, epsilon * size))
                   code = FlipCode(most, size);
                 if (epsilon == 0) code = CodeOf(most) | kFlipBit;
                 codes[cell] = std::max(codes[cell], code);
@@ -89,7 +90,7 @@ bool AddRoundings(const TwinnedField& field, const TwinPair& pair, std::span<Noi
     surveys[part].jumped +=
         epsilon == 0 ? codes[cell] == 0
                      : most * half_the_digits > std::max(NoiseOf(codes[cell]), own.epsilon * size) &&
-                           most > half_the_digits * field.scale / kChance;
+                           most > half_the_digits * field.scale / kManyRoundings;
   });
   Survey all;
   for (const auto& [moved, jumped, sum] : surveys)
@@ -102,7 +103,7 @@ bool AddRoundings(const TwinnedField& field, const TwinPair& pair, std::span<Noi
   }
   // Rounding grows in step with epsilon, unless a part of the stage is coarse already.
   double growth = epsilon == 0 ? 1 : field.precision.arithmetic_epsilon() / epsilon;
-  if (growth * all.sum / cells > field.scale / kChance) growth = 1;
+  if (growth * all.sum / cells > field.scale / kManyRoundings) growth = 1;
   ForEachMove(field, scan, [&](size_t /*part*/, uint64_t cell, double size, double up, double down) {
     const double least = std::min(std::abs(up), std::abs(down));
     const double most = std::max(std::abs(up), std::abs(down));
@@ -111,12 +112,28 @@ bool AddRoundings(const TwinnedField& field, const TwinPair& pair, std::span<Noi
       noise = std::min(noise, kPortExcuse * std::max(NoiseOf(codes[cell]), own.epsilon * size));
     NoiseCode code = CodeOf(noise);
     if (!field.is_of_port && most > half_the_digits * size && most < kRival * size &&
-        most > kFewRoundings * kChance * std::max(least, own.epsilon * size) && least > 0)
+        most > kFewRoundings * kManyRoundings * std::max(least, own.epsilon * size) && least > 0)
       code = FlipCode(most, size);
     if (epsilon == 0) code = CodeOf(most) | kFlipBit;
     codes[cell] = std::max(codes[cell], code);
   });
   return true;
+}
+
+// A coarser port can have branches that fall either way on a residue which the reference's twins
+// are too exact to make. Unlike lost precision, they make large jumps in few cells.
+void AddRareJumps(const TwinnedField& field, const TwinPair& pair, std::span<NoiseCode> codes) {
+  const TileScan scan = ScanOf(field, pair);
+  const double least = std::max(kRival / kManyRoundings, kManyRoundings * field.precision.epsilon);
+  std::vector<std::vector<std::pair<uint64_t, NoiseCode>>> jumps(scan.parts());
+  ForEachMove(field, scan, [&](size_t part, uint64_t cell, double size, double first, double second) {
+    const double most = std::max(std::abs(first), std::abs(second));
+    if (most > least * size) jumps[part].emplace_back(cell, FlipCode(most, size));
+  });
+  size_t count = 0;
+  for (const auto& some : jumps) count += some.size();
+  if (static_cast<double>(count) > kRival * static_cast<double>(codes.size())) return;
+  for (const auto& [cell, code] : jumps | std::views::join) codes[cell] = std::max(codes[cell], code) | kFlipBit;
 }
 
 // The larger of the two in the middle.
@@ -160,12 +177,15 @@ void MeasureNoise(const TwinnedField& field, std::span<NoiseCode> codes) {
   NoiseCode marks = kMeasuredBit;
   for (const bool rounds : {false, true}) {
     for (const TwinPair& pair : field.pairs) {
-      if (pair.rounds != rounds || (!pair.first && !pair.second)) continue;
+      if (pair.rounds != rounds || (pair.seeks_flips && IsFloating(field.original.type)) || (!pair.first && !pair.second)) continue;
       if (!rounds) AddNudges(field, pair, codes);
       if (rounds && AddRoundings(field, pair, codes)) marks |= kRoundedBit;
     }
   }
   if (IsFloating(field.original.type)) PoolNoise(field.original.shape, field.order, codes);
+  for (const TwinPair& pair : field.pairs) {
+    if (field.is_of_port && IsFloating(field.original.type)) AddRareJumps(field, pair, codes);
+  }
   for (NoiseCode& code : codes) code |= marks;
 }
 

@@ -25,6 +25,7 @@ inline double NoiseOf(NoiseCode code) {
 // The values of two twins that were moved opposite ways. One that is absent did not move.
 struct TwinPair {
   bool rounds = false;
+  bool seeks_flips = false;  // Only its jumps count.
   std::optional<ArrayView> first;
   std::optional<ArrayView> second;
 };

@@ -46,10 +46,7 @@ struct Ruling {
   // A bad cell's error is above this share of `limit`, and this one of its own magnitude.
   float bad_share = 1;
   float bad_of_cell = 0;
-
-  [[nodiscard]] Criterion CriterionUnder(const std::optional<Tolerance>& tolerance) const {
-    return {tolerance, limit * bad_share, bad_of_cell};
-  }
+  float steady_share = 1;  // Of the largest error, that of the cells which did not flip.
 };
 
 // An input of the call being judged.
@@ -99,6 +96,7 @@ struct Case {
 struct Outcome {
   Ruling ruling;
   Trend trend;  // For the next call.
+  std::vector<std::pair<double, double>> bad_cells;  // For Criterion::listed; may be empty.
 };
 
 // It reads the arrays, and changes nothing.

@@ -127,7 +127,7 @@ class TwoTraces {
                                            static_cast<double>(arrays_.run.cells()));
     const double epsilon = precision_.arithmetic_epsilon();
     double left = kSubtraction * terms * sources_.absolute_noise;
-    double possible = kChance * terms * epsilon * sources_.magnitude;
+    double possible = kManyRoundings * terms * epsilon * sources_.magnitude;
     for (const Operand& input : case_.inputs) {
       if (input.scale == 0 || !input.pair.HasValues() || !input.pair.ShapesAgree()) continue;
       // A stencil on smooth data loses digits in whatever units its result is.
@@ -137,7 +137,7 @@ class TwoTraces {
       possible = std::max(possible, gain * epsilon);
     }
     // Where the error is everywhere, inputs of the output's own size explain nothing.
-    if (possible < kFewRoundings * PeakLimit(epsilon) * least_size_ && terms < kChance) possible = 0;
+    if (possible < kFewRoundings * PeakLimit(epsilon) * least_size_ && terms < kManyRoundings) possible = 0;
     return {left, std::max(left, possible)};
   }
 
@@ -152,7 +152,7 @@ class TwoTraces {
     const double own = texture_.is_biased() && !precision_.is_storage() ? kFewRoundings * epsilon
                        : stats_.compared < kEnoughCells ? PeakLimit(epsilon) : UsualLimit(epsilon);
     const auto is_far = [&](const CellPair& cell, double its_spread) {
-      return cell.error > own * least_size_ && its_spread > 0 && cell.error > excess * kChance * its_spread;
+      return cell.error > own * least_size_ && its_spread > 0 && cell.error > excess * kManyRoundings * its_spread;
     };
     const double limit = std::max(own, texture_.largest * spreads * spread.rms / stats_.Rms());
     const bool is_beyond = texture_.largest > limit ||
