@@ -7,6 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import checks
 import comparing
 import growth
 import recording
@@ -20,6 +21,7 @@ BENCHMARKS = [
     *(stages.start_up, stages.nan_search),
     *(comparing.float64, comparing.other_types, comparing.other_order),
     *(comparing.identical, comparing.in_memory, comparing.files),
+    *(checks.check, checks.alterations),
     *(growth.times, growth.memory),
 ]
 

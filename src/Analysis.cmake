@@ -6,6 +6,7 @@ add_layer(compare stagescope_trace)
 add_layer(lineage stagescope_trace)
 add_layer(match stagescope_compare stagescope_ledger)
 add_layer(verdict stagescope_compare)
+target_compile_options(stagescope_verdict PRIVATE -fopenmp-simd -fno-trapping-math) # Needs no library.
 add_layer(diff stagescope_match stagescope_lineage stagescope_verdict)
 add_layer(nonfinite stagescope_match stagescope_lineage)
 add_layer(profile stagescope_ledger)

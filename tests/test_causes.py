@@ -62,6 +62,10 @@ def ring(array):
         (X, changed(X, (3, 4), 7), [], ""),
         (X, 2 * X + 1, [], ""),
         (X, X.T + 1e-3 * X, [], ""),
+        (np.arange(1, 65, dtype="f4"), np.arange(1, 65, dtype="f4") ** 1.001 // 0.25 / 4, [], ""),
+        (changed(np.arange(64, dtype="f4"), 9, 301), changed(np.arange(64, dtype="f4"), 9, 302), [], ""),
+        (X, changed(X, (0, 4), 7), [], ""),
+        (X, changed(X, ([0, 3, 7, 4], [2, 4, 5, 0]), 7), [], ""),
         (np.ones(20), np.full(20, 2.0), [], ""),
         (np.full(20, 0.5), np.full(20, 0.5 + 1e-7), [], ""),
         (np.arange(20.0), np.arange(20.0) + 1e-6, ["offset"], "plus 1e-06"),
@@ -97,10 +101,13 @@ def test_cells_that_an_update_in_place_left_out(trace):
 
 
 def test_margin_runners_up_and_resolution(trace):
-    def program(weak, strong):
-        return [("weak", {}, {"a": X + weak}), ("strong", {}, {"b": X * (1 + strong)})]
+    wide = np.tile(X, (5, 5))
 
-    limit = 3000 * np.finfo(float).eps * abs(X).max()
+    def program(weak, strong):
+        a = changed(wide, (3, 4), X[3, 4] + weak)
+        return [("weak", {}, {"a": a}), ("strong", {}, {"b": X * (1 + strong)})]
+
+    limit = 4096 * np.finfo(float).eps * abs(X).max()
     reference = trace(program(0, 0))
     result = ss.diff(reference, trace(program(limit / 2, 1e-3)))
     assert [(f.stage, round(f.margin, 2)) for f in result.runners_up] == [("weak", 0.5)]

@@ -87,7 +87,9 @@ def model():
                     s.input("x", x)
                 x = np.sin(x) * (1.001 if name in sys.argv and "bug" in sys.argv else 1)
                 if name in sys.argv and "unsteady" in sys.argv:
-                    x = np.nextafter(x, np.random.default_rng().choice([0, 1], 50))
+                    x = x + np.random.default_rng().uniform(-1e-9, 1e-9, 50)
+                if name in sys.argv and "random" in sys.argv:
+                    x = x * np.random.default_rng().random(50)
                 s.output("x", x)
         print("finished")
         sys.exit(3 if "fail" in sys.argv else 0)
@@ -147,8 +149,13 @@ def test_a_reference_that_is_not_reproducible_is_named_and_counts_as_noise(model
     assert "not reproducible: run again with the same inputs, 'second' gave" in result["notes"][0]
 
 
+def test_a_reference_that_is_all_chance_passes_nothing(model):
+    random = [*model, "random", "second"]
+    assert check(random, random)["verdict"] in ("incomplete", "wrong")
+
+
 def test_a_reference_with_unrecorded_state_is_named(model):
-    notes = check(*[[*model, "unrecorded", "third"]] * 2)["notes"]
+    notes = check([*model, "unrecorded", "third"], [*model, "unrecorded", "third", "bug"])["notes"]
     assert "depends on state that was not recorded: 'third' changed" in notes[0]
 
 

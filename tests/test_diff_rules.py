@@ -46,7 +46,7 @@ def test_noise_that_rivals_the_signal_is_neither_a_pass_nor_an_alarm(trace):
         trace, {"f": flux}, np.diff(flux), np.diff(nudged(flux)), {"f": nudged(flux)}
     )
     assert result.verdict == "incomplete"
-    assert "rivals" in result.gaps[0].message
+    assert "cannot tell" in result.gaps[0].message
 
 
 def test_a_laplacian_on_a_fine_grid(trace):
@@ -144,7 +144,7 @@ def test_a_bias_too_small_for_any_one_call_is_not_a_pass(trace):
 
     result = ss.diff(trace(lambda: decay(0.99)), trace(lambda: decay(0.99001)))
     assert result.verdict == "incomplete"
-    assert "drifted one way" in str(result)
+    assert "stagescope check" in str(result)
 
 
 def test_an_unrelated_large_input_excuses_nothing(trace):
@@ -154,15 +154,35 @@ def test_an_unrelated_large_input_excuses_nothing(trace):
     assert not one_stage(trace, inputs, 0 * q, abs(q) * 10)
 
 
+@pytest.mark.parametrize("error", [1e-4, 1e-6])
+def test_an_ulp_in_a_coarser_input_hides_nothing_in_a_finer_output(trace, error):
+    x, mask = noise(200), noise(200, seed=1, dtype=np.float32)
+    run = x * (1 + error * noise(200, seed=2))
+    assert not one_stage(trace, {"mask": mask}, x, run, {"mask": nudged(mask)})
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_errors_that_each_pass_cannot_compound(trace, dtype):
+    def chain(growth):
+        x = 2 + noise(200, dtype=dtype) / 9
+        for step in range(12):
+            error = growth * np.finfo(dtype).eps * 30.0**step * noise(200, seed=step + 1)
+            call("step", {"x": x}, {"x": (x := (x + np.clip(error, -0.02, 0.02)).astype(dtype))})
+
+    assert not ss.diff(trace(lambda: chain(0)), trace(lambda: chain(1)))
+
+
 def test_a_field_that_is_only_the_remainder_of_a_cancellation(trace):
     a, b, c = (0.5 + abs(noise(400, seed=n)) / 9 for n in range(3))
     zero, other_zero = ((a + b) + c) - (a + (b + c)), ((a + c) + b) - (a + (b + c))
-    assert one_stage(trace, {"a": a, "b": b, "c": c}, zero, other_zero).verdict == "equivalent"
+    assert one_stage(trace, {"a": a, "b": b, "c": c}, zero, other_zero).verdict == "incomplete"
 
 
 def test_the_order_of_a_long_sum(trace):
     x = np.full(1_000_000, 0.1)
-    assert one_stage(trace, {"x": x}, x.sum(), x.cumsum()[-1]).verdict == "equivalent"
+    assert one_stage(trace, {"x": x}, x.sum(), x.cumsum()[-1]).verdict == "incomplete"
+    y = abs(noise(1_000_000))
+    assert one_stage(trace, {"x": y}, y.sum(), y.cumsum()[-1]).verdict == "equivalent"
     assert one_stage(trace, {"x": x}, x.sum(), x[1:].sum()).verdict == "suspect"
 
 

@@ -1,5 +1,6 @@
 """assert_close, the pytest plugin and the scoreboard."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import scoreboard
-from helpers import call, noise, nudged
+from helpers import COMMAND, call, noise, nudged, strict_json
 from ml_dtypes import bfloat16
 
 import stagescope as ss
@@ -78,8 +79,21 @@ def test_returns_nothing(u):
     assert "'scael' matched no call" in run("test_typo.py")
 
 
-def test_the_scoreboard_has_no_false_alarm_and_matches_the_prototypes(data):
+def test_the_scoreboard_holds_its_figures(data):
     totals = scoreboard.score(data / "ports")
-    assert not any(grades["false alarm"] for grades in totals.values())
-    assert totals["two traces", "bug"]["exact"] >= 16
-    assert totals["one noise run", "bug"]["exact"] >= 23
+    for method, exact in {"two traces": 20, "one noise run": 25, "three noise runs": 25}.items():
+        assert totals[method, "bug"]["exact"] >= exact
+        assert totals[method, "bug"]["missed"] <= (4 if method == "two traces" else 0)
+        assert totals[method, "benign"]["passed"] >= 11
+        assert totals[method, "benign"]["false alarm"] == 0
+
+
+def test_the_zoo_holds_its_figures(data, tmp_path):
+    if "fma" not in Path("/proc/cpuinfo").read_text().split():
+        pytest.skip("its ports need a processor with FMA")
+    env = {**os.environ, "PATH": f"{COMMAND.parent}:{os.environ['PATH']}", "TMPDIR": str(tmp_path)}
+    words = [sys.executable, data.parent / "zoo" / "zoo.py", "--methods", "diff,check"]
+    printed = subprocess.run(words, env=env, capture_output=True, text=True, check=True).stdout
+    diff, check = strict_json(printed.splitlines()[-1]).values()
+    assert (check["exact"], check["false_alarm"], check["incomplete"]) == (20, 0, 0)
+    assert (diff["exact"] >= 15, diff["passed"] <= 1, diff["false_alarm"]) == (True, True, 0)

@@ -77,7 +77,7 @@ READERS = {
     "config": "--cflags",
     "completion": "bash",
 }
-WRITERS = ["run", "check", "sweep", "convert"]
+WRITERS = ["run", "check", "baseline", "sweep", "convert"]
 
 
 def test_no_command_is_left_out():
@@ -122,6 +122,11 @@ def test_check_does_not_go_on_to_the_port(endless):
     words = ["check", "--reference", endless, "--port", "touch port", "-o", "out"]
     interrupt(words, when_there_is("out/*/*.data"))
     assert sorted(os.listdir()) == ["completed", "out"]
+
+
+def test_an_interrupted_baseline_has_no_noise(endless):
+    interrupt(["baseline", "-o", "out", endless], when_there_is("out/*.data"))
+    assert not any(Path("out").glob("*.noise"))
 
 
 def test_sweep_does_not_go_on_to_the_next_size(endless):

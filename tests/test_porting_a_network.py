@@ -109,13 +109,15 @@ def test_assert_close_sees_a_small_error_that_is_everywhere():
     ss.assert_close(sum(np.outer(a[:, k], b[k]) for k in range(4096)), a @ b)
 
 
-@pytest.mark.parametrize(("epsilon", "is_noted"), [(5e-5, True), (1.1e-5, False)])
-def test_a_near_miss_is_noted(trace, epsilon, is_noted):
+@pytest.mark.parametrize(("epsilon", "verdict"), [(5e-5, "wrong"), (1.001e-5, "equivalent")])
+def test_another_epsilon_in_a_norm(trace, epsilon, verdict):
     def norm(epsilon):
-        x = noise(8, 64, dtype=np.float32)
-        return lambda: call(
-            "norm", {"x": x}, {"y": x / np.sqrt(x.var(-1, keepdims=True) + epsilon)}
-        )
+        def program():
+            x = noise(8, 64, dtype=np.float32)
+            call("embed", {}, {"x": x})
+            call("norm", {"x": x}, {"y": x / np.sqrt(x.var(-1, keepdims=True) + epsilon)})
+
+        return program
 
     result = ss.diff(trace(norm(1e-5)), trace(norm(epsilon)), noise=trace(norm(1e-5), jitter=1))
-    assert (result.verdict, "near miss" in str(result)) == ("equivalent", is_noted)
+    assert result.verdict == verdict

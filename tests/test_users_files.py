@@ -178,9 +178,10 @@ def test_a_program_that_hangs_is_ended(name, status):
     assert survivors() == []
 
 
-@pytest.mark.parametrize(("run", "more"), [("jittered", ""), ("ordinary", ", 'port'")])
+@pytest.mark.parametrize(("run", "more"), [("minus", ""), ("port", ", 'up', 'down', 'port'")])
 def test_ctrl_c_puts_the_files_back_and_says_which_runs_were_altered(run, more):
-    ending = f"x.tofile(name + '.dat')\nif os.environ['STAGESCOPE_TRACE'].endswith('{run}.trace'):"
+    is_run = f"os.environ['STAGESCOPE_TRACE'].endswith({'twins/1' if run == 'minus' else 'port.trace'!r})"
+    ending = f"x.tofile(name + '.dat')\nif {is_run}:"
     program = with_child(f"{ending} print('waiting', flush=True); time.sleep(600)")
     words = [COMMAND, "check", "--reference", f"{program} reference", "--port", f"{program} port"]
     env = {**os.environ, "CHILD": "sleep 600"}
@@ -197,15 +198,15 @@ def test_ctrl_c_puts_the_files_back_and_says_which_runs_were_altered(run, more):
         process.send_signal(signal.SIGINT)
         said = process.stderr.read()
     assert process.returncode == -signal.SIGINT
-    assert f"values: 'again', 'jittered'{more}. The files that they wrote have been put" in said
+    assert f"values: 'plus', 'minus'{more}. The files that they wrote have been put" in said
     assert np.array_equal(np.fromfile("reference.dat"), result_of(0))
     assert survivors() == []
 
 
 def test_a_check_that_was_killed_leaves_its_copies_and_the_next_says_so():
     program = model("x.tofile(name + '.dat')")
-    killer = '[ -z "$STAGESCOPE_JITTER" ] || kill -KILL $PPID'
-    command("check", "--reference", f"{program} reference; {killer}", "--port", "true")
+    killer = '[ -z "$STAGESCOPE_ISOLATE" ] || kill -KILL $PPID'
+    command("check", "--reference", f"{program} reference; {killer}", "--port", f"{program} port")
     saved = Path("stagescope-check/1/saved").glob("*/path")
     (entry,) = [path.parent for path in saved if os.readlink(path).endswith("reference.dat")]
     assert np.array_equal(np.fromfile(entry / "was"), result_of(0))
@@ -222,13 +223,13 @@ def test_every_run_gets_the_same_input(source):
         check(program, **given.get(source, {"input": "y" * 200000}))
         endless.kill()
     sizes = [log.read_text() for log in Path("stagescope-check/1").glob("*.log")]
-    assert sizes == ["300000\n" if source == "endless" else "200000\n"] * 5
+    assert sizes == ["300000\n" if source == "endless" else "200000\n"] * 3
 
 
 @pytest.mark.parametrize("kilobytes", [400, 1300, 2200, 3100])
 def test_a_disk_that_fills_during_check_is_named(build, kilobytes):
     program = f"{build('faults.c', '-O1', '-pthread')} alone 24"
-    script = '"$0" check -o disk/c --reference "$1" --port "$1"'
+    script = '"$0" check -o disk/c --reference "$1" --port "$1" --all'
     done = on_own_disk(f"size={kilobytes}k", script, COMMAND, program)
     assert (done.returncode, "No space left" in done.stderr) == (2, True), done.stderr
 

@@ -267,8 +267,8 @@ def test_a_threshold_that_flips_and_a_bug_after_it():
 
 def test_two_traces_that_cannot_tell_print_the_check_that_can():
     script = Script("""
-        t = stage("heat", lambda t: t * 0.1 if port else t / 10, t=2900 + rng.random(99))
-        stage("residue", lambda t: t / 7 * 7 - t, t=t)
+        a, b = 290 + rng.random((2, 99))
+        stage("residue", lambda a, b: (a / 7 + b) - b - a / 7 if port else (a / 7 - b) + b - a / 7, a=a, b=b)
     """)
     result = script.diff()
     assert result["verdict"] == "incomplete"

@@ -414,7 +414,7 @@ std::vector<Cause> Judge::Diagnose(const Finding& finding, const Comparison& com
                     .comparison = comparison,
                     .cells = finding.cells,
                     .criterion = diff_.CriterionOf(finding.result),
-                    .noise = epsilon == 0 ? 0 : result.ruling.limit};
+                    .noise = epsilon == 0 ? 0 : std::max(result.ruling.limit, UsualLimit(epsilon) * result.ruling.scale)};
   // What the program went on with: under isolation, and once a live run has let go of its own
   // values, the reference's.
   const auto values = [&](const FieldPair& other) -> std::optional<ArrayView> {

@@ -1,6 +1,7 @@
 #include "kernels/nudge.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #undef HWY_TARGET_INCLUDE
@@ -17,7 +18,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 // On the bits, since they are ordered as the magnitudes are. `Lane` is at least 32 bits wide.
 template <class Stored, class Lane>
-void NudgeBits(const Nudge& nudge, int mantissa, Stored fill, std::byte* data, size_t count) {
+void NudgeBits(const Nudge nudge, int mantissa, Stored fill, std::byte* data, size_t count) {
   const hn::ScalableTag<Lane> d;
   const hn::Rebind<Stored, decltype(d)> stored;
   constexpr Lane kMagnitude = (Lane{1} << ((8 * sizeof(Stored)) - 1)) - 1;
@@ -33,14 +34,12 @@ void NudgeBits(const Nudge& nudge, int mantissa, Stored fill, std::byte* data, s
   };
   const auto seed = all((nudge.seed + 1) * 0x9E3779B97F4A7C15U >> 32U);
   const bool is_minus = nudge.kind == Nudge::Kind::kMinus;
-  HWY_ALIGN Stored cells[hn::MaxLanes(d)] = {};  // NOLINT(modernize-avoid-c-arrays)
-  const auto step = [&](std::byte* at, size_t bytes) HWY_ATTR {
-    std::memcpy(cells, at, bytes);
+  const auto step = [&](Stored* cells) HWY_ATTR {
     hn::Vec<decltype(d)> bits;
     if constexpr (sizeof(Stored) == sizeof(Lane)) {
-      bits = hn::Load(d, cells);
+      bits = hn::LoadU(d, cells);
     } else {
-      bits = hn::PromoteTo(d, hn::Load(stored, cells));
+      bits = hn::PromoteTo(d, hn::LoadU(stored, cells));
     }
     const auto size = hn::And(bits, all(kMagnitude));
     const auto halves = hn::Add(size, all((Lane{1} << dropped) >> 1));
@@ -65,17 +64,20 @@ void NudgeBits(const Nudge& nudge, int mantissa, Stored fill, std::byte* data, s
                               hn::Not(hn::Lt(hn::Max(wanted, size), all(infinity))));
     bits = hn::IfThenElse(stays, bits, hn::Or(hn::Xor(bits, size), wanted));
     if constexpr (sizeof(Stored) == sizeof(Lane)) {
-      hn::Store(bits, d, cells);
+      hn::StoreU(bits, d, cells);
     } else {
-      hn::Store(hn::DemoteTo(stored, hn::BitCast(hn::RebindToSigned<decltype(d)>(), bits)), stored,
+      hn::StoreU(hn::DemoteTo(stored, hn::BitCast(hn::RebindToSigned<decltype(d)>(), bits)), stored,
                 cells);
     }
-    std::memcpy(at, cells, bytes);
   };
-  constexpr size_t kBytes = sizeof cells;
-  const size_t whole = count * sizeof(Stored) / kBytes * kBytes;
-  for (size_t at = 0; at < whole; at += kBytes) step(data + at, kBytes);
-  if (whole < count * sizeof(Stored)) step(data + whole, (count * sizeof(Stored)) - whole);
+  // Through a block that stays in the cache, since the array may be misaligned and have a tail.
+  std::array<Stored, 512> block{};
+  for (size_t at = 0; at < count * sizeof(Stored); at += sizeof block) {
+    const size_t bytes = std::min(sizeof block, (count * sizeof(Stored)) - at);
+    std::memcpy(block.data(), data + at, bytes);
+    for (size_t i = 0; i < bytes / sizeof(Stored); i += hn::Lanes(d)) step(&block[i]);
+    std::memcpy(data + at, block.data(), bytes);
+  }
 }
 
 void NudgeScalars(const Nudge& nudge, ElementType type, uint64_t fill, std::byte* data,

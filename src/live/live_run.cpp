@@ -18,6 +18,13 @@ PortPrecisions PrecisionsFromEnvironment(const RecordSettings& settings) {
   return {settings.precision, &port};
 }
 
+// An isolated run's inputs are mostly the reference's, and so need no copy.
+std::shared_ptr<const ArrayReader> ReaderOfSameBytes(const FieldPair& pair) {
+  if (pair.run_field().bytes() < kChunkBytes || !pair.HasValues() || !pair.SameHash()) return nullptr;
+  const ArrayView view = ArrayView::Of(*pair.reference_trace, pair.reference);
+  return view.offset == 0 && IsDense(view.shape, view.strides, pair.run_field().order) ? view.reader : nullptr;
+}
+
 }  // namespace
 
 LiveRun::LiveRun(const Origin& origin, const std::string& trace, bool judges)
@@ -33,6 +40,8 @@ LiveRun::LiveRun(const Origin& origin, const std::string& trace, bool judges)
  .options = {.precision = PrecisionToJudgeIn(settings_.precision, guide_.noise()), .noise = guide_.noise()}},
       judge_(result_) {
   run_.path = trace;
+  const char* run_id = std::getenv(kRunIdVariable);
+  announces_ = run_id == nullptr || !std::string_view(run_id).starts_with(kLaunchedByCheck);
 }
 
 void LiveRun::Begin(BeginEvent event, const std::string& path) {
@@ -69,7 +78,7 @@ void LiveRun::Capture(const CaptureEvent& event, FieldInfo field, std::byte* dat
       settings_.isolate && event.side == Side::kOutput && writable && pair->ShapesAgree();
   run_.EditCapture(id).replaced = isolates;
   if (judges_) JudgeField(pair, open->second, outcome);
-  if (pair.use_count() > 1) memory_.Retain(id);
+  if (pair.use_count() > 1) memory_.Retain(id, ReaderOfSameBytes(*pair));
   if (twin_ && event.side == Side::kInput) PerturbInput(*pair, data, outcome);
   if (twin_ && event.side == Side::kOutput && !pair->SameHash()) KeepValues(id, outcome);
   if (isolates) Isolate(*pair, data, outcome);
@@ -113,7 +122,7 @@ void LiveRun::JudgeField(const Held& pair, OpenCall& call, LiveOutcome& outcome)
   }
   if (result_.findings.size() > earlier_findings) Announce(pair, call, outcome);
   latest_[pair->run_field().name] =
-      standing == Standing::kEquivalent && field.error > 0 ? pair : nullptr;
+      standing == Standing::kEquivalent && field.error > 0 && !field.has_noise ? pair : nullptr;
   if (pair->run_capture().side == Side::kInput) call.inputs.push_back(pair);
 }
 
@@ -126,9 +135,9 @@ void LiveRun::Announce(const Held& pair, const OpenCall& call, LiveOutcome& outc
                            " " + Printable(pair->run_field().name) + " of " +
                            run_.SelectorOf(call.id).Text();
   outcome.events += Framed(Note{.kind = Note::Kind::kLiveFinding, .message = text});
-  if (settings_.keep_going) outcome.report = text;
+  if (settings_.keep_going && announces_) outcome.report = text;
   // The other ranks may never come so far, and then no whole array shows it.
-  if (guide_.is_joined())
+  if (guide_.is_joined() && announces_)
     outcome.report = text + "\n  " + Join(ExplainFinding(result_, result_.findings.back()), "\n  ");
   KeepValues(pair->run, outcome);
   for (const Held& input : call.inputs) KeepValues(input->run, outcome);

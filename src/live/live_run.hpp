@@ -58,6 +58,7 @@ class LiveRun {
   PortPrecisions precisions_;
   PrivateMemory private_memory_;
   bool judges_;
+  bool announces_ = true;  // Not under `check`, whose logs hold what the program printed.
   MemoryTrace memory_;
   Trace& run_;
   ReferenceGuide guide_;

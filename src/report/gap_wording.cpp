@@ -47,7 +47,7 @@ std::string UnjudgedText(const DiffResult& diff, uint32_t result) {
       return "its hashes differ, and only summaries were kept";
     case Reason::kBranchFlipped:
       return field.has_noise
-                 ? "so many of its cells flip on noise that a wrong threshold would look the same"
+                 ? "so many of its cells flip on noise that a wrong threshold, or a few wrong cells, would look the same"
                  : "its inputs have near ties, so a branch may have flipped on noise";
     case Reason::kNoInterior:
       return "it differs, and its halo leaves it no interior";

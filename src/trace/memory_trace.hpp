@@ -20,8 +20,9 @@ class MemoryTrace {
   // capture is given a hash that no other has.
   CaptureId AddCapture(Capture capture, FieldInfo field, const std::byte* data,
                        CaptureDetails details = {});
-  // Takes a copy of a capture's values, for when the program is about to change them.
-  void Retain(CaptureId capture);
+  // Takes a copy of a capture's values, for when the program is about to change them; or, if there
+  // is one, another reader of the same bytes.
+  void Retain(CaptureId capture, std::shared_ptr<const ArrayReader> same = nullptr);
   void Release(CaptureId capture);
 
   Trace& trace() { return trace_; }

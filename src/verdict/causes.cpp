@@ -268,7 +268,7 @@ class Detective {
     const double epsilon = arrays_.format.precision().epsilon;
     if (epsilon == 0 || stats_.reference_scale == 0) return std::nullopt;
     const double typical = SampleOf(arrays_, stats_.reference_scale).typical;
-    const Texture texture = MeasureTexture(arrays_, typical > 0 ? typical : stats_.reference_scale);
+    const Texture texture = MeasureTexture(arrays_, stats_, typical > 0 ? typical : stats_.reference_scale);
     if (texture.is_one_signed || texture.is_smooth || texture.cells < std::max(kEnoughCells, stats_.compared / 2))
       return std::nullopt;
     for (const std::string name : {"float32", "tf32", "bfloat16"}) {

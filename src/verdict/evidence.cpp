@@ -23,7 +23,6 @@ struct TextureSums {
   double largest = 0;
   double squares = 0;
   double neighbour_products = 0;
-  uint64_t cells = 0;
 
   void Merge(const TextureSums& other) {
     for (const auto& [binade, some] : other.signs) {
@@ -33,7 +32,6 @@ struct TextureSums {
     largest = std::max(largest, other.largest);
     squares += other.squares;
     neighbour_products += other.neighbour_products;
-    cells += other.cells;
   }
 };
 
@@ -78,14 +76,13 @@ std::vector<std::vector<double>> SampleLines(const ArrayPair& arrays) {
 
 }  // namespace
 
-Texture MeasureTexture(const ArrayPair& arrays, double least_size) {
+Texture MeasureTexture(const ArrayPair& arrays, const ErrorStats& stats, double least_size) {
   const auto visit = [&](TextureSums& sums, const CellBatch<1>& batch) {
     double last = 0;
     const CellPair* before = nullptr;
     for (const CellPair& cell : batch.cells[0]) {
       const double share = std::min(cell.error / std::max(cell.magnitude, least_size), 0x1p400);
       const double error = std::copysign(share, cell.run - cell.reference);
-      sums.cells += cell.kind == CellKind::kCompared;
       sums.squares += share * share;
       // Equal values have equal rounding, so they say nothing about it.
       const bool is_repeat = before != nullptr && before->reference == cell.reference &&
@@ -101,7 +98,7 @@ Texture MeasureTexture(const ArrayPair& arrays, double least_size) {
       if (cell.reference != 0) signs.by_value += (error > 0) == (cell.reference > 0) ? 1 : -1;
     }
   };
-  const auto sums = ScanCells<TextureSums, 1>({&arrays}, Region::kInterior, {}, visit);
+  const auto sums = ScanCells<TextureSums, 1>({&arrays}, Region::kInterior, {}, visit, arrays.UnequalTiles());
   TextureSums::Signs near;
   for (const auto& [binade, some] : sums.signs) {
     if (std::ldexp(kFewRoundings, binade) > sums.largest)
@@ -113,7 +110,7 @@ Texture MeasureTexture(const ArrayPair& arrays, double least_size) {
            static_cast<double>(std::abs(signs)) > kOneWay * static_cast<double>(cells);
   };
   return {sums.largest,
-          std::sqrt(sums.squares / static_cast<double>(std::max<uint64_t>(sums.cells, 1))),
+          std::sqrt(sums.squares / static_cast<double>(std::max<uint64_t>(stats.compared, 1))),
           cells,
           agree(near.plain),
           agree(near.by_value),

@@ -20,7 +20,7 @@ struct Texture {
   [[nodiscard]] bool has_shape() const { return is_biased() || is_smooth; }
 };
 // No cell's size counts as less than `least_size`.
-Texture MeasureTexture(const ArrayPair& arrays, double least_size);
+Texture MeasureTexture(const ArrayPair& arrays, const ErrorStats& stats, double least_size);
 
 // What a few lines through the reference show.
 struct Sample {

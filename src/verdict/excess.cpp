@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
+#include <cfloat>
 
 #include "verdict/constants.hpp"
 #include "verdict/noise_map.hpp"
@@ -14,6 +14,7 @@ namespace {
 constexpr double kClip = kFewRoundings / 2;
 
 using Numbers = std::array<double, kCellBatch>;
+using Codes = std::array<NoiseCode, kCellBatch>;
 
 // The fit of the errors to the increments, both in ulp.
 struct Fit {
@@ -40,7 +41,7 @@ struct Fit {
 
 void Add(Tally& tally, double number) { tally.Merge({1, number, number * number}); }
 
-double Sign(double number) { return static_cast<double>((number > 0) - (number < 0)); }
+double Larger(double first, double second) { return first > second ? first : second; }
 
 // A complex number counts as its modulus, with the sign of its real part.
 void Decode(const CellFormat& format, const std::byte* first, const std::byte* second, size_t count,
@@ -50,8 +51,9 @@ void Decode(const CellFormat& format, const std::byte* first, const std::byte* s
     ToDoubles(format.reference_type, first, count, values.data());
     ToDoubles(format.run_type, second, count, errors.data());
     for (size_t i = 0; i < count; ++i) {
-      const bool is_finite = std::isfinite(values[i]) && std::isfinite(errors[i]);
-      errors[i] = is_finite ? errors[i] - values[i] : 0;
+      const double error = errors[i] - values[i];
+      const bool is_finite = Larger(std::abs(values[i]), std::abs(errors[i])) < HUGE_VAL;
+      errors[i] = is_finite ? error : 0;
       values[i] = is_finite ? values[i] : 0;
     }
     return;
@@ -76,61 +78,145 @@ class ExcessMeter {
                     (epsilon_ > Traits(field.arrays.reference.type).epsilon ? kCoarseConstants
                                                                             : kFewRoundings)) {}
 
+  // `changes` is the input less the output, or null.
   void Take(size_t count, const Numbers& values, const Numbers& errors, const Numbers* changes,
-            const NoiseCode* codes, const NoiseCode* of_port) {
-    excess.was_rounded = excess.was_rounded || (codes[0] & kRoundedBit) != 0;
-    for (size_t i = 0; i < count; ++i) {
-      const double increment = changes == nullptr ? values[i] : -(*changes)[i];
-      const double size = std::max(std::abs(values[i]), std::abs(values[i] - increment));
-      double noise = NoiseOf(codes[i]) * field_.noise.growth;
-      if (noise == 0 && errors[i] == 0) continue;
-      if (noise > 0) excess.largest_moved = std::max(excess.largest_moved, size);
-      bool is_flip = (codes[i] & kFlipBit) != 0;
-      const double floor = size == 0 && noise == 0 ? field_.size_of_zero : size;
-      noise = std::max(noise, epsilon_ * std::max(floor, field_.precision.min_normal));
-      steady_noise_ = is_flip ? epsilon_ * size : noise;
-      if (NoiseOf(of_port[i]) > noise) {
-        is_flip = (of_port[i] & kFlipBit) != 0;
-        noise = std::min(NoiseOf(of_port[i]), is_flip ? HUGE_VAL : kPortExcuse * noise);
-      }
-      if (epsilon_ == 0) noise = std::max(2 * noise, 0.5) / kChance;
-      TakeCell(values[i], errors[i], increment, noise, is_flip);
-      if (changes != nullptr && !is_flip) TakeUpdate(errors[i], increment, noise);
-      position_ += 1;
+            const std::array<Codes, 2>& codes) {
+    excess.was_rounded = excess.was_rounded || (codes[0][0] & kRoundedBit) != 0;
+    Batch batch(count, values, errors);
+    for (size_t i = 0; i < count; ++i) batch.increments[i] = changes == nullptr ? values[i] : -(*changes)[i];
+    FindNoise(batch, codes[0]);
+    if (!field_.noise.of_port.empty()) AddPortNoise(batch, codes[1]);
+    if (Score(batch)) {
+      for (size_t i = 0; i < count; ++i) TakeOddCell(batch, i);
     }
+    for (size_t i = 0; changes != nullptr && i < count; ++i) {
+      // Smaller increments stall in a coarser type, and larger ones are for the other tests.
+      const double size = std::abs(batch.increments[i]);
+      if (size < kManyRoundings * kManyRoundings * batch.noise[i] && size >= 2 * batch.noise[i] && batch.flips[i] == 0)
+        TakeUpdate(errors[i] / batch.noise[i], batch.increments[i] / batch.noise[i]);
+    }
+    position_ += count;
   }
 
   Excess excess;
   Fit fit;
 
  private:
-  void TakeCell(double value, double error, double increment, double noise, bool is_flip) {
-    const double size = std::abs(error);
-    const double dead = dead_share_ * std::abs(increment);
-    const bool is_flushed = size < field_.precision.min_normal && (value == 0 || value == -error);
-    const double z = is_flushed ? 0 : std::max(size - dead, 0.0) / (unit_ * noise);
-    excess.worst = std::max(excess.worst, z / kFewRoundings);
-    if (size > kRival * std::abs(value) || (epsilon_ == 0 && size > 0)) {
+  // The loops over it have no branch, so that they are vectorised. Truth values are 0 or 1.
+  struct Batch {
+    Batch(size_t cells, const Numbers& given, const Numbers& off_by) : count(cells), values(given), errors(off_by) {}
+
+    size_t count;
+    const Numbers& values;
+    const Numbers& errors;
+    Numbers increments;
+    Numbers noise;
+    Numbers steady;  // The noise without jumps.
+    Numbers flips;
+    Numbers counts;  // It moved in a twin or in the port.
+    Numbers scores;  // The error in units of noise.
+  };
+
+  void FindNoise(Batch& batch, const Codes& codes) {
+    const double growth = field_.noise.growth;
+    const double epsilon = epsilon_;
+    const double size_of_zero = field_.size_of_zero;
+    // Never a subnormal, with which the processor is slow.
+    const double least = std::max(epsilon * field_.precision.min_normal, DBL_MIN);
+    for (size_t i = 0; i < batch.count; ++i) {
+      batch.noise[i] = NoiseOf(codes[i]) * growth;
+      batch.flips[i] = (codes[i] & kFlipBit) >> 1U;
+    }
+    double moved = excess.largest_moved;
+#pragma omp simd reduction(max : moved)
+    for (size_t i = 0; i < batch.count; ++i) {
+      const double noise = batch.noise[i];
+      const double size = Larger(std::abs(batch.values[i]), std::abs(batch.values[i] - batch.increments[i]));
+      const double ulp = Larger(epsilon * (size + noise == 0 ? size_of_zero : size), least);
+      moved = Larger(moved, noise > 0 ? size : 0);
+      batch.counts[i] = noise + std::abs(batch.errors[i]) > 0 ? 1 : 0;
+      batch.noise[i] = Larger(noise, ulp);
+      batch.steady[i] = batch.flips[i] == 0 ? batch.noise[i] : ulp;
+    }
+    excess.largest_moved = moved;
+  }
+
+  void AddPortNoise(Batch& batch, const Codes& codes) const {
+    for (size_t i = 0; i < batch.count; ++i) {
+      if (NoiseOf(codes[i]) <= batch.noise[i]) continue;
+      batch.flips[i] = (codes[i] & kFlipBit) >> 1U;
+      batch.noise[i] = std::min(NoiseOf(codes[i]), batch.flips[i] > 0 ? HUGE_VAL : kPortExcuse * batch.noise[i]);
+    }
+  }
+
+  // Whether some cell stands out, flips, or has an error that rivals it.
+  bool Score(Batch& batch) {
+    // An integer may be off by twice what a twin was, and else by nothing.
+    for (size_t i = 0; epsilon_ == 0 && i < batch.count; ++i)
+      batch.noise[i] = std::max(2 * batch.noise[i], 0.5) / kChance;
+    const double unit = unit_;
+    const double dead_share = dead_share_;
+    // Subnormals may be flushed to zero, except those of float16, which are ordinary numbers.
+    const double min_normal = std::min<double>(field_.precision.min_normal, FLT_MIN);
+    double cells = 0;
+    double updated = 0;
+    double plain = 0;
+    double by_value = 0;
+    double by_increment = 0;
+    double sizes = 0;
+    double squares = 0;
+    double odd = 0;
+    double worst = 0;
+    double steady = excess.largest_steady;
+    double hidden = excess.hidden;
+#pragma omp simd reduction(+ : cells, updated, plain, by_value, by_increment, sizes, squares, odd) reduction(max : worst, steady, hidden)
+    for (size_t i = 0; i < batch.count; ++i) {
+      const double value = batch.values[i];
+      const double increment = batch.increments[i];
+      const double error = std::abs(batch.errors[i]);
+      const double dead = dead_share * std::abs(increment);
+      const double scored = error < min_normal ? 0 : Larger(error - dead, 0);
+      const double score = scored / (unit * batch.noise[i]);
+      const double counts = batch.counts[i] * (1 - batch.flips[i]);
+      const double clipped = counts * std::copysign(score < kClip ? score : kClip, batch.errors[i]);
+      batch.scores[i] = score;
+      cells += counts;
+      updated += increment != 0 ? counts : 0;
+      plain += clipped;
+      by_value += clipped * std::copysign(value != 0 ? 1.0 : 0.0, value);
+      by_increment += clipped * std::copysign(increment != 0 ? 1.0 : 0.0, increment);
+      sizes += std::abs(clipped);
+      squares += clipped * clipped;
+      odd += batch.flips[i] + (error > kRival * std::abs(value) ? 1 : 0);
+      worst = Larger(worst, score);
+      steady = Larger(steady, score <= kFewRoundings ? counts * error : 0);
+      const double limit = counts * (dead + (kFewRoundings * unit * batch.noise[i]));
+      hidden = Larger(hidden, batch.noise[i] < kRival * std::abs(value) ? limit : 0);
+    }
+    excess.trend.Merge({{{{cells, plain, squares}, {cells, by_value, squares}, {updated, by_increment, squares}}},
+                        {cells, sizes, squares}});
+    excess.worst = std::max(excess.worst, worst / kFewRoundings);
+    excess.largest_steady = steady;
+    excess.hidden = hidden;
+    return odd > 0 || worst > 1;
+  }
+
+  void TakeOddCell(const Batch& batch, size_t i) {
+    const double score = batch.scores[i];
+    const double error = std::abs(batch.errors[i]);
+    const double value = batch.values[i];
+    if (score > 1) Note(score, error, value);
+    if (score > kSubtraction && batch.flips[i] == 0) Crowd(position_ + i, score);
+    if (score > kFewRoundings || error == 0) return;
+    if (error > kRival * std::abs(value) || epsilon_ == 0) {
       ++excess.lost;
-      excess.largest_lost = std::max(excess.largest_lost, size);
+      excess.largest_lost = std::max(excess.largest_lost, error);
     }
-    if (z > 1) Note(z, size, value);
-    if (is_flip) {
-      if (size <= dead + (kFewRoundings * unit_ * steady_noise_) && epsilon_ > 0) return;
-      excess.flips += z <= kFewRoundings && size > 0;
-      if (z <= kFewRoundings) excess.largest_flip = std::max(excess.largest_flip, size);
-      return;
+    const double dead = dead_share_ * std::abs(batch.increments[i]);
+    if (batch.flips[i] > 0 && error > dead + (kFewRoundings * unit_ * batch.steady[i])) {
+      ++excess.flips;
+      excess.largest_flip = std::max(excess.largest_flip, error);
     }
-    if (z <= kFewRoundings) excess.largest_steady = std::max(excess.largest_steady, size);
-    if (noise < kRival * std::abs(value))
-      excess.hidden = std::max(excess.hidden, dead + (kFewRoundings * unit_ * noise));
-    if (z > kSubtraction) Crowd(z);
-    const double clipped = std::copysign(std::min(z, kClip), error);
-    auto& [plain, by_value, by_increment] = excess.trend.signed_errors;
-    Add(plain, clipped);
-    Add(by_value, clipped * Sign(value));
-    if (increment != 0) Add(by_increment, clipped * Sign(increment));
-    Add(excess.trend.sizes, std::abs(clipped));
   }
 
   void Note(double z, double error, double value) {
@@ -144,19 +230,16 @@ class ExcessMeter {
     }
   }
 
-  void Crowd(double z) {
+  void Crowd(uint64_t position, double z) {
     std::shift_left(latest_.begin(), latest_.end(), 1);
-    latest_.back() = {position_, z};
-    if (latest_.front().second == 0 || position_ - latest_.front().first >= kEnoughCells) return;
+    latest_.back() = {position, z};
+    if (latest_.front().second == 0 || position - latest_.front().first >= kEnoughCells) return;
     const double least = std::ranges::min(latest_, {}, &Cell::second).second;
     excess.crowd = std::max(excess.crowd, least / kSubtraction);
   }
 
-  // Smaller increments stall in a coarser type, and larger ones are for the other tests.
-  void TakeUpdate(double error, double increment, double noise) {
-    const double x = increment / noise;
-    if (std::abs(x) < 2 || std::abs(x) > kManyRoundings * kManyRoundings) return;
-    const double y = std::clamp(error / noise, -kManyRoundings, kManyRoundings);
+  void TakeUpdate(double error, double x) {
+    const double y = std::clamp(error, -kManyRoundings, kManyRoundings);
     Add(fit.x, x);
     Add(fit.y, y);
     fit.products += x * y;
@@ -169,7 +252,6 @@ class ExcessMeter {
   double epsilon_;
   double unit_;
   double dead_share_;
-  double steady_noise_ = 0;  // Of the cell at hand, without its jumps.
   uint64_t position_ = 0;
   std::array<Cell, 4> latest_{};  // That stand out.
 };
@@ -228,21 +310,20 @@ Excess MeasureExcess(const NoisyField& field) {
   scan.Run([&](size_t part, const Tile& tile) {
     std::array<Numbers, 3> numbers;
     auto& [values, errors, changes] = numbers;
-    std::array<std::array<NoiseCode, kCellBatch>, 2> codes{};
+    std::array<Codes, 2> codes{};
     for (size_t at = 0; at < tile.cells; at += kCellBatch) {
       const size_t count = std::min(kCellBatch, tile.cells - at);
       const auto cells = [&](size_t view) { return tile.data[view] + (at * SizeOf(views[view].type)); };
-      const auto map = [&](size_t view) { return reinterpret_cast<const NoiseCode*>(cells(view)); };
       if (field.before) Decode(update, cells(0), cells(2), count, values, changes);
       Decode(arrays.format, cells(0), cells(1), count, values, errors);
       codes = {};
       for (size_t view = first_map; view < views.size(); ++view) {
         auto& largest = codes[view >= first_map + field.noise.maps.size()];
+        const auto* own = reinterpret_cast<const NoiseCode*>(cells(view));
         for (size_t i = 0; i < count; ++i)
-          largest[i] = std::max(largest[i], map(view)[i]) | ((largest[i] | map(view)[i]) & kFlipBit);
+          largest[i] = std::max(largest[i], own[i]) | ((largest[i] | own[i]) & kFlipBit);
       }
-      meters[part].Take(count, values, errors, field.before ? &changes : nullptr, codes[0].data(),
-                        codes[1].data());
+      meters[part].Take(count, values, errors, field.before ? &changes : nullptr, codes);
     }
   });
   Excess all;

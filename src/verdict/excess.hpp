@@ -58,7 +58,7 @@ struct Excess {
   uint64_t flips = 0;  // Cells that only a twin's jump explains.
   double largest_flip = 0;
   double largest_steady = 0;  // The largest error where nothing flipped.
-  uint64_t lost = 0;   // Cells whose error rivals their value.
+  uint64_t lost = 0;   // Cells whose error is within their noise, and rivals their value.
   double largest_lost = 0;
   double largest_moved = 0;  // The largest value that the twins moved.
   double hidden = 0;         // The largest error that would have passed, where no twin jumped.

@@ -45,24 +45,19 @@ Ruling PassOn(const Case& subject, const Excess& excess) {
   if (excess.flips > 0 && excess.largest_steady > 0)
     ruling.steady_share = static_cast<float>(excess.largest_steady / stats.max_abs);
   if (!is_lost) return ruling;
-  // A quantity that should be zero is nothing beside what it was made from.
-  const double source = std::max(subject.sources.least_magnitude > 0
-                                     ? subject.sources.least_magnitude
-                                     : subject.sources.magnitude,
-                                 subject.scale_elsewhere());
-  if (epsilon > 0 && (scale == 0 || excess.largest_lost * kManyRoundings < source))
-    return {Standing::kEquivalent, Reason::kCancellation, source, stats.max_abs};
+  if (epsilon > 0 && (scale == 0 || subject.IsNegligible(excess.largest_lost)))
+    return {Standing::kEquivalent, Reason::kCancellation, subject.SourceScale(), stats.max_abs};
   ruling.standing = Standing::kUnjudged;
   if (ruling.reason != Reason::kBranchFlipped) ruling.reason = Reason::kNoiseRivalsSignal;
   return ruling;
 }
 
-// Where a coarser port is shown to flip in many cells, a few twins have not seen every such cell.
-bool AreUnseenFlips(const Case& subject, const Excess& excess) {
-  return subject.precision.epsilon > Traits(subject.pair.reference_field().type).epsilon &&
-         !subject.noise->of_port.empty() &&
-         static_cast<double>(excess.outliers.back().count) <= kRival * static_cast<double>(excess.flips) &&
-         subject.stats().max_abs <= kSubtraction * excess.largest_flip;
+// Where many cells are shown to flip, a few twins have not seen every such cell.
+bool MayBeUnseenFlips(const Case& subject, const Excess& excess) {
+  const Excess::Outliers& outliers = excess.outliers.back();
+  const double jump = std::max(excess.largest_flip, excess.largest_lost);
+  return !subject.noise->of_port.empty() && subject.stats().max_abs <= kSubtraction * jump &&
+         static_cast<double>(outliers.count) <= kRival * static_cast<double>(std::max(excess.flips, excess.lost));
 }
 
 double SizeOfZero(const Case& subject, const ArrayPair& arrays) {
@@ -70,8 +65,7 @@ double SizeOfZero(const Case& subject, const ArrayPair& arrays) {
   if (std::isfinite(subject.stats().max_rel)) return 0;
   if (scale > 0) return SampleOf(arrays, scale).typical;
   if (const double elsewhere = subject.scale_elsewhere(); elsewhere > 0) return elsewhere;
-  const Sources& sources = subject.sources.magnitude > 0 ? subject.sources : subject.siblings;
-  return sources.least_magnitude > 0 ? sources.least_magnitude : sources.magnitude;
+  return (subject.sources.magnitude > 0 ? subject.sources : subject.siblings).RelatedMagnitude();
 }
 
 }  // namespace
@@ -85,17 +79,24 @@ Outcome RuleOnNoise(const Case& subject) {
        subject.precision, SizeOfZero(subject, arrays)});
   Trend trend = subject.trend;
   trend.Merge(excess.trend);
-  if (getenv("SS_DEBUG")) fprintf(stderr, "X %s %s worst %.2f crowd %.2f level %.2f bias %.2f all %.2f slope %.2f flips %lu lost %lu/%lu\n", subject.pair.run_trace->PathOf(subject.pair.run_capture().call).c_str(), subject.pair.run_field().name.c_str(), excess.worst, excess.crowd, excess.trend.Level(), excess.trend.Bias(), trend.Bias(), excess.slope, excess.flips, excess.lost, subject.stats().compared);
   const auto found = [&](Reason reason, double score, size_t level) {
     return FindingOn(subject, excess, reason, score, level);
   };
-  if (excess.worst > 1 && !AreUnseenFlips(subject, excess)) return found(Reason::kBeyondNoise, excess.worst, 2);
+  const bool may_be_flips = excess.worst > 1 && MayBeUnseenFlips(subject, excess);
+  const bool is_coarser = subject.precision.epsilon > Traits(subject.pair.reference_field().type).epsilon;
+  // Flips are the rule in a coarser port. In any other they are a doubt, if they look like the rest.
+  const bool is_doubt = may_be_flips && !is_coarser &&
+                        excess.outliers.back().least_error * kChance > subject.stats().max_abs;
+  if (excess.worst > 1 && !is_doubt && !(may_be_flips && is_coarser))
+    return found(Reason::kBeyondNoise, excess.worst, 2);
   if (excess.crowd > 1) return found(Reason::kBeyondNoise, excess.crowd, 1);
   if (excess.trend.Level() > 1) return found(Reason::kBeyondNoise, excess.trend.Level(), 0);
   if (const double bias = std::max(excess.trend.Bias(), trend.Bias()); bias > 1)
     return found(Reason::kBiased, bias, 0);
   if (excess.slope > 1) return found(Reason::kIncrement, excess.slope, 0);
-  return {PassOn(subject, excess), trend};
+  Ruling ruling = PassOn(subject, excess);
+  if (is_doubt) ruling = {Standing::kUnjudged, Reason::kBranchFlipped, ruling.scale, ruling.limit};
+  return {ruling, trend};
 }
 
 }  // namespace stagescope

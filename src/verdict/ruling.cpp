@@ -109,7 +109,7 @@ Outcome RuleAlone(const Case& subject) {
   const double noise = std::max(subject.precision.epsilon, subject.sources.relative_noise);
   const double limit = subject.precision.epsilon == 0
                            ? 0
-                           : UsualLimit(noise) * std::max(scale, subject.precision.min_normal);
+                           : PeakLimit(noise) * std::max(scale, subject.precision.min_normal);
   const auto ruled = [&](Standing standing, Reason reason = Reason::kPlain) {
     return Outcome{{standing, reason, scale, limit}, subject.trend};
   };

@@ -4,6 +4,7 @@
 
 #include "compare/field_pair.hpp"
 #include "compare/bad_cells.hpp"
+#include "verdict/constants.hpp"
 #include "verdict/excess.hpp"
 #include "verdict/spread.hpp"
 
@@ -72,6 +73,8 @@ struct Sources {
   bool unmeasured = false;  // They differ in a way that no twin's did.
 
   void Merge(const Sources& other);
+  // The one that is least likely to be of an unrelated large field.
+  [[nodiscard]] double RelatedMagnitude() const { return least_magnitude > 0 ? least_magnitude : magnitude; }
 };
 
 struct Case {
@@ -89,6 +92,9 @@ struct Case {
   bool history_hidden = false;  // Calls that a filter left out may have written it.
 
   [[nodiscard]] const ErrorStats& stats() const { return comparison.interior; }
+  // A quantity that should be zero is nothing beside what it was made from, or was before.
+  [[nodiscard]] double SourceScale() const { return std::max(sources.RelatedMagnitude(), scale_elsewhere()); }
+  [[nodiscard]] bool IsNegligible(double error) const { return error * kManyRoundings < SourceScale(); }
   // The input that the call updates in place, if any.
   [[nodiscard]] const Operand* Updated() const;
 };

@@ -25,7 +25,7 @@ class TwoTraces {
     if (IsFlushed())
       return {Standing::kEquivalent, Reason::kFlushed, precision_.min_normal, precision_.min_normal};
     least_size_ = LeastSize();
-    texture_ = MeasureTexture(arrays_, least_size_);
+    texture_ = MeasureTexture(arrays_, stats_, least_size_);
     if (IsSkippedUpdate()) return Ruled(Standing::kSuspect, Reason::kIncrement, kFewRoundings * noise_);
     if (case_.spread != nullptr && case_.spread->max > 0 && sources_.any && !sources_.unmeasured)
       return DecideOnSpread();
@@ -88,7 +88,7 @@ class TwoTraces {
   [[nodiscard]] double LeastSize() const {
     double size = stats_.reference_scale;
     if (size == 0) size = case_.scale_elsewhere();
-    if (size == 0) size = sources_.least_magnitude > 0 ? sources_.least_magnitude : sources_.magnitude;
+    if (size == 0) size = sources_.RelatedMagnitude();
     if (stats_.reference_scale > 0 &&
         (precision_.is_storage() || kFewRoundings * stats_.unequal_scale < size)) {
       const double typical = SampleOf(arrays_, size).typical;
@@ -136,8 +136,11 @@ class TwoTraces {
       if (!texture_.has_shape()) left = std::max(left, gain * input.error / input.scale);
       possible = std::max(possible, gain * epsilon);
     }
-    // Where the error is everywhere, inputs of the output's own size explain nothing.
-    if (possible < kFewRoundings * PeakLimit(epsilon) * least_size_ && terms < kManyRoundings) possible = 0;
+    // Inputs of the output's own size cancel nothing, and equal ones do not in just a few cells.
+    const bool is_sparse = texture_.cells < kEnoughCells && stats_.compared >= kEnoughCells;
+    if (possible < kFewRoundings * PeakLimit(epsilon) * least_size_ || (is_sparse && sources_.all_equal))
+      possible = 0;
+    possible = std::max(possible, std::min(terms * epsilon, kRival) * least_size_);
     return {left, std::max(left, possible)};
   }
 
@@ -160,7 +163,8 @@ class TwoTraces {
                             ShareOfCells(arrays_, spread, is_far) > kRival / 2);
     if (is_beyond && !sources_.unjudged)
       return Ruled(Standing::kWrong, Reason::kBeyondNoise, limit < texture_.largest ? limit : own);
-    // A spread that comes from jumps at a threshold would excuse a wrong threshold just as well.
+    if (!is_beyond && texture_.largest > kRival && case_.IsNegligible(stats_.max_abs))
+      return {Standing::kEquivalent, Reason::kCancellation, case_.SourceScale(), stats_.max_abs};
     if (is_beyond || texture_.largest > kRival) return Unjudged(Reason::kNoiseRivalsSignal);
     return Ruled(Standing::kEquivalent,
                  texture_.largest > PeakLimit(noise_) ? Reason::kAmplified : Reason::kPlain,
