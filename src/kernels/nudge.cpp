@@ -55,11 +55,11 @@ void NudgeBits(const Nudge nudge, int mantissa, Stored fill, std::byte* data, si
     const auto dice = hn::ShiftRightSame(hash, is_minus ? 8 : 12);
     const auto few = hn::Add(hn::Add(all(2), hn::And(dice, all(3))),
                              hn::And(hn::ShiftRight<2>(dice), all(1)));
-    const auto move = hn::ShiftLeftSame(nudge.kind == Nudge::Kind::kOneUlp ? all(1) : few, dropped);
+    const auto move = hn::ShiftLeftSame(nudge.kind == Nudge::Kind::kOneUlp ? all(1) : few, dropped + (nudge.is_far ? 6 : 0));
     const auto grows = hn::Eq(hn::And(hn::ShiftRight<20>(hash), all(1)), all(is_minus));
     const auto moved = hn::IfThenElse(hn::Or(grows, hn::Not(hn::Gt(rounded, move))),
                                       hn::Add(rounded, move), hn::Sub(rounded, move));
-    const auto wanted = nudge.moves_whole_numbers ? moved : hn::IfThenElse(is_whole, rounded, moved);
+    const auto wanted = nudge.is_far ? moved : hn::IfThenElse(is_whole, rounded, moved);
     const auto stays = hn::Or(hn::Or(hn::Eq(size, all(0)), hn::Eq(bits, all(fill))),
                               hn::Not(hn::Lt(hn::Max(wanted, size), all(infinity))));
     bits = hn::IfThenElse(stays, bits, hn::Or(hn::Xor(bits, size), wanted));

@@ -23,7 +23,9 @@ struct Nudge {
   Kind kind = Kind::kOneUlp;
   uint64_t seed = 0;
   Precision precision;  // If it is coarser than the type, values are first rounded to it.
-  bool moves_whole_numbers = false;
+  // To find flips: 64 times as far, which the constants of a coarser port may be off by, and whole
+  // numbers too.
+  bool is_far = false;
 };
 
 // `data` is dense, and of a floating-point type.

@@ -87,7 +87,7 @@ void LiveRun::Capture(const CaptureEvent& event, FieldInfo field, std::byte* dat
 std::optional<Nudge> LiveRun::NudgeFor(const FieldPair& pair) const {
   if (!twin_ || twin_->rounds() || !IsFloating(pair.run_field().type)) return std::nullopt;
   // A coarser type can round a threshold such as 1 - 1e-8 onto a whole number.
-  const bool is_coarser = pair.precision().epsilon > Traits(pair.reference_field().type).epsilon;
+  const bool is_coarser = !pair.precision().is_storage() && pair.precision().epsilon > Traits(pair.reference_field().type).epsilon;
   return Nudge{twin_->kind == Twin::Kind::kPlus ? Nudge::Kind::kPlus : Nudge::Kind::kMinus,
                twin_->seed, precisions_.Of(run_, pair.run), twin_->seeks_flips() && is_coarser};
 }

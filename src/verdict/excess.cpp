@@ -144,8 +144,10 @@ class ExcessMeter {
   void AddPortNoise(Batch& batch, const Codes& codes) const {
     for (size_t i = 0; i < batch.count; ++i) {
       if (NoiseOf(codes[i]) <= batch.noise[i]) continue;
-      batch.flips[i] = (codes[i] & kFlipBit) >> 1U;
-      batch.noise[i] = std::min(NoiseOf(codes[i]), batch.flips[i] > 0 ? HUGE_VAL : kPortExcuse * batch.noise[i]);
+      const double most = kPortExcuse * batch.noise[i];
+      const bool flips = (codes[i] & kFlipBit) != 0 || ((codes[i] & kJumpBit) != 0 && NoiseOf(codes[i]) > kSubtraction * batch.noise[i]);
+      batch.flips[i] = flips ? 1 : 0;
+      batch.noise[i] = flips ? NoiseOf(codes[i]) : std::min(NoiseOf(codes[i]), most);
     }
   }
 
@@ -321,7 +323,7 @@ Excess MeasureExcess(const NoisyField& field) {
         auto& largest = codes[view >= first_map + field.noise.maps.size()];
         const auto* own = reinterpret_cast<const NoiseCode*>(cells(view));
         for (size_t i = 0; i < count; ++i)
-          largest[i] = std::max(largest[i], own[i]) | ((largest[i] | own[i]) & kFlipBit);
+          largest[i] = std::max(largest[i], own[i]) | ((largest[i] | own[i]) & (kFlipBit | kJumpBit));
       }
       meters[part].Take(count, values, errors, field.before ? &changes : nullptr, codes);
     }

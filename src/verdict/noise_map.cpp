@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <ranges>
 
 #include "kernels/nudge.hpp"
 #include "verdict/constants.hpp"
@@ -121,19 +120,16 @@ bool AddRoundings(const TwinnedField& field, const TwinPair& pair, std::span<Noi
 }
 
 // A coarser port can have branches that fall either way on a residue which the reference's twins
-// are too exact to make. Unlike lost precision, they make large jumps in few cells.
-void AddRareJumps(const TwinnedField& field, const TwinPair& pair, std::span<NoiseCode> codes) {
-  const TileScan scan = ScanOf(field, pair);
+// are too exact to make. Unlike lost precision, they make large jumps.
+void AddJumps(const TwinnedField& field, const TwinPair& pair, std::span<NoiseCode> codes) {
   const double least = std::max(kRival / kManyRoundings, kManyRoundings * field.precision.epsilon);
-  std::vector<std::vector<std::pair<uint64_t, NoiseCode>>> jumps(scan.parts());
-  ForEachMove(field, scan, [&](size_t part, uint64_t cell, double size, double first, double second) {
+  ForEachMove(field, ScanOf(field, pair), [&](size_t /*part*/, uint64_t cell, double size, double first, double second) {
     const double most = std::max(std::abs(first), std::abs(second));
-    if (most > least * size) jumps[part].emplace_back(cell, FlipCode(most, size));
+    const auto code = static_cast<NoiseCode>(FlipCode(most, size) ^ kFlipBit);
+    // A smooth response is opposite in the two twins.
+    const bool is_smooth = first * second < 0 && std::min(std::abs(first), std::abs(second)) > kRival * most;
+    if (most > least * size && !is_smooth) codes[cell] = std::max(codes[cell], code) | kJumpBit;
   });
-  size_t count = 0;
-  for (const auto& some : jumps) count += some.size();
-  if (static_cast<double>(count) > kRival * static_cast<double>(codes.size())) return;
-  for (const auto& [cell, code] : jumps | std::views::join) codes[cell] = std::max(codes[cell], code) | kFlipBit;
 }
 
 // The larger of the two in the middle.
@@ -184,7 +180,7 @@ void MeasureNoise(const TwinnedField& field, std::span<NoiseCode> codes) {
   }
   if (IsFloating(field.original.type)) PoolNoise(field.original.shape, field.order, codes);
   for (const TwinPair& pair : field.pairs) {
-    if (field.is_of_port && IsFloating(field.original.type)) AddRareJumps(field, pair, codes);
+    if (field.is_of_port && IsFloating(field.original.type) && codes.size() >= kEnoughCells) AddJumps(field, pair, codes);
   }
   for (NoiseCode& code : codes) code |= marks;
 }

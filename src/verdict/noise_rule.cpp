@@ -44,8 +44,10 @@ Ruling PassOn(const Case& subject, const Excess& excess) {
   if (excess.flips > 0 || epsilon == 0) ruling.reason = Reason::kBranchFlipped;
   if (excess.flips > 0 && excess.largest_steady > 0)
     ruling.steady_share = static_cast<float>(excess.largest_steady / stats.max_abs);
-  if (!is_lost) return ruling;
-  if (epsilon > 0 && (scale == 0 || subject.IsNegligible(excess.largest_lost)))
+  const bool is_rare = stats.compared < kEnoughCells ||
+                       static_cast<double>(excess.flips) <= kRival * static_cast<double>(stats.compared);
+  if (!is_lost && (is_rare || subject.noise->of_port.empty())) return ruling;
+  if (is_lost && epsilon > 0 && (scale == 0 || subject.IsNegligible(excess.largest_lost)))
     return {Standing::kEquivalent, Reason::kCancellation, subject.SourceScale(), stats.max_abs};
   ruling.standing = Standing::kUnjudged;
   if (ruling.reason != Reason::kBranchFlipped) ruling.reason = Reason::kNoiseRivalsSignal;
