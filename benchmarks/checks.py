@@ -32,12 +32,20 @@ def check(scratch: Path) -> None:
         contestants = {
             OURS: cpu("check", "-o", out, "--reference", baseline, "--port", port),
             "one recorded run": cpu("run", "-o", out, "--", *port.split()),
-            "check with both programs": cpu("check", "-o", out, "--reference", reference, "--port", port),
+            "check with both programs": cpu(
+                "check", "-o", out, "--reference", reference, "--port", port
+            ),
         }
         seconds = race(contestants, 3, lambda: remove(out))
-        report(f"check against a baseline, {sweeps} sweeps a stage", seconds, {"one recorded run": 1 / 3})
+        report(
+            f"check against a baseline, {sweeps} sweeps a stage",
+            seconds,
+            {"one recorded run": 1 / 3},
+        )
     contestants["check with both programs"]()
-    print(f"  it leaves {size(out) / size(out / 'reference.trace'):.2f}x the reference's trace; target 1.3x")
+    print(
+        f"  it leaves {size(out) / size(out / 'reference.trace'):.2f}x the reference's trace; target 1.3x"
+    )
 
 
 def alterations(scratch: Path) -> None:

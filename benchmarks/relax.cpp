@@ -13,7 +13,8 @@ int main(int argc, char** argv) {
   {
     const stagescope::Stage stage("initialize");
     STAGESCOPE_OUTPUT(stage, u, kSide, kSide);
-    for (size_t i = 0; i < u.size(); ++i) u[i] = std::sin(1e-3 * static_cast<double>(i)) + (0.1 * static_cast<double>(i % 7));
+    for (size_t i = 0; i < u.size(); ++i)
+      u[i] = std::sin(1e-3 * static_cast<double>(i)) + (0.1 * static_cast<double>(i % 7));
   }
   for (int step = 0; step < 8; ++step) {
     const stagescope::Stage stage("relax", {{"step", step}});

@@ -63,7 +63,12 @@ def ring(array):
         (X, 2 * X + 1, [], ""),
         (X, X.T + 1e-3 * X, [], ""),
         (np.arange(1, 65, dtype="f4"), np.arange(1, 65, dtype="f4") ** 1.001 // 0.25 / 4, [], ""),
-        (changed(np.arange(64, dtype="f4"), 9, 301), changed(np.arange(64, dtype="f4"), 9, 302), [], ""),
+        (
+            changed(np.arange(64, dtype="f4"), 9, 301),
+            changed(np.arange(64, dtype="f4"), 9, 302),
+            [],
+            "",
+        ),
         (X, changed(X, (0, 4), 7), [], ""),
         (X, changed(X, ([0, 3, 7, 4], [2, 4, 5, 0]), 7), [], ""),
         (np.ones(20), np.full(20, 2.0), [], ""),

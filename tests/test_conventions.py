@@ -69,7 +69,9 @@ def test_sparse_entries_are_sorted_by_their_keys(trace):
     assert ss.diff(reference, matrix(ORDER))
     assert ss.diff(reference, matrix(ORDER, values[::-1])).first.field == "value"
     # Equal arrays prove nothing while their keys are in another order.
-    unmoved = trace([("assemble", {}, {"row": rows[ORDER], "column": columns[ORDER], "value": values})])
+    unmoved = trace(
+        [("assemble", {}, {"row": rows[ORDER], "column": columns[ORDER], "value": values})]
+    )
     assert ss.diff(reference, unmoved).first.field == "value"
 
 

@@ -78,7 +78,9 @@ def test_a_ports_cell_is_given_in_the_indices_of_a_fortran_reference(build, trac
     assert f"at {cell}, the reference's u(-1,2)" in command("diff", "good", port).stdout
 
 
-@pytest.mark.parametrize(("order", "axis"), [(np.array, "j"), (np.transpose, "i (the reference's j)")])
+@pytest.mark.parametrize(
+    ("order", "axis"), [(np.array, "j"), (np.transpose, "i (the reference's j)")]
+)
 def test_a_plane_of_bad_cells_is_named_for_each_side(build, trace, order, axis):
     command("run", "-o", "good", "--", build("debugged/bound.f90", "-g"))
     before, after = np.zeros((2, 4, 3), np.float32)

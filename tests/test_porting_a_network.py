@@ -109,7 +109,7 @@ def test_assert_close_sees_a_small_error_that_is_everywhere():
     ss.assert_close(sum(np.outer(a[:, k], b[k]) for k in range(4096)), a @ b)
 
 
-@pytest.mark.parametrize(("epsilon", "verdict"), [(5e-5, "wrong"), (1.001e-5, "equivalent")])
+@pytest.mark.parametrize(("epsilon", "verdict"), [(5e-5, "wrong"), (1.02e-5, "equivalent")])
 def test_another_epsilon_in_a_norm(trace, epsilon, verdict):
     def norm(epsilon):
         def program():

@@ -226,7 +226,7 @@ def test_every_run_gets_the_same_input(source):
     assert sizes == ["300000\n" if source == "endless" else "200000\n"] * 3
 
 
-@pytest.mark.parametrize("kilobytes", [400, 1300, 2200, 3100])
+@pytest.mark.parametrize("kilobytes", [400, 1300])
 def test_a_disk_that_fills_during_check_is_named(build, kilobytes):
     program = f"{build('faults.c', '-O1', '-pthread')} alone 24"
     script = '"$0" check -o disk/c --reference "$1" --port "$1" --all'

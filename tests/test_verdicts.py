@@ -329,7 +329,11 @@ def test_a_bias_that_only_many_calls_show():
             stage("stage", lambda x: np.sqrt(x) * (1 + 40 * 2.0**-52 * bug), x=np.array(x))
     """)
     first = script.check("bug")["first"]
-    assert (first["stage"], first["call"] > 10, "one way" in first["message"]) == ("stage", True, True)
+    assert (first["stage"], first["call"] > 10, "one way" in first["message"]) == (
+        "stage",
+        True,
+        True,
+    )
 
 
 def test_a_serial_sum_may_replace_a_tree_and_a_float_may_not_replace_a_double():
@@ -346,6 +350,55 @@ def test_the_mode_reaches_threads_that_were_there_before(build):
     assert check([program], [program, "reordered"])["runs"].count("port") == 1
     assert check([program], [program, "reordered"])["verdict"] == "equivalent"
     assert blamed(check([program], [program, "shifted"])) == {("anomaly", "y")}
+
+
+def test_a_flip_of_the_number_of_steps_excuses_no_error_in_every_cell():
+    script = Script("""
+        def advect(x, end, dt):
+            for _ in range(int(np.ceil(end / dt))):
+                x = x + (1.05 if bug else 1) * dt * (np.roll(x, 1) - x) if port else x * (1 - dt) + dt * np.roll(x, 1)
+            return x
+
+        stage("stage", advect, x=rng.standard_normal(100), end=np.array(0.5), dt=np.array(0.1))
+    """)
+    assert script.check()["verdict"] == "equivalent"
+    assert not passes(script.check("bug"))
+
+
+def test_twins_that_are_all_noise_pass_no_large_error():
+    script = Script("""
+        eye = np.eye(40)
+        laplacian = np.roll(eye, 1, 0) + np.roll(eye, -1, 0) - 2 * eye
+        b = rng.standard_normal(40).astype("f4" if port else "f8")
+        solve = lambda b: (np.linalg.pinv(laplacian) @ b * (1.1 if bug else 1)).astype(b.dtype)
+        stage("stage", solve, b=b)
+    """)
+    assert script.check()["verdict"] == "equivalent"
+    assert not passes(script.check("bug"))
+
+
+def test_values_that_a_coarser_port_loses_to_underflow():
+    script = Script("""
+        x = np.linspace(0.1, 14, 200).astype("f4" if port else "f8")
+        g = stage("gauss", lambda x: np.exp(-x * x), x=x)
+        stage("stage", lambda g: np.sqrt(g) * (1.001 if bug else 1), g=g)
+    """)
+    assert script.check()["verdict"] == "equivalent"
+    assert blamed(script.check("bug")) == STAGE
+
+
+def test_a_skipped_exchange_is_blamed_in_every_call():
+    script = Script("""
+        u = np.pad(rng.random(30), 1)
+        for _ in range(3):
+            with ss.stage("exchange") as s:
+                s.inout("u", u, halo=1)
+                u[0], u[-1] = u[-2], u[-1] if port else u[1]
+            with ss.stage("diffuse") as s:
+                s.inout("u", u, halo=1)
+                u[1:-1] += np.diff(u, 2) / 9
+    """)
+    assert blamed(script.check()) == {("exchange", "u")}
 
 
 def test_a_twin_that_fails_is_named_and_the_others_judge():
@@ -403,7 +456,9 @@ class TestCost:
         made = command("baseline", "-o", "base", *precision, shlex.join([*script.words, "secret"]))
         assert made.returncode == 0, made.stderr
         assert sorted(path.name for path in Path().iterdir()) == ["base", "program.py"]
-        assert not any(b"secret" in file.read_bytes() for file in Path("base").rglob("*.*") if file.is_file())
+        assert not any(
+            b"secret" in file.read_bytes() for file in Path("base").rglob("*.*") if file.is_file()
+        )
         Path("base").rename("moved")
         for words in (["port"], ["port", "single"]):
             result = check("moved", [*script.words, *words])
@@ -413,7 +468,9 @@ class TestCost:
     def test_a_baseline_stands_wherever_a_reference_does(self, script):
         command("baseline", "-o", "base", shlex.join(script.words))
         assert "measured noise" in command("diff", "base", script.record("good", "port")).stdout
-        found = strict_json(command("diff", "base", script.record("bad", "port", "bug"), "--json").stdout)
+        found = strict_json(
+            command("diff", "base", script.record("bad", "port", "bug"), "--json").stdout
+        )
         assert (found["verdict"], found["first"]["call"]) == ("wrong", 0)
         live = command("run", "-o", "live", "--against", "base", "--", *script.words, "port", "bug")
         assert (live.returncode, "the measured noise allows" in live.stderr) == (1, True)

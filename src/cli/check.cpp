@@ -45,7 +45,6 @@ bool IsTrace(const std::string& text) {
          fs::is_directory(text.substr(0, text.rfind(':')), ignored);
 }
 
-
 // Whether a tolerance or equal values leave nothing for noise to decide.
 bool IsSettled(const DiffResult& diff) {
   return std::ranges::all_of(diff.results, [&](const FieldResult& field) {
@@ -72,12 +71,15 @@ bool HasMarginalStage(const DiffResult& diff) {
     const FieldResult& field = diff.results[finding.result];
     const FieldPair pair = diff.PairOf(finding.result);
     const uint64_t count = finding.cells.count;
-    const bool is_sparse = static_cast<double>(count) < kRival * static_cast<double>(pair.run_field().cells()) &&
-                           (count < kEnoughCells || IsCoarser(pair));
-    bool& is_marginal = stages.try_emplace(diff.run->calls()[pair.run_capture().call].stage, true).first->second;
+    const bool is_sparse =
+        static_cast<double>(count) < kRival * static_cast<double>(pair.run_field().cells()) &&
+        (count < kEnoughCells || IsCoarser(pair));
+    bool& is_marginal =
+        stages.try_emplace(diff.run->calls()[pair.run_capture().call].stage, true).first->second;
     is_marginal = is_marginal && field.has_noise && field.ruling.reason >= Reason::kIntegers &&
                   field.ruling.reason != Reason::kTolerance &&
-                  (field.error < kPortExcuse * field.ruling.limit || is_sparse || field.ruling.reason == Reason::kIntegers);
+                  (field.error < kPortExcuse * field.ruling.limit || is_sparse ||
+                   field.ruling.reason == Reason::kIntegers);
   }
   return std::ranges::any_of(stages, [](const auto& stage) { return stage.second; });
 }
@@ -99,7 +101,8 @@ class Checker {
     for (const char* name : {"port", "ordinary", "again", "noise", "port-noise"})
       RequireApart({runs_.PathOf(name), runs_.PathOf(name, ".log")}, given_.Inputs());
     can_run_reference_ = !IsTrace(given_.reference);
-    reference_ = can_run_reference_ ? runs_.RecordReference(given_.reference) : OpenTrace(given_.reference);
+    reference_ =
+        can_run_reference_ ? runs_.RecordReference(given_.reference) : OpenTrace(given_.reference);
     isolated_ = {{"against", reference_.path}, {"isolate", "1"}, {"map", kNoMapping}};
     if (!options_.precision.empty()) isolated_["precision"] = options_.precision;
     DiffResult result = Decide();
@@ -115,12 +118,14 @@ class Checker {
   DiffResult Decide() {
     const bool is_baseline = OpenNoiseOf(reference_).has_value();
     // The port is judged as it runs, and its values are not kept, unless the comparison needs them.
-    keeps_values_ = options_.tolerance || options_.halos || options_.all || !(can_run_reference_ || is_baseline);
+    keeps_values_ = options_.tolerance || options_.halos || options_.all ||
+                    !(can_run_reference_ || is_baseline);
     if (!is_baseline) {
       // It leaves the port's own files, and shows its types and whether it fails.
       const Trace& ordinary = RecordOrdinary();
       const bool is_joined = AreDecomposedDifferently(reference_, ordinary);
-      if (!is_joined && !options_.all && options_.gaps.empty() && Compare(ordinary).verdict == Verdict::kIdentical)
+      if (!is_joined && !options_.all && options_.gaps.empty() &&
+          Compare(ordinary).verdict == Verdict::kIdentical)
         return Compare(RenameOrdinary());
       keeps_values_ = keeps_values_ || is_joined;
       if (!keeps_values_) MeasureReference();
@@ -133,9 +138,11 @@ class Checker {
     }
     if ((can_run_reference_ || is_baseline) && !has_hung_ && HasMarginalStage(result))
       result = SecondOpinion(std::move(result));
-    if (can_run_reference_ && HasReason(result, {Reason::kAmplified, Reason::kCancellation, Reason::kNoiseRivalsSignal}))
+    if (can_run_reference_ &&
+        HasReason(result, {Reason::kAmplified, Reason::kCancellation, Reason::kNoiseRivalsSignal}))
       RepeatReference();
-    if (runs_.is_spoilt() && can_run_reference_) runs_.Record("again", given_.reference, Summarised({}));
+    if (runs_.is_spoilt() && can_run_reference_)
+      runs_.Record("again", given_.reference, Summarised({}));
     if (runs_.is_spoilt() && !has_hung_) RecordOrdinary();
     return result;
   }
@@ -157,8 +164,10 @@ class Checker {
     return options;
   }
 
-  const Trace& RecordPort(const std::string& name, Options options, const Runs::Variables& variables) {
-    const Trace& trace = traces_.emplace_back(runs_.Record(name, given_.port, std::move(options), variables));
+  const Trace& RecordPort(const std::string& name, Options options,
+                          const Runs::Variables& variables) {
+    const Trace& trace =
+        traces_.emplace_back(runs_.Record(name, given_.port, std::move(options), variables));
     if (runs_.has_failed() && options_.gaps.empty()) {
       options_.gaps.push_back({.kind = Gap::Kind::kPortFailed,
                                .name = runs_.PathOf(name, ".log"),
@@ -167,7 +176,9 @@ class Checker {
     return trace;
   }
 
-  const Trace& RecordOrdinary() { return *(ordinary_ = &RecordPort("ordinary", Summarised({}), {})); }
+  const Trace& RecordOrdinary() {
+    return *(ordinary_ = &RecordPort("ordinary", Summarised({}), {}));
+  }
 
   const Trace& RenameOrdinary() {
     if (!runs_.overwrites() && fs::exists(runs_.PathOf("port"))) return *ordinary_;
@@ -193,11 +204,18 @@ class Checker {
     if (!has_hung_ && WasIsolatedOutOfStep()) {
       // Contents tell which calls are extra, and summaries have too little of them.
       keeps_values_ = true;
-      variables_[kEarlierRunVariable] = fs::absolute((ordinary_ != nullptr ? *ordinary_ : RecordOrdinary()).path);
+      variables_[kEarlierRunVariable] =
+          fs::absolute((ordinary_ != nullptr ? *ordinary_ : RecordOrdinary()).path);
       RecordIsolated();
     }
     DiffResult result = Compare(*port_);
-    if (has_hung_ || keeps_values_ || !HasReason(result, {Reason::kSummariesOnly})) return result;
+    // Whether an error follows from a halo shows only in the cells.
+    const bool needs_halos = !result.findings.empty() &&
+                             std::ranges::any_of(result.results, [](const FieldResult& field) {
+                               return field.halo_differs;
+                             });
+    if (has_hung_ || keeps_values_ || !(needs_halos || HasReason(result, {Reason::kSummariesOnly})))
+      return result;
     keeps_values_ = true;
     RecordIsolated();
     return Compare(*port_);
@@ -211,7 +229,8 @@ class Checker {
 
   void MeasureReference() {
     const std::string path = runs_.PathOf("noise");
-    runs_.MeasureNoise({given_.reference, reference_, isolated_, kNoiseInPortsTypes, ordinary_}, path);
+    runs_.MeasureNoise({given_.reference, reference_, isolated_, kNoiseInPortsTypes, ordinary_},
+                       path);
     options_.noise.push_back(&traces_.emplace_back(OpenTrace(path)));
     variables_[kNoiseVariable] = fs::absolute(path);
   }
@@ -233,8 +252,10 @@ class Checker {
   }
 
   void MeasurePort(uint64_t round) {
-    const std::string path = runs_.PathOf("port-noise" + (round == 0 ? "" : "-" + std::to_string(round)));
-    runs_.MeasureNoise({given_.port, *port_, ForPort(), kNoiseOfPort, nullptr, variables_, round}, path);
+    const std::string path =
+        runs_.PathOf("port-noise" + (round == 0 ? "" : "-" + std::to_string(round)));
+    runs_.MeasureNoise({given_.port, *port_, ForPort(), kNoiseOfPort, nullptr, variables_, round},
+                       path);
     options_.noise.push_back(&traces_.emplace_back(OpenTrace(path)));
   }
 
@@ -250,7 +271,8 @@ class Checker {
       const uint64_t before = BadCellCount(result);
       MeasurePort(round);
       result = Compare(*port_);
-      const bool may_flip = round == 0 && !result.findings.empty() && IsCoarser(result.PairOf(result.findings.front().result));
+      const bool may_flip = round == 0 && !result.findings.empty() &&
+                            IsCoarser(result.PairOf(result.findings.front().result));
       if (BadCellCount(result) >= before - (before / kEnoughCells) && !may_flip) break;
     }
     return result;
@@ -260,7 +282,8 @@ class Checker {
   void RepeatReference() {
     const Trace again = runs_.Record("again", given_.reference, Summarised(isolated_));
     const std::vector<std::string> stages = StagesThatDifferUnprompted(reference_, again, false);
-    if (!stages.empty()) runs_.notices().insert(runs_.notices().begin(), {Notice::Kind::kUnsteadyReference, stages});
+    if (!stages.empty())
+      runs_.notices().insert(runs_.notices().begin(), {Notice::Kind::kUnsteadyReference, stages});
   }
 
   CheckArguments& given_;

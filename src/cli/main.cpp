@@ -134,7 +134,7 @@ int Main(int argc, char** argv) {
                                      {"diff", &DefineDiff},
                                      {"check", &DefineCheck},
                                      {"baseline", &DefineBaseline},
-{"nan", &DefineNan},
+                                     {"nan", &DefineNan},
                                      {"lineage", &DefineLineage},
                                      {"debug", &DefineDebug},
                                      {"profile", &DefineProfile},

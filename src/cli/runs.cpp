@@ -56,58 +56,60 @@ std::vector<std::string> FilesNamedIn(const std::string& commands) {
 }
 
 void Runs::Declare(Command& command) {
-  command.Option("--timeout", "SECONDS", "End a run that takes longer", [this](const std::string& text) {
-    timeout_ = ParseNumber<double>(text);
-    if (!(timeout_ > 0))
-      throw Error("--timeout is " + Quoted(text) + "; it takes seconds, such as 600");
-  });
+  command.Option(
+      "--timeout", "SECONDS", "End a run that takes longer", [this](const std::string& text) {
+        timeout_ = ParseNumber<double>(text);
+        if (!(timeout_ > 0))
+          throw Error("--timeout is " + Quoted(text) + "; it takes seconds, such as 600");
+      });
   command.RecordOption(RecordOptionNamed("overwrite"), overwrite_);
 }
 
 std::string Runs::Outcome() const {
   if (!has_hung()) return "exited with status " + std::to_string(status_);
-  return timeout_ ? "did not end within the --timeout of " + ShortestText(*timeout_) + " s" : "did not end";
+  return timeout_ ? "did not end within the --timeout of " + ShortestText(*timeout_) + " s"
+                  : "did not end";
 }
 
 // The command and what it printed stay out of the error, which goes into reports.
 void Runs::Fail(const std::string& name, const std::string& what) const {
   const std::string log = PathOf(name, ".log");
-  if (const std::string lines = LastLines(log); !lines.empty()) Warn(Quoted(log) + " ends:" + lines);
+  if (const std::string lines = LastLines(log); !lines.empty())
+    Warn(Quoted(log) + " ends:" + lines);
   throw Error("the run " + Quoted(name) + " " + what + "; what it printed is in " + Quoted(log));
 }
 
 void Runs::WarnOfInterruption() const {
-    const char* files = is_spoilt_ ? ". Do not trust the files that they wrote"
-                                   : ". The files that they wrote have been put back";
-    Warn(altered_.empty()
-             ? "interrupted, before any run had altered values"
-             : "interrupted. These runs had altered values: " + Join(altered_, ", ") + files);
+  const char* files = is_spoilt_ ? ". Do not trust the files that they wrote"
+                                 : ". The files that they wrote have been put back";
+  Warn(altered_.empty()
+           ? "interrupted, before any run had altered values"
+           : "interrupted. These runs had altered values: " + Join(altered_, ", ") + files);
 }
 
-  Recording Runs::ExecuteAltered(const std::string& name, Launch& launch) {
-    const CaughtSignals caught;
-    FileGuard guard(directory_ + "/saved", launch);
-    std::exception_ptr failure;
-    Recording recording;
-    try {
-      recording = RecordProgram(launch);
-      if (!recording.succeeded) RequireRecorderCouldWrite(launch);
-    } catch (const std::exception&) {
-      failure = std::current_exception();
-    }
-    const bool is_whole = guard.PutBack();
-    is_spoilt_ = is_spoilt_ || !is_whole;
-    altered_.push_back(Quoted(name));
-    if (!is_whole) {
-      Warn("the run " + Quoted(name) +
-           " did not keep LD_PRELOAD, so the files that it wrote hold altered values until an "
-           "ordinary run replaces them");
-    }
-    if (const int signal = CaughtSignals::interruption(); signal != 0) throw Interruption(signal);
-    if (failure) std::rethrow_exception(failure);
-    return recording;
+Recording Runs::ExecuteAltered(const std::string& name, Launch& launch) {
+  const CaughtSignals caught;
+  FileGuard guard(directory_ + "/saved", launch);
+  std::exception_ptr failure;
+  Recording recording;
+  try {
+    recording = RecordProgram(launch);
+    if (!recording.succeeded) RequireRecorderCouldWrite(launch);
+  } catch (const std::exception&) {
+    failure = std::current_exception();
   }
-
+  const bool is_whole = guard.PutBack();
+  is_spoilt_ = is_spoilt_ || !is_whole;
+  altered_.push_back(Quoted(name));
+  if (!is_whole) {
+    Warn("the run " + Quoted(name) +
+         " did not keep LD_PRELOAD, so the files that it wrote hold altered values until an "
+         "ordinary run replaces them");
+  }
+  if (const int signal = CaughtSignals::interruption(); signal != 0) throw Interruption(signal);
+  if (failure) std::rethrow_exception(failure);
+  return recording;
+}
 
 Recording Runs::Execute(const std::string& name, const std::string& command, Options options,
                         const Variables& variables, const std::string& trace,
@@ -160,26 +162,31 @@ void Runs::MeasureNoise(const Twins& twins, const std::string& trace) {
     Variables variables = twins.variables;
     variables[kTwinVariable] = twin.Text();
     if (twins.port != nullptr) variables[kPortTraceVariable] = fs::absolute(twins.port->path);
-    const bool has_calls = Execute(name, twins.command, options, variables, path, patience).has_calls;
+    const bool has_calls =
+        Execute(name, twins.command, options, variables, path, patience).has_calls;
     if (has_calls) runs.push_back({twin, &traces.emplace_back(OpenTrace(path))});
     // A program that validates itself may fail at its very end, with all its stages done.
-    if (has_calls && (!has_failed() || (!has_hung() && traces.back().IsWhole() &&
-                                        traces.back().captures().size() >= twins.original.captures().size()))) {
+    if (has_calls &&
+        (!has_failed() || (!has_hung() && traces.back().IsWhole() &&
+                           traces.back().captures().size() >= twins.original.captures().size()))) {
       fs::remove(PathOf(name, ".log"));
       return;
     }
-    notices_.push_back({Notice::Kind::kFailedTwin, {name, Outcome(), ShellWord(PathOf(name, ".log"))}});
+    notices_.push_back(
+        {Notice::Kind::kFailedTwin, {name, Outcome(), ShellWord(PathOf(name, ".log"))}});
   };
   const uint64_t seed = 2 * (twins.round + is_of_port);
   for (const Twin::Kind kind : {kPlus, kMinus}) run({kind, seed});
   if (twins.round == 0) run({kUp, seed});
   // The mode does not reach a GPU, so there the nudges must do.
-  if (twins.round > 0 || (!has_failed() && !runs.empty() && IsRepeatOf(twins.original, *runs.back().trace))) {
+  if (twins.round > 0 ||
+      (!has_failed() && !runs.empty() && IsRepeatOf(twins.original, *runs.back().trace))) {
     for (const Twin::Kind kind : {kPlus, kMinus}) run({kind, seed + 1});
   }
   if (twins.round == 0) run({kDown, seed});
   if (!is_of_port && !runs.empty() && !runs.front().twin.rounds()) {
-    std::vector<std::string> stages = StagesThatDifferUnprompted(twins.original, *runs.front().trace, true);
+    std::vector<std::string> stages =
+        StagesThatDifferUnprompted(twins.original, *runs.front().trace, true);
     if (!stages.empty()) notices_.push_back({Notice::Kind::kUnrecordedState, std::move(stages)});
   }
   const std::string precision = options.contains("precision") ? options.at("precision") : "";

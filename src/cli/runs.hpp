@@ -33,7 +33,7 @@ class Runs {
     std::string command;
     const Trace& original;
     Options isolated;
-    std::string_view label;  // For kNoiseOption.
+    std::string_view label;       // For kNoiseOption.
     const Trace* port = nullptr;  // For its types.
     Variables variables;
     uint64_t round = 0;  // Later ones only nudge, with other seeds.
@@ -54,7 +54,8 @@ class Runs {
 
  private:
   Recording Execute(const std::string& name, const std::string& command, Options options,
-                    const Variables& variables, const std::string& trace, std::optional<double> timeout);
+                    const Variables& variables, const std::string& trace,
+                    std::optional<double> timeout);
   Recording ExecuteAltered(const std::string& name, Launch& launch);
   [[noreturn]] void Fail(const std::string& name, const std::string& what) const;
 

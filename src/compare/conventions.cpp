@@ -18,7 +18,8 @@ bool IsNumber(Complex value) { return std::isfinite(value.real()) && std::isfini
 
 std::pair<ArrayView, std::byte*> Owned(const ArrayView& like) {
   const auto cells = std::make_shared<OwnedArray>(like.cells() * SizeOf(like.type));
-  return {{cells, like.type, like.shape, DenseStrides(like.shape, Order::kRowMajor)}, cells->data()};
+  return {{cells, like.type, like.shape, DenseStrides(like.shape, Order::kRowMajor)},
+          cells->data()};
 }
 
 ArrayView WithFirstAxis(const ArrayView& view, size_t axis) {
@@ -40,7 +41,8 @@ std::vector<size_t> SortedRecords(const std::vector<ArrayView>& keys, size_t axi
     records.Stream(Order::kRowMajor, [&](std::span<const std::byte> bytes) {
       for (size_t at = 0; at < bytes.size(); at += SizeOf(key.type)) {
         const Value value = Value::Load(key.type, &bytes[at]);
-        numbers.push_back(IsFloating(key.type) ? value.Real() : static_cast<long double>(value.Integer()));
+        numbers.push_back(IsFloating(key.type) ? value.Real()
+                                               : static_cast<long double>(value.Integer()));
         if (std::isnan(numbers.back())) numbers.back() = HUGE_VALL;
       }
     });
@@ -57,7 +59,8 @@ ArrayPair KeyNamed(const FieldPair& pair, const std::string& name) {
   const auto find = [&](const Trace& trace, CaptureId beside) {
     CaptureId found = kNone;
     for (const CaptureId id : trace.CapturesOf(trace.CallOf(beside))) {
-      if (trace.FieldOf(id).name == name && (found == kNone || trace.SideOf(id) == trace.SideOf(beside)))
+      if (trace.FieldOf(id).name == name &&
+          (found == kNone || trace.SideOf(id) == trace.SideOf(beside)))
         found = id;
     }
     return found;
@@ -73,7 +76,8 @@ ArrayPair KeyNamed(const FieldPair& pair, const std::string& name) {
     throw Error("the mapping sorts " + Quoted(pair.run_field().name) + " of " +
                 Quoted(pair.run_trace->PathOf(pair.run_capture().call)) + " by " + Quoted(name) +
                 ", but that call has no such field with a value for each of its " +
-                std::to_string(shape[axis]) + " records. Mark it there, or narrow the rule with 'stage'");
+                std::to_string(shape[axis]) +
+                " records. Mark it there, or narrow the rule with 'stage'");
   }
   return ArrayPair::AsStored(key);
 }
@@ -141,7 +145,8 @@ ArrayView InRunConvention(const ArrayPair& arrays, const Convention& convention)
   for (size_t i = 0; i < own.size(); ++i) {
     if (!IsNumber(own[i]) || !IsNumber(theirs[i])) continue;
     const size_t layer = i / stride % layers;
-    const Complex term = convention.up_to == kSign ? own[i] * std::conj(theirs[i]) : own[i] - theirs[i];
+    const Complex term =
+        convention.up_to == kSign ? own[i] * std::conj(theirs[i]) : own[i] - theirs[i];
     means[layer] += (term - means[layer]) / ++counts[layer];
   }
   const auto [result, cells] = Owned(view);
@@ -159,7 +164,8 @@ ArrayView InRunConvention(const ArrayPair& arrays, const Convention& convention)
     for (size_t j = 0; value != theirs[i] && j < ComponentCount(view.type); ++j) {
       const auto nearest = Value::Nearest(part, IsFloating(part) ? parts[j] : std::round(parts[j]));
       if (nearest)
-        std::memcpy(cells + (i * SizeOf(view.type)) + (j * SizeOf(part)), nearest->bytes.data(), SizeOf(part));
+        std::memcpy(cells + (i * SizeOf(view.type)) + (j * SizeOf(part)), nearest->bytes.data(),
+                    SizeOf(part));
     }
   }
   return result;

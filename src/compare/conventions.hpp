@@ -10,7 +10,8 @@
 namespace stagescope {
 
 // In row-major order, with NaN for fill.
-std::vector<std::complex<double>> AllValues(const ArrayView& view, const std::optional<Value>& fill);
+std::vector<std::complex<double>> AllValues(const ArrayView& view,
+                                            const std::optional<Value>& fill);
 
 // For each of the run's records along `axis`, the reference's that has the same place when both are
 // sorted by these keys.

@@ -39,15 +39,16 @@ Comparison FromSummaries(const FieldPair& pair, const std::optional<Tolerance>& 
   stats.compared = std::min(a.OrdinaryCells(field_a), b.OrdinaryCells(field_b));
   stats.reference_scale = a.Scale(field_a.type);
   stats.run_scale = b.Scale(field_b.type);
-  if (a.hash == b.hash && field_a.terms.convention.sort_by.empty() && field_a.type == field_b.type &&
+  if (a.hash == b.hash && field_a.terms.convention.sort_by.empty() &&
+      field_a.type == field_b.type &&
       IsDense(field_a.shape, DenseStrides(field_a.shape, field_a.order), field_b.order)) {
     comparison.basis = Comparison::Basis::kSameHash;
     return comparison;
   }
   stats.bits_differ = true;
   // A summary covers the halo, and leaves out only the fill that its own side declared.
-  if (!pair.DeclaredHalo().empty() || !field_a.terms.run_slice.empty() || !field_a.terms.convention.empty() ||
-      field_a.fill.has_value() != field_b.fill.has_value()) {
+  if (!pair.DeclaredHalo().empty() || !field_a.terms.run_slice.empty() ||
+      !field_a.terms.convention.empty() || field_a.fill.has_value() != field_b.fill.has_value()) {
     return comparison;
   }
   const auto apart = [](uint64_t x, uint64_t y) { return std::max(x, y) - std::min(x, y); };
@@ -195,7 +196,8 @@ bool FieldPair::HashesCompare() const {
   const FieldInfo& a = reference_field();
   const FieldInfo& b = run_field();
   return reference_capture().has_summary && run_capture().has_summary && a.type == b.type &&
-         a.shape == b.shape && a.order == b.order && a.terms.run_slice.empty() && a.terms.convention.sort_by.empty();
+         a.shape == b.shape && a.order == b.order && a.terms.run_slice.empty() &&
+         a.terms.convention.sort_by.empty();
 }
 
 Halo FieldPair::DeclaredHalo() const {
@@ -235,7 +237,8 @@ bool HasFortranCells(const FieldPair& pair) {
 std::string AxisName(const FieldPair& pair, size_t axis) {
   const FieldInfo& field = pair.run_field();
   const size_t theirs = field.shape.size() - 1 - axis;
-  if (!HasFortranCells(pair) || pair.reference_field().order != Order::kRowMajor || !field.axes.empty() || theirs == axis)
+  if (!HasFortranCells(pair) || pair.reference_field().order != Order::kRowMajor ||
+      !field.axes.empty() || theirs == axis)
     return AxisName(field, axis);
   return AxisName(field, axis) + " (the reference's " + AxisName(field, theirs) + ")";
 }
@@ -332,8 +335,8 @@ Hash WitnessKey(const FieldPair& pair, const std::optional<Tolerance>& tolerance
        std::to_string(run.calls()[capture.call].number), std::to_string(run.RankOf(capture.call)),
        ShortestText(own.rtol), ShortestText(own.atol), ShortestText(own.ulp),
        ShortestText(convention.period), WordOf(convention.up_to),
-       std::to_string(convention.axis.value_or(kMaxDimensions)), LayoutHash(terms).Hex(), pair.run_summary().hash.Hex(),
-       SummaryOf(*pair.reference_trace, pair.reference).hash.Hex()},
+       std::to_string(convention.axis.value_or(kMaxDimensions)), LayoutHash(terms).Hex(),
+       pair.run_summary().hash.Hex(), SummaryOf(*pair.reference_trace, pair.reference).hash.Hex()},
       "\n");
   return HashBytes(text.data(), text.size());
 }

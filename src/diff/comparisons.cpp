@@ -103,7 +103,10 @@ void Comparisons::CompareBatch() {
   for (CaptureId i = 0; i < batch_.size(); ++i) {
     const FieldPair pair{result_.reference, result_.run, partners_[first_ + i], first_ + i};
     if (pair.reference == kNone || pair.SameHash()) continue;
-    std::shared_ptr<Comparison>& known = pair.HasValues() && pair.reference_field().terms.convention.sort_by.empty() ? recent_.At(KeyOf(pair)) : batch_[i];
+    std::shared_ptr<Comparison>& known =
+        pair.HasValues() && pair.reference_field().terms.convention.sort_by.empty()
+            ? recent_.At(KeyOf(pair))
+            : batch_[i];
     if (!known) {
       known = std::make_shared<Comparison>();
       pairs.push_back(pair);

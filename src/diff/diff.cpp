@@ -39,7 +39,8 @@ void RequireFiltersMatch(const DiffResult& result) {
 Verdict VerdictOf(const Ruling& ruling) {
   // An exact fact proves that something is wrong, wherever the error came in.
   const bool exact = ruling.reason == Reason::kShape || ruling.reason == Reason::kNonFinite ||
-                     ruling.reason == Reason::kFill || ruling.reason == Reason::kTolerance || ruling.reason == Reason::kNarrowed;
+                     ruling.reason == Reason::kFill || ruling.reason == Reason::kTolerance ||
+                     ruling.reason == Reason::kNarrowed;
   constexpr std::array kVerdicts = {Verdict::kIdentical, Verdict::kEquivalent, Verdict::kIncomplete,
                                     Verdict::kSuspect,   Verdict::kSuspect,    Verdict::kWrong};
   return IsBad(ruling.standing) && exact ? Verdict::kWrong : EntryFor(kVerdicts, ruling.standing);
@@ -79,7 +80,8 @@ void JudgeAll(DiffResult& result, Progress& progress) {
     const Comparison comparison = comparisons.Of(id);
     const auto number = static_cast<uint32_t>(result.results.size());
     const FieldResult& field =
-        judge.Take(pair, comparison, filter.KeepsField(pair.run_field().name) && !pair.run_field().terms.is_partial);
+        judge.Take(pair, comparison,
+                   filter.KeepsField(pair.run_field().name) && !pair.run_field().terms.is_partial);
     if (!field.wanted) continue;
     const CallId call = pair.run_capture().call;
     ledger.JudgeField(pair.reference, id, VerdictOf(field.ruling));
@@ -103,7 +105,8 @@ void JudgeAll(DiffResult& result, Progress& progress) {
   }
   for (const Finding& finding : result.findings) {
     const FieldResult& field = result.results[finding.result];
-    if (run.FieldOf(field.run).terms.is_partial) ledger.JudgeField(field.reference, field.run, VerdictOf(field.ruling));
+    if (run.FieldOf(field.run).terms.is_partial)
+      ledger.JudgeField(field.reference, field.run, VerdictOf(field.ruling));
   }
   OrderFindings(result);
   // Whoever names fields may want only inputs.

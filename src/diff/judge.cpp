@@ -119,7 +119,8 @@ Judge::Ancestry Judge::AncestryOf(uint32_t result) const {
     sources.absolute_noise = field.error;
     sources.excess = field.excess;
     // The twins of a trace of noise felt an ulp from each stage, and what the code between adds.
-    const bool was_felt = field.has_noise && (field.excess > 0 || pair.run_capture().side == Side::kInput);
+    const bool was_felt =
+        field.has_noise && (field.excess > 0 || pair.run_capture().side == Side::kInput);
     sources.unmeasured =
         !was_felt && field.error > kSubtraction * diff_.PrecisionOf(pair).epsilon * ruling.scale;
     if (!sources.unjudged && ruling.scale > 0 && field.error > 0) {
@@ -246,8 +247,13 @@ void Judge::RuleOn(const FieldPair& pair, const Comparison& comparison, const So
     Standing standing = FromWord<Standing>(witness->standing).value_or(Standing::kUnjudged);
     // A filter may hide where the error entered.
     if (standing == Standing::kInherited && !sources.bad) standing = Standing::kSuspect;
-    result.ruling = {standing, FromWord<Reason>(witness->reason).value_or(Reason::kPlain),
-                     witness->scale, witness->limit, witness->bad_share, witness->bad_of_cell, witness->steady_share};
+    result.ruling = {standing,
+                     FromWord<Reason>(witness->reason).value_or(Reason::kPlain),
+                     witness->scale,
+                     witness->limit,
+                     witness->bad_share,
+                     witness->bad_of_cell,
+                     witness->steady_share};
     result.has_noise = witness->has_noise;
     // The arrays of a finding may have been kept, and then show its cells.
     if (!IsBad(standing) || !pair.HasValues()) return;
@@ -259,7 +265,9 @@ void Judge::RuleOn(const FieldPair& pair, const Comparison& comparison, const So
   if (spread && spread->rms > 0)
     result.excess = static_cast<float>(comparison.interior.Rms() / spread->rms);
   Trend none;
-  Trend& trend = noise ? trends_[{run_.calls()[capture.call].stage, capture.side, pair.run_field().name}] : none;
+  Trend& trend =
+      noise ? trends_[{run_.calls()[capture.call].stage, capture.side, pair.run_field().name}]
+            : none;
   Comparison seen = comparison;
   if (!pair.HasValues() && seen.basis == Comparison::Basis::kValues)
     seen.basis = Comparison::Basis::kSummaries;
@@ -325,7 +333,8 @@ const FieldResult& Judge::Take(const FieldPair& pair, const Comparison& comparis
     if (result.is_first_sight) ResultWithContentsOf(pair) = id;
   }
   // An error in a field that is not wanted is reported where it first reaches one that is.
-  if (wanted && standing == Standing::kInherited && !results_[result.origin].wanted && IsUnreduced(result.origin, pair)) {
+  if (wanted && standing == Standing::kInherited && !results_[result.origin].wanted &&
+      IsUnreduced(result.origin, pair)) {
     results_[result.origin].wanted = true;
     AddFinding(result.origin, diff_.ComparisonOf(result.origin), {.any = true}, kNone);
   } else if (wanted && standing == Standing::kInherited && !results_[result.origin].wanted) {
@@ -334,9 +343,12 @@ const FieldResult& Judge::Take(const FieldPair& pair, const Comparison& comparis
     if (result.origin == id) standing = of_origin;
   }
   const ErrorStats& halo = comparison.halo;
-  result.halo_differs = halo.mismatches() > 0 ||
-                        (pair.ToleranceOr(options_.tolerance) ? halo.beyond_tolerance > 0
-                                                              : halo.max_abs > std::max(result.ruling.limit, UsualLimit(pair.precision().epsilon) * result.ruling.scale));
+  result.halo_differs =
+      halo.mismatches() > 0 ||
+      (pair.ToleranceOr(options_.tolerance)
+           ? halo.beyond_tolerance > 0
+           : halo.max_abs > std::max(result.ruling.limit,
+                                     UsualLimit(pair.precision().epsilon) * result.ruling.scale));
   if (result.halo_differs && !is_input) result.earlier_halo = FindEarlierHalo(pair);
   results_.push_back(result);
   result_of_capture_[pair.run] = id;
@@ -414,7 +426,9 @@ std::vector<Cause> Judge::Diagnose(const Finding& finding, const Comparison& com
                     .comparison = comparison,
                     .cells = finding.cells,
                     .criterion = diff_.CriterionOf(finding.result),
-                    .noise = epsilon == 0 ? 0 : std::max(result.ruling.limit, UsualLimit(epsilon) * result.ruling.scale)};
+                    .noise = epsilon == 0 ? 0
+                                          : std::max(result.ruling.limit,
+                                                     UsualLimit(epsilon) * result.ruling.scale)};
   // What the program went on with: under isolation, and once a live run has let go of its own
   // values, the reference's.
   const auto values = [&](const FieldPair& other) -> std::optional<ArrayView> {
@@ -496,7 +510,8 @@ void Judge::PassOn(uint32_t result, const Comparison& comparison, CaptureId writ
     state.inputs.push_back({pair, field.error, field.ruling.scale});
     if (field.halo_differs) state.halo_inputs.emplace_back(result, writer);
   } else {
-    if (!ancestry.sources.bad && (field.error > 0 || !options_.noise.empty())) calls_[capture.call].outputs.Merge(ancestry.sources);
+    if (!ancestry.sources.bad && (field.error > 0 || !options_.noise.empty()))
+      calls_[capture.call].outputs.Merge(ancestry.sources);
     latest_outputs_[{run_.calls()[capture.call].stage, pair.run_field().name}] = result;
   }
   if (is_loose) return;

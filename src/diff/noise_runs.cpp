@@ -33,7 +33,8 @@ NoiseRuns::NoiseRuns(const Trace& reference, const Trace& run,
     Other twin{trace};
     if (trace->RecordedWith(kNoiseOption)) {
       const bool of_run = IsNoiseOfPort(*trace);
-      twin.partner[of_run] = PairCalls(of_run ? run : reference, *trace, Filter()).reference.partner;
+      twin.partner[of_run] =
+          PairCalls(of_run ? run : reference, *trace, Filter()).reference.partner;
       maps_.push_back(std::move(twin));
       continue;
     }
@@ -65,12 +66,14 @@ std::optional<Noise> NoiseRuns::NoiseOf(const FieldPair& pair, const Precision& 
     const Trace& base = of_run ? *pair.run_trace : *pair.reference_trace;
     const Terms& terms = pair.reference_field().terms;
     const CaptureId own = of_run ? pair.run : pair.reference;
-    const CallId call = base.CallOf(own) < partners[of_run].size() ? partners[of_run][base.CallOf(own)] : kNone;
+    const CallId call =
+        base.CallOf(own) < partners[of_run].size() ? partners[of_run][base.CallOf(own)] : kNone;
     const CaptureId id = call == kNone ? kNone : PartnerField(base, own, *trace, call);
     if (id == kNone) continue;
     ArrayView map = ArrayView::Of(*trace, id);
     if (!of_run && !terms.permuted.empty()) map = map.Permuted(terms.permuted);
-    if (map.shape != base.FieldOf(own).shape || map.type != kNoiseType || map.cells() == 0) continue;
+    if (map.shape != base.FieldOf(own).shape || map.type != kNoiseType || map.cells() == 0)
+      continue;
     if ((map.At(Index(map.shape.size())).Integer() & kMeasuredBit) == 0) continue;
     if (of_run) {
       const std::vector<Slice> window = pair.RunWindow();
@@ -81,9 +84,11 @@ std::optional<Noise> NoiseRuns::NoiseOf(const FieldPair& pair, const Precision& 
     }
     noise.maps.push_back(InRunOrder(pair, map.WithUnitAxes(pair.RunShape())));
     const Options& options = trace->processes.front().origin.options;
-    if (options.find(kNoiseOption)->second != kNoiseForAnyPort || !IsFloating(pair.reference_field().type)) continue;
-    const Precision measured =
-        Coarser(PrecisionOf(pair.reference_field().type), PrecisionNamed(PrecisionToJudgeIn("", {trace})));
+    if (options.find(kNoiseOption)->second != kNoiseForAnyPort ||
+        !IsFloating(pair.reference_field().type))
+      continue;
+    const Precision measured = Coarser(PrecisionOf(pair.reference_field().type),
+                                       PrecisionNamed(PrecisionToJudgeIn("", {trace})));
     noise.growth = precision.epsilon / measured.epsilon;
   }
   const auto is_of_port = [](const Other& map) { return IsNoiseOfPort(*map.trace); };

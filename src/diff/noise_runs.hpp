@@ -11,16 +11,17 @@
 
 namespace stagescope {
 
-// The traces of noise, and the runs made with --jitter. Each of those is a twin of the side whose command line it has. If that does
-// not decide, its distance from the nearer side counts, so that a twin of a faulty run cannot pass
-// that run's errors off as noise.
+// The traces of noise, and the runs made with --jitter. Each of those is a twin of the side whose
+// command line it has. If that does not decide, its distance from the nearer side counts, so that a
+// twin of a faulty run cannot pass that run's errors off as noise.
 class NoiseRuns {
  public:
   // Throws Error if a trace cannot serve.
   NoiseRuns(const Trace& reference, const Trace& run, const std::vector<const Trace*>& noise);
 
   // Each is none if no trace of its kind has the field.
-  [[nodiscard]] std::optional<Noise> NoiseOf(const FieldPair& pair, const Precision& precision) const;
+  [[nodiscard]] std::optional<Noise> NoiseOf(const FieldPair& pair,
+                                             const Precision& precision) const;
   std::optional<Spread> SpreadOf(const FieldPair& pair);
 
  private:

@@ -61,7 +61,8 @@ class NoiseStore : public ArrayStore {
       const CallId call = partners[original_.CallOf(id)];
       const FieldPair both{&original_, run.trace, id,
                            call == kNone ? kNone : PartnerField(original_, id, *run.trace, call)};
-      if (both.run == kNone || !both.HashesCompare() || !both.reference_capture().has_values) continue;
+      if (both.run == kNone || !both.HashesCompare() || !both.reference_capture().has_values)
+        continue;
       const bool has_moved = !both.SameHash() && both.HasValues();
       if (!has_moved && (original_.SideOf(id) == Side::kInput || !both.SameHash())) continue;
       TwinPair& pair = pairs[{run.twin.rounds(), run.twin.seed}];
@@ -76,8 +77,14 @@ class NoiseStore : public ArrayStore {
 
   [[nodiscard]] TwinnedField Twinned(CaptureId id, const std::vector<TwinPair>& pairs) const {
     const FieldInfo& field = original_.FieldOf(id);
-    TwinnedField twinned{ArrayView::Of(original_, id), field.order, field.fill,
-                         precisions_.Of(original_, id), 0, false, is_of_port_, pairs};
+    TwinnedField twinned{ArrayView::Of(original_, id),
+                         field.order,
+                         field.fill,
+                         precisions_.Of(original_, id),
+                         0,
+                         false,
+                         is_of_port_,
+                         pairs};
     for (const CaptureId other : original_.CapturesOf(original_.CallOf(id))) {
       const ElementType type = original_.FieldOf(other).type;
       if (!IsFloating(type)) continue;
@@ -100,7 +107,8 @@ void WriteNoiseTrace(const Trace& original, const std::vector<TwinRun>& twins,
                      const PortPrecisions& precisions, std::string_view label,
                      const std::string& directory, Progress& progress) {
   Trace noise = original;
-  noise.store = std::make_shared<NoiseStore>(original, twins, precisions, label == kNoiseOfPort, progress);
+  noise.store =
+      std::make_shared<NoiseStore>(original, twins, precisions, label == kNoiseOfPort, progress);
   noise.remarks.clear();
   for (Process& process : noise.processes) {
     process.origin.options[std::string(kNoiseOption)] = label;
@@ -153,7 +161,8 @@ std::string PrecisionToJudgeIn(const std::string& given, const std::vector<const
 bool IsRepeatOf(const Trace& original, const Trace& twin) {
   const auto hashes = [](const Trace& trace) {
     Hash sum;
-    for (CaptureId id = 0; id < trace.captures().size(); ++id) sum.low += trace.DetailsOf(id).summary.hash.low;
+    for (CaptureId id = 0; id < trace.captures().size(); ++id)
+      sum.low += trace.DetailsOf(id).summary.hash.low;
     return sum;
   };
   return hashes(original) == hashes(twin);
@@ -169,7 +178,8 @@ std::vector<std::string> StagesThatDifferUnprompted(const Trace& original, const
     const CallId partner = pairing.run.partner[capture.call];
     const FieldPair pair{&original, &twin,
                          partner == kNone ? kNone : PartnerField(twin, id, original, partner), id};
-    const bool differs = pair.reference != kNone && !pair.SameHash() && twin.FieldOf(id).halo.empty();
+    const bool differs =
+        pair.reference != kNone && !pair.SameHash() && twin.FieldOf(id).halo.empty();
     const bool moves = differs || (is_nudged && IsFloating(twin.FieldOf(id).type));
     const CallId parent = twin.calls()[capture.call].parent;
     if (capture.side == Side::kInput && moves) prompted[capture.call] = true;

@@ -30,7 +30,9 @@ std::string PrecisionToJudgeIn(const std::string& given, const std::vector<const
 // Whether every field has the same bits. Threads may have taken them in another order.
 bool IsRepeatOf(const Trace& original, const Trace& twin);
 
-// The stages with an output that is not the original's, although no recorded input could cause that.
-std::vector<std::string> StagesThatDifferUnprompted(const Trace& original, const Trace& twin, bool is_nudged);
+// The stages with an output that is not the original's, although no recorded input could cause
+// that.
+std::vector<std::string> StagesThatDifferUnprompted(const Trace& original, const Trace& twin,
+                                                    bool is_nudged);
 
 }  // namespace stagescope

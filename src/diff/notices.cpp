@@ -141,7 +141,8 @@ void FieldSurvey::Take(uint32_t number, const Comparison& comparison) {
   has_compared_ = has_compared_ || stats.compared > 0;
   note_if(field.escaped_isolation, kEscapedIsolation);
   note_if(!result_.options.noise.empty() && !field.has_noise && field.error > 0 &&
- pair.run_capture().side == Side::kOutput, kNoSpread);
+              pair.run_capture().side == Side::kOutput,
+          kNoSpread);
   note_if(field.halo_differs, kHaloDiffers);
   note_if(passed && field.error == 0 && same_type && stats.bits_differ, kOtherBits);
   note_if(passed && stats.compared == 0 && pair.run_field().cells() > 0, kNoFiniteValue);

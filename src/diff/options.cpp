@@ -75,7 +75,7 @@ DiffOptions DiffOptions::Parse(const Options& options) {
                 "; it takes a finite number, 0 or more, such as 1e-6");
   };
   DiffOptions parsed{.precision = text("precision"),
- .filter = FilterTextOf(options),
+                     .filter = FilterTextOf(options),
                      .common_only = options.contains("common"),
                      .all = options.contains("all"),
                      .halos = options.contains("halos"),

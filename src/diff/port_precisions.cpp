@@ -6,13 +6,15 @@
 
 namespace stagescope {
 
-PortPrecisions::PortPrecisions(std::string declared, const Trace* given) : declared_(std::move(declared)) {
+PortPrecisions::PortPrecisions(std::string declared, const Trace* given)
+    : declared_(std::move(declared)) {
   if (given == nullptr) return;
   const Trace& port = *given;
   std::set<std::pair<uint32_t, uint32_t>> seen;
   for (const Capture& capture : port.captures()) {
     const FieldInfo& field = port.fields()[capture.field];
-    if (!IsFloating(field.type) || !seen.emplace(port.calls()[capture.call].stage, capture.field).second)
+    if (!IsFloating(field.type) ||
+        !seen.emplace(port.calls()[capture.call].stage, capture.field).second)
       continue;
     const Precision own = PrecisionOf(field.type);
     for (const std::string& stage : {Lowercase(port.PathOf(capture.call)), std::string()}) {

@@ -21,8 +21,8 @@ struct FieldResult {
   uint32_t origin = kNone;  // If it is bad or unjudged: the result where that began.
   // If its halo differs: the first output whose differing halo it may have been computed from.
   uint32_t earlier_halo = kNone;
-  float excess = 0;        // Its RMS error over that of the jittered runs.
-  bool has_noise : 1 = false;  // It differs, and twins of either kind have it.
+  float excess = 0;                    // Its RMS error over that of the jittered runs.
+  bool has_noise : 1 = false;          // It differs, and twins of either kind have it.
   bool escaped_isolation : 1 = false;  // An input that holds the values which were to be replaced.
   bool is_first_sight : 1 = false;     // Its two arrays differ, and had not been judged before.
   bool from_equal_inputs : 1 = false;

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <cfloat>
+#include <cmath>
 #include <cstring>
+#include <utility>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/nudge.cpp"
@@ -34,6 +37,11 @@ void NudgeBits(const Nudge nudge, int mantissa, Stored fill, std::byte* data, si
   };
   const auto seed = all((nudge.seed + 1) * 0x9E3779B97F4A7C15U >> 32U);
   const bool is_minus = nudge.kind == Nudge::Kind::kMinus;
+  // One twin loses what is too small for the port. float16's subnormals are ordinary numbers.
+  const int least = std::min(std::ilogb(std::max(nudge.precision.min_normal, DBL_MIN)), -24);
+  const Lane underflows = is_minus && dropped > 0 && std::cmp_less(-least, bias)
+                              ? static_cast<Lane>(bias - static_cast<Lane>(-least)) << mantissa
+                              : 0;
   const auto step = [&](Stored* cells) HWY_ATTR {
     hn::Vec<decltype(d)> bits;
     if constexpr (sizeof(Stored) == sizeof(Lane)) {
@@ -45,7 +53,8 @@ void NudgeBits(const Nudge nudge, int mantissa, Stored fill, std::byte* data, si
     const auto halves = hn::Add(size, all((Lane{1} << dropped) >> 1));
     const auto rounded = hn::ShiftLeftSame(hn::ShiftRightSame(halves, dropped), dropped);
     const auto exponent = hn::ShiftRightSame(size, mantissa);
-    const auto whole_bits = hn::Min(hn::Sub(hn::Max(exponent, all(bias)), all(bias)), all(mantissa));
+    const auto whole_bits =
+        hn::Min(hn::Sub(hn::Max(exponent, all(bias)), all(bias)), all(mantissa));
     const auto fraction = hn::And(size, all((Lane{1} << mantissa) - 1) >> whole_bits);
     const auto is_whole = hn::AndNot(hn::Lt(exponent, all(bias)), hn::Eq(fraction, all(0)));
 
@@ -53,13 +62,16 @@ void NudgeBits(const Nudge nudge, int mantissa, Stored fill, std::byte* data, si
     const auto folded = hn::Xor(hn::Xor(key, seed), hn::ShiftRightSame(key, 4 * sizeof(Lane)));
     const auto hash = stir(stir(stir(stir(folded, 10, 6), 3, 11), 15, 7), 5, 13);
     const auto dice = hn::ShiftRightSame(hash, is_minus ? 8 : 12);
-    const auto few = hn::Add(hn::Add(all(2), hn::And(dice, all(3))),
-                             hn::And(hn::ShiftRight<2>(dice), all(1)));
-    const auto move = hn::ShiftLeftSame(nudge.kind == Nudge::Kind::kOneUlp ? all(1) : few, dropped + (nudge.is_far ? 6 : 0));
+    const auto few =
+        hn::Add(hn::Add(all(2), hn::And(dice, all(3))), hn::And(hn::ShiftRight<2>(dice), all(1)));
+    const auto move = hn::ShiftLeftSame(nudge.kind == Nudge::Kind::kOneUlp ? all(1) : few,
+                                        dropped + (nudge.is_far ? 6 : 0));
     const auto grows = hn::Eq(hn::And(hn::ShiftRight<20>(hash), all(1)), all(is_minus));
     const auto moved = hn::IfThenElse(hn::Or(grows, hn::Not(hn::Gt(rounded, move))),
                                       hn::Add(rounded, move), hn::Sub(rounded, move));
-    const auto wanted = nudge.is_far ? moved : hn::IfThenElse(is_whole, rounded, moved);
+    const auto wanted =
+        hn::IfThenZeroElse(hn::Lt(size, all(underflows)),
+                           nudge.is_far ? moved : hn::IfThenElse(is_whole, rounded, moved));
     const auto stays = hn::Or(hn::Or(hn::Eq(size, all(0)), hn::Eq(bits, all(fill))),
                               hn::Not(hn::Lt(hn::Max(wanted, size), all(infinity))));
     bits = hn::IfThenElse(stays, bits, hn::Or(hn::Xor(bits, size), wanted));
@@ -67,7 +79,7 @@ void NudgeBits(const Nudge nudge, int mantissa, Stored fill, std::byte* data, si
       hn::StoreU(bits, d, cells);
     } else {
       hn::StoreU(hn::DemoteTo(stored, hn::BitCast(hn::RebindToSigned<decltype(d)>(), bits)), stored,
-                cells);
+                 cells);
     }
   };
   // Through a block that stays in the cache, since the array may be misaligned and have a tail.

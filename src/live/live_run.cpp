@@ -20,9 +20,11 @@ PortPrecisions PrecisionsFromEnvironment(const RecordSettings& settings) {
 
 // An isolated run's inputs are mostly the reference's, and so need no copy.
 std::shared_ptr<const ArrayReader> ReaderOfSameBytes(const FieldPair& pair) {
-  if (pair.run_field().bytes() < kChunkBytes || !pair.HasValues() || !pair.SameHash()) return nullptr;
+  if (pair.run_field().bytes() < kChunkBytes || !pair.HasValues() || !pair.SameHash())
+    return nullptr;
   const ArrayView view = ArrayView::Of(*pair.reference_trace, pair.reference);
-  return view.offset == 0 && IsDense(view.shape, view.strides, pair.run_field().order) ? view.reader : nullptr;
+  return view.offset == 0 && IsDense(view.shape, view.strides, pair.run_field().order) ? view.reader
+                                                                                       : nullptr;
 }
 
 }  // namespace
@@ -36,8 +38,10 @@ LiveRun::LiveRun(const Origin& origin, const std::string& trace, bool judges)
       memory_(origin),
       run_(memory_.trace()),
       guide_(settings_, run_, judges_),
-      result_{.reference = &guide_.reference(), .run = &run_,
- .options = {.precision = PrecisionToJudgeIn(settings_.precision, guide_.noise()), .noise = guide_.noise()}},
+      result_{.reference = &guide_.reference(),
+              .run = &run_,
+              .options = {.precision = PrecisionToJudgeIn(settings_.precision, guide_.noise()),
+                          .noise = guide_.noise()}},
       judge_(result_) {
   run_.path = trace;
   const char* run_id = std::getenv(kRunIdVariable);
@@ -87,7 +91,8 @@ void LiveRun::Capture(const CaptureEvent& event, FieldInfo field, std::byte* dat
 std::optional<Nudge> LiveRun::NudgeFor(const FieldPair& pair) const {
   if (!twin_ || twin_->rounds() || !IsFloating(pair.run_field().type)) return std::nullopt;
   // A coarser type can round a threshold such as 1 - 1e-8 onto a whole number.
-  const bool is_coarser = !pair.precision().is_storage() && pair.precision().epsilon > Traits(pair.reference_field().type).epsilon;
+  const bool is_coarser = !pair.precision().is_storage() &&
+                          pair.precision().epsilon > Traits(pair.reference_field().type).epsilon;
   return Nudge{twin_->kind == Twin::Kind::kPlus ? Nudge::Kind::kPlus : Nudge::Kind::kMinus,
                twin_->seed, precisions_.Of(run_, pair.run), twin_->seeks_flips() && is_coarser};
 }
@@ -117,8 +122,9 @@ void LiveRun::JudgeField(const Held& pair, OpenCall& call, LiveOutcome& outcome)
   const auto& [standing, reason, scale, limit, bad_share, bad_of_cell, steady_share] = field.ruling;
   if (settings_.level != Level::kFull && comparison.basis == Comparison::Basis::kValues) {
     outcome.events +=
-        Framed(Witness{WitnessKey(*pair, std::nullopt), comparison.interior, comparison.halo, result_.PrecisionOf(*pair).epsilon, scale,
-                       limit, bad_share, bad_of_cell, steady_share, field.has_noise, WordOf(standing), WordOf(reason)});
+        Framed(Witness{WitnessKey(*pair, std::nullopt), comparison.interior, comparison.halo,
+                       result_.PrecisionOf(*pair).epsilon, scale, limit, bad_share, bad_of_cell,
+                       steady_share, field.has_noise, WordOf(standing), WordOf(reason)});
   }
   if (result_.findings.size() > earlier_findings) Announce(pair, call, outcome);
   latest_[pair->run_field().name] =
@@ -144,7 +150,8 @@ void LiveRun::Announce(const Held& pair, const OpenCall& call, LiveOutcome& outc
 }
 
 void LiveRun::Isolate(const FieldPair& pair, std::byte* data, LiveOutcome& outcome) {
-  run_.EditCapture(pair.run).replaced = outcome.replaced = ReplaceWithReference(pair, NudgeFor(pair), data);
+  run_.EditCapture(pair.run).replaced = outcome.replaced =
+      ReplaceWithReference(pair, NudgeFor(pair), data);
   if (outcome.replaced) return;
   const std::string subject = "output " + Quoted(pair.run_field().name) + " of " +
                               Quoted(run_.PathOf(pair.run_capture().call));

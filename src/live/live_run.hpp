@@ -8,9 +8,9 @@
 
 #include "diff/judge.hpp"
 #include "diff/port_precisions.hpp"
+#include "kernels/nudge.hpp"
 #include "live/private_memory.hpp"
 #include "live/reference_guide.hpp"
-#include "kernels/nudge.hpp"
 #include "trace/job.hpp"
 #include "trace/memory_trace.hpp"
 

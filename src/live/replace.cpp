@@ -52,7 +52,8 @@ bool HaloDiffers(const FieldPair& pair, const Precision& precision) {
   Progress unused;
   const Comparison comparison = Compare(pair, std::nullopt, unused);
   return comparison.halo.mismatches() > 0 ||
-         comparison.halo.max_abs > PeakLimit(precision.epsilon) * comparison.interior.reference_scale;
+         comparison.halo.max_abs >
+             PeakLimit(precision.epsilon) * comparison.interior.reference_scale;
 }
 
 void Scatter(const std::byte* values, const Shape& shape, const FieldInfo& field, std::byte* to) {

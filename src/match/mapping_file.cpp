@@ -156,9 +156,10 @@ Convention ReadConvention(const Entry& entry) {
 }
 
 FieldRule ReadFieldRule(const std::string& path, const toml::table& table) {
-  const Entry entry(path, table,
-                    {"stage", "name", "reference", "run", "slice", "permute", "reshape",
-                     "run_slice", "halo", "fill", "ignore", "rtol", "atol", "ulp", "sort_by", "period", "up_to", "axis"});
+  const Entry entry(
+      path, table,
+      {"stage", "name", "reference", "run", "slice", "permute", "reshape", "run_slice", "halo",
+       "fill", "ignore", "rtol", "atol", "ulp", "sort_by", "period", "up_to", "axis"});
   FieldRule rule{.where = entry.Where(),
                  .stage = entry.Name("stage"),
                  .reference = entry.Name(entry.Has("name") ? "name" : "reference"),

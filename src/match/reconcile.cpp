@@ -97,8 +97,8 @@ Reconciled Reconcile(const Trace& reference, const Trace& run,
   adapt(traces.reference, true);
   for (SharedTrace& twin : traces.noise) {
     if (twin->RecordedWith(kNoiseOption) ? !IsNoiseOfPort(*twin)
- : !IsTwinOfOnly(*twin, *traces.run, *unmapped))
- adapt(twin, false);
+                                         : !IsTwinOfOnly(*twin, *traces.run, *unmapped))
+      adapt(twin, false);
   }
   if (maps && !mapping.path.empty())
     traces.notices.push_back({Notice::Kind::kMapped, {mapping.path}});

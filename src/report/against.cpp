@@ -26,7 +26,8 @@ std::pair<int, std::string> ConcludeAgainst(const std::string& trace,
             "can pass. Next: stagescope diff " +
                 ShellWord(settings.against) + " " + ShellWord(trace)};
   }
-  DiffOptions options = DiffOptions::Parse({{"map", settings.map}, {"precision", settings.precision}});
+  DiffOptions options =
+      DiffOptions::Parse({{"map", settings.map}, {"precision", settings.precision}});
   options.filter.rank = rank ? std::to_string(*rank) : "";
   options.has_recorded_run = true;
   const Trace reference = IsNativeTrace(settings.against) || open_other == nullptr

@@ -139,7 +139,7 @@ std::string DiffJson(const DiffResult& diff) {
       {"compared",
        std::ranges::count_if(diff.results, [](const FieldResult& field) { return field.wanted; })},
       {"resolution", resolution},
- {"digits", digits}};
+      {"digits", digits}};
   if (!diff.options.all) return Dump(json);
   Json& fields = json["fields"] = Json::array();
   for (uint32_t result = 0; result < diff.results.size(); ++result) {

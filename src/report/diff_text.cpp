@@ -19,7 +19,7 @@ class DiffWriter {
  public:
   DiffWriter(const DiffResult& diff, Detail detail, const Style& style, bool shows_commands)
       : diff_(diff),
- shows_commands_(shows_commands),
+        shows_commands_(shows_commands),
         run_(*diff.run),
         all_(detail == Detail::kAll),
         lists_all_(all_ || IsOfFiles(diff)),
@@ -187,7 +187,8 @@ class DiffWriter {
     }
     const char* within =
         std::ranges::any_of(diff_.results, [](const FieldResult& field) { return field.has_noise; })
- ? ", within the measured noise" : ", equal to rounding";
+            ? ", within the measured noise"
+            : ", equal to rounding";
     Line(verdict + (HasTolerated(diff_.results.size()) ? ", within your tolerance" : within));
     Line(fmt::format("  the largest error is {} of its field's scale, at {}", Brief(largest),
                      Subject(worst)));
@@ -203,7 +204,7 @@ class DiffWriter {
     }
     Table table("lr");
     for (const auto& [stage, share] : std::span(stages).first(shown)) {
-      table.Add({Printable(run_.stages()[stage]), Brief(share)});
+      table.Add({Printable(run_.stages()[stage]), share > 0 ? Brief(share) : "any"});
     }
     text_ += table.Text("    ");
     if (shown < stages.size()) {
@@ -222,12 +223,13 @@ class DiffWriter {
     const size_t shown = all_ ? fields.size() : std::min(fields.size(), 2 * kBriefListLength);
     Table table("llr");
     for (const auto& [result, digits] : std::span(fields).first(shown)) {
-      table.Add({Printable(run_.PathOf(CallOf(result))), Printable(diff_.PairOf(result).run_field().name),
-                 fmt::format("{:.1f}", digits)});
+      table.Add({Printable(run_.PathOf(CallOf(result))),
+                 Printable(diff_.PairOf(result).run_field().name), fmt::format("{:.1f}", digits)});
     }
     text_ += table.Text("    ");
     if (shown < fields.size())
-      Line(fmt::format("    and {} with more; --all lists them", Counted(fields.size() - shown, "output")));
+      Line(fmt::format("    and {} with more; --all lists them",
+                       Counted(fields.size() - shown, "output")));
   }
 
   void WriteGaps(size_t start) {
@@ -278,7 +280,8 @@ class DiffWriter {
 
 }  // namespace
 
-std::string DiffText(const DiffResult& diff, Detail detail, const Style& style, bool shows_commands) {
+std::string DiffText(const DiffResult& diff, Detail detail, const Style& style,
+                     bool shows_commands) {
   return DiffWriter(diff, detail, style, shows_commands).Write();
 }
 

@@ -14,6 +14,7 @@ enum class Detail : uint8_t {
 };
 
 // The answer first. `shows_commands` lets it quote the programs' arguments, which may be secret.
-std::string DiffText(const DiffResult& diff, Detail detail, const Style& style, bool shows_commands = false);
+std::string DiffText(const DiffResult& diff, Detail detail, const Style& style,
+                     bool shows_commands = false);
 
 }  // namespace stagescope

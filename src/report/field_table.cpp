@@ -42,6 +42,8 @@ const BadCells* LocatedCells(const DiffResult& diff, uint32_t result) {
 
 std::vector<StageResolution> ResolutionByStage(const DiffResult& diff) {
   std::vector<StageResolution> stages;
+  const bool is_measured =
+      std::ranges::any_of(diff.results, [](const FieldResult& field) { return field.has_noise; });
   std::vector<size_t> positions(diff.run->stages().size(), kNone);
   for (uint32_t id = 0; id < diff.results.size(); ++id) {
     const Ruling& ruling = diff.results[id].ruling;
@@ -59,7 +61,9 @@ std::vector<StageResolution> ResolutionByStage(const DiffResult& diff) {
     const bool is_its_own =
         pair.run_capture().side == Side::kOutput || diff.results[id].is_first_sight;
     double& share = stages[positions[stage]].share;
-    if (is_its_own && ruling.scale > 0) share = std::max(share, ruling.limit / ruling.scale);
+    // Where noise was measured, equal values have hidden nothing, and have no limit of their own.
+    if (is_its_own && ruling.scale > 0 && (!is_measured || diff.results[id].error > 0))
+      share = std::max(share, ruling.limit / ruling.scale);
   }
   return stages;
 }
@@ -74,7 +78,9 @@ std::vector<Digits> DigitsByField(const DiffResult& diff) {
         diff.PrecisionOf(pair).epsilon <= Traits(pair.reference_field().type).epsilon) {
       continue;
     }
-    const Digits own{id, std::max(std::log10(field.ruling.scale / field.error / field.ruling.steady_share), 0.0)};
+    const Digits own{
+        id,
+        std::max(std::log10(field.ruling.scale / field.error / field.ruling.steady_share), 0.0)};
     Digits& known = fewest.try_emplace(KeyOf(diff, id), own).first->second;
     if (own.digits < known.digits) known = own;
   }

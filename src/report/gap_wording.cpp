@@ -28,7 +28,8 @@ std::string LimitsOf(const Trace& trace) {
 bool NeedsTwins(const DiffResult& diff, uint32_t result) {
   const FieldResult& field = diff.results[result];
   return !IsOfFiles(diff) && !field.has_noise &&
-         (field.ruling.reason == Reason::kCannotTell || field.ruling.reason == Reason::kBranchFlipped);
+         (field.ruling.reason == Reason::kCannotTell ||
+          field.ruling.reason == Reason::kBranchFlipped);
 }
 
 // How a parallel job was launched is not recorded.
@@ -46,14 +47,15 @@ std::string UnjudgedText(const DiffResult& diff, uint32_t result) {
     case Reason::kSummariesOnly:
       return "its hashes differ, and only summaries were kept";
     case Reason::kBranchFlipped:
-      return field.has_noise
-                 ? "so many of its cells flip on noise that a wrong threshold, or a few wrong cells, would look the same"
-                 : "its inputs have near ties, so a branch may have flipped on noise";
+      return field.has_noise ? "so many of its cells flip on noise that a wrong threshold, or a "
+                               "few wrong cells, would look the same"
+                             : "its inputs have near ties, so a branch may have flipped on noise";
     case Reason::kNoInterior:
       return "it differs, and its halo leaves it no interior";
     case Reason::kCannotTell:
-      return "it is off by " + size + " of its scale, and two traces cannot tell whether that is noise; " +
- (IsOfFiles(diff) ? "a tolerance would judge it" : "`check` can");
+      return "it is off by " + size +
+             " of its scale, and two traces cannot tell whether that is noise; " +
+             (IsOfFiles(diff) ? "a tolerance would judge it" : "`check` can");
     case Reason::kHiddenHistory:
       return "it is off by " + size +
              " of its scale, which may be noise from what the filters leave out";
@@ -142,9 +144,10 @@ std::string ExplainGap(const DiffResult& diff, const Gap& gap) {
 
 std::string NextCommand(const DiffResult& diff, const Gap& gap, bool shows_commands) {
   if (gap.result != kNone && NeedsTwins(diff, gap.result)) {
-    return fmt::format("stagescope check --reference {} --port {}{}",
-                       CommandText(*diff.reference, shows_commands), CommandText(*diff.run, shows_commands),
-                       diff.options.precision.empty() ? "" : " --precision " + diff.options.precision);
+    return fmt::format(
+        "stagescope check --reference {} --port {}{}", CommandText(*diff.reference, shows_commands),
+        CommandText(*diff.run, shows_commands),
+        diff.options.precision.empty() ? "" : " --precision " + diff.options.precision);
   }
   const Trace& trace = gap.in_reference ? *diff.reference : *diff.run;
   if (gap.call == kNone || trace.joined || IsOfFiles(diff))

@@ -19,13 +19,19 @@ std::string SourcesText(const DiffResult& diff, const Finding& finding) {
   const Capture& capture = diff.PairOf(finding.result).run_capture();
   const Sources& sources = finding.sources;
   if (diff.PairOf(finding.result).run_field().terms.is_partial)
-    return "it differs between the ranks, and later calls use it so, as if a reduction were missing";
+    return "it differs between the ranks, and later calls use it so, as if a reduction were "
+           "missing";
   if (sources.bad) return "it inherits its error from a field that the filters leave out";
   if (capture.side == Side::kInput) {
     if (finding.writer == kNone) {
       const CallId parent = run.calls()[capture.call].parent;
       return "no recorded call wrote it: look at the code before this call" +
-             (parent == kNone ? "" : ", starting in " + CallText(run, parent));
+             (parent == kNone ? "" : ", starting in " + CallText(run, parent)) +
+             (finding.cells.count > 0 &&
+                      diff.results[finding.result].ruling.reason == Reason::kBeyondRounding &&
+                      run.RecordedWith("isolate")
+                  ? ", or make that a stage, so that its noise is measured"
+                  : "");
     }
     const std::string writer = CallText(run, run.CallOf(finding.writer));
     if (!sources.any) return "it was last written by " + writer + ", which was not compared";
@@ -69,11 +75,12 @@ std::string FaultText(const DiffResult& diff, uint32_t result) {
       return fmt::format("{} is off by {}, since {} cannot tell the reference's exact values apart",
                          subject, Brief(stats.max_abs), Traits(pair.run_field().type).name);
     case Reason::kBiased:
-      return fmt::format("{} is off by only {} of its scale, but more one way than rounding is{}",
-                         subject, Brief(stats.max_abs / ruling.scale),
-                         diff.PrecisionOf(pair).is_storage() && ruling.standing == Standing::kSuspect
-                             ? "; unless one factor was rounded to its type"
-                             : "");
+      return fmt::format(
+          "{} is off by only {} of its scale, but more one way than rounding is{}", subject,
+          Brief(stats.max_abs / ruling.scale),
+          diff.PrecisionOf(pair).is_storage() && ruling.standing == Standing::kSuspect
+              ? "; unless one factor was rounded to its type"
+              : "");
     case Reason::kIncrement:
       return fmt::format("its small update is skipped or wrong: {} is off by {}", subject,
                          Brief(stats.max_abs));
@@ -250,9 +257,9 @@ std::vector<std::string> ExplainFinding(const DiffResult& diff, const Finding& f
   const Reason reason = diff.results[finding.result].ruling.reason;
   const double margin = Margin(diff, finding.result);
   if (margin > 1 && (diff.results[finding.result].has_noise || reason == Reason::kBeyondRounding)) {
-    lines.push_back(fmt::format(
-        "that is {:.2g} times what {}", margin,
-        reason != Reason::kBeyondRounding ? "the measured noise allows" : "rounding could explain"));
+    lines.push_back(fmt::format("that is {:.2g} times what {}", margin,
+                                reason != Reason::kBeyondRounding ? "the measured noise allows"
+                                                                  : "rounding could explain"));
   }
   for (const Cause& cause : finding.causes) {
     if (!cause.sentence.empty()) lines.push_back("cause: " + cause.sentence);
@@ -260,7 +267,8 @@ std::vector<std::string> ExplainFinding(const DiffResult& diff, const Finding& f
     for (const std::string& rule : cause.rules) {
       lines.emplace_back("  [[field]]");
       lines.push_back("  name = " + TomlString(Escaped(pair.run_field().name, "*?")));
-      for (const std::string_view key : SplitUnescaped(rule, '\n')) lines.push_back("  " + std::string(key));
+      for (const std::string_view key : SplitUnescaped(rule, '\n'))
+        lines.push_back("  " + std::string(key));
     }
   }
   AddCellLines(pair, finding.cells, lines);

@@ -38,8 +38,7 @@ Subject SubjectOf(const Scene& scene, CaptureId capture) {
     const Ruling& ruling = diff.results[result].ruling;
     if (pair.HasValues() && pair.ShapesAgree()) {
       Subject subject{{ArrayPair::Of(pair)}, true};
-      if (IsBad(ruling.standing))
-        subject.criterion = diff.CriterionOf(result);
+      if (IsBad(ruling.standing)) subject.criterion = diff.CriterionOf(result);
       return subject;
     }
   }

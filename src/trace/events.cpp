@@ -237,8 +237,10 @@ EventType Transfer(auto& wire, Is<Witness> auto& witness) {
       wire.Bytes(size, sizeof *size);
     }
   }
-  for (auto* size : {&witness.epsilon, &witness.scale, &witness.limit}) wire.Bytes(size, sizeof *size);
-  for (auto* share : {&witness.bad_share, &witness.bad_of_cell, &witness.steady_share}) wire.Bytes(share, sizeof *share);
+  for (auto* size : {&witness.epsilon, &witness.scale, &witness.limit})
+    wire.Bytes(size, sizeof *size);
+  for (auto* share : {&witness.bad_share, &witness.bad_of_cell, &witness.steady_share})
+    wire.Bytes(share, sizeof *share);
   wire.Unsigned(witness.has_noise);
   wire.Text(witness.standing);
   wire.Text(witness.reason);

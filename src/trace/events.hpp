@@ -43,7 +43,8 @@ enum class EventType : uint8_t {
 // In the options of a trace that was copied from a format which pads shapes with 1s.
 inline constexpr std::string_view kPadsShapesOption = "pads-shapes";
 
-// In those of a trace of noise, with one of the three words below. The option `precision` holds too.
+// In those of a trace of noise, with one of the three words below. The option `precision` holds
+// too.
 inline constexpr std::string_view kNoiseOption = "noise";
 inline constexpr std::string_view kNoiseForAnyPort = "baseline";
 inline constexpr std::string_view kNoiseInPortsTypes = "reference";

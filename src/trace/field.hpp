@@ -49,11 +49,13 @@ struct Terms {
   std::optional<Tolerance> tolerance;
   std::vector<SliceSpec> run_slice;  // The part of the run's array that it stands for.
   Convention convention;
-  std::vector<size_t> permuted;      // As a live run has permuted its axes.
-  bool is_partial = false;  // In a joined run: the first rank's, since the ranks disagree.
-  bool optional = false;             // It is not missing if the run lacks it.
+  std::vector<size_t> permuted;  // As a live run has permuted its axes.
+  bool is_partial = false;       // In a joined run: the first rank's, since the ranks disagree.
+  bool optional = false;         // It is not missing if the run lacks it.
 
-  [[nodiscard]] bool IsPlain() const { return !tolerance && run_slice.empty() && convention.empty(); }
+  [[nodiscard]] bool IsPlain() const {
+    return !tolerance && run_slice.empty() && convention.empty();
+  }
 };
 
 // What stays the same from one capture of a field to the next. Each list is empty or has one entry

@@ -70,7 +70,8 @@ CaptureId MemoryTrace::AddCapture(Capture capture, FieldInfo field, const std::b
 
 void MemoryTrace::Retain(CaptureId capture, std::shared_ptr<const ArrayReader> same) {
   Store::Held& held = store_->arrays.at(capture);
-  if (held.borrowed != nullptr) held = {same ? std::move(same) : CopyOf(held.borrowed, trace_.FieldOf(capture))};
+  if (held.borrowed != nullptr)
+    held = {same ? std::move(same) : CopyOf(held.borrowed, trace_.FieldOf(capture))};
 }
 
 void MemoryTrace::Release(CaptureId capture) {

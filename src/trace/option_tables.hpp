@@ -54,6 +54,7 @@ inline constexpr std::array kDiffOptions = {
     OptionSpec{"halos", "", false, "Judge the cells of halos like any others"},
     OptionSpec{"all", "", false, "Every finding, and the table of stage against field"},
 };
-inline constexpr std::array kSharedOptions = {"map", "precision", "stage", "field", "rank", "calls"};
+inline constexpr std::array kSharedOptions = {"map",   "precision", "stage",
+                                              "field", "rank",      "calls"};
 
 }  // namespace stagescope

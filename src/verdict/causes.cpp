@@ -65,7 +65,7 @@ class Detective {
         stats_(symptoms.comparison.interior),
         arrays_(ArrayPair::Of(symptoms.pair)),
         // An error just above the noise would be "explained" by anything.
-        noise_(std::min(symptoms.noise, stats_.max_abs / 16)) {
+        noise_(std::min(symptoms.noise, cells_.worst.front().error / kFewRoundings)) {
     const BadCell& worst = cells_.worst.front();
     factor_ = worst.run.Real() / worst.reference.Real();
     offset_ = IsFloating(worst.run.type) || IsFloating(worst.reference.type)
@@ -112,8 +112,9 @@ class Detective {
                                               : Rounded(factor_))};
     }
     if (varied && pattern.offset && !pattern.scaled) {
-      return Cause{"offset", subject + " the reference's " + (offset_ < 0 ? "minus " : "plus ") +
-                                 Rounded(std::abs(offset_)),
+      return Cause{"offset",
+                   subject + " the reference's " + (offset_ < 0 ? "minus " : "plus ") +
+                       Rounded(std::abs(offset_)),
                    std::vector<std::string>(everywhere, "up_to = \"constant\"")};
     }
     if (is_sparse) return std::nullopt;
@@ -174,7 +175,9 @@ class Detective {
       }
     }
     const double chance = std::pow(1 - inner_share, static_cast<double>(cells_.count));
-    const auto is_thin = [&](int64_t extent) { return extent >= 3 && extent < 4 * (cells_.depth + 1); };
+    const auto is_thin = [&](int64_t extent) {
+      return extent >= 3 && extent < 4 * (cells_.depth + 1);
+    };
     if (chance > 0.01 || (edges.empty() && std::ranges::any_of(interior.shape(), is_thin)))
       return std::nullopt;
     return Cause{"boundary", "only on " + (edges.empty() ? "the edges" : Join(edges, " and "))};
@@ -231,9 +234,11 @@ class Detective {
     const auto visit = [](Narrowness& narrow, const CellBatch<1>& batch) {
       for (size_t i = 0; i < Narrowness::kTypes.size(); ++i) {
         const auto misfits = [&](double CellPair::* part) {
-          return static_cast<uint64_t>(std::ranges::count_if(batch.cells[0], [&](const CellPair& cell) {
-            return Value::Nearest(Narrowness::kTypes[i], cell.*part).value_or(Value{}).Real() != cell.*part;
-          }));
+          return static_cast<uint64_t>(
+              std::ranges::count_if(batch.cells[0], [&](const CellPair& cell) {
+                return Value::Nearest(Narrowness::kTypes[i], cell.*part).value_or(Value{}).Real() !=
+                       cell.*part;
+              }));
         };
         narrow.reference[i] += misfits(&CellPair::reference);
         narrow.run[i] += misfits(&CellPair::run);
@@ -268,12 +273,16 @@ class Detective {
     const double epsilon = arrays_.format.precision().epsilon;
     if (epsilon == 0 || stats_.reference_scale == 0) return std::nullopt;
     const double typical = SampleOf(arrays_, stats_.reference_scale).typical;
-    const Texture texture = MeasureTexture(arrays_, stats_, typical > 0 ? typical : stats_.reference_scale);
-    if (texture.is_one_signed || texture.is_smooth || texture.cells < std::max(kEnoughCells, stats_.compared / 2))
+    const Texture texture =
+        MeasureTexture(arrays_, stats_, typical > 0 ? typical : stats_.reference_scale);
+    if (texture.is_one_signed || texture.is_smooth ||
+        texture.cells < std::max(kEnoughCells, stats_.compared / 2))
       return std::nullopt;
     for (const std::string name : {"float32", "tf32", "bfloat16"}) {
       const double narrow = PrecisionNamed(name).epsilon;
-      if (narrow <= epsilon || texture.rms > narrow || texture.rms < narrow * kRival) continue;
+      const bool is_next = (name == "float32") == (epsilon < PrecisionNamed("float32").epsilon);
+      if (!is_next || narrow <= epsilon || texture.rms > narrow || texture.rms < narrow * kRival)
+        continue;
       return Cause{"precision", "the error is everywhere, and what computing in " + name +
                                     " would leave; if that is meant, add --precision " + name};
     }

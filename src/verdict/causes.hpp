@@ -33,7 +33,8 @@ struct Symptoms {
 // These look for a difference that a mapping can declare, in a field that fits in memory.
 std::optional<Cause> FindWrapping(const Symptoms& symptoms, const ArrayPair& arrays, double noise);
 std::optional<Cause> FindSigns(const ArrayPair& arrays, double noise);
-std::optional<Cause> FindReordering(const Symptoms& symptoms, const ArrayPair& arrays, double noise);
+std::optional<Cause> FindReordering(const Symptoms& symptoms, const ArrayPair& arrays,
+                                    double noise);
 
 // The kinds of bug that the evidence supports. A way of going wrong is named only if undoing it
 // leaves noise, and only the simplest such one.

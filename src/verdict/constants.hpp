@@ -19,11 +19,15 @@ inline constexpr double kSubtraction = 4;
 inline constexpr double kChance = kFewRoundings * kSubtraction;
 // An error of this share of a value rivals it, and this share of a field's cells is not rare.
 inline constexpr double kRival = 0.125;
+// No rounding makes a jump of this share of a value, and no solver stops so far from its goal.
+inline constexpr double kJump = kRival / kManyRoundings;
 // Signs that agree this well are no accident.
 inline constexpr double kOneWay = 0.9;
-// The standard errors by which a mean must pass its limit, for thousands of fields to raise no alarm.
+// The standard errors by which a mean must pass its limit, for thousands of fields to raise no
+// alarm.
 inline constexpr double kSigmas = 5;
-// The mean error that one rounded factor, shared by all cells, can cause: under half of their noise.
+// The mean error that one rounded factor, shared by all cells, can cause: under half of their
+// noise.
 inline constexpr double kSharedRounding = 0.4;
 // In ulp of an increment: a coarser port rounds its constants too, and no twin sees that.
 inline constexpr double kCoarseConstants = 512;
@@ -37,7 +41,9 @@ inline constexpr double kSpreads = 8;
 
 // Without twins, the relative error that may follow from one of `noise`: in most cells, and in a
 // few. No stage is taken to lose more than half of the digits that were left.
-inline double UsualLimit(double noise) { return std::min(kManyRoundings * noise, 2 * std::sqrt(noise)); }
+inline double UsualLimit(double noise) {
+  return std::min(kManyRoundings * noise, 2 * std::sqrt(noise));
+}
 inline double PeakLimit(double noise) {
   return std::min(kFewRoundings * kManyRoundings * noise, 2 * std::sqrt(noise));
 }

@@ -21,12 +21,14 @@ bool Explains(ArrayPair arrays, ArrayView reference, double noise) {
 }
 
 // Reads the axis as so many rows, and takes its cells by column.
-std::optional<Cause> FindInterleaving(const ArrayPair& arrays, size_t axis, int64_t rows, double noise) {
+std::optional<Cause> FindInterleaving(const ArrayPair& arrays, size_t axis, int64_t rows,
+                                      double noise) {
   const int64_t extent = arrays.shape()[axis];
   const int64_t columns = extent / rows;
   if (extent % rows != 0 || columns < 2) return std::nullopt;
   std::vector<size_t> records;
-  for (int64_t i = 0; i < extent; ++i) records.push_back(static_cast<size_t>((i % rows * columns) + (i / rows)));
+  for (int64_t i = 0; i < extent; ++i)
+    records.push_back(static_cast<size_t>((i % rows * columns) + (i / rows)));
   if (!Explains(arrays, WithRecords(arrays.reference, axis, records), noise)) return std::nullopt;
   Shape split = arrays.shape();
   split[axis] = columns;
@@ -58,15 +60,23 @@ std::optional<Cause> FindPatternAlong(const ArrayPair& arrays, size_t axis, doub
 std::optional<Cause> FindWrapping(const Symptoms& symptoms, const ArrayPair& arrays, double noise) {
   const BadCell& worst = symptoms.cells.worst.front();
   if (IsTooLarge(arrays) || IsComplex(arrays.run.type)) return std::nullopt;
-  const Summary summary = SummaryOf(arrays.reference, {.type = arrays.reference.type, .fill = arrays.format.reference_fill});
-  const double range = summary.Max(arrays.reference.type).Real() - summary.Min(arrays.reference.type).Real();
   // Any other period must be that of a box which the values fill, and only some of them crossed.
-  const bool may_be_box = symptoms.cells.count < arrays.run.cells() && symptoms.cells.count > 1 &&
-                          worst.error >= range && worst.error * kOneWay <= range;
-  for (const double period : {2 * std::numbers::pi, 360.0, may_be_box ? worst.error : 0}) {
-    if (period == 0 || !Explains(arrays, InRunConvention(arrays, {.period = period}), noise)) continue;
+  const auto may_be_box = [&] {
+    const ElementType type = arrays.reference.type;
+    if (symptoms.cells.count == arrays.run.cells() || symptoms.cells.count == 1) return false;
+    const Summary summary =
+        SummaryOf(arrays.reference, {.type = type, .fill = arrays.format.reference_fill});
+    const double range = summary.Max(type).Real() - summary.Min(type).Real();
+    return worst.error >= range && worst.error * kOneWay <= range;
+  };
+  for (const double period : {2 * std::numbers::pi, 360.0, may_be_box() ? worst.error : 0}) {
+    if (period == 0 || std::abs(std::remainder(worst.error, period)) > noise ||
+        !Explains(arrays, InRunConvention(arrays, {.period = period}), noise))
+      continue;
     const std::string text = ShortestText(period);
-    return Cause{"wrapped", "the bad cells are whole periods of " + text + " from the reference's", {"period = " + text}};
+    return Cause{"wrapped",
+                 "the bad cells are whole periods of " + text + " from the reference's",
+                 {"period = " + text}};
   }
   return std::nullopt;
 }
@@ -75,21 +85,29 @@ std::optional<Cause> FindSigns(const ArrayPair& arrays, double noise) {
   const size_t dimensions = arrays.shape().size();
   const std::string what = IsComplex(arrays.run.type) ? "phase" : "sign";
   Convention convention{.up_to = Convention::UpTo::kSign};
-  for (size_t tried = 0; !IsTooLarge(arrays) && tried <= (dimensions > 1 ? dimensions : 0); ++tried) {
+  for (size_t tried = 0; !IsTooLarge(arrays) && tried <= (dimensions > 1 ? dimensions : 0);
+       ++tried) {
     if (tried > 0) convention.axis = dimensions - tried;
-    if (convention.axis && arrays.run.cells() == static_cast<uint64_t>(arrays.shape()[*convention.axis])) continue;
+    if (convention.axis &&
+        arrays.run.cells() == static_cast<uint64_t>(arrays.shape()[*convention.axis]))
+      continue;
     if (!Explains(arrays, InRunConvention(arrays, convention), noise)) continue;
     if (!convention.axis)
-      return Cause{"sign", "every value is the reference's with the other " + what, {"up_to = \"sign\""}};
+      return Cause{
+          "sign", "every value is the reference's with the other " + what, {"up_to = \"sign\""}};
     const std::string axis = std::to_string(*convention.axis);
-    const std::string layer = dimensions > 2 ? "layer along axis " + axis : tried == 1 ? "column" : "row";
-    return Cause{"sign", "each " + layer + " is the reference's, with a " + what + " of its own",
+    const std::string layer = dimensions > 2 ? "layer along axis " + axis
+                              : tried == 1   ? "column"
+                                             : "row";
+    return Cause{"sign",
+                 "each " + layer + " is the reference's, with a " + what + " of its own",
                  {"up_to = \"sign\"\naxis = " + axis}};
   }
   return std::nullopt;
 }
 
-std::optional<Cause> FindReordering(const Symptoms& symptoms, const ArrayPair& arrays, double noise) {
+std::optional<Cause> FindReordering(const Symptoms& symptoms, const ArrayPair& arrays,
+                                    double noise) {
   if (IsTooLarge(arrays)) return std::nullopt;
   const FieldInfo& field = symptoms.pair.run_field();
   const size_t dimensions = arrays.shape().size();
@@ -99,7 +117,9 @@ std::optional<Cause> FindReordering(const Symptoms& symptoms, const ArrayPair& a
     if (cause) return cause;
   }
   for (size_t axis = 0; axis < dimensions; ++axis) {
-    if (!Explains(arrays, WithRecords(arrays.reference, axis, MatchRecords({&arrays, 1}, axis)), noise)) continue;
+    if (!Explains(arrays, WithRecords(arrays.reference, axis, MatchRecords({&arrays, 1}, axis)),
+                  noise))
+      continue;
     std::vector<std::string> keys;
     for (const FieldInfo* key : symptoms.keys) {
       if (key->shape[0] == arrays.shape()[axis]) keys.push_back(TomlString(key->name));
@@ -107,8 +127,10 @@ std::optional<Cause> FindReordering(const Symptoms& symptoms, const ArrayPair& a
     if (keys.empty()) keys.push_back(TomlString(field.name));
     return Cause{"permuted",
                  dimensions == 1 ? "it has the same values in another order"
-                                 : "it has the same records in another order, along " + AxisName(symptoms.pair, axis),
-                 {"sort_by = [" + Join(keys, ", ") + "]" + (axis == 0 ? "" : "\naxis = " + std::to_string(axis))}};
+                                 : "it has the same records in another order, along " +
+                                       AxisName(symptoms.pair, axis),
+                 {"sort_by = [" + Join(keys, ", ") + "]" +
+                  (axis == 0 ? "" : "\naxis = " + std::to_string(axis))}};
   }
   return std::nullopt;
 }

@@ -85,8 +85,8 @@ Texture MeasureTexture(const ArrayPair& arrays, const ErrorStats& stats, double 
       const double error = std::copysign(share, cell.run - cell.reference);
       sums.squares += share * share;
       // Equal values have equal rounding, so they say nothing about it.
-      const bool is_repeat = before != nullptr && before->reference == cell.reference &&
-                             before->run == cell.run;
+      const bool is_repeat =
+          before != nullptr && before->reference == cell.reference && before->run == cell.run;
       if (!is_repeat) sums.neighbour_products += error * last;
       last = error;
       before = &cell;
@@ -98,7 +98,8 @@ Texture MeasureTexture(const ArrayPair& arrays, const ErrorStats& stats, double 
       if (cell.reference != 0) signs.by_value += (error > 0) == (cell.reference > 0) ? 1 : -1;
     }
   };
-  const auto sums = ScanCells<TextureSums, 1>({&arrays}, Region::kInterior, {}, visit, arrays.UnequalTiles());
+  const auto sums =
+      ScanCells<TextureSums, 1>({&arrays}, Region::kInterior, {}, visit, arrays.UnequalTiles());
   TextureSums::Signs near;
   for (const auto& [binade, some] : sums.signs) {
     if (std::ldexp(kFewRoundings, binade) > sums.largest)
@@ -225,7 +226,8 @@ double LargestSkipped(const ArrayPair& before, const ArrayPair& after) {
       (is_skipped ? errors.skipped : errors.others).Merge({out.error - (kSubtraction * in.error)});
     }
   };
-  const auto [skipped, others] = ScanCells<Errors, 2>({&after, &before}, Region::kInterior, {}, visit);
+  const auto [skipped, others] =
+      ScanCells<Errors, 2>({&after, &before}, Region::kInterior, {}, visit);
   return skipped.value > kFewRoundings * others.value ? skipped.value : 0;
 }
 

@@ -26,8 +26,8 @@ Texture MeasureTexture(const ArrayPair& arrays, const ErrorStats& stats, double 
 struct Sample {
   // The median magnitude, without zeros and the largest, which may be a mask. 0 if there is none.
   double typical = 0;
-  // How many times larger it is than its second differences: the factor by which a stencil on it can
-  // magnify its rounding. It is 1 for rough data, and 0 for constant or linear data.
+  // How many times larger it is than its second differences: the factor by which a stencil on it
+  // can magnify its rounding. It is 1 for rough data, and 0 for constant or linear data.
   double smoothness = 0;
   // If its values are exact in far fewer bits than their type has, as indices are: their range.
   double exact_range = 0;

@@ -83,7 +83,8 @@ class ExcessMeter {
             const std::array<Codes, 2>& codes) {
     excess.was_rounded = excess.was_rounded || (codes[0][0] & kRoundedBit) != 0;
     Batch batch(count, values, errors);
-    for (size_t i = 0; i < count; ++i) batch.increments[i] = changes == nullptr ? values[i] : -(*changes)[i];
+    for (size_t i = 0; i < count; ++i)
+      batch.increments[i] = changes == nullptr ? values[i] : -(*changes)[i];
     FindNoise(batch, codes[0]);
     if (!field_.noise.of_port.empty()) AddPortNoise(batch, codes[1]);
     if (Score(batch)) {
@@ -92,7 +93,8 @@ class ExcessMeter {
     for (size_t i = 0; changes != nullptr && i < count; ++i) {
       // Smaller increments stall in a coarser type, and larger ones are for the other tests.
       const double size = std::abs(batch.increments[i]);
-      if (size < kManyRoundings * kManyRoundings * batch.noise[i] && size >= 2 * batch.noise[i] && batch.flips[i] == 0)
+      if (size < kManyRoundings * kManyRoundings * batch.noise[i] && size >= 2 * batch.noise[i] &&
+          batch.flips[i] == 0)
         TakeUpdate(errors[i] / batch.noise[i], batch.increments[i] / batch.noise[i]);
     }
     position_ += count;
@@ -104,7 +106,8 @@ class ExcessMeter {
  private:
   // The loops over it have no branch, so that they are vectorised. Truth values are 0 or 1.
   struct Batch {
-    Batch(size_t cells, const Numbers& given, const Numbers& off_by) : count(cells), values(given), errors(off_by) {}
+    Batch(size_t cells, const Numbers& given, const Numbers& off_by)
+        : count(cells), values(given), errors(off_by) {}
 
     size_t count;
     const Numbers& values;
@@ -131,7 +134,8 @@ class ExcessMeter {
 #pragma omp simd reduction(max : moved)
     for (size_t i = 0; i < batch.count; ++i) {
       const double noise = batch.noise[i];
-      const double size = Larger(std::abs(batch.values[i]), std::abs(batch.values[i] - batch.increments[i]));
+      const double size =
+          Larger(std::abs(batch.values[i]), std::abs(batch.values[i] - batch.increments[i]));
       const double ulp = Larger(epsilon * (size + noise == 0 ? size_of_zero : size), least);
       moved = Larger(moved, noise > 0 ? size : 0);
       batch.counts[i] = noise + std::abs(batch.errors[i]) > 0 ? 1 : 0;
@@ -145,7 +149,9 @@ class ExcessMeter {
     for (size_t i = 0; i < batch.count; ++i) {
       if (NoiseOf(codes[i]) <= batch.noise[i]) continue;
       const double most = kPortExcuse * batch.noise[i];
-      const bool flips = (codes[i] & kFlipBit) != 0 || ((codes[i] & kJumpBit) != 0 && NoiseOf(codes[i]) > kSubtraction * batch.noise[i]);
+      const bool flips =
+          (codes[i] & kFlipBit) != 0 ||
+          ((codes[i] & kJumpBit) != 0 && NoiseOf(codes[i]) > kSubtraction * batch.noise[i]);
       batch.flips[i] = flips ? 1 : 0;
       batch.noise[i] = flips ? NoiseOf(codes[i]) : std::min(NoiseOf(codes[i]), most);
     }
@@ -167,11 +173,13 @@ class ExcessMeter {
     double by_increment = 0;
     double sizes = 0;
     double squares = 0;
-    double odd = 0;
+    double loose = 0;
+    double anywhere = excess.hidden_anywhere;
     double worst = 0;
     double steady = excess.largest_steady;
     double hidden = excess.hidden;
-#pragma omp simd reduction(+ : cells, updated, plain, by_value, by_increment, sizes, squares, odd) reduction(max : worst, steady, hidden)
+#pragma omp simd reduction(+ : cells, updated, plain, by_value, by_increment, sizes, squares, \
+                               loose) reduction(max : worst, steady, hidden, anywhere)
     for (size_t i = 0; i < batch.count; ++i) {
       const double value = batch.values[i];
       const double increment = batch.increments[i];
@@ -189,18 +197,23 @@ class ExcessMeter {
       by_increment += clipped * std::copysign(increment != 0 ? 1.0 : 0.0, increment);
       sizes += std::abs(clipped);
       squares += clipped * clipped;
-      odd += batch.flips[i] + (error > kRival * std::abs(value) ? 1 : 0);
+      const double limit = batch.counts[i] * (dead + (kFewRoundings * unit * batch.noise[i]));
+      const bool is_lost = Larger(limit, error / kRival) > std::abs(value);
+      loose += Larger(batch.flips[i], is_lost ? 1 : 0);
+      anywhere = Larger(anywhere, limit);
       worst = Larger(worst, score);
       steady = Larger(steady, score <= kFewRoundings ? counts * error : 0);
-      const double limit = counts * (dead + (kFewRoundings * unit * batch.noise[i]));
-      hidden = Larger(hidden, batch.noise[i] < kRival * std::abs(value) ? limit : 0);
+      hidden = Larger(hidden, is_lost ? 0 : counts * limit);
     }
-    excess.trend.Merge({{{{cells, plain, squares}, {cells, by_value, squares}, {updated, by_increment, squares}}},
-                        {cells, sizes, squares}});
+    excess.trend.Merge(
+        {{{{cells, plain, squares}, {cells, by_value, squares}, {updated, by_increment, squares}}},
+         {cells, sizes, squares}});
     excess.worst = std::max(excess.worst, worst / kFewRoundings);
     excess.largest_steady = steady;
     excess.hidden = hidden;
-    return odd > 0 || worst > 1;
+    excess.hidden_anywhere = anywhere;
+    excess.loose += static_cast<uint64_t>(loose);
+    return loose > 0 || epsilon_ == 0 || worst > 1;
   }
 
   void TakeOddCell(const Batch& batch, size_t i) {
@@ -210,7 +223,8 @@ class ExcessMeter {
     if (score > 1) Note(score, error, value);
     if (score > kSubtraction && batch.flips[i] == 0) Crowd(position_ + i, score);
     if (score > kFewRoundings || error == 0) return;
-    if (error > kRival * std::abs(value) || epsilon_ == 0) {
+    if (std::max(error / kRival, kFewRoundings * unit_ * batch.noise[i]) > std::abs(value) ||
+        epsilon_ == 0) {
       ++excess.lost;
       excess.largest_lost = std::max(excess.largest_lost, error);
     }
@@ -245,7 +259,8 @@ class ExcessMeter {
     Add(fit.x, x);
     Add(fit.y, y);
     fit.products += x * y;
-    fit.kinds |= uint64_t{1} << (static_cast<uint64_t>(static_cast<int64_t>(x)) % 64);
+    fit.kinds |=
+        uint64_t{1} << (static_cast<uint64_t>(static_cast<int64_t>(x * kSubtraction / unit_)) % 64);
   }
 
   using Cell = std::pair<uint64_t, double>;
@@ -259,13 +274,15 @@ class ExcessMeter {
 };
 
 void Merge(Excess& all, const Excess& part) {
-  for (const auto member : {&Excess::worst, &Excess::crowd, &Excess::largest_lost, &Excess::largest_flip, &Excess::largest_steady,
-                            &Excess::largest_moved, &Excess::hidden}) {
+  for (const auto member : {&Excess::worst, &Excess::crowd, &Excess::largest_lost,
+                            &Excess::largest_flip, &Excess::largest_steady, &Excess::largest_moved,
+                            &Excess::hidden, &Excess::hidden_anywhere}) {
     all.*member = std::max(all.*member, part.*member);
   }
   all.trend.Merge(part.trend);
   all.flips += part.flips;
   all.lost += part.lost;
+  all.loose += part.loose;
   all.was_rounded = all.was_rounded || part.was_rounded;
   for (size_t i = 0; i < all.outliers.size(); ++i) all.outliers[i].Merge(part.outliers[i]);
 }
@@ -282,7 +299,8 @@ void Excess::Outliers::Merge(const Outliers& other) {
 double Tally::SureMean() const {
   if (count < kEnoughCells) return 0;
   const double mean = sum / count;
-  return std::abs(mean) - (kSigmas * std::sqrt(std::max((squares / count) - (mean * mean), 0.0) / count));
+  return std::abs(mean) -
+         (kSigmas * std::sqrt(std::max((squares / count) - (mean * mean), 0.0) / count));
 }
 
 void Trend::Merge(const Trend& other) {
@@ -315,7 +333,9 @@ Excess MeasureExcess(const NoisyField& field) {
     std::array<Codes, 2> codes{};
     for (size_t at = 0; at < tile.cells; at += kCellBatch) {
       const size_t count = std::min(kCellBatch, tile.cells - at);
-      const auto cells = [&](size_t view) { return tile.data[view] + (at * SizeOf(views[view].type)); };
+      const auto cells = [&](size_t view) {
+        return tile.data[view] + (at * SizeOf(views[view].type));
+      };
       if (field.before) Decode(update, cells(0), cells(2), count, values, changes);
       Decode(arrays.format, cells(0), cells(1), count, values, errors);
       codes = {};
@@ -323,7 +343,8 @@ Excess MeasureExcess(const NoisyField& field) {
         auto& largest = codes[view >= first_map + field.noise.maps.size()];
         const auto* own = reinterpret_cast<const NoiseCode*>(cells(view));
         for (size_t i = 0; i < count; ++i)
-          largest[i] = std::max(largest[i], own[i]) | ((largest[i] | own[i]) & (kFlipBit | kJumpBit));
+          largest[i] =
+              std::max(largest[i], own[i]) | ((largest[i] | own[i]) & (kFlipBit | kJumpBit));
       }
       meters[part].Take(count, values, errors, field.before ? &changes : nullptr, codes);
     }

@@ -58,17 +58,19 @@ struct Excess {
   uint64_t flips = 0;  // Cells that only a twin's jump explains.
   double largest_flip = 0;
   double largest_steady = 0;  // The largest error where nothing flipped.
-  uint64_t lost = 0;   // Cells whose error is within their noise, and rivals their value.
+  uint64_t lost = 0;          // Cells that pass, and whose error or limit rivals their value.
   double largest_lost = 0;
   double largest_moved = 0;  // The largest value that the twins moved.
-  double hidden = 0;         // The largest error that would have passed, where no twin jumped.
+  double hidden = 0;         // The largest error that would have passed, where noise is small.
+  double hidden_anywhere = 0;
+  uint64_t loose = 0;  // Cells that `hidden` leaves out.
   bool was_rounded = false;
   // The cells beyond 1, 4 and 16 units of noise.
   struct Outliers {
     static constexpr size_t kMostListed = size_t{1} << 16U;
     uint64_t count = 0;
     double least_error = HUGE_VAL;
-    double least_share = HUGE_VAL;                   // Of the cell's magnitude.
+    double least_share = HUGE_VAL;                  // Of the cell's magnitude.
     std::vector<std::pair<double, double>> listed;  // Magnitudes and errors, unless too many.
 
     void Merge(const Outliers& other);

@@ -60,8 +60,8 @@ void AddNudges(const TwinnedField& field, const TwinPair& pair, std::span<NoiseC
               [&](size_t /*part*/, uint64_t cell, double size, double plus, double minus) {
                 const double least = std::min(std::abs(plus), std::abs(minus));
                 const double most = std::max(std::abs(plus), std::abs(minus));
-                NoiseCode code = CodeOf(std::max(std::abs(plus - minus) / (2 * kTwinUlps),
-                                                 std::abs(plus + minus) / 2));
+                NoiseCode code = CodeOf(
+                    std::max(std::abs(plus - minus) / (2 * kTwinUlps), std::abs(plus + minus) / 2));
                 if (most > kFewRoundings * kManyRoundings * std::max(least, epsilon * size))
                   code = FlipCode(most, size);
                 if (epsilon == 0) code = CodeOf(most) | kFlipBit;
@@ -87,9 +87,10 @@ bool AddRoundings(const TwinnedField& field, const TwinPair& pair, std::span<Noi
     surveys[part].sum += most;
     // Whole steps, where the nudges made none.
     surveys[part].jumped +=
-        epsilon == 0 ? codes[cell] == 0
-                     : most * half_the_digits > std::max(NoiseOf(codes[cell]), own.epsilon * size) &&
-                           most > half_the_digits * field.scale / kManyRoundings;
+        epsilon == 0
+            ? codes[cell] == 0
+            : most * half_the_digits > std::max(NoiseOf(codes[cell]), own.epsilon * size) &&
+                  most > half_the_digits * field.scale / kManyRoundings;
   });
   Survey all;
   for (const auto& [moved, jumped, sum] : surveys)
@@ -103,33 +104,39 @@ bool AddRoundings(const TwinnedField& field, const TwinPair& pair, std::span<Noi
   // Rounding grows in step with epsilon, unless a part of the stage is coarse already.
   double growth = epsilon == 0 ? 1 : field.precision.arithmetic_epsilon() / epsilon;
   if (growth * all.sum / cells > field.scale / kManyRoundings) growth = 1;
-  ForEachMove(field, scan, [&](size_t /*part*/, uint64_t cell, double size, double up, double down) {
-    const double least = std::min(std::abs(up), std::abs(down));
-    const double most = std::max(std::abs(up), std::abs(down));
-    double noise = growth * std::max(std::abs(up + down), std::abs(up - down) / kOneWayRounding);
-    if (field.is_of_port)
-      noise = std::min(noise, kPortExcuse * std::max(NoiseOf(codes[cell]), own.epsilon * size));
-    NoiseCode code = CodeOf(noise);
-    if (!field.is_of_port && most > half_the_digits * size && most < kRival * size &&
-        most > kFewRoundings * kManyRoundings * std::max(least, own.epsilon * size) && least > 0)
-      code = FlipCode(most, size);
-    if (epsilon == 0) code = CodeOf(most) | kFlipBit;
-    codes[cell] = std::max(codes[cell], code);
-  });
+  ForEachMove(
+      field, scan, [&](size_t /*part*/, uint64_t cell, double size, double up, double down) {
+        const double least = std::min(std::abs(up), std::abs(down));
+        const double most = std::max(std::abs(up), std::abs(down));
+        double noise =
+            growth * std::max(std::abs(up + down), std::abs(up - down) / kOneWayRounding);
+        if (field.is_of_port)
+          noise = std::min(noise, kPortExcuse * std::max(NoiseOf(codes[cell]), own.epsilon * size));
+        NoiseCode code = CodeOf(noise);
+        if (!field.is_of_port && most > half_the_digits * size && most < kRival * size &&
+            most > kFewRoundings * kManyRoundings * std::max(least, own.epsilon * size) &&
+            least > 0)
+          code = FlipCode(most, size);
+        if (epsilon == 0) code = CodeOf(most) | kFlipBit;
+        codes[cell] = std::max(codes[cell], code);
+      });
   return true;
 }
 
 // A coarser port can have branches that fall either way on a residue which the reference's twins
 // are too exact to make. Unlike lost precision, they make large jumps.
 void AddJumps(const TwinnedField& field, const TwinPair& pair, std::span<NoiseCode> codes) {
-  const double least = std::max(kRival / kManyRoundings, kManyRoundings * field.precision.epsilon);
-  ForEachMove(field, ScanOf(field, pair), [&](size_t /*part*/, uint64_t cell, double size, double first, double second) {
-    const double most = std::max(std::abs(first), std::abs(second));
-    const auto code = static_cast<NoiseCode>(FlipCode(most, size) ^ kFlipBit);
-    // A smooth response is opposite in the two twins.
-    const bool is_smooth = first * second < 0 && std::min(std::abs(first), std::abs(second)) > kRival * most;
-    if (most > least * size && !is_smooth) codes[cell] = std::max(codes[cell], code) | kJumpBit;
-  });
+  const double least = std::max(kJump, kManyRoundings * field.precision.epsilon);
+  ForEachMove(field, ScanOf(field, pair),
+              [&](size_t /*part*/, uint64_t cell, double size, double first, double second) {
+                const double most = std::max(std::abs(first), std::abs(second));
+                const auto code = static_cast<NoiseCode>(FlipCode(most, size) ^ kFlipBit);
+                // A smooth response is opposite in the two twins.
+                const bool is_smooth = first * second < 0 &&
+                                       std::min(std::abs(first), std::abs(second)) > kRival * most;
+                if (most > least * size && !is_smooth)
+                  codes[cell] = std::max(codes[cell], code) | kJumpBit;
+              });
 }
 
 // The larger of the two in the middle.
@@ -173,14 +180,17 @@ void MeasureNoise(const TwinnedField& field, std::span<NoiseCode> codes) {
   NoiseCode marks = kMeasuredBit;
   for (const bool rounds : {false, true}) {
     for (const TwinPair& pair : field.pairs) {
-      if (pair.rounds != rounds || (pair.seeks_flips && IsFloating(field.original.type)) || (!pair.first && !pair.second)) continue;
+      if (pair.rounds != rounds || (pair.seeks_flips && IsFloating(field.original.type)) ||
+          (!pair.first && !pair.second))
+        continue;
       if (!rounds) AddNudges(field, pair, codes);
       if (rounds && AddRoundings(field, pair, codes)) marks |= kRoundedBit;
     }
   }
   if (IsFloating(field.original.type)) PoolNoise(field.original.shape, field.order, codes);
   for (const TwinPair& pair : field.pairs) {
-    if (field.is_of_port && IsFloating(field.original.type) && codes.size() >= kEnoughCells) AddJumps(field, pair, codes);
+    if (field.is_of_port && IsFloating(field.original.type) && codes.size() >= kEnoughCells)
+      AddJumps(field, pair, codes);
   }
   for (NoiseCode& code : codes) code |= marks;
 }

@@ -15,9 +15,10 @@ namespace stagescope {
 using NoiseCode = uint16_t;
 inline constexpr ElementType kNoiseType = ElementType::kUint16;
 inline constexpr NoiseCode kMeasuredBit = 0x8000;  // Some twin had the field.
-inline constexpr NoiseCode kJumpBit = 4;  // A twin of the port moved the cell by far more than an ulp.
-inline constexpr NoiseCode kFlipBit = 2;           // The cell jumped in one twin and not in its pair.
-inline constexpr NoiseCode kRoundedBit = 1;        // Another rounding mode reached the field.
+inline constexpr NoiseCode kJumpBit =
+    4;  // A twin of the port moved the cell by far more than an ulp.
+inline constexpr NoiseCode kFlipBit = 2;     // The cell jumped in one twin and not in its pair.
+inline constexpr NoiseCode kRoundedBit = 1;  // Another rounding mode reached the field.
 
 inline double NoiseOf(NoiseCode code) {
   return std::bit_cast<double>(static_cast<uint64_t>(code & 0x7FF8U) << 48U);

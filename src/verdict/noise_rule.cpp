@@ -10,7 +10,8 @@ namespace stagescope {
 namespace {
 
 // `score` times what noise allows, in the cells of `excess.outliers[level]`.
-Outcome FindingOn(const Case& subject, const Excess& excess, Reason reason, double score, size_t level) {
+Outcome FindingOn(const Case& subject, const Excess& excess, Reason reason, double score,
+                  size_t level) {
   const ErrorStats& stats = subject.stats();
   const Precision& precision = subject.precision;
   // Rounding inside the stage was not measured; or one factor was rounded to a storage type.
@@ -21,33 +22,52 @@ Outcome FindingOn(const Case& subject, const Excess& excess, Reason reason, doub
        (reason == Reason::kBiased && precision.is_storage() && score < kSubtraction));
   const double limit = stats.max_abs / std::min(score, 0x1p100);
   const auto& [count, least, of_cell, listed] = excess.outliers[level];
-  Outcome outcome{{is_doubt ? Standing::kSuspect : Standing::kWrong,
-                   precision.epsilon == 0 ? Reason::kIntegers : reason, stats.reference_scale, limit,
-                   static_cast<float>(count > 0 ? kOneWay * least / limit : 0),
-                   static_cast<float>(count > 0 && std::isfinite(of_cell) ? kOneWay * of_cell : 0)}};
+  Outcome outcome{
+      {is_doubt ? Standing::kSuspect : Standing::kWrong,
+       precision.epsilon == 0 ? Reason::kIntegers : reason, stats.reference_scale, limit,
+       static_cast<float>(count > 0 ? kOneWay * least / limit : 0),
+       static_cast<float>(count > 0 && std::isfinite(of_cell) ? kOneWay * of_cell : 0)}};
   if (count > 0 && count == listed.size()) outcome.bad_cells = listed;
   std::ranges::sort(outcome.bad_cells);
   return outcome;
 }
 
-// Within its noise, a field may still have nothing left to compare.
-Ruling PassOn(const Case& subject, const Excess& excess) {
+// So much noise that an error of its size is no longer told from a bug: in the cells, or in a flip
+// that moves them all, or in a factor that they share.
+bool IsSwamped(const Case& subject, const ArrayPair& arrays, const Excess& excess) {
+  const ErrorStats& stats = subject.stats();
+  const Precision& precision = subject.precision;
+  const auto is_common = [&](uint64_t cells) {
+    return static_cast<double>(cells) > kRival * static_cast<double>(stats.compared);
+  };
+  if (precision.epsilon == 0) return stats.compared >= kEnoughCells && is_common(excess.lost);
+  const double large = std::sqrt(precision.epsilon) * excess.largest_moved;
+  if (stats.max_abs <= large) return false;
+  if (stats.compared < kEnoughCells) return excess.largest_lost > kRival * stats.reference_scale;
+  if (is_common(excess.lost) && excess.largest_lost > large) return true;
+  if (stats.max_abs <= kJump * excess.largest_moved) return false;
+  if (is_common(excess.flips) && excess.largest_flip > kJump * excess.largest_moved) return true;
+  if (stats.max_abs <= kFewRoundings * large) return false;
+  const Texture texture = MeasureTexture(arrays, stats, excess.largest_moved);
+  return texture.is_biased() && is_common(texture.cells);
+}
+
+Ruling PassOn(const Case& subject, const ArrayPair& arrays, const Excess& excess) {
   const ErrorStats& stats = subject.stats();
   const double epsilon = subject.precision.epsilon;
   const double scale = stats.reference_scale;
-  const bool is_lost =
-      static_cast<double>(excess.lost) > kRival * static_cast<double>(stats.compared) &&
-      (epsilon == 0 ? stats.compared >= kEnoughCells
-                    : excess.largest_lost > std::sqrt(epsilon) * excess.largest_moved);
-  Ruling ruling{Standing::kEquivalent, Reason::kPlain, scale, excess.hidden};
+  const bool is_loose =
+      static_cast<double>(excess.loose) > kRival * static_cast<double>(stats.compared);
+  Ruling ruling{Standing::kEquivalent, Reason::kPlain, scale,
+                epsilon == 0 ? 0
+                : is_loose   ? excess.hidden_anywhere
+                             : excess.hidden};
   if (stats.max_abs > PeakLimit(epsilon) * scale) ruling.reason = Reason::kAmplified;
   if (excess.flips > 0 || epsilon == 0) ruling.reason = Reason::kBranchFlipped;
   if (excess.flips > 0 && excess.largest_steady > 0)
     ruling.steady_share = static_cast<float>(excess.largest_steady / stats.max_abs);
-  const bool is_rare = stats.compared < kEnoughCells ||
-                       static_cast<double>(excess.flips) <= kRival * static_cast<double>(stats.compared);
-  if (!is_lost && (is_rare || subject.noise->of_port.empty())) return ruling;
-  if (is_lost && epsilon > 0 && (scale == 0 || subject.IsNegligible(excess.largest_lost)))
+  if (!IsSwamped(subject, arrays, excess)) return ruling;
+  if (epsilon > 0 && (scale == 0 || subject.IsNegligible(std::max(stats.max_abs, kRival * scale))))
     return {Standing::kEquivalent, Reason::kCancellation, subject.SourceScale(), stats.max_abs};
   ruling.standing = Standing::kUnjudged;
   if (ruling.reason != Reason::kBranchFlipped) ruling.reason = Reason::kNoiseRivalsSignal;
@@ -59,7 +79,8 @@ bool MayBeUnseenFlips(const Case& subject, const Excess& excess) {
   const Excess::Outliers& outliers = excess.outliers.back();
   const double jump = std::max(excess.largest_flip, excess.largest_lost);
   return !subject.noise->of_port.empty() && subject.stats().max_abs <= kSubtraction * jump &&
-         static_cast<double>(outliers.count) <= kRival * static_cast<double>(std::max(excess.flips, excess.lost));
+         static_cast<double>(outliers.count) <=
+             kRival * static_cast<double>(std::max(excess.flips, excess.lost));
 }
 
 double SizeOfZero(const Case& subject, const ArrayPair& arrays) {
@@ -85,8 +106,10 @@ Outcome RuleOnNoise(const Case& subject) {
     return FindingOn(subject, excess, reason, score, level);
   };
   const bool may_be_flips = excess.worst > 1 && MayBeUnseenFlips(subject, excess);
-  const bool is_coarser = subject.precision.epsilon > Traits(subject.pair.reference_field().type).epsilon;
-  // Flips are the rule in a coarser port. In any other they are a doubt, if they look like the rest.
+  const bool is_coarser =
+      subject.precision.epsilon > Traits(subject.pair.reference_field().type).epsilon;
+  // Flips are the rule in a coarser port. In any other they are a doubt, if they look like the
+  // rest.
   const bool is_doubt = may_be_flips && !is_coarser &&
                         excess.outliers.back().least_error * kChance > subject.stats().max_abs;
   if (excess.worst > 1 && !is_doubt && !(may_be_flips && is_coarser))
@@ -96,7 +119,7 @@ Outcome RuleOnNoise(const Case& subject) {
   if (const double bias = std::max(excess.trend.Bias(), trend.Bias()); bias > 1)
     return found(Reason::kBiased, bias, 0);
   if (excess.slope > 1) return found(Reason::kIncrement, excess.slope, 0);
-  Ruling ruling = PassOn(subject, excess);
+  Ruling ruling = PassOn(subject, arrays, excess);
   if (is_doubt) ruling = {Standing::kUnjudged, Reason::kBranchFlipped, ruling.scale, ruling.limit};
   return {ruling, trend};
 }

@@ -51,9 +51,10 @@ Ruling RuleOnSummaries(const Case& subject) {
   }
   const double scale = std::max(ruling.scale, subject.scale_elsewhere());
   const double noise = std::max(epsilon, sources.relative_noise);
-  ruling.limit = std::max({std::sqrt(noise) * scale, subject.precision.min_normal,
-                           kManyRoundings * std::max(sources.absolute_noise,
-                                              subject.precision.arithmetic_epsilon() * sources.magnitude)});
+  ruling.limit = std::max(
+      {std::sqrt(noise) * scale, subject.precision.min_normal,
+       kManyRoundings * std::max(sources.absolute_noise,
+                                 subject.precision.arithmetic_epsilon() * sources.magnitude)});
   if (subject.history_hidden || scale == 0 || error <= ruling.limit) return ruling;
   return {Standing::kSuspect, Reason::kBeyondRounding, ruling.scale, ruling.limit};
 }

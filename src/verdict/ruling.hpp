@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "compare/field_pair.hpp"
 #include "compare/bad_cells.hpp"
+#include "compare/field_pair.hpp"
 #include "verdict/constants.hpp"
 #include "verdict/excess.hpp"
 #include "verdict/spread.hpp"
@@ -74,7 +74,9 @@ struct Sources {
 
   void Merge(const Sources& other);
   // The one that is least likely to be of an unrelated large field.
-  [[nodiscard]] double RelatedMagnitude() const { return least_magnitude > 0 ? least_magnitude : magnitude; }
+  [[nodiscard]] double RelatedMagnitude() const {
+    return least_magnitude > 0 ? least_magnitude : magnitude;
+  }
 };
 
 struct Case {
@@ -93,15 +95,19 @@ struct Case {
 
   [[nodiscard]] const ErrorStats& stats() const { return comparison.interior; }
   // A quantity that should be zero is nothing beside what it was made from, or was before.
-  [[nodiscard]] double SourceScale() const { return std::max(sources.RelatedMagnitude(), scale_elsewhere()); }
-  [[nodiscard]] bool IsNegligible(double error) const { return error * kManyRoundings < SourceScale(); }
+  [[nodiscard]] double SourceScale() const {
+    return std::max(sources.RelatedMagnitude(), scale_elsewhere());
+  }
+  [[nodiscard]] bool IsNegligible(double error) const {
+    return error * kManyRoundings < SourceScale();
+  }
   // The input that the call updates in place, if any.
   [[nodiscard]] const Operand* Updated() const;
 };
 
 struct Outcome {
   Ruling ruling;
-  Trend trend;  // For the next call.
+  Trend trend;                                       // For the next call.
   std::vector<std::pair<double, double>> bad_cells;  // For Criterion::listed; may be empty.
 };
 

@@ -23,10 +23,12 @@ class TwoTraces {
 
   Ruling Decide() {
     if (IsFlushed())
-      return {Standing::kEquivalent, Reason::kFlushed, precision_.min_normal, precision_.min_normal};
+      return {Standing::kEquivalent, Reason::kFlushed, precision_.min_normal,
+              precision_.min_normal};
     least_size_ = LeastSize();
     texture_ = MeasureTexture(arrays_, stats_, least_size_);
-    if (IsSkippedUpdate()) return Ruled(Standing::kSuspect, Reason::kIncrement, kFewRoundings * noise_);
+    if (IsSkippedUpdate())
+      return Ruled(Standing::kSuspect, Reason::kIncrement, kFewRoundings * noise_);
     if (case_.spread != nullptr && case_.spread->max > 0 && sources_.any && !sources_.unmeasured)
       return DecideOnSpread();
     const double usual = UsualLimit(noise_);
@@ -40,7 +42,10 @@ class TwoTraces {
     const auto [left, possible] = Cancellation();
     if (!texture_.is_proportional && stats_.max_abs <= left && texture_.cells >= kEnoughCells)
       return Passed(Reason::kCancellation, texture_.largest);
-    if (!texture_.has_shape() && stats_.max_abs <= possible) return Unjudged(Reason::kCannotTell);
+    // A reference that is itself only a remainder has few bits, and any shape.
+    if (stats_.max_abs <= possible &&
+        (!texture_.has_shape() || SampleOf(arrays_, stats_.reference_scale).exact_range > 0))
+      return Unjudged(Reason::kCannotTell);
     return Ruled(Standing::kSuspect, Reason::kBeyondRounding, limit);
   }
 
@@ -48,8 +53,12 @@ class TwoTraces {
   // `limit` is a share of each cell's size.
   [[nodiscard]] Ruling Ruled(Standing standing, Reason reason, double limit) const {
     const double scale = stats_.max_abs / texture_.largest;
-    return {standing, reason, stats_.reference_scale == 0 && IsBad(standing) ? 0 : scale,
-            limit * scale, static_cast<float>(least_size_ / scale), static_cast<float>(limit)};
+    return {standing,
+            reason,
+            stats_.reference_scale == 0 && IsBad(standing) ? 0 : scale,
+            limit * scale,
+            static_cast<float>(least_size_ / scale),
+            static_cast<float>(limit)};
   }
 
   [[nodiscard]] Ruling Unjudged(Reason reason) const {
@@ -67,13 +76,16 @@ class TwoTraces {
   // A float32 result that is recorded as a float64 number, as a loss in Python is.
   [[nodiscard]] bool IsWidenedNumber() const {
     const double narrow = Traits(ElementType::kFloat32).epsilon;
-    const auto is_narrow = [&](const Operand& input) { return input.pair.precision().epsilon >= narrow; };
+    const auto is_narrow = [&](const Operand& input) {
+      return input.pair.precision().epsilon >= narrow;
+    };
     const auto fits = [](const ArrayView& view) {
       const double number = view.At(Index(view.shape.size())).Real();
       return static_cast<float>(number) == number;
     };
     return arrays_.run.cells() == 1 && precision_.epsilon < narrow &&
-           std::ranges::any_of(case_.inputs, is_narrow) && (fits(arrays_.reference) || fits(arrays_.run));
+           std::ranges::any_of(case_.inputs, is_narrow) &&
+           (fits(arrays_.reference) || fits(arrays_.run));
   }
 
   [[nodiscard]] bool IsFlushed() const {
@@ -102,7 +114,8 @@ class TwoTraces {
 
   [[nodiscard]] bool IsSkippedUpdate() const {
     const double limit = kFewRoundings * noise_ * least_size_;
-    const Operand* before = stats_.max_abs > limit && !sources_.unjudged ? case_.Updated() : nullptr;
+    const Operand* before =
+        stats_.max_abs > limit && !sources_.unjudged ? case_.Updated() : nullptr;
     return before != nullptr && !IsFlip() &&
            LargestSkipped(ArrayPair::Of(before->pair), arrays_) > limit;
   }
@@ -123,44 +136,49 @@ class TwoTraces {
 
   // What sums and differences would leave: of the errors that the inputs have, and of any rounding.
   [[nodiscard]] std::pair<double, double> Cancellation() const {
-    const double terms = std::max(1.0, static_cast<double>(sources_.cells) /
-                                           static_cast<double>(arrays_.run.cells()));
+    const double terms = std::max(
+        1.0, static_cast<double>(sources_.cells) / static_cast<double>(arrays_.run.cells()));
     const double epsilon = precision_.arithmetic_epsilon();
     double left = kSubtraction * terms * sources_.absolute_noise;
     double possible = kManyRoundings * terms * epsilon * sources_.magnitude;
     for (const Operand& input : case_.inputs) {
       if (input.scale == 0 || !input.pair.HasValues() || !input.pair.ShapesAgree()) continue;
       // A stencil on smooth data loses digits in whatever units its result is.
-      const double gain = kFewRoundings * least_size_ *
-                          SampleOf(ArrayPair::Of(input.pair), input.scale).smoothness;
+      const double gain =
+          kFewRoundings * least_size_ * SampleOf(ArrayPair::Of(input.pair), input.scale).smoothness;
       if (!texture_.has_shape()) left = std::max(left, gain * input.error / input.scale);
       possible = std::max(possible, gain * epsilon);
     }
     // Inputs of the output's own size cancel nothing, and equal ones do not in just a few cells.
     const bool is_sparse = texture_.cells < kEnoughCells && stats_.compared >= kEnoughCells;
-    if (possible < kFewRoundings * PeakLimit(epsilon) * least_size_ || (is_sparse && sources_.all_equal))
+    if (possible < kFewRoundings * PeakLimit(epsilon) * least_size_ ||
+        (is_sparse && sources_.all_equal))
       possible = 0;
     possible = std::max(possible, std::min(terms * epsilon, kRival) * least_size_);
     return {left, std::max(left, possible)};
   }
 
-  // A jittered run shows how the stage magnifies the errors of its inputs, and not its own rounding.
+  // A jittered run shows how the stage magnifies the errors of its inputs, and not its own
+  // rounding.
   [[nodiscard]] Ruling DecideOnSpread() const {
     const Spread& spread = *case_.spread;
     const double excess = std::max(sources_.excess, 1.0);
     const double epsilon = precision_.epsilon;
     const double spreads =
         excess * (stats_.compared >= kEnoughCells && spread.weight >= kSubtraction
-                      ? kSpreads : UsualLimit(epsilon) / epsilon);
+                      ? kSpreads
+                      : UsualLimit(epsilon) / epsilon);
     const double own = texture_.is_biased() && !precision_.is_storage() ? kFewRoundings * epsilon
-                       : stats_.compared < kEnoughCells ? PeakLimit(epsilon) : UsualLimit(epsilon);
+                       : stats_.compared < kEnoughCells                 ? PeakLimit(epsilon)
+                                                                        : UsualLimit(epsilon);
     const auto is_far = [&](const CellPair& cell, double its_spread) {
-      return cell.error > own * least_size_ && its_spread > 0 && cell.error > excess * kManyRoundings * its_spread;
+      return cell.error > own * least_size_ && its_spread > 0 &&
+             cell.error > excess * kManyRoundings * its_spread;
     };
     const double limit = std::max(own, texture_.largest * spreads * spread.rms / stats_.Rms());
-    const bool is_beyond = texture_.largest > limit ||
-                           (texture_.largest > own && stats_.compared >= kEnoughCells &&
-                            ShareOfCells(arrays_, spread, is_far) > kRival / 2);
+    const bool is_beyond =
+        texture_.largest > limit || (texture_.largest > own && stats_.compared >= kEnoughCells &&
+                                     ShareOfCells(arrays_, spread, is_far) > kRival / 2);
     if (is_beyond && !sources_.unjudged)
       return Ruled(Standing::kWrong, Reason::kBeyondNoise, limit < texture_.largest ? limit : own);
     if (!is_beyond && texture_.largest > kRival && case_.IsNegligible(stats_.max_abs))

@@ -17,15 +17,17 @@ using Doubles = std::vector<double>;
 constexpr size_t kCells = 240;
 constexpr uint64_t kSeeds = 150;
 
-const std::byte* BytesOf(const auto& cells) { return reinterpret_cast<const std::byte*>(cells.data()); }
+const std::byte* BytesOf(const auto& cells) {
+  return reinterpret_cast<const std::byte*>(cells.data());
+}
 
 ArrayView ViewOf(const auto& cells, ElementType type = ElementType::kFloat64) {
   return {MemoryReader(BytesOf(cells)), type, {std::ssize(cells)}, {1}};
 }
 
 Doubles Nudged(Doubles cells, Nudge::Kind kind, Target target = BestTarget()) {
-  NudgeCells({kind}, ElementType::kFloat64, std::nullopt, reinterpret_cast<std::byte*>(cells.data()),
-             cells.size(), target);
+  NudgeCells({kind}, ElementType::kFloat64, std::nullopt,
+             reinterpret_cast<std::byte*>(cells.data()), cells.size(), target);
   return cells;
 }
 
@@ -45,7 +47,8 @@ struct Trial {
 
   [[nodiscard]] Trial Scaled(double factor) const {
     Trial scaled = *this;
-    for (Doubles* cells : {&scaled.input, &scaled.reference, &scaled.port}) *cells = Times(*cells, factor);
+    for (Doubles* cells : {&scaled.input, &scaled.reference, &scaled.port})
+      *cells = Times(*cells, factor);
     for (Doubles& twin : scaled.twins) twin = Times(twin, factor);
     return scaled;
   }
@@ -58,7 +61,8 @@ struct Trial {
       CaptureId id = 0;
       for (const size_t i : {0U, 1U}) {
         if (sides[i].trace().calls().empty()) sides[i].AddCall("stage", {}, {});
-        id = sides[i].AddCapture({.side = side}, {.name = name, .shape = {std::ssize(first)}, .strides = {8}},
+        id = sides[i].AddCapture({.side = side},
+                                 {.name = name, .shape = {std::ssize(first)}, .strides = {8}},
                                  BytesOf(i == 0 ? first : second));
       }
       return FieldPair{&sides[0].trace(), &sides[1].trace(), id, id};
@@ -69,7 +73,8 @@ struct Trial {
     for (const Doubles* cells : {&input, &unrelated}) {
       if (cells->empty()) continue;
       const double scale = largest(*cells);
-      inputs.push_back({add(cells == &input ? "x" : "other", Side::kInput, *cells, *cells), 0, scale});
+      inputs.push_back(
+          {add(cells == &input ? "x" : "other", Side::kInput, *cells, *cells), 0, scale});
       sources.Merge({.magnitude = scale, .least_magnitude = scale, .cells = cells->size()});
     }
     const FieldPair pair = add("y", Side::kOutput, reference, port);
@@ -123,18 +128,21 @@ class RandomStage {
     }
     const size_t kind = Pick(5);
     for (size_t i = 0; i < kCells; ++i) {
-      const std::array shapes = {trial_.reference[i], size, size * Uniform(-1, 1), i == 99 ? size : 0,
-                                 i / 20 == 3 ? size : 0};
+      const std::array shapes = {trial_.reference[i], size, size * Uniform(-1, 1),
+                                 i == 99 ? size : 0, i / 20 == 3 ? size : 0};
       pattern_.push_back(shapes.at(kind));
     }
   }
 
-  double Uniform(double low, double high) { return std::uniform_real_distribution(low, high)(random_); }
+  double Uniform(double low, double high) {
+    return std::uniform_real_distribution(low, high)(random_);
+  }
   size_t Pick(size_t count) { return random_() % count; }
 
   [[nodiscard]] Trial WithError(double size) const {
     Trial trial = trial_;
-    for (size_t i = 0; i < kCells; ++i) trial.port.push_back(trial.reference[i] + (size * pattern_[i]));
+    for (size_t i = 0; i < kCells; ++i)
+      trial.port.push_back(trial.reference[i] + (size * pattern_[i]));
     return trial;
   }
   Trial WithSomeError() { return WithError(std::pow(10, Uniform(-16, -2))); }
@@ -146,7 +154,9 @@ class RandomStage {
 };
 
 // 0 for a pass, 1 for no verdict and 2 for a finding.
-int Grade(Standing standing) { return IsBad(standing) ? 2 : static_cast<int>(standing == Standing::kUnjudged); }
+int Grade(Standing standing) {
+  return IsBad(standing) ? 2 : static_cast<int>(standing == Standing::kUnjudged);
+}
 
 class Rules : public testing::TestWithParam<bool> {};
 INSTANTIATE_TEST_SUITE_P(WithAndWithoutTwins, Rules, testing::Bool());
@@ -182,7 +192,8 @@ TEST_P(Rules, AnUnrelatedInputExcusesNothing) {
     const double size = std::pow(10, stage.Uniform(-12, 12));
     for (size_t i = 0; i < kCells; ++i) trial.unrelated.push_back(size * stage.Uniform(1, 2));
     const int beside = Grade(trial.Judged());
-    EXPECT_EQ(GetParam() ? alone : std::min(alone, 1), GetParam() ? beside : std::min(beside, 1)) << seed;
+    EXPECT_EQ(GetParam() ? alone : std::min(alone, 1), GetParam() ? beside : std::min(beside, 1))
+        << seed;
   }
 }
 
@@ -194,7 +205,8 @@ TEST_P(Rules, AToleranceIsNeverOverridden) {
     trial.tolerance = {.rtol = rtol};
     bool is_within = true;
     for (size_t i = 0; i < kCells; ++i)
-      is_within = is_within && std::abs(trial.port[i] - trial.reference[i]) <= rtol * std::abs(trial.reference[i]);
+      is_within = is_within && std::abs(trial.port[i] - trial.reference[i]) <=
+                                   rtol * std::abs(trial.reference[i]);
     EXPECT_EQ(Grade(trial.Judged()), is_within ? 0 : 2) << seed;
   }
 }
@@ -214,14 +226,16 @@ TEST(Nudge, MovesAlikeOnEveryTargetAndBothWays) {
   while (cells.size() < 1001) cells.push_back(std::normal_distribution()(random));
   const Doubles plus = Nudged(cells, Nudge::Kind::kPlus);
   const Doubles minus = Nudged(cells, Nudge::Kind::kMinus);
-  for (const Target target : SupportedTargets()) EXPECT_EQ(Nudged(cells, Nudge::Kind::kPlus, target), plus);
+  for (const Target target : SupportedTargets())
+    EXPECT_EQ(Nudged(cells, Nudge::Kind::kPlus, target), plus);
   EXPECT_EQ(Nudged(Times(cells, -1), Nudge::Kind::kPlus), Times(plus, -1));
   int64_t balance = 0;
   for (size_t i = 0; i < cells.size(); ++i) {
     const int64_t up = std::bit_cast<int64_t>(plus[i]) - std::bit_cast<int64_t>(cells[i]);
     const int64_t down = std::bit_cast<int64_t>(minus[i]) - std::bit_cast<int64_t>(cells[i]);
     EXPECT_EQ(up * down < 0, i >= fixed);
-    for (const int64_t steps : {up, down}) EXPECT_TRUE(i < fixed ? steps == 0 : std::abs(std::abs(steps) - 4) <= 2);
+    for (const int64_t steps : {up, down})
+      EXPECT_TRUE(i < fixed ? steps == 0 : std::abs(std::abs(steps) - 4) <= 2);
     balance += up > 0 ? 1 : -1;
   }
   EXPECT_LT(std::abs(balance), 150);
@@ -230,7 +244,8 @@ TEST(Nudge, MovesAlikeOnEveryTargetAndBothWays) {
 TEST(Pooling, FillsAChanceZeroAndKeepsChannelsApart) {
   constexpr size_t kSide = 9;
   std::vector<NoiseCode> codes(kSide * kSide, 100);
-  for (size_t row = 0; row < kSide; ++row) codes[(row * kSide) + 3] = codes[(row * kSide) + 4] = 900;
+  for (size_t row = 0; row < kSide; ++row)
+    codes[(row * kSide) + 3] = codes[(row * kSide) + 4] = 900;
   const std::vector<NoiseCode> whole = codes;
   codes[0] = codes[(5 * kSide) + 7] = 0;
   PoolNoise({kSide, kSide}, Order::kRowMajor, codes);
