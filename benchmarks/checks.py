@@ -43,9 +43,8 @@ def check(scratch: Path) -> None:
             {"one recorded run": 1 / 3},
         )
     contestants["check with both programs"]()
-    print(
-        f"  it leaves {size(out) / size(out / 'reference.trace'):.2f}x the reference's trace; target 1.3x"
-    )
+    left = size(out) / size(out / "reference.trace")
+    print(f"  it leaves {left:.2f}x the reference's trace; target 1.3x")
 
 
 def alterations(scratch: Path) -> None:

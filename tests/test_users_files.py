@@ -180,7 +180,8 @@ def test_a_program_that_hangs_is_ended(name, status):
 
 @pytest.mark.parametrize(("run", "more"), [("minus", ""), ("port", ", 'up', 'down', 'port'")])
 def test_ctrl_c_puts_the_files_back_and_says_which_runs_were_altered(run, more):
-    is_run = f"os.environ['STAGESCOPE_TRACE'].endswith({'twins/1' if run == 'minus' else 'port.trace'!r})"
+    trace = "twins/1" if run == "minus" else "port.trace"
+    is_run = f"os.environ['STAGESCOPE_TRACE'].endswith({trace!r})"
     ending = f"x.tofile(name + '.dat')\nif {is_run}:"
     program = with_child(f"{ending} print('waiting', flush=True); time.sleep(600)")
     words = [COMMAND, "check", "--reference", f"{program} reference", "--port", f"{program} port"]

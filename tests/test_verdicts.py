@@ -61,7 +61,8 @@ def test_a_single_precision_port_passes_with_its_digits():
 
 def test_a_dot_product_that_lacks_its_reduction():
     script = Script("""
-        rank, ranks = (int(os.environ.get(f"OMPI_COMM_WORLD_{n}", n == "SIZE")) for n in ("RANK", "SIZE"))
+        rank = int(os.environ.get("OMPI_COMM_WORLD_RANK", 0))
+        ranks = int(os.environ.get("OMPI_COMM_WORLD_SIZE", 1))
         whole = rng.random(40)
         x = whole.reshape(ranks, -1)[rank].copy()
         place = {"global_shape": (40,), "global_start": (rank * len(x),)}
@@ -122,7 +123,9 @@ def test_a_large_channel_hides_no_other():
 
         def scale(x, gain):
             gain = np.where(bug & (np.arange(32) >= 16), 1, gain).astype("f4")
-            return (x * np.float16(1.1)) * gain.astype("f2") if port else (x.astype("f4") * 1.1 * gain).astype("f2")
+            if port:
+                return (x * np.float16(1.1)) * gain.astype("f2")
+            return (x.astype("f4") * 1.1 * gain).astype("f2")
 
         stage("stage", scale, x=x.astype("f2"), gain=gain.astype("f2"))
     """)
@@ -134,7 +137,7 @@ def test_a_large_channel_hides_no_other():
 @pytest.mark.parametrize("bug", ["bias", "branch"])
 def test_a_layer_in_bfloat16_beside_a_massive_activation(bug):
     script = Script("""
-        x, w, b = (rng.standard_normal(shape).astype(bfloat16) for shape in [(64, 96), (96, 96), 96])
+        x, w, b = (rng.standard_normal(size).astype(bfloat16) for size in [(64, 96), (96, 96), 96])
         x[0, 5] = 900
 
         def layer(x, w, b):
@@ -268,7 +271,9 @@ def test_a_threshold_that_flips_and_a_bug_after_it():
 def test_two_traces_that_cannot_tell_print_the_check_that_can():
     script = Script("""
         a, b = 290 + rng.random((2, 99))
-        stage("residue", lambda a, b: (a / 7 + b) - b - a / 7 if port else (a / 7 - b) + b - a / 7, a=a, b=b)
+        def residue(a, b):
+            return (a / 7 + b) - b - a / 7 if port else (a / 7 - b) + b - a / 7
+        stage("residue", residue, a=a, b=b)
     """)
     result = script.diff()
     assert result["verdict"] == "incomplete"
@@ -294,7 +299,8 @@ def test_a_product_in_tf32():
 def test_positions_that_bfloat16_cannot_hold():
     script = Script("""
         narrow = bfloat16 if port else "f4"
-        x = np.arange(8128, 8192, dtype="f4") if bug or has("positions") else rng.standard_normal(64).astype("f4")
+        large = bug or has("positions")
+        x = (np.arange(8128, 8192) if large else rng.standard_normal(64)).astype("f4")
         cast = stage("cast", lambda x: x.astype(narrow), x=x)
         stage("cosine", lambda cast: np.cos(cast.astype("f4")).astype(narrow), cast=cast)
     """)
@@ -316,8 +322,11 @@ def test_a_stage_with_no_input_and_an_output_of_zeros():
 
 def test_an_update_that_is_wrong_by_less_than_an_ulp():
     script = Script("""
-        t, rate = (290 + rng.random(20000)).astype("f4"), rng.uniform(-2e-3, 2e-3, 20000).astype("f4")
-        stage("stage", lambda t, rate: {"t": t + rate * (1.012 if bug else 1) if port else (t + rate / 2) + rate / 2}, t=t, rate=rate)
+        t = (290 + rng.random(20000)).astype("f4")
+        rate = rng.uniform(-2e-3, 2e-3, 20000).astype("f4")
+        def advance(t, rate):
+            return {"t": t + rate * (1.012 if bug else 1) if port else (t + rate / 2) + rate / 2}
+        stage("stage", advance, t=t, rate=rate)
     """)
     assert script.check()["verdict"] == "equivalent"
     assert blamed(script.check("bug")) == {("stage", "t")}
@@ -338,7 +347,8 @@ def test_a_bias_that_only_many_calls_show():
 
 def test_a_serial_sum_may_replace_a_tree_and_a_float_may_not_replace_a_double():
     script = Script("""
-        total = lambda x: np.cumsum(x, dtype="f4" if bug else "f8")[-1].astype("f8") if port else x.sum()
+        def total(x):
+            return np.cumsum(x, dtype="f4" if bug else "f8")[-1].astype("f8") if port else x.sum()
         stage("stage", total, x=rng.random(1_000_000))
     """)
     assert script.check()["verdict"] == "equivalent"
@@ -356,7 +366,8 @@ def test_a_flip_of_the_number_of_steps_excuses_no_error_in_every_cell():
     script = Script("""
         def advect(x, end, dt):
             for _ in range(int(np.ceil(end / dt))):
-                x = x + (1.05 if bug else 1) * dt * (np.roll(x, 1) - x) if port else x * (1 - dt) + dt * np.roll(x, 1)
+                upwind, step = np.roll(x, 1), (1.05 if bug else 1) * dt
+                x = x + step * (upwind - x) if port else x * (1 - dt) + dt * upwind
             return x
 
         stage("stage", advect, x=rng.standard_normal(100), end=np.array(0.5), dt=np.array(0.1))
@@ -432,8 +443,10 @@ class TestCost:
     def script(self):
         return Script("""
             u = rng.random((200, 200)).astype("f4" if has("single") else "f8")
+            def mix(u):
+                return (u + u.T) * (0.1 + 1e-3 * bug) if port else (u + u.T) / 10
             for _ in range(6):
-                u = stage("stage", lambda u: (u + u.T) * (0.1 + 1e-3 * bug) if port else (u + u.T) / 10, u=u)
+                u = stage("stage", mix, u=u)
                 u = stage("root", lambda u: np.sqrt(u), u=u)
         """)
 
