@@ -62,7 +62,12 @@ def ring(array):
         (X, changed(X, (3, 4), 7), [], ""),
         (X, 2 * X + 1, [], ""),
         (X, X.T + 1e-3 * X, [], ""),
-        (np.arange(1, 65, dtype="f4"), np.arange(1, 65, dtype="f4") ** 1.001 // 0.25 / 4, [], ""),
+        (
+            np.arange(1, 65, dtype="f4"),
+            np.arange(1, 65, dtype="f4") ** 1.001 // 0.25 / 4,
+            ["offset"],
+            "the bad cells are the reference's plus 0.25",
+        ),
         (
             changed(np.arange(64, dtype="f4"), 9, 301),
             changed(np.arange(64, dtype="f4"), 9, 302),

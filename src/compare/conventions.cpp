@@ -125,6 +125,7 @@ ArrayView InRunOrder(const FieldPair& pair, ArrayView view) {
   const Convention& convention = pair.reference_field().terms.convention;
   if (convention.sort_by.empty() || view.shape.empty()) return view;
   std::vector<ArrayPair> keys;
+  keys.reserve(convention.sort_by.size());
   for (const std::string& name : convention.sort_by) keys.push_back(KeyNamed(pair, name));
   const size_t axis = convention.axis.value_or(0);
   return WithRecords(view, axis, MatchRecords(keys, axis));
@@ -163,9 +164,10 @@ ArrayView InRunConvention(const ArrayPair& arrays, const Convention& convention)
     const std::array parts = {value.real(), value.imag()};
     for (size_t j = 0; value != theirs[i] && j < ComponentCount(view.type); ++j) {
       const auto nearest = Value::Nearest(part, IsFloating(part) ? parts[j] : std::round(parts[j]));
-      if (nearest)
+      if (nearest) {
         std::memcpy(cells + (i * SizeOf(view.type)) + (j * SizeOf(part)), nearest->bytes.data(),
                     SizeOf(part));
+      }
     }
   }
   return result;

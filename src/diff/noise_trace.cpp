@@ -71,6 +71,7 @@ class NoiseStore : public ArrayStore {
       if (has_moved) (pair.first ? pair.second : pair.first) = ArrayView::Of(*run.trace, both.run);
     }
     std::vector<TwinPair> list;
+    list.reserve(pairs.size());
     for (auto& [key, pair] : pairs) list.push_back(std::move(pair));
     return list;
   }

@@ -151,7 +151,7 @@ void LiveRun::Announce(const Held& pair, const OpenCall& call, LiveOutcome& outc
 
 void LiveRun::Isolate(const FieldPair& pair, std::byte* data, LiveOutcome& outcome) {
   run_.EditCapture(pair.run).replaced = outcome.replaced =
-      ReplaceWithReference(pair, NudgeFor(pair), data);
+      ReplaceWithReference(pair, NudgeFor(pair), !twin_ || twin_->is_of_port(), data);
   if (outcome.replaced) return;
   const std::string subject = "output " + Quoted(pair.run_field().name) + " of " +
                               Quoted(run_.PathOf(pair.run_capture().call));

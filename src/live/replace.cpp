@@ -47,13 +47,13 @@ std::byte* ReferenceValues(const ArrayPair& arrays, Order order) {
   return Convert(format, values, cells, out) ? out : nullptr;
 }
 
-bool HaloDiffers(const FieldPair& pair, const Precision& precision) {
+bool HaloDiffers(const FieldPair& pair) {
   if (pair.DeclaredHalo().empty()) return false;
   Progress unused;
   const Comparison comparison = Compare(pair, std::nullopt, unused);
   return comparison.halo.mismatches() > 0 ||
          comparison.halo.max_abs >
-             PeakLimit(precision.epsilon) * comparison.interior.reference_scale;
+             PeakLimit(pair.precision().epsilon) * comparison.interior.reference_scale;
 }
 
 void Scatter(const std::byte* values, const Shape& shape, const FieldInfo& field, std::byte* to) {
@@ -64,14 +64,15 @@ void Scatter(const std::byte* values, const Shape& shape, const FieldInfo& field
 
 }  // namespace
 
-bool ReplaceWithReference(const FieldPair& pair, const std::optional<Nudge>& nudge,
+bool ReplaceWithReference(const FieldPair& pair, const std::optional<Nudge>& nudge, bool is_port,
                           std::byte* data) {
   const FieldInfo& field = pair.run_field();
   const bool nudges = nudge && IsFloating(field.type);
   if (!nudges && pair.SameHash()) return true;
   ArrayPair arrays = ArrayPair::Of(pair);
-  // A halo fails nothing by itself, so a wrong one must stay for the next stage to show it.
-  if (!nudge && HaloDiffers(pair, pair.precision())) {
+  // A halo fails nothing by itself, so a wrong one must stay for the next stage to show it. So too
+  // in the port's twins, where mending it would count as noise.
+  if (is_port && HaloDiffers(pair)) {
     Index origin = std::move(arrays.origin);
     origin.resize(arrays.halo.size());
     for (size_t axis = 0; axis < origin.size(); ++axis) origin[axis] += arrays.halo[axis].lower;

@@ -6,9 +6,9 @@
 namespace stagescope {
 
 // Writes the reference's values over the run's array at `data`, rounded to its type and then
-// nudged. Fill stays fill, and a halo that differs stays as it is. False if the run's type cannot
-// hold them, in which case nothing is written.
-bool ReplaceWithReference(const FieldPair& pair, const std::optional<Nudge>& nudge,
+// nudged. Fill stays fill, and a port's halo that differs stays as it is. False if the run's type
+// cannot hold them, in which case nothing is written.
+bool ReplaceWithReference(const FieldPair& pair, const std::optional<Nudge>& nudge, bool is_port,
                           std::byte* data);
 
 struct NudgedInput {

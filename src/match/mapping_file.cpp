@@ -134,7 +134,7 @@ Halo ReadHalo(const Entry& entry) {
 
 Convention ReadConvention(const Entry& entry) {
   Convention convention{.period = entry.Get<double>("period", "a number").value_or(0)};
-  if (entry.Has("period") && !(convention.period > 0 && std::isfinite(convention.period)))
+  if (entry.Has("period") && (convention.period <= 0 || !std::isfinite(convention.period)))
     entry.Refuse("period", "a number above 0, such as 360");
   for (const toml::node* item : entry.List("sort_by")) {
     convention.sort_by.push_back(item->value_exact<std::string>().value_or(""));

@@ -227,9 +227,10 @@ class DiffWriter {
                  Printable(diff_.PairOf(result).run_field().name), fmt::format("{:.1f}", digits)});
     }
     text_ += table.Text("    ");
-    if (shown < fields.size())
+    if (shown < fields.size()) {
       Line(fmt::format("    and {} with more; --all lists them",
                        Counted(fields.size() - shown, "output")));
+    }
   }
 
   void WriteGaps(size_t start) {

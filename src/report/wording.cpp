@@ -18,9 +18,10 @@ std::string SourcesText(const DiffResult& diff, const Finding& finding) {
   const Trace& run = *diff.run;
   const Capture& capture = diff.PairOf(finding.result).run_capture();
   const Sources& sources = finding.sources;
-  if (diff.PairOf(finding.result).run_field().terms.is_partial)
+  if (diff.PairOf(finding.result).run_field().terms.is_partial) {
     return "it differs between the ranks, and later calls use it so, as if a reduction were "
            "missing";
+  }
   if (sources.bad) return "it inherits its error from a field that the filters leave out";
   if (capture.side == Side::kInput) {
     if (finding.writer == kNone) {

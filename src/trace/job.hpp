@@ -34,6 +34,7 @@ struct Twin {
 
   [[nodiscard]] bool rounds() const { return kind >= Kind::kUp; }
   // Seeds go by twos: for the reference, for the port, and then for each search for more flips.
+  [[nodiscard]] bool is_of_port() const { return seed >= 2; }
   [[nodiscard]] bool seeks_flips() const { return seed >= 4; }
   [[nodiscard]] std::string Text() const;
   static std::optional<Twin> OfThisProcess();

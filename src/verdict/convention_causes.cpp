@@ -27,6 +27,7 @@ std::optional<Cause> FindInterleaving(const ArrayPair& arrays, size_t axis, int6
   const int64_t columns = extent / rows;
   if (extent % rows != 0 || columns < 2) return std::nullopt;
   std::vector<size_t> records;
+  records.reserve(static_cast<size_t>(extent));
   for (int64_t i = 0; i < extent; ++i)
     records.push_back(static_cast<size_t>((i % rows * columns) + (i / rows)));
   if (!Explains(arrays, WithRecords(arrays.reference, axis, records), noise)) return std::nullopt;
@@ -92,13 +93,13 @@ std::optional<Cause> FindSigns(const ArrayPair& arrays, double noise) {
         arrays.run.cells() == static_cast<uint64_t>(arrays.shape()[*convention.axis]))
       continue;
     if (!Explains(arrays, InRunConvention(arrays, convention), noise)) continue;
-    if (!convention.axis)
+    if (!convention.axis) {
       return Cause{
           "sign", "every value is the reference's with the other " + what, {"up_to = \"sign\""}};
+    }
     const std::string axis = std::to_string(*convention.axis);
-    const std::string layer = dimensions > 2 ? "layer along axis " + axis
-                              : tried == 1   ? "column"
-                                             : "row";
+    std::string layer = tried == 1 ? "column" : "row";
+    if (dimensions > 2) layer = "layer along axis " + axis;
     return Cause{"sign",
                  "each " + layer + " is the reference's, with a " + what + " of its own",
                  {"up_to = \"sign\"\naxis = " + axis}};

@@ -145,7 +145,7 @@ class ExcessMeter {
     excess.largest_moved = moved;
   }
 
-  void AddPortNoise(Batch& batch, const Codes& codes) const {
+  static void AddPortNoise(Batch& batch, const Codes& codes) {
     for (size_t i = 0; i < batch.count; ++i) {
       if (NoiseOf(codes[i]) <= batch.noise[i]) continue;
       const double most = kPortExcuse * batch.noise[i];
@@ -342,9 +342,10 @@ Excess MeasureExcess(const NoisyField& field) {
       for (size_t view = first_map; view < views.size(); ++view) {
         auto& largest = codes[view >= first_map + field.noise.maps.size()];
         const auto* own = reinterpret_cast<const NoiseCode*>(cells(view));
-        for (size_t i = 0; i < count; ++i)
+        for (size_t i = 0; i < count; ++i) {
           largest[i] =
               std::max(largest[i], own[i]) | ((largest[i] | own[i]) & (kFlipBit | kJumpBit));
+        }
       }
       meters[part].Take(count, values, errors, field.before ? &changes : nullptr, codes);
     }

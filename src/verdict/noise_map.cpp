@@ -12,7 +12,7 @@ namespace {
 // To half a binade.
 NoiseCode CodeOf(double noise) {
   constexpr uint64_t kStep = uint64_t{1} << 51U;
-  const uint64_t bits = std::bit_cast<uint64_t>(std::min(noise, 0x1p1000));
+  const auto bits = std::bit_cast<uint64_t>(std::min(noise, 0x1p1000));
   return static_cast<NoiseCode>((bits + (kStep / 2)) / kStep * kStep >> 48U);
 }
 
@@ -143,9 +143,9 @@ void AddJumps(const TwinnedField& field, const TwinPair& pair, std::span<NoiseCo
 void LowerToMedians(const std::array<const NoiseCode*, 4>& rows, size_t count, NoiseCode* least) {
   const auto& [a, b, c, d] = rows;
   for (size_t i = 0; i < count; ++i) {
-    const NoiseCode middle = std::max(std::max(std::min(a[i], b[i]), std::min(c[i], d[i])),
-                                      std::min(std::max(a[i], b[i]), std::max(c[i], d[i])));
-    least[i] = std::min(least[i], middle);
+    const NoiseCode lower = std::max(std::min(a[i], b[i]), std::min(c[i], d[i]));
+    const NoiseCode upper = std::min(std::max(a[i], b[i]), std::max(c[i], d[i]));
+    least[i] = std::min(least[i], std::max(lower, upper));
   }
 }
 

@@ -58,10 +58,8 @@ Ruling PassOn(const Case& subject, const ArrayPair& arrays, const Excess& excess
   const double scale = stats.reference_scale;
   const bool is_loose =
       static_cast<double>(excess.loose) > kRival * static_cast<double>(stats.compared);
-  Ruling ruling{Standing::kEquivalent, Reason::kPlain, scale,
-                epsilon == 0 ? 0
-                : is_loose   ? excess.hidden_anywhere
-                             : excess.hidden};
+  const double hidden = is_loose ? excess.hidden_anywhere : excess.hidden;
+  Ruling ruling{Standing::kEquivalent, Reason::kPlain, scale, epsilon == 0 ? 0 : hidden};
   if (stats.max_abs > PeakLimit(epsilon) * scale) ruling.reason = Reason::kAmplified;
   if (excess.flips > 0 || epsilon == 0) ruling.reason = Reason::kBranchFlipped;
   if (excess.flips > 0 && excess.largest_steady > 0)

@@ -22,9 +22,10 @@ class TwoTraces {
   }
 
   Ruling Decide() {
-    if (IsFlushed())
+    if (IsFlushed()) {
       return {Standing::kEquivalent, Reason::kFlushed, precision_.min_normal,
               precision_.min_normal};
+    }
     least_size_ = LeastSize();
     texture_ = MeasureTexture(arrays_, stats_, least_size_);
     if (IsSkippedUpdate())
@@ -168,9 +169,8 @@ class TwoTraces {
         excess * (stats_.compared >= kEnoughCells && spread.weight >= kSubtraction
                       ? kSpreads
                       : UsualLimit(epsilon) / epsilon);
-    const double own = texture_.is_biased() && !precision_.is_storage() ? kFewRoundings * epsilon
-                       : stats_.compared < kEnoughCells                 ? PeakLimit(epsilon)
-                                                                        : UsualLimit(epsilon);
+    double own = stats_.compared < kEnoughCells ? PeakLimit(epsilon) : UsualLimit(epsilon);
+    if (texture_.is_biased() && !precision_.is_storage()) own = kFewRoundings * epsilon;
     const auto is_far = [&](const CellPair& cell, double its_spread) {
       return cell.error > own * least_size_ && its_spread > 0 &&
              cell.error > excess * kManyRoundings * its_spread;

@@ -20,6 +20,7 @@ int main(int argc, char** argv) {
   STAGESCOPE_OUTPUT(stage, q);
   for (size_t i = 0; i < x.size(); ++i) {
     const float steps = change == "reciprocal" ? x[i] * (1 / scale) : x[i] / scale;
+    // NOLINTNEXTLINE(readability-redundant-casting): STORED may be an integer type.
     q[i] = static_cast<STORED>(change == "truncate" ? std::trunc(steps) : std::nearbyint(steps));
   }
 }

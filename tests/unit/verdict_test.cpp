@@ -204,9 +204,10 @@ TEST_P(Rules, AToleranceIsNeverOverridden) {
     const double rtol = std::pow(10, stage.Uniform(-17, -1));
     trial.tolerance = {.rtol = rtol};
     bool is_within = true;
-    for (size_t i = 0; i < kCells; ++i)
+    for (size_t i = 0; i < kCells; ++i) {
       is_within = is_within && std::abs(trial.port[i] - trial.reference[i]) <=
                                    rtol * std::abs(trial.reference[i]);
+    }
     EXPECT_EQ(Grade(trial.Judged()), is_within ? 0 : 2) << seed;
   }
 }

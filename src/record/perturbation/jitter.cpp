@@ -39,9 +39,10 @@ void Jitter::Nudge(const FieldMark& field, uint64_t call, const Hash& hash, bool
   }
   const size_t size = SizeOf(info.type);
   const auto nudge = [&](std::byte* from, const std::byte* to) {
-    if (from < to)
+    if (from < to) {
       NudgeCells({.seed = seed_}, info.type, info.fill, from,
                  static_cast<size_t>(to - from) / size);
+    }
   };
   if (!field.is_dense()) {
     Buffer buffer;
