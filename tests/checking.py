@@ -6,8 +6,6 @@ import textwrap
 from helpers import command, python, strict_json
 
 PRELUDE = """
-from ml_dtypes import bfloat16
-
 has = lambda word: word in sys.argv[1:]
 port, bug = has("port"), has("bug")
 rng = np.random.default_rng(0)
@@ -53,7 +51,9 @@ class Script:
     """Its words are `port`, and whatever a test adds."""
 
     def __init__(self, source):
-        self.words = python(PRELUDE + textwrap.dedent(source))
+        # The import takes a second, in each of a check's runs.
+        imports = "from ml_dtypes import bfloat16\n" * ("bfloat16" in source)
+        self.words = python(imports + PRELUDE + textwrap.dedent(source))
 
     def check(self, *words, options=()):
         return check(self.words, [*self.words, "port", *words], *options)
