@@ -61,4 +61,5 @@ install(TARGETS stagescope_tools DESTINATION ${CMAKE_INSTALL_LIBDIR})
 
 if(NOT STAGESCOPE_RECORDER_ONLY)
   include(Analysis.cmake)
+  include(Plugin.cmake)
 endif()

@@ -57,6 +57,7 @@ int WithJsonErrors(bool json, const std::function<int()>& work);
 // Each declares its options, and returns what runs the command and gives its exit status.
 using Action = std::function<int()>;
 Action DefineRun(Command& command);
+Action DefineWrap(Command& command);
 Action DefineDiff(Command& command);
 Action DefineCheck(Command& command);
 Action DefineBaseline(Command& command);

@@ -123,7 +123,7 @@ int Main(int argc, char** argv) {
   std::vector<std::string> after_dashes;
   const std::string_view first = argc > 1 ? argv[1] : "";
   if (first == "_field") return PrintLiveField();
-  if (first == "run" || first == "sweep" || first == "debug") {
+  if (first == "run" || first == "sweep" || first == "debug" || first == "wrap") {
     char** dashes = std::find(argv, argv + argc, std::string_view("--"));
     if (dashes != argv + argc) after_dashes.assign(dashes + 1, argv + argc);
     argc = static_cast<int>(dashes - argv);
@@ -131,7 +131,8 @@ int Main(int argc, char** argv) {
   std::map<std::string, Action> actions;
   std::vector<std::string> names;
   for (const auto& [name, define] : {std::pair{"run", &DefineRun},
-                                     {"diff", &DefineDiff},
+                                     {"wrap", &DefineWrap},
+{"diff", &DefineDiff},
                                      {"check", &DefineCheck},
                                      {"baseline", &DefineBaseline},
                                      {"nan", &DefineNan},

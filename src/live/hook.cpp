@@ -80,6 +80,10 @@ LiveReply TakeCapture(void* live, LiveBytes capture, LiveBytes field, const void
   });
 }
 
+LiveReply Expect(void* live, uint64_t call) {
+  return WithRun(live, [&](LiveRun& run, LiveOutcome& outcome) { run.Expect(call, outcome); });
+}
+
 LiveReply End(void* live, uint64_t call) {
   return WithRun(live, [&](LiveRun& run, LiveOutcome&) { run.End(call); });
 }
@@ -98,6 +102,6 @@ LiveReply Close(void* handle, bool concludes) {
 }  // namespace
 
 extern "C" __attribute__((visibility("default")))
-const LiveHook stagescope_live_hook_ = {STAGESCOPE_VERSION, Open, Begin, TakeCapture, End, Close};
+const LiveHook stagescope_live_hook_ = {STAGESCOPE_VERSION, Open, Begin, TakeCapture, Expect, End, Close};
 
 }  // namespace stagescope

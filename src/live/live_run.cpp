@@ -5,6 +5,7 @@
 #include "diff/noise_trace.hpp"
 #include "live/replace.hpp"
 #include "report/wording.hpp"
+#include "trace/conform.hpp"
 #include "trace/reader.hpp"
 
 namespace stagescope {
@@ -99,7 +100,8 @@ std::optional<Nudge> LiveRun::NudgeFor(const FieldPair& pair) const {
 
 void LiveRun::PerturbInput(const FieldPair& pair, std::byte* data, LiveOutcome& outcome) {
   const FieldInfo& field = pair.run_field();
-  const std::optional<Nudge> nudge = NudgeFor(pair);
+  // What `wrap` hands over is a copy of an input that has been used already.
+  const std::optional<Nudge> nudge = field.found_at ? std::nullopt : NudgeFor(pair);
   if (!pair.ShapesAgree() || field.cells() == 0) return;
   const NudgedInput nudged = nudge ? NudgeInput(pair, *nudge) : NudgedInput{"", !pair.SameHash()};
   if (nudged.is_farther) KeepValues(pair.run, outcome);
@@ -160,6 +162,20 @@ void LiveRun::Isolate(const FieldPair& pair, std::byte* data, LiveOutcome& outco
                   subject + " was not isolated: its type cannot hold the reference's values"};
   outcome.events += Framed(note);
   outcome.report += (outcome.report.empty() ? "" : "; ") + note.message;
+}
+
+void LiveRun::Expect(uint64_t call, LiveOutcome& outcome) {
+  const auto open = open_.find(call);
+  const CallId partner = open == open_.end() ? kNone : guide_.PartnerOfCall(open->second.id);
+  if (partner == kNone) return;
+  const Trace& reference = guide_.reference();
+  for (const CaptureId id : reference.CapturesOf(partner)) {
+    if (!CanConformTo(reference, id)) continue;
+    ExpectedField field = ReadExpected(reference, id);
+    outcome.arrays.emplace_back(1, static_cast<char>(field.side));
+    outcome.arrays.push_back(Framed(field.info));
+    outcome.arrays.push_back(std::move(field.cells));
+  }
 }
 
 void LiveRun::End(uint64_t call) {

@@ -35,6 +35,7 @@ class LiveRun {
   void Begin(BeginEvent event, const std::string& path);
   void Capture(const CaptureEvent& event, FieldInfo field, std::byte* data, bool writable,
                LiveOutcome& outcome);
+  void Expect(uint64_t call, LiveOutcome& outcome);
   void End(uint64_t call);
 
  private:

@@ -19,6 +19,7 @@ class ReferenceGuide {
   // Each takes every call or capture once, in order.
   void Begin(CallId call);
   CaptureId PartnerOf(CaptureId capture);  // kNone if there is none.
+  CallId PartnerOfCall(CallId call) { return open_[call].partner; }
   void End(CallId call) { open_.erase(call); }
   void Release(CaptureId partner) { counterparts_.Release(partner); }
 

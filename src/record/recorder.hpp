@@ -2,6 +2,7 @@
 
 #include <stagescope/stagescope.h>
 
+#include <functional>
 #include <string>
 #include <unordered_map>
 
@@ -43,6 +44,8 @@ class Recorder {
   // The marks. `added` is given for a call that stands for a time measured elsewhere.
   stagescope_call Begin(const stagescope_stage* stage, std::optional<double> added = {});
   void Capture(stagescope_call handle, int32_t role, const stagescope_field* field);
+  // Runs what captures the fields of an open call, as the recorder's own time.
+  void WithCall(stagescope_call handle, const std::function<void(OpenCall&)>& work);
   void Declare(stagescope_call handle, int32_t kind, uint64_t bytes, uint64_t operations);
   void OnStream(stagescope_call handle, stagescope_stream stream);
   void SetState(stagescope_call handle, const char* name, const std::string& text);

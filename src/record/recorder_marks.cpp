@@ -124,13 +124,17 @@ stagescope_call Recorder::Begin(const stagescope_stage* stage, std::optional<dou
 }
 
 void Recorder::Capture(stagescope_call handle, int32_t role, const stagescope_field* field) {
+  WithCall(handle,
+           [&](OpenCall& call) { call.session->Capture(call, role, field, ThreadState::Get()); });
+}
+
+void Recorder::WithCall(stagescope_call handle, const std::function<void(OpenCall&)>& work) {
   OpenCall* call = Find(handle, "was given a field after it had ended");
   if (call == nullptr || call->session->closed()) return;
   Session& session = *call->session;
   session.Shielded(call, [&] {
-    ThreadState& thread = ThreadState::Get();
-    const OwnTime own(thread);
-    session.Capture(*call, role, field, thread);
+    const OwnTime own(ThreadState::Get());
+    work(*call);
   });
   if (const std::string reason = session.ReasonToStop(); !reason.empty()) Stop(reason, 1);
 }

@@ -137,11 +137,7 @@ void Session::Capture(OpenCall& call, int32_t role, const stagescope_field* fiel
   if (role < STAGESCOPE_AS_INPUT || role > STAGESCOPE_AS_OUTPUT_NOW) {
     RefuseField(mark.info.name.c_str(), std::to_string(role) + " is not a stagescope_role");
   }
-  if (const Filter& filter = plan_.settings.filter; filter.DropsFields()) {
-    const MutexLock lock(mutex_);
-    field_names_.insert(mark.info.name);
-    if (!filter.KeepsField(mark.info.name)) return;
-  }
+  if (!KeepsField(mark.info.name)) return;
   std::string frame;
   if (role != STAGESCOPE_AS_OUTPUT) {
     const DeviceTimer::Pause pause(streams_.timer(), thread, call);
@@ -156,6 +152,19 @@ void Session::Capture(OpenCall& call, int32_t role, const stagescope_field* fiel
     call.outputs.push_back(std::move(mark));
     ++waiting_outputs_;
   }
+}
+
+bool Session::KeepsField(const std::string& name) {
+  if (!plan_.settings.filter.DropsFields()) return true;
+  const MutexLock lock(mutex_);
+  field_names_.insert(name);
+  return plan_.settings.filter.KeepsField(name);
+}
+
+void Session::CaptureFound(OpenCall& call, Side side, const FieldMark& field, ThreadState& thread) {
+  if (!Records(call) || plan_.settings.level < Level::kSummary || !KeepsField(field.info.name))
+    return;
+  writer_->Append(Framed(ReadField(call, side, field, thread.scratch)));
 }
 
 void Session::AppendCapture(const OpenCall& call, Side side, const FieldMark& field,

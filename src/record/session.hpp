@@ -63,6 +63,11 @@ class Session {
   void Begin(OpenCall& call, Spot& spot, const OpenCall* parent, StageMark& mark,
              ThreadState& thread, uint64_t now);
   void Capture(OpenCall& call, int32_t role, const stagescope_field* field, ThreadState& thread);
+  // At once, for a field that `wrap` found.
+  void CaptureFound(OpenCall& call, Side side, const FieldMark& field, ThreadState& thread);
+  std::vector<ExpectedField> Expect(const OpenCall& call) {
+    return live_ && Records(call) ? live_->Expect(call.id) : std::vector<ExpectedField>();
+  }
   // Those that are waiting for the end of the call, which then wait no more.
   std::vector<FieldMark> TakeOutputs(OpenCall& call);
   // Captures the outputs that are waiting. It returns the event of the last, for End to write.
@@ -119,6 +124,7 @@ class Session {
            !settings.filter.text().calls.empty() || Debugger::Get() != nullptr;
   }
   void Define(Spot& spot);
+  bool KeepsField(const std::string& name);
   void AppendCapture(const OpenCall& call, Side side, const FieldMark& field, ThreadState& thread,
                      std::string& frames);
   CaptureEvent ReadField(const OpenCall& call, Side side, const FieldMark& field, Buffer& scratch);

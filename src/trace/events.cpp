@@ -106,6 +106,8 @@ EventType Transfer(auto& wire, Is<FieldInfo> auto& field) {
   });
   wire.Unsigned(field.from_fortran);
   wire.Unsigned(field.is_text);
+  wire.Optional(field.found_at, each_unsigned);
+  wire.Unsigned(field.is_private);
   return EventType::kField;
 }
 

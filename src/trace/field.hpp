@@ -73,6 +73,9 @@ struct FieldInfo {
   Placement placement;
   bool from_fortran = false;  // So a program in C may list its axes in reverse.
   bool is_text = false;       // Its cells are the bytes of a text.
+  // Of a field that `wrap` found: the cells of its variable that lie before its own.
+  std::optional<int64_t> found_at;
+  bool is_private = false;  // Found, and no result in itself: a local array, or one integer.
   Terms terms;
 
   [[nodiscard]] uint64_t cells() const { return CellCount(shape); }

@@ -34,6 +34,8 @@ struct LiveHook {
   LiveReply (*begin)(void* live, LiveBytes begin, const char* path);
   LiveReply (*capture)(void* live, LiveBytes capture, LiveBytes field, const void* data,
                        bool writable);
+  // In `arrays`, three for each field of the call's partner: its side, its event and its values.
+  LiveReply (*expect)(void* live, uint64_t call);
   LiveReply (*end)(void* live, uint64_t call);
   // With `concludes` it gives the verdict on the trace, which must be closed.
   LiveReply (*close)(void* live, bool concludes);

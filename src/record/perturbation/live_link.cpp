@@ -41,6 +41,22 @@ bool LiveLink::Capture(const CaptureEvent& event, const FieldMark& field) {
                              field.IsWritable()));
 }
 
+std::vector<ExpectedField> LiveLink::Expect(uint64_t call) {
+  LiveReply reply = hook_->expect(live_, call);
+  const std::span arrays(reply.arrays, std::exchange(reply.array_count, 0));
+  Obey(reply);
+  std::vector<ExpectedField> fields(arrays.size() / 3);
+  for (size_t i = 0; i < fields.size(); ++i) {
+    const auto text = [&](size_t part) {
+      return std::string_view(arrays[(3 * i) + part].data, arrays[(3 * i) + part].size);
+    };
+    fields[i].side = static_cast<Side>(text(0).front());
+    DecodeEvent(text(1).substr(kFrameHeaderBytes), fields[i].info);
+    fields[i].cells = text(2);
+  }
+  return fields;
+}
+
 void LiveLink::End(uint64_t call) { Obey(hook_->end(live_, call)); }
 
 int LiveLink::Close(bool concludes) {

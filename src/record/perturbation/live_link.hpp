@@ -5,6 +5,7 @@
 
 #include "record/marks.hpp"
 #include "record/perturbation/live_hook.hpp"
+#include "trace/conform.hpp"
 #include "trace/writer.hpp"
 
 namespace stagescope {
@@ -18,6 +19,8 @@ class LiveLink {
   void Begin(const BeginEvent& event, const std::string& path);
   // Whether the program's array now holds the reference's values.
   bool Capture(const CaptureEvent& event, const FieldMark& field);
+  // The fields that `wrap` found in the reference's call.
+  std::vector<ExpectedField> Expect(uint64_t call);
   void End(uint64_t call);
   // Once the trace is closed. With `concludes` it says the verdict, and returns its exit status.
   int Close(bool concludes);

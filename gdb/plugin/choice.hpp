@@ -1,0 +1,34 @@
+#pragma once
+
+#include "plugin/gcc.hpp"
+
+// Which functions of a file become stages, and which are tracked on their behalf.
+namespace stagescope::plugin {
+
+struct Settings {
+  std::vector<std::string> routines;
+  std::vector<std::string> sections;
+  std::string library;
+};
+
+struct Routine {
+  enum class Kind : unsigned char { kHelper, kStage, kMain, kTeam };
+
+  cgraph_node* node = nullptr;
+  Kind kind = Kind::kHelper;
+  bool has_sections = false;
+  bool calls_stages = false;
+  const char* obstacle = nullptr;  // Why it cannot be tracked.
+  cgraph_node* tracked = nullptr;  // Its copy.
+};
+
+// Those that touch numbers, or call something that may, by their order in the file.
+using Routines = std::map<int, Routine>;
+Routines ChooseRoutines(const Settings& settings);
+
+// Whether it is known, without its body, not to be the user's.
+bool IsLibraryFunction(tree decl);
+// Whether a load or a store of this is one of the program's numbers, or may hold some.
+bool IsTracked(tree reference);
+
+}  // namespace stagescope::plugin

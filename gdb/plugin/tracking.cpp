@@ -1,0 +1,303 @@
+#include "plugin/tracking.hpp"
+
+#include "plugin/control.hpp"
+#include "plugin/variables.hpp"
+
+namespace stagescope::plugin {
+namespace {
+
+// How many of the conditions around a statement count as its operands.
+constexpr int kConditions = 3;
+
+tree UsersReal(tree operand) {
+  if (operand == NULL_TREE || TREE_CODE(operand) != SSA_NAME || !FLOAT_TYPE_P(TREE_TYPE(operand)))
+    return NULL_TREE;
+  tree decl = SSA_NAME_VAR(operand);
+  return decl != NULL_TREE && !DECL_ARTIFICIAL(decl) && !SourceName(decl).empty() ? decl
+                                                                                  : NULL_TREE;
+}
+
+tree AddressOf(tree reference) {
+  mark_addressable(reference);
+  return build_fold_addr_expr(unshare_expr(reference));
+}
+
+// The copy is compiled without them, and they would go stale.
+void DropDebugBindings() {
+  basic_block block = nullptr;
+  FOR_EACH_BB_FN(block, cfun) {
+    for (auto at = gsi_start_bb(block); !gsi_end_p(at);) {
+      const bool is_binding = is_gimple_debug(gsi_stmt(at)) && !gimple_debug_nonbind_marker_p(gsi_stmt(at));
+      is_binding ? static_cast<void>(gsi_remove(&at, true)) : gsi_next(&at);
+    }
+  }
+}
+
+class Tracker {
+ public:
+  Tracker(const Routine& routine, const Routines& routines, tree table)
+      : routine_(routine), routines_(routines), editor_(routine.tracked, table, false) {}
+
+  void Run() {
+    DropDebugBindings();
+    std::vector<gimple*> statements;
+    for (gimple* statement : StatementsOf(cfun)) {
+      if (!ReplaceIteration(statement, routine_.calls_stages ? &editor_ : nullptr))
+        statements.push_back(statement);
+    }
+    Variables variables(routine_, statements, editor_);
+    for (gimple* statement : statements) variables.Follow(statement);
+    MarkControl(routine_, routines_, statements, variables.text(), editor_);
+    calculate_dominance_info(CDI_DOMINATORS);
+    // A load is reported before any store that asks whether it was set.
+    for (gimple* statement : statements) TrackLoad(statement);
+    for (gimple* statement : statements) {
+      if (auto* call = dyn_cast<gcall*>(statement)) TrackCall(call);
+      TrackAssignment(statement);
+    }
+    variables.Enter();
+  }
+
+ private:
+  const Routine* RoutineOf(tree decl) const {
+    const cgraph_node* node = DefinitionOf(decl);
+    const auto found = node == nullptr ? routines_.end() : routines_.find(node->order);
+    return found == routines_.end() ? nullptr : &found->second;
+  }
+
+  // The user's variables in registers that a value is computed from; "r" for a function's result.
+  static void AddOperands(gimple* statement, std::set<gimple*>& seen, std::set<std::string>& names) {
+    if (!seen.insert(statement).second) return;
+    if (is_gimple_call(statement) && !gimple_call_builtin_p(statement)) names.insert("r");
+    ssa_op_iter at;
+    use_operand_p use = nullptr;
+    FOR_EACH_PHI_OR_STMT_USE(use, statement, at, SSA_OP_USE) AddValue(USE_FROM_PTR(use), seen, names);
+  }
+
+  static void AddValue(tree value, std::set<gimple*>& seen, std::set<std::string>& names) {
+    if (TREE_CODE(value) != SSA_NAME) return;
+    tree type = TREE_TYPE(value);
+    if (tree decl = UsersReal(value)) {
+      const bool is_given = SSA_NAME_IS_DEFAULT_DEF(value);
+      names.insert(is_given ? "a" : std::to_string(DECL_UID(decl)));
+    } else if ((FLOAT_TYPE_P(type) || TREE_CODE(type) == BOOLEAN_TYPE) &&
+               !SSA_NAME_IS_DEFAULT_DEF(value)) {
+      AddOperands(SSA_NAME_DEF_STMT(value), seen, names);
+    }
+  }
+
+  // "type \t name \t identity \t line \t file \t routine \t operands"
+  tree Describe(gimple* statement, tree type, const std::string& name, const std::string& identity,
+                tree only_from = NULL_TREE) const {
+    std::set<gimple*> seen;
+    std::set<std::string> operands;
+    only_from == NULL_TREE ? AddOperands(statement, seen, operands)
+                           : AddValue(only_from, seen, operands);
+    basic_block block = gimple_bb(statement);
+    for (int left = kConditions; left > 0 && block != nullptr;) {
+      basic_block above = get_immediate_dominator(CDI_DOMINATORS, block);
+      gimple* test = above != nullptr && single_pred_p(block) ? gsi_stmt(gsi_last_bb(above)) : nullptr;
+      if (test != nullptr && gimple_code(test) == GIMPLE_COND) {
+        AddOperands(test, seen, operands);
+        --left;
+      }
+      block = above;
+    }
+    const expanded_location place = expand_location(gimple_location(statement));
+    // What the library's code assigns is told at the user's next statement.
+    const bool is_known = place.file != nullptr && !place.sysp;
+    const int code = CodeOf(type);
+    std::string text = std::string(1, code == 0 && SCALAR_FLOAT_TYPE_P(type) ? contract::kOtherReal : static_cast<char>('A' + code)) + "\t" + name + "\t" +
+                       identity + "\t" + std::to_string(is_known ? place.line : 0) + "\t" +
+                       (is_known ? place.file : "") + "\t" + SourceName(routine_.node->decl) + "\t";
+    for (const std::string& operand : operands) text += operand + " ";
+    return Text(text);
+  }
+
+  void TrackLoad(gimple* statement) {
+    if (!gimple_assign_single_p(statement) || gimple_store_p(statement)) return;
+    tree source = gimple_assign_rhs1(statement);
+    if (!IsTracked(source)) return;
+    unset_[statement] = editor_.Call(
+        contract::kRead, {AddressOf(source), Number(int_size_in_bytes(TREE_TYPE(source)))},
+        long_integer_type_node);
+    editor_.PutBefore(statement);
+  }
+
+  // Whether a value comes from memory that was never set, as far as straight code shows.
+  tree IsUnset(tree value, std::set<gimple*>& seen) {
+    tree any = Number(0);
+    if (TREE_CODE(value) != SSA_NAME) return any;
+    gimple* source = SSA_NAME_DEF_STMT(value);
+    if (!seen.insert(source).second) return any;
+    if (const auto load = unset_.find(source); load != unset_.end()) return load->second;
+    if (!is_gimple_assign(source) || gimple_assign_load_p(source)) return any;
+    for (unsigned i = 1; i < gimple_num_ops(source); ++i) {
+      any = fold_build2(BIT_IOR_EXPR, long_integer_type_node, any,
+                        IsUnset(gimple_op(source, i), seen));
+    }
+    return any;
+  }
+
+  void ReportValue(gimple* statement, tree value, const std::string& name,
+                   const std::string& identity, tree only_from = NULL_TREE) {
+    if (!SCALAR_FLOAT_TYPE_P(TREE_TYPE(value)) || CodeOf(TREE_TYPE(value)) == 0) return;
+    editor_.Call(contract::kValue,
+                 {Describe(statement, TREE_TYPE(value), name, identity, only_from), value});
+  }
+
+  void TrackAssignment(gimple* statement) {
+    tree target = gimple_get_lhs(statement);
+    if (target == NULL_TREE || gimple_clobber_p(statement)) return;
+    if (tree decl = UsersReal(target)) {
+      ReportValue(statement, target, SourceName(decl), std::to_string(DECL_UID(decl)));
+    } else if (IsTracked(target)) {
+      tree root = RootOf(target);
+      tree type = TREE_TYPE(target);
+      const bool is_named = root != NULL_TREE && (!DECL_ARTIFICIAL(root) || POINTER_TYPE_P(TREE_TYPE(root)));
+      tree text = Describe(statement, type, is_named ? SourceName(root) : "", "");
+      tree source = gimple_assign_single_p(statement) ? gimple_assign_rhs1(statement) : NULL_TREE;
+      std::set<gimple*> seen;
+      if (CodeOf(type) != 0) {
+        tree is_unset = source == NULL_TREE ? Number(0) : IsUnset(source, seen);
+        editor_.Call(contract::kWrite, {AddressOf(target), text, is_unset});
+      } else if (source != NULL_TREE || !TREE_ADDRESSABLE(type)) {
+        const bool is_copy = source != NULL_TREE && IsTracked(source);
+        editor_.Call(contract::kCopy, {AddressOf(target), is_copy ? AddressOf(source) : null_pointer_node,
+                                  Number(int_size_in_bytes(type)), text});
+      }
+    } else if (IsReturned(target)) {
+      ReportValue(statement, target, SourceName(routine_.node->decl), "r");
+    }
+    editor_.PutAfter(statement);
+  }
+
+  static bool IsReturned(tree value) {
+    use_operand_p use = nullptr;
+    gimple* user = nullptr;
+    if (TREE_CODE(value) != SSA_NAME || !single_imm_use(value, &use, &user)) return false;
+    return gimple_code(user) == GIMPLE_RETURN ||
+           (gimple_code(user) == GIMPLE_PHI && IsReturned(gimple_phi_result(user)));
+  }
+
+  // False if it is none of the functions that allocate, free or copy.
+  bool TrackMemory(gcall* call) {
+    const std::string name = CalleeName(call);
+    tree decl = gimple_call_fndecl(call);
+    tree block = gimple_call_lhs(call);
+    const auto argument = [&](unsigned i) { return gimple_call_arg(call, i); };
+    const bool is_new = DECL_IS_REPLACEABLE_OPERATOR_NEW_P(decl);
+    const auto allocated = [&](tree size, bool is_set) {
+      if (block != NULL_TREE) editor_.Call(contract::kAllocated, {block, size, Number(is_set)});
+    };
+    if (name == "free" || name == "realloc" ||
+        (DECL_IS_OPERATOR_DELETE_P(decl) && DECL_IS_REPLACEABLE_OPERATOR(decl))) {
+      editor_.Call(contract::kFreed, {argument(0)});
+      editor_.PutBefore(call);
+      if (name == "realloc") allocated(argument(1), true);
+    } else if (name == "malloc" || is_new || StartsWith(name, "alloca")) {
+      allocated(argument(0), false);
+    } else if (name == "aligned_alloc" || name == "memalign") {
+      allocated(argument(1), false);
+    } else if (name == "calloc") {
+      allocated(fold_build2(MULT_EXPR, TREE_TYPE(argument(0)), argument(0), argument(1)), true);
+    } else if (name == "memcpy" || name == "memmove" || name == "memset") {
+      tree root = RootOf(argument(0));
+      editor_.Call(contract::kCopy,
+                   {argument(0), name == "memset" ? null_pointer_node : argument(1), argument(2),
+                    Describe(call, void_type_node, root == NULL_TREE ? "" : SourceName(root), "")});
+      // Before, since a move may overwrite what it reads.
+      editor_.PutBefore(call);
+    } else {
+      return false;
+    }
+    editor_.PutAfter(call);
+    return true;
+  }
+
+  // Code that is not tracked may write wherever it is given the address of numbers.
+  void HandOver(gcall* call, tree function) {
+    const std::string name = CalleeName(call);
+    if ((gimple_call_flags(call) & (ECF_CONST | ECF_PURE)) != 0 || StartsWith(name, "GOMP_") ||
+        StartsWith(name, "stack_") || StartsWith(name, "__cxa_") || name == "prefetch" ||
+        (StartsWith(name, "_gfortran_") &&
+         (name.find("_write") != std::string::npos || name == "_gfortran_internal_pack")))
+      return;
+    tree declared = TYPE_ARG_TYPES(gimple_call_fntype(call));
+    for (unsigned i = 0; i < gimple_call_num_args(call); ++i) {
+      tree address = gimple_call_arg(call, i);
+      tree wanted = declared == NULL_TREE ? NULL_TREE : TREE_VALUE(declared);
+      if (declared != NULL_TREE) declared = TREE_CHAIN(declared);
+      if (!POINTER_TYPE_P(TREE_TYPE(address)) || CONSTANT_CLASS_P(address) ||
+          (wanted != NULL_TREE && POINTER_TYPE_P(wanted) && TYPE_READONLY(TREE_TYPE(wanted))))
+        continue;
+      tree type = TREE_TYPE(TREE_TYPE(address));
+      tree object = TREE_CODE(address) == ADDR_EXPR ? TREE_OPERAND(address, 0) : NULL_TREE;
+      long size = 0;
+      if (IsDescriptor(type)) {
+        address = build2(MEM_REF, ptr_type_node, address,
+                         build_int_cst(build_pointer_type(char_type_node), 0));
+      } else if (CodeOf(strip_array_types(type)) == 0 && !VOID_TYPE_P(type)) {
+        continue;
+      } else if (object != NULL_TREE && TREE_CODE(object) != ARRAY_REF && TREE_CODE(object) != MEM_REF) {
+        if (TREE_CODE(object) == CONST_DECL || TREE_READONLY(object)) continue;
+        size = std::max(0L, int_size_in_bytes(TREE_TYPE(object)));
+      }
+      editor_.Call(contract::kHand, {function, address, Number(size)});
+    }
+  }
+
+  void Redirect(gcall* call) {
+    tree decl = gimple_call_fndecl(call);
+    const Routine* callee = RoutineOf(decl);
+    if (callee != nullptr && callee->tracked != nullptr) {
+      gimple_call_set_fndecl(call, callee->tracked->decl);
+    } else if (callee != nullptr || (decl != NULL_TREE && IsLibraryFunction(decl))) {
+      if (DefinitionOf(decl) != nullptr && callee == nullptr &&
+          lookup_attribute("artificial", DECL_ATTRIBUTES(decl)) == NULL_TREE)
+        return;
+      HandOver(call, null_pointer_node);
+      if (callee != nullptr && callee->kind != Routine::Kind::kHelper) {
+        editor_.Call(contract::kLost, {Text("what " + NameOf(decl) + " reads and writes is not followed: " +
+                                       callee->obstacle)});
+      }
+    } else if (DefinitionOf(decl) == nullptr && (gimple_call_flags(call) & ECF_NORETURN) == 0) {
+      tree function = gimple_call_fn(call);
+      if (TREE_CODE(function) == OBJ_TYPE_REF) function = OBJ_TYPE_REF_EXPR(function);
+      HandOver(call, function);
+      gimple_call_set_fn(call, editor_.Call(contract::kResolve, {function}, TREE_TYPE(function)));
+    }
+  }
+
+  void TrackCall(gcall* call) {
+    if (gimple_call_internal_p(call)) return;
+    tree decl = gimple_call_fndecl(call);
+    if (decl != NULL_TREE && IsLibraryFunction(decl) && TrackMemory(call)) return;
+    for (unsigned i = 0; i < gimple_call_num_args(call); ++i) {
+      tree argument = gimple_call_arg(call, i);
+      if (TREE_CODE(argument) == ADDR_EXPR && TREE_CODE(TREE_OPERAND(argument, 0)) == FUNCTION_DECL) {
+        const Routine* team = RoutineOf(TREE_OPERAND(argument, 0));
+        if (team != nullptr && team->kind == Routine::Kind::kTeam && team->tracked != nullptr)
+          gimple_call_set_arg(call, i, build_fold_addr_expr(team->tracked->decl));
+      } else if (decl == NULL_TREE || !IsLibraryFunction(decl)) {
+        ReportValue(call, argument, "", "a", argument);
+      }
+    }
+    Redirect(call);
+    editor_.PutBefore(call);
+    update_stmt(call);
+  }
+
+  const Routine& routine_;
+  const Routines& routines_;
+  Editor editor_;
+  std::map<gimple*, tree> unset_;  // By load.
+};
+
+}  // namespace
+
+void Track(const Routine& routine, const Routines& routines, tree table) {
+  Tracker(routine, routines, table).Run();
+}
+
+}  // namespace stagescope::plugin

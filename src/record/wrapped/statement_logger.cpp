@@ -1,0 +1,90 @@
+#include "record/wrapped/statement_logger.hpp"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+
+namespace stagescope::wrapped {
+namespace {
+
+// Finds the variable that an address lies in.
+class Namer {
+ public:
+  explicit Namer(const std::vector<Variable>& variables) {
+    // Of two names for one array, that which the routine assigns to wins, and else the first.
+    for (const bool is_written : {true, false}) {
+      for (size_t number = 0; number < variables.size(); ++number) {
+        int64_t start = 0;
+        for (const Piece& piece : variables[number].pieces) {
+          if (variables[number].is_written == is_written && piece.stride > 0)
+            parts_.push_back({piece, static_cast<uint32_t>(number), start});
+          start += piece.count;
+        }
+      }
+    }
+    std::ranges::reverse(parts_);
+    std::ranges::stable_sort(parts_, {}, [](const Part& part) { return part.piece.first; });
+  }
+
+  void Name(Step& step) const {
+    constexpr int kMostOverlaps = 64;
+    auto part = std::ranges::upper_bound(parts_, step.address, {},
+                                         [](const Part& other) { return other.piece.first; });
+    for (int tried = 0; part != parts_.begin() && tried < kMostOverlaps; ++tried) {
+      const auto& [piece, variable, start] = *--part;
+      const auto offset = static_cast<int64_t>(step.address - piece.first);
+      if (offset % piece.stride != 0 || offset / piece.stride >= piece.count) continue;
+      step.variable = variable;
+      step.cell = start + (offset / piece.stride);
+      return;
+    }
+  }
+
+ private:
+  struct Part {
+    Piece piece;
+    uint32_t variable;
+    int64_t start;
+  };
+  std::vector<Part> parts_;
+};
+
+}  // namespace
+
+void StatementLogger::Clear() {
+  entries_.clear();
+  teams_.clear();
+}
+
+void StatementLogger::HandTo(Team& team) {
+  const auto number = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "omp_get_thread_num"));
+  const std::scoped_lock lock(team.mutex);
+  team.entries[number == nullptr ? 0 : number()] = std::exchange(entries_, {});
+}
+
+void StatementLogger::Write(const std::string& path, const std::vector<Variable>& variables) const {
+  StatementLog log{.is_cut = entries_.size() >= kMostSteps};
+  for (const Variable& variable : variables) log.texts.push_back(variable.name);
+  const Namer namer(variables);
+  std::unordered_map<const char*, uint32_t> numbers;
+  const auto add = [&](const Entry& entry) {
+    Step step{.address = entry.address, .value = entry.value, .kind = entry.kind};
+    if (entry.statement != nullptr) {
+      const auto [known, is_new] = numbers.try_emplace(entry.statement, log.texts.size());
+      if (is_new) log.texts.emplace_back(entry.statement);
+      step.statement = known->second;
+    }
+    if (entry.kind == Step::Kind::kStore) namer.Name(step);
+    log.steps.push_back(step);
+  };
+  auto team = teams_.begin();
+  for (size_t i = 0; i <= entries_.size(); ++i) {
+    for (; team != teams_.end() && team->first == i; ++team) {
+      for (const auto& [number, entries] : team->second->entries) std::ranges::for_each(entries, add);
+    }
+    if (i < entries_.size()) add(entries_[i]);
+  }
+  log.Write(path);
+}
+
+}  // namespace stagescope::wrapped
