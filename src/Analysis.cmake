@@ -7,7 +7,8 @@ add_layer(lineage stagescope_trace)
 add_layer(match stagescope_compare stagescope_ledger)
 add_layer(verdict stagescope_compare)
 target_compile_options(stagescope_verdict PRIVATE -fopenmp-simd -fno-trapping-math) # Needs no library.
-add_layer(diff stagescope_match stagescope_lineage stagescope_verdict)
+add_layer(locate stagescope_trace)
+add_layer(diff stagescope_locate stagescope_match stagescope_lineage stagescope_verdict)
 add_layer(nonfinite stagescope_match stagescope_lineage)
 add_layer(profile stagescope_ledger)
 add_layer(report stagescope_diff stagescope_nonfinite stagescope_profile fmt::fmt)
@@ -16,7 +17,7 @@ foreach(layer serialbox formats diff report)
 endforeach()
 
 add_layer(server stagescope_report stagescope_formats nlohmann_json::nlohmann_json)
-foreach(layer serialbox formats ledger compare lineage match verdict diff nonfinite profile report server)
+foreach(layer serialbox formats ledger compare lineage match verdict locate diff nonfinite profile report server)
   stagescope_hurry(stagescope_${layer})
 endforeach()
 

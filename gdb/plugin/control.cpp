@@ -53,11 +53,8 @@ void CutSections(const std::vector<gimple*>& statements, Editor& editor) {
     if (StartsWith(CalleeName(statement), "GOMP_parallel"))
       sections.push_back({gimple_lineno(statement), 0, {}, statement});
   }
-  std::stable_sort(sections.begin(), sections.end(),
-                   [](const Section& a, const Section& b) { return a.first_line < b.first_line; });
-  int number = 0;
   for (const Section& section : sections) {
-    const std::string text = "S\tsection-" + std::to_string(++number) + "\t" +
+    const std::string text = "S\tline-" + std::to_string(section.first_line) + "\t" +
                              std::to_string(section.first_line) + "\t" +
                              DECL_SOURCE_FILE(cfun->decl) + "\n";
     for (edge exit : section.exits) {

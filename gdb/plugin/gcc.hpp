@@ -22,6 +22,7 @@
 #include <gimplify.h>
 #include <gimplify-me.h>
 #include <ssa.h>
+#include <calls.h>
 #include <cgraph.h>
 #include <cfghooks.h>
 #include <cfgloop.h>

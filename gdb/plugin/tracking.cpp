@@ -166,6 +166,8 @@ class Tracker {
         editor_.Call(contract::kCopy, {AddressOf(target), is_copy ? AddressOf(source) : null_pointer_node,
                                   Number(int_size_in_bytes(type)), text});
       }
+    } else if ((POINTER_TYPE_P(TREE_TYPE(target)) || IsDescriptor(TREE_TYPE(target))) && REFERENCE_CLASS_P(target)) {
+      editor_.Call(contract::kPoint, {AddressOf(target)});
     } else if (IsReturned(target)) {
       ReportValue(statement, target, SourceName(routine_.node->decl), "r");
     }
@@ -195,7 +197,7 @@ class Tracker {
       editor_.Call(contract::kFreed, {argument(0)});
       editor_.PutBefore(call);
       if (name == "realloc") allocated(argument(1), true);
-    } else if (name == "malloc" || is_new || StartsWith(name, "alloca")) {
+    } else if (name == "malloc" || is_new || gimple_alloca_call_p(call)) {
       allocated(argument(0), false);
     } else if (name == "aligned_alloc" || name == "memalign") {
       allocated(argument(1), false);
@@ -272,7 +274,7 @@ class Tracker {
   void TrackCall(gcall* call) {
     if (gimple_call_internal_p(call)) return;
     tree decl = gimple_call_fndecl(call);
-    if (decl != NULL_TREE && IsLibraryFunction(decl) && TrackMemory(call)) return;
+    if (decl != NULL_TREE && RoutineOf(decl) == nullptr && IsLibraryFunction(decl) && TrackMemory(call)) return;
     for (unsigned i = 0; i < gimple_call_num_args(call); ++i) {
       tree argument = gimple_call_arg(call, i);
       if (TREE_CODE(argument) == ADDR_EXPR && TREE_CODE(TREE_OPERAND(argument, 0)) == FUNCTION_DECL) {
@@ -280,7 +282,10 @@ class Tracker {
         if (team != nullptr && team->kind == Routine::Kind::kTeam && team->tracked != nullptr)
           gimple_call_set_arg(call, i, build_fold_addr_expr(team->tracked->decl));
       } else if (decl == NULL_TREE || !IsLibraryFunction(decl)) {
-        ReportValue(call, argument, "", "a", argument);
+        // Fortran passes a constant by its address.
+        const bool is_constant = TREE_CODE(argument) == ADDR_EXPR && TREE_CODE(TREE_OPERAND(argument, 0)) == CONST_DECL;
+        tree value = is_constant ? DECL_INITIAL(TREE_OPERAND(argument, 0)) : argument;
+        ReportValue(call, value, "argument " + std::to_string(i + 1), "a", value);
       }
     }
     Redirect(call);

@@ -41,6 +41,7 @@ class Reason(IntEnum):
     EXIT = 4
     TRAP = 5
     FAILED_CHECK = 6  # It has no call.
+    STATEMENT = 7  # Nor has this.
 
 
 class Field(NamedTuple):

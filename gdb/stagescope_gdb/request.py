@@ -15,6 +15,7 @@ class Request:
     at: str = ""
     exit: bool = False
     watch: str = ""
+    statement: str = ""
     trap_fp: bool = False
     breaks: list[str] = field(default_factory=list)
     recording: int = 0
@@ -25,5 +26,5 @@ class Request:
     def for_recorder(self) -> str:
         """The value of its variable. In hexadecimal, no text needs quoting."""
         watched = fields.split(self.watch)[0] if self.watch else ""
-        parts = (self.at, watched, "1" * self.trap_fp, str(self.recording))
+        parts = (self.at, watched, "1" * self.trap_fp, str(self.recording), self.statement)
         return ",".join(part.encode(errors="surrogateescape").hex() for part in parts)

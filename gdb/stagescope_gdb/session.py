@@ -1,5 +1,6 @@
 """Turns the recorder's events into the stops that the user has asked for."""
 
+import struct
 import traceback
 from collections.abc import Callable
 from typing import Any
@@ -91,6 +92,7 @@ class Session:
                 Reason.EXIT: self._on_call_exit,
                 Reason.TRAP: self._on_trap,
                 Reason.FAILED_CHECK: self._on_failed_check,
+                Reason.STATEMENT: self._on_statement,
             }[event.reason](event)
         except gdb.GdbError as refusal:
             self.status = NOT_REACHED
@@ -110,7 +112,7 @@ class Session:
         if self.watch is not None:  # This is a further run.
             self.watch.call, self._since = event.call, "the entry"
             self.watch.arm()
-        if request.exit or request.watch or request.trap_fp or request.breaks:
+        if request.exit or request.watch or request.trap_fp or request.breaks or request.statement:
             return ""
         self.status = REACHED
         return self._on_entry(event)
@@ -221,6 +223,12 @@ class Session:
         self.status = FAULT
         return f"stopped at {_TRAPS.get(event.detail, 'an invalid operation')} in {event.call}"
 
+    def _on_statement(self, event: Event) -> str:
+        self.status = REACHED
+        (value,) = struct.unpack("<d", struct.pack("<Q", event.detail))
+        place = printable(self.request.statement.rsplit("=", 1)[0])
+        return f"stopped just after {place} assigned {value!r}"
+
     def _on_failed_check(self, _: Event) -> str:
         """The recorder has printed it, and the program may go on."""
         self.has_failed_check = True
@@ -282,6 +290,8 @@ class Session:
         elif not self._was_chosen and (request.at or request.watch or request.trap_fp):
             asked = printable(request.at or request.watch)
             lines.append(f"it never reached '{asked}'" if asked else "it began no stage")
+        elif request.statement:
+            lines.append(f"no wrapped code made the assignment '{printable(request.statement)}'")
         elif request.breaks:
             lines += ["it never reached a breakpoint", *self._breaks.moved()]
         elif request.trap_fp:

@@ -4,7 +4,9 @@
 #include <filesystem>
 
 #include "base/error.hpp"
+#include "base/file.hpp"
 #include "base/text.hpp"
+#include "cli/locating.hpp"
 #include "cli/outputs.hpp"
 #include "cli/runs.hpp"
 #include "cli/temporary_path.hpp"
@@ -12,7 +14,9 @@
 #include "cli/verdict.hpp"
 #include "diff/noise_trace.hpp"
 #include "formats/open.hpp"
+#include "match/conformed_run.hpp"
 #include "match/join.hpp"
+#include "match/value_pairing.hpp"
 #include "match/pairing.hpp"
 #include "match/reconcile.hpp"
 #include "trace/directory.hpp"
@@ -27,6 +31,7 @@ struct CheckArguments {
   std::string reference;
   std::string port;
   std::string directory;
+  bool locates = false;
   Runs runs;
   VerdictOptions verdict;
 
@@ -106,6 +111,13 @@ class Checker {
     isolated_ = {{"against", reference_.path}, {"isolate", "1"}, {"map", kNoMapping}};
     if (!options_.precision.empty()) isolated_["precision"] = options_.precision;
     DiffResult result = Decide();
+    if (given_.locates && !has_hung_) {
+      LocateFirstFinding(result, reference_, {can_run_reference_ ? given_.reference : "", isolated_},
+                         {given_.port, ForPort(), variables_}, runs_);
+    }
+    if (runs_.is_spoilt() && can_run_reference_)
+      runs_.Record("again", given_.reference, Summarised({}));
+    if (runs_.is_spoilt() && !has_hung_) RecordOrdinary();
     result.notices.insert(result.notices.begin(), runs_.notices().begin(), runs_.notices().end());
     result.notices.push_back({Notice::Kind::kKeptIn, {ShellWord(directory)}});
     return given_.verdict.Report(reference_, result);
@@ -120,9 +132,11 @@ class Checker {
     // The port is judged as it runs, and its values are not kept, unless the comparison needs them.
     keeps_values_ = options_.tolerance || options_.halos || options_.all ||
                     !(can_run_reference_ || is_baseline);
+    if (is_baseline && IsWrapped(reference_)) PairNames(RecordOrdinary());
     if (!is_baseline) {
       // It leaves the port's own files, and shows its types and whether it fails.
       const Trace& ordinary = RecordOrdinary();
+      PairNames(ordinary);
       const bool is_joined = AreDecomposedDifferently(reference_, ordinary);
       if (!is_joined && !options_.all && options_.gaps.empty() &&
           Compare(ordinary).verdict == Verdict::kIdentical)
@@ -141,9 +155,6 @@ class Checker {
     if (can_run_reference_ &&
         HasReason(result, {Reason::kAmplified, Reason::kCancellation, Reason::kNoiseRivalsSignal}))
       RepeatReference();
-    if (runs_.is_spoilt() && can_run_reference_)
-      runs_.Record("again", given_.reference, Summarised({}));
-    if (runs_.is_spoilt() && !has_hung_) RecordOrdinary();
     return result;
   }
 
@@ -177,7 +188,18 @@ class Checker {
   }
 
   const Trace& RecordOrdinary() {
-    return *(ordinary_ = &RecordPort("ordinary", Summarised({}), {}));
+    Options options = Summarised({});
+    // Names may have to be paired by the values.
+    if (IsWrapped(reference_)) options.erase("level");
+    return *(ordinary_ = &RecordPort("ordinary", std::move(options), {}));
+  }
+
+  void PairNames(const Trace& ordinary) {
+    if (!options_.mapping.path.empty() || !HaveOtherNames(reference_, ordinary)) return;
+    const ValuePairing pairing = PairByValues(reference_, ordinary);
+    const std::string path = runs_.PathOf("pairing", ".toml");
+    if (!pairing.mapping.empty()) ReplaceFile(path, pairing.mapping);
+    options_.mapping = pairing.AsMapping(path, "copy " + ShellWord(path));
   }
 
   const Trace& RenameOrdinary() {
@@ -314,6 +336,7 @@ Action DefineCheck(Command& command) {
   command.Path("--port", "COMMAND", given->port, "The shell command to judge");
   command.Path("-o", "DIR", given->directory,
                "Where the traces go; by default a new stagescope-check/N");
+  command.Switch("--locate", given->locates, "Go on to the first statement that differs, in wrapped programs");
   given->runs.Declare(command);
   given->verdict.Declare(command);
   return [given] {

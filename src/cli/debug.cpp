@@ -1,5 +1,6 @@
 #include <cstdlib>
 #include <filesystem>
+#include <regex>
 
 #include <unistd.h>
 #include "base/error.hpp"
@@ -24,6 +25,7 @@ struct DebugArguments {
   std::string at;
   bool exit = false;
   std::string watch;
+  std::string statement;
   bool trap_fp = false;
   std::vector<std::string> breaks;
   uint64_t recording = 0;
@@ -61,7 +63,10 @@ void Validate(const DebugArguments& given) {
     throw Error("debug needs a program: stagescope debug --at CALL -- PROGRAM ARGS...");
   if (given.exit && given.at.empty()) throw Error("--exit needs a call: add --at CALL");
   if (!given.watch.empty()) RequireOneCell(given.watch);
-  const bool stops =
+  if (!given.statement.empty() && !std::regex_match(given.statement, std::regex(R"(.+:\d+(=[-+]?(\d*\.?\d+(e[-+]?\d+)?|nan|inf))?)"))) {
+    throw Error("--statement is " + Quoted(given.statement) + "; it takes FILE:LINE or FILE:LINE=VALUE, such as 'flux.c:12=0.5'");
+  }
+  const bool stops = !given.statement.empty() ||
       !given.at.empty() || !given.watch.empty() || given.trap_fp || !given.breaks.empty();
   if (!given.core.empty() && (stops || given.vscode)) {
     throw Error("a core cannot run, so --core goes only with --batch, --ex and --debugger");
@@ -86,7 +91,8 @@ std::string SetupCommand(const DebugArguments& given, const Tracing& tracing) {
                         {"at", given.at.empty() ? "" : CallSelector::Parse(given.at).Text()},
                         {"exit", given.exit},
                         {"watch", given.watch},
-                        {"trap_fp", given.trap_fp},
+                        {"statement", given.statement},
+{"trap_fp", given.trap_fp},
                         {"breaks", given.breaks},
                         {"recording", given.recording},
                         {"hardware_watchpoints", tracing.has_watchpoints},
@@ -219,6 +225,7 @@ Action DefineDebug(Command& command) {
   command.Switch("--exit", given->exit, "Stop at its exit");
   command.Path("--watch", "CELL", given->watch,
                "Stop at each write to a cell, such as 'flx[63,4,2]'");
+  command.Path("--statement", "FILE:LINE[=VALUE]", given->statement, "In a wrapped program, stop when that line assigns that value");
   command.Switch("--trap-fp", given->trap_fp,
                  "Stop at an invalid operation, division by zero or overflow");
   command.Option("--break", "PLACE", "Stop at a FUNCTION or FILE:LINE, even one loaded later",

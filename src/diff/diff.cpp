@@ -16,6 +16,7 @@
 #include "diff/seams.hpp"
 #include "match/joined_fields.hpp"
 #include "match/reconcile.hpp"
+#include "match/value_pairing.hpp"
 
 namespace stagescope {
 namespace {
@@ -124,7 +125,11 @@ DiffResult Diff(const Trace& reference, const Trace& run, const DiffOptions& opt
   const std::optional<Trace> stored = OpenNoiseOf(reference);
   if (stored) result.options.noise.push_back(&*stored);
   result.options.precision = PrecisionToJudgeIn(options.precision, result.options.noise);
-  const Reconciled traces = Reconcile(reference, run, result.options.noise, options.mapping,
+  if (options.mapping.path.empty() && !run.RecordedWith("against") && HaveOtherNames(reference, run)) {
+    const ValuePairing pairing = PairByValues(reference, run);
+    result.options.mapping = pairing.AsMapping("", "`diff --suggest-map` prints it");
+  }
+  const Reconciled traces = Reconcile(reference, run, result.options.noise, result.options.mapping,
                                       Filter(options.filter), options.halos);
   result.reference = traces.reference.get();
   result.run = traces.run.get();

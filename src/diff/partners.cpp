@@ -3,6 +3,9 @@
 #include <algorithm>
 
 #include "base/file.hpp"
+#include "diff/lone_fields.hpp"
+#include "match/conformed_run.hpp"
+#include "trace/conform.hpp"
 
 namespace stagescope {
 namespace {
@@ -24,7 +27,8 @@ class Matchmaker {
         filter_(result.options.filter),
         pairing_(PairCalls(reference_, run_, filter_)),
         halted_{WasHalted(run_), WasHalted(reference_)},
-        partners_(run_.captures().size(), kNone) {}
+        partners_(run_.captures().size(), kNone),
+        are_wrapped_(IsWrapped(reference_) && IsWrapped(run_)) {}
 
   std::vector<CaptureId> Run() {
     for (const bool in_reference : {false, true}) {
@@ -34,6 +38,7 @@ class Matchmaker {
     for (CallId call = 0; call < run_.calls().size(); ++call) {
       if (pairing_.run.partner[call] != kNone) PairFields(pairing_.run.partner[call], call);
     }
+    if (are_wrapped_) EnterFoundFields();
     for (const auto& [path, call] : pairing_.paired_despite_meta) {
       const CallId partner = pairing_.reference.partner[call];
       if (partner == kNone) continue;
@@ -116,9 +121,45 @@ class Matchmaker {
         ledger_.JudgeCall(in_reference, id, position);
       } else if (fate[id] == Fate::kMissing && result_.options.common_only) {
         leave_out(id, Notice::Kind::kUncommonCalls);
-      } else if (parent == kNone || fate[parent] != fate[id]) {
+      } else if (fate[id] == Fate::kMissing && IsOwnArrangement(in_reference, id)) {
+        ledger_.JudgeCall(in_reference, id, position);
+        for (const CaptureId capture : trace.CapturesOf(id)) EnterLoneField(in_reference, capture, kNone, position);
+      } else if (parent == kNone || fate[parent] != fate[id] || IsOwnArrangement(in_reference, parent)) {
         AddUnpaired(fate[id], {.in_reference = in_reference, .call = id, .position = position});
       }
+    }
+  }
+
+  // A routine that the other program does not have, or the code between two calls.
+  [[nodiscard]] bool IsOwnArrangement(bool in_reference, CallId call) const {
+    const std::string& path = TraceOf(in_reference).PathOf(call);
+    return are_wrapped_ && (std::ranges::count(TraceOf(!in_reference).stages(), path) == 0 ||
+                            path.ends_with(kOwnCode) || path == "main");
+  }
+
+  void EnterFoundFields() {
+    std::array has_partner = {std::vector<bool>(run_.captures().size()), std::vector<bool>(reference_.captures().size())};
+    for (CaptureId id = 0; id < partners_.size(); ++id) {
+      if (partners_[id] != kNone) has_partner[0][id] = has_partner[1][partners_[id]] = true;
+    }
+    const std::array covered = {FindCoveredFields(run_, has_partner[0]), FindCoveredFields(reference_, has_partner[1])};
+    std::array notices = {Notice{Notice::Kind::kCovered, {"run"}, 0}, Notice{Notice::Kind::kCovered, {"reference"}, 0}};
+    for (const Gap& gap : lone_) {
+      const Trace& trace = TraceOf(gap.in_reference);
+      const FieldInfo& field = trace.FieldOf(gap.capture);
+      if (!covered[gap.in_reference][gap.capture]) {
+        if (result_.options.common_only) ledger_.LeaveOutField(gap.in_reference, gap.capture);
+        if (!result_.options.common_only) ledger_.Add(gap);
+        continue;
+      }
+      ledger_.CoverField(gap.in_reference, gap.capture);
+      if (trace.SideOf(gap.capture) == Side::kInput || field.is_private) continue;
+      Notice& notice = notices[gap.in_reference];
+      ++notice.count;
+      if (std::count(notice.names.begin() + 1, notice.names.end(), field.name) == 0) notice.names.push_back(field.name);
+    }
+    for (const Notice& notice : notices) {
+      if (notice.count > 0) result_.notices.push_back(notice);
     }
   }
 
@@ -164,8 +205,9 @@ class Matchmaker {
     const Trace& other = TraceOf(!in_reference);
     const FieldInfo& field = trace.FieldOf(capture);
     const CallId call = trace.CallOf(capture);
-    const Process& process = other.ProcessOf(other_call);
-    const CallStatus status = other.calls()[other_call].status;
+    const Process& process = other_call == kNone ? other.processes.front() : other.ProcessOf(other_call);
+    const CallStatus status = other_call == kNone ? CallStatus::kEnded : other.calls()[other_call].status;
+    const Gap gap{.kind = Gap::Kind::kMissingField, .in_reference = in_reference, .call = call, .capture = capture, .position = position};
     if (!filter_.KeepsField(field.name) || field.terms.optional ||
         (other.ignores && other.ignores(trace.PathOf(call), &field.name))) {
       ledger_.LeaveOutField(in_reference, capture);
@@ -174,6 +216,8 @@ class Matchmaker {
       if (MayLack(!in_reference, position)) ledger_.LeaveOutField(in_reference, capture);
     } else if (status != CallStatus::kEnded) {
       return;  // That call is the gap.
+    } else if (are_wrapped_ && field.found_at) {
+      lone_.push_back(gap);
     } else if (result_.options.common_only) {
       ledger_.LeaveOutField(in_reference, capture);
       const Side side = trace.SideOf(capture);
@@ -185,11 +229,7 @@ class Matchmaker {
           std::count(notice.names.begin() + 1, notice.names.end(), field.name) == 0)
         notice.names.push_back(field.name);
     } else {
-      ledger_.Add({.kind = Gap::Kind::kMissingField,
-                   .in_reference = in_reference,
-                   .call = call,
-                   .capture = capture,
-                   .position = position});
+      ledger_.Add(gap);
     }
   }
 
@@ -202,6 +242,8 @@ class Matchmaker {
   CallPairing pairing_;
   std::array<bool, 2> halted_;
   std::vector<CaptureId> partners_;
+  bool are_wrapped_;
+  std::vector<Gap> lone_;  // Found fields, until it is known what is computed from them.
   std::map<Side, Notice> uncommon_;
   bool run_is_ambiguous_ = false;
 };

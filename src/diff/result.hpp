@@ -7,6 +7,7 @@
 #include "compare/bad_cells.hpp"
 #include "diff/options.hpp"
 #include "ledger/notice.hpp"
+#include "locate/guilty_statement.hpp"
 #include "verdict/causes.hpp"
 #include "verdict/ruling.hpp"
 
@@ -54,6 +55,7 @@ struct DiffResult : Account {
   std::vector<FieldResult> results;  // In the run's order of capture.
   std::vector<Finding> findings;
   Notices notices;
+  std::optional<GuiltyStatement> statement;  // Of the first finding, under --locate.
   // These four are by result.
   std::map<uint32_t, BadCells> inherited_cells;  // Under `all`.
   std::map<uint32_t, decltype(Criterion::listed)> listed_cells;

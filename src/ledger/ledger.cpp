@@ -86,6 +86,10 @@ void Ledger::LeaveOutField(bool in_reference, CaptureId capture) {
   books_[in_reference].captures[capture] = Entry::kLeftOut;
 }
 
+void Ledger::CoverField(bool in_reference, CaptureId capture) {
+  books_[in_reference].captures[capture] = Entry::kCovered;
+}
+
 void Ledger::Add(Gap gap) {
   const Trace& trace = *books_[gap.in_reference].trace;
   const auto [entry, is_new] = known_.try_emplace(
@@ -126,7 +130,7 @@ Coverage Ledger::Count() const {
     std::unordered_map<uint64_t, Tally*> known;
     for (CaptureId id = 0; id < entries.size(); ++id) {
       const Capture& capture = trace->captures()[id];
-      if (capture.side != Side::kOutput) continue;
+      if (capture.side != Side::kOutput || entries[id] == Entry::kCovered) continue;
       Tally*& tally = known[(uint64_t{trace->calls()[capture.call].stage} << 32U) | capture.field];
       if (tally == nullptr) tally = &stages[trace->PathOf(capture.call)][trace->FieldOf(id).name];
       ++(*tally)[side][static_cast<size_t>(entries[id])];

@@ -88,13 +88,15 @@ class Ledger {
   void JudgeField(CaptureId reference, CaptureId run, Verdict verdict);
   void LeaveOutCall(bool in_reference, CallId call);  // With its fields.
   void LeaveOutField(bool in_reference, CaptureId capture);
+  // It has no partner, and all that depends on it has. It does not count as an output.
+  void CoverField(bool in_reference, CaptureId capture);
   void Add(Gap gap);
 
   // Without `needs_output`, judged inputs are enough for a pass.
   Account Close(bool needs_output) &&;
 
  private:
-  enum class Entry : uint8_t { kNotJudged, kJudged, kLeftOut };
+  enum class Entry : uint8_t { kNotJudged, kJudged, kLeftOut, kCovered };
   struct Book {
     const Trace* trace;
     std::vector<Entry> calls;

@@ -9,6 +9,8 @@
 #include "base/text.hpp"
 #include "base/transformed.hpp"
 #include "compare/agreement.hpp"
+#include "match/conformed_run.hpp"
+#include "match/value_pairing.hpp"
 
 namespace stagescope {
 namespace {
@@ -246,6 +248,10 @@ class Suggester {
 }  // namespace
 
 std::string SuggestMapping(const Trace& reference, const Trace& run) {
+  if (IsWrapped(reference) && IsWrapped(run)) {
+    const std::string mapping = PairByValues(reference, run).mapping;
+    return mapping.empty() ? "# The names agree as they are.\n" : mapping;
+  }
   return Suggester(reference, run).Write();
 }
 

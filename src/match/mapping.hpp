@@ -59,6 +59,8 @@ struct Mapping {
   std::string path;
   std::vector<StageRule> stages;
   std::vector<FieldRule> fields;
+  // Of one that PairByValues made: where to find its text, and then its pairs.
+  std::vector<std::string> paired;
 };
 
 // The file given, else ./stagescope.toml if there is one, else an empty mapping. Throws Error,

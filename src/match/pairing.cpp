@@ -7,6 +7,8 @@
 
 #include "base/recent_map.hpp"
 #include "match/alignment.hpp"
+#include "match/conformed_run.hpp"
+#include "trace/conform.hpp"
 
 namespace stagescope {
 namespace {
@@ -35,9 +37,10 @@ struct Tree {
   std::vector<CallId> previous_sibling;
   std::vector<CallId> next_sibling;
   std::map<uint32_t, CallList> roots_by_rank;
+  bool is_wrapped;
 
   Tree(const Trace& of, const Trace& other, const Filter& filter, CallPairing::Calls& calls)
-      : trace(of), result(calls) {
+      : trace(of), result(calls), is_wrapped(IsWrapped(of) && IsWrapped(other)) {
     const size_t count = trace.calls().size();
     result.partner.assign(count, kNone);
     result.fate.assign(count, Fate::kMissing);
@@ -48,7 +51,8 @@ struct Tree {
     std::vector<CallId> last_child(count, kNone);
     for (CallId id = 0; id < count; ++id) {
       parent[id] = trace.calls()[id].parent;
-      if (parent[id] != kNone && result.fate[parent[id]] != Fate::kMissing) {
+      if (parent[id] != kNone && (result.fate[parent[id]] != Fate::kMissing ||
+                                  (is_wrapped && is_prefix[trace.calls()[parent[id]].stage]))) {
         parent[id] = parent[parent[id]];
       }
       if (!trace.KeptBy(filter, id) ||
@@ -254,7 +258,9 @@ class Pairer {
     }
     // To Serialbox, savepoints with other meta-info are other savepoints.
     const bool are_savepoints = trees_[0].trace.pads_shapes && trees_[1].trace.pads_shapes;
-    if (any_shared || are_savepoints || calls[0].size() != calls[1].size()) return;
+    // Code before two different calls is different code.
+    const bool is_own_code = trees_[0].is_wrapped && keys.front() == kBeforeKey;
+    if (any_shared || are_savepoints || is_own_code || calls[0].size() != calls[1].size()) return;
     PairAlike(calls);
     pairing_.needed_hindsight = true;
     pairing_.paired_despite_meta.try_emplace(trees_[0].trace.PathOf(calls[0].front()),

@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "match/axes.hpp"
+#include "match/conformed_run.hpp"
 #include "match/flat_files.hpp"
 #include "match/join.hpp"
 #include "trace/reader.hpp"
@@ -100,9 +101,13 @@ Reconciled Reconcile(const Trace& reference, const Trace& run,
                                          : !IsTwinOfOnly(*twin, *traces.run, *unmapped))
       adapt(twin, false);
   }
-  if (maps && !mapping.path.empty())
+  if (auto conformed = ConformRun(traces.reference, traces.run))
+    traces.run = std::make_shared<Trace>(std::move(*conformed));
+  if (maps && !mapping.paired.empty()) {
+    traces.notices.push_back({Notice::Kind::kPairedByValues, mapping.paired});
+  } else if (maps && !mapping.path.empty())
     traces.notices.push_back({Notice::Kind::kMapped, {mapping.path}});
-  if (maps && mapping.path.empty() && mapping.fields.empty())
+  if (maps && mapping.path.empty() && mapping.fields.empty() && mapping.paired.empty())
     traces.notices.push_back({Notice::Kind::kRespelled});
   for (const auto& [before, after] :
        {std::pair{outputs[0], Outputs(*traces.reference)}, {outputs[1], Outputs(*traces.run)}})

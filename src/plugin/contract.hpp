@@ -23,6 +23,7 @@ enum Entry : unsigned char {
   kIteration,   // (depth, number)
   kRead,        // (address, size) -> whether it was never set
   kWrite,       // (address, statement, is_unset)
+  kPoint,       // (address), of a pointer that has been set
   kValue,       // (statement, double)
   kCopy,        // (to, from or null, size, statement)
   kAllocated,   // (address, size, is_set)

@@ -13,6 +13,18 @@ tree NamedVariable(tree operand) {
 
 bool IsFrame(tree decl) { return SourceName(decl) == "FRAME" || SourceName(decl) == "CHAIN"; }
 
+// gfortran lists the intents in a string: two letters for the result, and two for each argument.
+bool IsGivenNumber(tree decl) {
+  tree type = TREE_TYPE(decl);
+  tree intents = lookup_attribute("fn spec", TYPE_ATTRIBUTES(TREE_TYPE(cfun->decl)));
+  if (intents == NULL_TREE || TREE_CODE(decl) != PARM_DECL || TREE_CODE(type) != REFERENCE_TYPE ||
+      !FLOAT_TYPE_P(TREE_TYPE(type)))
+    return false;
+  tree text = TREE_VALUE(TREE_VALUE(intents));
+  const int at = 2 * (1 + list_length(DECL_ARGUMENTS(cfun->decl)) - list_length(decl));
+  return at < TREE_STRING_LENGTH(text) && TREE_STRING_POINTER(text)[at] == 'r';
+}
+
 // The members of these are variables in their own right.
 std::string PrefixOf(tree decl) {
   return IsFrame(decl) || NameOf(decl) == "this" ? "" : SourceName(decl);
@@ -50,13 +62,16 @@ Variables::Variables(const Routine& routine, const std::vector<gimple*>& stateme
     tree type = TREE_TYPE(decl);
     if (NameOf(decl) == "this" || IsFrame(decl)) type = build_reference_type(TREE_TYPE(type));
     if ((!is_direct || int_size_in_bytes(type) <= 8) &&
-        description_.Add(decl, type, name, 'a', is_direct, written_.count(decl) > 0))
+        description_.Add(decl, type, name, IsGivenNumber(decl) ? 'i' : 'a', is_direct, written_.count(decl) > 0))
       at_entry_.push_back(decl);
   };
   tree result = DECL_RESULT(cfun->decl);
   if (routine.kind == Routine::Kind::kStage) {
-    for (tree decl = DECL_ARGUMENTS(cfun->decl); decl != NULL_TREE; decl = DECL_CHAIN(decl))
+    for (tree decl = DECL_ARGUMENTS(cfun->decl); decl != NULL_TREE; decl = DECL_CHAIN(decl)) {
+      // Fortran passes the length of a text too.
+      if (lang_GNU_Fortran() && DECL_ARTIFICIAL(decl) && INTEGRAL_TYPE_P(TREE_TYPE(decl))) continue;
       add_argument(decl, StartsWith(NameOf(decl), "__result") ? "result" : PrefixOf(decl));
+    }
     if (cfun->static_chain_decl != NULL_TREE) add_argument(cfun->static_chain_decl, "");
     if (DECL_BY_REFERENCE(result)) {
       add_argument(result, "result");
@@ -98,7 +113,7 @@ void Variables::AddUsedBy(gimple* statement) {
   tree pointer = NamedVariable(gimple_get_lhs(statement));
   if (!is_frame_ || pointer == NULL_TREE || !VAR_P(pointer) || !POINTER_TYPE_P(TREE_TYPE(pointer)))
     return;
-  const bool holds_array = StartsWith(CalleeName(statement), "alloca");
+  const bool holds_array = gimple_alloca_call_p(statement);
   if ((holds_array || !DECL_ARTIFICIAL(pointer)) &&
       description_.Add(pointer, TREE_TYPE(pointer), SourceName(pointer), 'l', true, false))
     pointers_.insert(pointer);

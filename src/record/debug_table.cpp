@@ -1,5 +1,6 @@
 #include "record/debug_table.hpp"
 
+#include <bit>
 #include <sched.h>
 
 #include <atomic>
@@ -59,6 +60,10 @@ void StopInDebugger(DebugReason reason, const OpenCall& call, uint64_t detail) {
 }
 
 void TellDebuggerOfFailedCheck() { CallDebugger({DebugReason::kFailedCheck, nullptr, 0}); }
+
+void StopAtStatement(double value) {
+  CallDebugger({DebugReason::kStatement, nullptr, std::bit_cast<uint64_t>(value)});
+}
 
 bool DebuggerFollowsNext() { return follows_next && follows_next.exchange(false); }
 

@@ -13,7 +13,8 @@ enum class DebugReason : uint64_t {
   kField = 3,
   kExit = 4,
   kTrap = 5,
-  kFailedCheck = 6
+  kFailedCheck = 6,
+  kStatement = 7
 };
 
 // The detail of an exit: how the call ended, and where --trap-fp could not look.
@@ -23,6 +24,8 @@ enum ExitDetail : uint8_t { kFailed = 1, kTrapsSwitchedOff = 2, kForked = 4, kUs
 void StopInDebugger(DebugReason reason, const OpenCall& call, uint64_t detail = 0);
 // Likewise, for a failed check, which belongs to no call.
 void TellDebuggerOfFailedCheck();
+// Likewise, just after the assignment of --statement.
+void StopAtStatement(double value);
 // Whether gdb has asked for the next entry of any call. It is true only once.
 bool DebuggerFollowsNext();
 

@@ -83,6 +83,10 @@ const char* PatternOf(Notice::Kind kind) {
              "matched up";
     case kRespelled: return "names that differ only in letter case were paired";
     case kMapped: return "the mapping in '{0}' was applied";
+    case kPairedByValues: return "paired by their values and names: {others}. For a mapping to keep, {0}";
+    case kCovered:
+      return "only the {0} has {count} output{s}, judged by what is computed from them: {others}";
+    case kNotLocated: return "--locate found no statement: {0}";
     case kUnsteadyReference:
       return "the reference is not reproducible: run again with the same inputs, {quoted} gave "
              "other values, which count as noise. Look for threads, random seeds, clocks or other "

@@ -90,7 +90,8 @@ std::string DebugCommand(const Trace& trace, CaptureId capture, const std::optio
              option("--at", selector.Text());
   if ((is_output || traps_around) && trace.WorkOf(call).device == DeviceUse::kNone) {
     // A single number is mostly marked by value, or from Python as a copy.
-    if (is_output && cell && !cell->empty()) {
+    // The fields of a wrapped routine are known only when it ends.
+    if (is_output && cell && !cell->empty() && !trace.FieldOf(capture).found_at) {
       const FieldInfo& field = trace.FieldOf(capture);
       command += option("--watch",
                         Escaped(field.name, "[") +

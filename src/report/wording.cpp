@@ -1,3 +1,4 @@
+#include "report/statement_report.hpp"
 #include "report/wording.hpp"
 
 #include <fmt/format.h>
@@ -281,6 +282,8 @@ std::vector<std::string> ExplainFinding(const DiffResult& diff, const Finding& f
     lines.push_back("the halo of its input " +
                     Printable(diff.PairOf(finding.halo_input).run_field().name) + " differs too");
   }
+  if (diff.statement && &finding == &diff.findings.front())
+    std::ranges::move(ExplainStatement(*diff.statement), std::back_inserter(lines));
   return lines;
 }
 
@@ -290,7 +293,7 @@ NextSteps StepsAfter(const DiffResult& diff, const Finding& finding) {
   const bool has_values = run->captures()[capture].has_values;
   return {cell && has_values ? ShowCommand(*run, capture, *cell)
                              : ShowCommand(*run, run->CallOf(capture)),
-          DebugCommand(*run, capture, cell, false)};
+          diff.statement && &finding == &diff.findings.front() ? diff.statement->port.debug : DebugCommand(*run, capture, cell, false)};
 }
 
 PassingTolerance ToleranceToPass(const Comparison& comparison) {

@@ -13,6 +13,9 @@ class Trace;
 
 // The stage inside a routine for what it computes itself, before it calls another.
 inline constexpr const char* kOwnCode = "own-code";
+inline constexpr const char* kBeforeKey = "before";  // Its meta value, which names that other.
+// A section is named for its first line.
+inline constexpr const char* kSectionPrefix = "line-";
 // The meta values of a call in a parallel loop, from its outermost counter inwards.
 inline constexpr std::array kIterationKeys = {"iteration", "iteration2", "iteration3"};
 

@@ -75,7 +75,8 @@ struct FieldInfo {
   bool is_text = false;       // Its cells are the bytes of a text.
   // Of a field that `wrap` found: the cells of its variable that lie before its own.
   std::optional<int64_t> found_at;
-  bool is_private = false;  // Found, and no result in itself: a local array, or one integer.
+  // Found, and no result in itself: a local array, one integer, or the outputs of calls inside.
+  bool is_private = false;
   Terms terms;
 
   [[nodiscard]] uint64_t cells() const { return CellCount(shape); }

@@ -83,7 +83,7 @@ void AtMark(stagescope_call handle, Work work) {
 
 void Debugger::Start(std::string_view request) {
   const auto parts = SplitUnescaped(request, ',');
-  if (parts.size() != 4) {
+  if (parts.size() != 5) {
     throw Error("this program has loaded another release's recorder; run `stagescope doctor`");
   }
   auto debugger = std::make_unique<Debugger>();
@@ -91,6 +91,7 @@ void Debugger::Start(std::string_view request) {
   debugger->watched_ = FromHex(parts[1]);
   debugger->traps_ = !parts[2].empty();
   debugger->recording_ = ParseNumber<uint32_t>(FromHex(parts[3])).value_or(0);
+  if (!parts[4].empty()) debugger->statement_.emplace(FromHex(parts[4]));
   pthread_atfork([] { blind_spots |= kForked; }, nullptr, nullptr);
   instance_ = debugger.release();
 }
@@ -141,6 +142,13 @@ void Debugger::AfterMark(stagescope_call handle, int32_t role, const stagescope_
       }
       if (call.debug.is_followed) StopInDebugger(DebugReason::kField, call, position);
     });
+  });
+}
+
+void Debugger::AfterAssignment(const char* statement, double value, bool is_in_chosen) {
+  if ((at_ && !is_in_chosen) || !statement_ || has_met_statement_) return;
+  AsGuest([&](Recorder& /*recorder*/) {
+    if (statement_->Matches(statement, value) && !has_met_statement_.exchange(true)) StopAtStatement(value);
   });
 }
 

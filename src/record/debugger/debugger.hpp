@@ -6,6 +6,7 @@
 
 #include "base/mutex.hpp"
 #include "record/debugger/call_finder.hpp"
+#include "record/debugger/statement_stop.hpp"
 
 namespace stagescope {
 
@@ -28,10 +29,15 @@ class Debugger {
   void AfterMark(stagescope_call handle, int32_t role, const stagescope_field* field);
   void BeforeEnd(stagescope_call handle, CallStatus status);
   void AtExit();
+  // `is_in_chosen` is whether the call of --at is open around it.
+  void AfterAssignment(const char* statement, double value, bool is_in_chosen);
+  [[nodiscard]] bool wants_statements() const { return statement_.has_value(); }
 
  private:
   static inline Debugger* instance_ = nullptr;
   std::optional<CallFinder> at_;
+  std::optional<StatementStop> statement_;
+  std::atomic<bool> has_met_statement_ = false;
   std::string watched_;
   bool traps_ = false;
   uint32_t recording_ = 0;

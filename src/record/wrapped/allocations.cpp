@@ -60,6 +60,24 @@ Address Allocations::NextAfter(Address address) {
   return next == ends_.end() ? ~Address{0} : next->first;
 }
 
+bool Leftovers::Holds(Address address, size_t size) const {
+  const size_t offset = address % kPageBytes;
+  const std::byte* now = BytesAt(address);
+  return is_left[offset] && std::memcmp(&bytes[offset], now, std::min(size, kPageBytes - offset)) == 0 &&
+         std::any_of(now, now + size, [](std::byte byte) { return byte != std::byte{}; });
+}
+
+void Allocations::MarkSet(Span span) {
+  ForEachPart(span, [&](Address page, size_t offset, size_t size) {
+    if (Leftovers* left = LeftoversOf(page, false)) std::fill_n(&left->is_left[offset], size, false);
+  });
+}
+
+bool Allocations::IsLeftOver(Span span) {
+  const Leftovers* left = LeftoversOf(span.begin - (span.begin % kPageBytes), false);
+  return left != nullptr && left->Holds(span.begin, span.end - span.begin);
+}
+
 Leftovers* Allocations::LeftoversOf(Address page, bool creates) {
   const std::scoped_lock lock(mutex_);
   if (const auto found = leftovers_.find(page); found != leftovers_.end())

@@ -41,6 +41,8 @@ void ForEachPart(Span span, Visit visit) {
 struct Leftovers {
   std::array<bool, kPageBytes> is_left{};
   std::array<std::byte, kPageBytes> bytes{};
+
+  [[nodiscard]] bool Holds(Address address, size_t size) const;
 };
 
 // The blocks of memory that wrapped code is known to have. Thread-safe.
@@ -56,6 +58,8 @@ class Allocations {
   // Where the first block after `address` begins.
   [[nodiscard]] Address NextAfter(Address address);
 
+  void MarkSet(Span span);
+  [[nodiscard]] bool IsLeftOver(Span span);
   // Null if there are none, unless `creates`. They are never freed.
   Leftovers* LeftoversOf(Address page, bool creates);
   // It grows whenever LeftoversOf would give another answer.

@@ -61,7 +61,7 @@ Thread& ThisThread() {
       return made;
     }();
     pthread_setspecific(key, this_thread = new Thread);
-    if (std::getenv(kStatementsVariable) != nullptr) this_thread->logger = &this_thread->own_logger;
+    if (std::getenv(kStatementsVariable) != nullptr || Debugger::Get() != nullptr) this_thread->logger = &this_thread->own_logger;
   }
   return *this_thread;
 }
@@ -179,7 +179,7 @@ void Iteration(int64_t depth, int64_t number) {
 }
 
 [[gnu::noinline]] bool ReadSpan(Thread& thread, Span span) {
-  if (thread.logger != nullptr) thread.logger->Add(Step::Kind::kRead, nullptr, span.begin, 0);
+  if (thread.logger != nullptr && Debugger::Get() == nullptr) thread.logger->Add(Step::Kind::kRead, nullptr, span.begin, 0);
   bool is_never_set = false;
   ForEachPart(span, [&](Address page, size_t offset, size_t size) {
     is_never_set = thread.frame->touches().Read(thread.PageOf(page), offset, size) || is_never_set;
@@ -203,7 +203,11 @@ void WriteSpan(Thread& thread, Span span, uint8_t touch) {
 }
 
 void NoteStatement(Thread& thread, Step::Kind kind, const char* statement, Address address, double value) {
-  thread.logger->Add(kind, statement, address, value);
+  if (Debugger* debugger = Debugger::Get()) {
+    debugger->AfterAssignment(statement, value, thread.frame != nullptr && thread.frame->is_logged());
+  } else {
+    thread.logger->Add(kind, statement, address, value);
+  }
 }
 
 [[gnu::noinline]] void WriteOutsideStages(Address address) {
@@ -222,7 +226,7 @@ void Write(Address address, const char* statement, int64_t is_never_set) {
     if (IsFloating(type)) WriteOutsideStages(address);
     return;
   }
-  if (thread->logger != nullptr && IsFloating(type)) {
+  if (thread->logger != nullptr && IsFloating(type)) [[unlikely]] {
     double value = 0;
     ToDoubles(ComponentType(type), BytesAt(address), 1, &value);
     NoteStatement(*thread, Step::Kind::kStore, statement, address, value);
@@ -232,6 +236,8 @@ void Write(Address address, const char* statement, int64_t is_never_set) {
   WriteSpan(*thread, {address, address + SizeOf(type)},
             static_cast<uint8_t>((IsFloating(type) ? kReal : 0) | (is_never_set != 0 ? kNeverSet : 0)));
 }
+
+void Point(Address address) { Allocations::Get().MarkSet({address, address + sizeof address}); }
 
 void Assigned(const char* statement, double value) {
   Thread* thread = this_thread;
@@ -313,6 +319,7 @@ extern "C" STAGESCOPE_EXPORT_ void stagescope_attach_1_(const void** table, cons
   set(contract::kIteration, Iteration);
   set(contract::kRead, wrapped::Read);
   set(contract::kWrite, wrapped::Write);
+  set(contract::kPoint, Point);
   set(contract::kValue, Assigned);
   set(contract::kCopy, wrapped::Copy);
   set(contract::kAllocated, Allocated);
@@ -320,7 +327,7 @@ extern "C" STAGESCOPE_EXPORT_ void stagescope_attach_1_(const void** table, cons
   set(contract::kResolve, Resolve);
   set(contract::kHand, Hand);
   set(contract::kLost, Lost);
-  const bool tracks = session->settings().level >= Level::kSummary;
+  const bool tracks = session->settings().level >= Level::kSummary || (Debugger::Get() != nullptr && Debugger::Get()->wants_statements());
   table[contract::kMode] = BytesAt(tracks ? contract::kTracking : contract::kTiming);
   const std::unique_lock lock(shared.mutex);
   for (; *copies != nullptr; copies += 2) shared.copies[copies[0]] = copies[1];

@@ -16,23 +16,49 @@ constexpr uint8_t kAnyWrite = kWritten | kWrittenEarlier;
 constexpr int64_t kSmallArray = 4096;
 constexpr int64_t kSmallPart = 8;
 
+// The touches of a cell's first eight bytes are read and written as one word.
+uint64_t MaskOf(size_t size) { return size >= sizeof(uint64_t) ? ~uint64_t{0} : (uint64_t{1} << (8 * size)) - 1; }
+
+uint64_t WordAt(const Page& page, size_t offset) {
+  uint64_t word = 0;
+  std::memcpy(&word, &page.touches[offset], sizeof word);
+  return word;
+}
+
 uint8_t TouchOf(const Page& page, size_t offset, size_t size) {
-  uint8_t touch = 0;
-  for (const uint8_t byte : std::span(page.touches).subspan(offset, std::min(size, kPageBytes - offset)))
-    touch |= byte;
-  return touch;
+  uint64_t word = WordAt(page, offset) & MaskOf(size);
+  if (size > sizeof word && offset + size <= kPageBytes) word |= WordAt(page, offset + sizeof word);
+  for (const unsigned shift : {32U, 16U, 8U}) word |= word >> shift;
+  return static_cast<uint8_t>(word);
 }
 
 void Claim(Page* page, Address address, size_t size, Side side) {
-  if (page == nullptr) return;
-  const size_t offset = address % kPageBytes;
-  for (uint8_t& byte : std::span(page->touches).subspan(offset, std::min(size, kPageBytes - offset)))
-    byte |= side == Side::kInput ? kInInput : kInOutput;
+  const uint64_t claim = (side == Side::kInput ? kInInput : kInOutput) * 0x0101'0101'0101'0101ULL;
+  const size_t first = address % kPageBytes;
+  for (size_t at = first; page != nullptr && at < std::min(first + size, kPageBytes); at += sizeof claim) {
+    const uint64_t word = WordAt(*page, at) | (claim & MaskOf(size));
+    std::memcpy(&page->touches[at], &word, sizeof word);
+  }
+}
+
+// memcpy is slow for a size that the compiler does not know.
+void CopyCell(std::byte* to, const std::byte* from, size_t size) {
+  if (size == sizeof(double)) {
+    std::memcpy(to, from, sizeof(double));
+  } else if (size == sizeof(float)) {
+    std::memcpy(to, from, sizeof(float));
+  } else {
+    std::memcpy(to, from, size);
+  }
 }
 
 // The bytes that were not read, such as the other half of a complex number, are as they are now.
 void CopyFirstRead(const Page& page, Address address, size_t size, std::byte* to) {
   const size_t offset = address % kPageBytes;
+  if ((page.touches[offset] & page.touches[std::min(offset + size, kPageBytes + 1) - 1] & kRead) != 0) {
+    CopyCell(to, &page.first_read[offset], size);
+    return;
+  }
   std::memcpy(to, BytesAt(address), size);
   for (size_t i = 0; i < size && offset + i < kPageBytes; ++i) {
     if ((page.touches[offset + i] & kRead) != 0) to[i] = page.first_read[offset + i];
@@ -206,11 +232,13 @@ void Fields::CaptureOwn(const Variable& variable, Side side, bool is_rest, OpenC
   int64_t first = INT64_MAX;
   int64_t last = -1;
   bool has_new = false;
+  bool is_own_work = side == Side::kInput;
   ForEachTouched(variable, [&](const Cell& cell) {
     if (!belongs(cell)) return;
     first = std::min(first, cell.index);
     last = std::max(last, cell.index);
     has_new = has_new || is_new(cell);
+    is_own_work = is_own_work || (cell.touch & kWritten) != 0;
   });
   if (!has_new) return;
   FieldInfo info = InfoOf(variable);
@@ -225,11 +253,11 @@ void Fields::CaptureOwn(const Variable& variable, Side side, bool is_rest, OpenC
     info.lower_bounds = first == 0 ? Shape() : Shape{first};
   }
   if (is_rest) info.name += " (further cells)";
-  info.is_private = info.is_private || (info.cells() == 1 && !IsFloating(info.type));
+  info.is_private = info.is_private || !is_own_work || (info.cells() == 1 && !IsFloating(info.type));
   const Value untouched = UntouchedValue(info.type);
   std::string cells(info.bytes(), '\0');
   auto* bytes = reinterpret_cast<std::byte*>(cells.data());
-  for (size_t at = 0; at < cells.size(); at += size) std::memcpy(bytes + at, untouched.bytes.data(), size);
+  for (size_t at = 0; at < cells.size(); at += size) CopyCell(bytes + at, untouched.bytes.data(), size);
   std::vector<Address> writable(side == Side::kOutput ? info.cells() : 0);
   uint64_t count = 0;
   ForEachTouched(variable, [&](const Cell& cell) {
@@ -238,7 +266,7 @@ void Fields::CaptureOwn(const Variable& variable, Side side, bool is_rest, OpenC
     if (side == Side::kInput && cell.page != nullptr) {
       CopyFirstRead(*cell.page, cell.address, size, bytes + (index * size));
     } else {
-      std::memcpy(bytes + (index * size), BytesAt(cell.address), size);
+      CopyCell(bytes + (index * size), BytesAt(cell.address), size);
     }
     if (side == Side::kOutput && (cell.touch & kAnyWrite) != 0) writable[index] = cell.address;
     Claim(cell.page, cell.address, size, side);
@@ -307,7 +335,8 @@ void Fields::Capture(OpenCall& call) {
   for (const Side side : {Side::kInput, Side::kOutput}) {
     // Of two names for one array, an output has that which the routine assigns to.
     std::ranges::stable_sort(variables_, {}, [&](const Variable& variable) {
-      return std::pair(variable.role == Role::kLocal, variable.is_written != (side == Side::kOutput));
+      return std::tuple(variable.role == Role::kLocal, side == Side::kOutput && !variable.is_written,
+                        variable.role == Role::kGlobal);
     });
     for (const ExpectedField& field : expected) {
       if (field.side == side) CaptureLike(field, call);
@@ -321,15 +350,22 @@ void Fields::Capture(OpenCall& call) {
 }
 
 bool Fields::HasStrays() const {
+  const auto has_any = [&] {
+    return std::ranges::any_of(pages_, [](const Page* page) {
+      if (page->is_on_stack || !page->is_recent) return false;
+      uint8_t strays = 0;
+      for (const uint8_t touch : page->touches) strays |= (touch & (kReal | kInOutput | kNeverSet)) == kReal ? 1U : 0U;
+      return strays != 0;
+    });
+  };
+  if (!has_any()) return false;
+  // Some variables are in no field, and rightly so.
   for (const Variable& variable : variables_) {
     ForEachTouched(variable, [&](const Cell& cell) {
       Claim(cell.page, cell.address, SizeOf(variable.type), Side::kOutput);
     });
   }
-  return std::ranges::any_of(pages_, [](const Page* page) {
-    const auto is_stray = [](uint8_t touch) { return (touch & (kReal | kInOutput | kNeverSet)) == kReal; };
-    return !page->is_on_stack && page->is_recent && std::ranges::any_of(page->touches, is_stray);
-  });
+  return has_any();
 }
 
 }  // namespace stagescope::wrapped

@@ -14,7 +14,7 @@ constexpr size_t kSmallCallBytes = 512;
 
 bool IsLast(stagescope_call handle) {
   const OpenCall* call = handle == 0 ? nullptr : CallSlots::Find(handle);
-  return call != nullptr && call->is_last;
+  return call != nullptr && (call->is_last || call->debug.is_chosen);
 }
 
 }  // namespace
@@ -152,12 +152,13 @@ void Frame::Cut(const Routine& at, bool is_section, StatementLogger* logger) {
   std::optional<Fields> fields;
   AsGuest([&](Recorder& /*recorder*/) {
     touches_.Settle();
-    if (!touches_.has_written()) return;
+    // A section is a call each time, so that two programs have equally many.
+    if (!touches_.has_written() && !is_section) return;
     fields.emplace(FindVariables(Scopes()), touches_, Stretch::kInner);
-    if (!fields->HasResult(!routine_.is_main)) fields.reset();
+    if (!is_section && !fields->HasResult(!routine_.is_main)) fields.reset();
   });
   if (fields) {
-    const stagescope_meta before{.key = "before", .kind = STAGESCOPE_META_TEXT, .text = at.name.c_str()};
+    const stagescope_meta before{.key = kBeforeKey, .kind = STAGESCOPE_META_TEXT, .text = at.name.c_str()};
     const char* name = routine_.is_main ? "main" : kOwnCode;
     const stagescope_call call = is_section ? Begin(at.name.c_str(), at, {}, call_)
                                             : Begin(name, routine_, {&before, at.is_main ? 0U : 1U}, call_);

@@ -52,6 +52,9 @@ Routine RoutineIn(const char* text) {
   }
   // A complex result needs two slots, so a result has those after all others.
   for (Declaration& declaration : routine.declarations) {
+    const bool is_number = routine.types[declaration.type].kind == Type::Kind::kNumber;
+    declaration.is_by_value = declaration.role == Role::kGiven || (declaration.is_direct && is_number);
+    if (declaration.role == Role::kGiven) declaration.role = Role::kArgument;
     if (declaration.role == Role::kResult && declaration.is_direct)
       declaration.slot = routine.slot_count;
   }

@@ -42,7 +42,8 @@ struct Type {
   std::vector<Member> members;
 };
 
-enum class Role : char { kArgument = 'a', kResult = 'r', kGlobal = 'g', kLocal = 'l' };
+// kGiven is how the compiler tells of an argument that is one number with intent(in).
+enum class Role : char { kArgument = 'a', kGiven = 'i', kResult = 'r', kGlobal = 'g', kLocal = 'l' };
 
 struct Declaration {
   Role role = Role::kArgument;
@@ -51,6 +52,7 @@ struct Declaration {
   size_t slot = 0;
   size_t type = 0;
   std::string name;
+  bool is_by_value = false;  // One number, which the routine was given or returns.
 };
 
 struct Routine {

@@ -34,14 +34,6 @@ class PagePool {
   std::vector<Page*> free_;
 };
 
-bool IsLeftOver(const Page& page, size_t offset, size_t size) {
-  const Leftovers* left = page.leftovers;
-  const std::byte* now = BytesAt(page.address + offset);
-  return left != nullptr && left->is_left[offset] &&
-         std::memcmp(&left->bytes[offset], now, size) == 0 &&
-         std::any_of(now, now + size, [](std::byte byte) { return byte != std::byte{}; });
-}
-
 }  // namespace
 
 Touches::~Touches() {
@@ -75,7 +67,7 @@ void Touches::Prepare(Page& page) {
 
 bool Touches::Read(Page& page, size_t offset, size_t size) {
   Prepare(page);
-  const bool is_left_over = IsLeftOver(page, offset, size);
+  const bool is_left_over = page.leftovers != nullptr && page.leftovers->Holds(page.address + offset, size);
   const std::byte* now = BytesAt(page.address);
   for (size_t at = offset; at < offset + size; ++at) {
     if ((page.touches[at] & (kRead | kWritten)) != 0) continue;
@@ -120,10 +112,7 @@ void Touches::Lend(Span span) {
     span.end = std::min(span.end, next->second.span.begin);
   if (span.end <= span.begin) return;
   loans_[span.end] = {span, {reinterpret_cast<const char*>(BytesAt(span.begin)), span.end - span.begin}};
-  ForEachPart(span, [&](Address page, size_t offset, size_t size) {
-    if (Leftovers* left = Allocations::Get().LeftoversOf(page, false))
-      std::fill_n(&left->is_left[offset], size, false);
-  });
+  Allocations::Get().MarkSet(span);
 }
 
 bool Touches::IsLent(Address address) {
@@ -164,7 +153,7 @@ std::vector<Page*> Touches::Pages(bool all) const {
 bool Touches::HasFewerThan(size_t bytes) const {
   size_t count = 0;
   for (auto page = recent_.begin(); page != recent_.end() && count < bytes; ++page)
-    count += kPageBytes - static_cast<size_t>(std::ranges::count((*page)->touches, 0));
+    count += (*page)->touches.size() - static_cast<size_t>(std::ranges::count((*page)->touches, 0));
   return count < bytes;
 }
 
@@ -187,7 +176,7 @@ void Touches::Inherit(const Touches& inner, Address its_stack_top) {
       const uint8_t touch = theirs->touches[at];
       if ((touch & (kWritten | kWrittenEarlier)) == 0 || (touch & kNeverSet) != 0) continue;
       if (own == nullptr) own = &PageAt(address);
-      own->touches[at] = static_cast<uint8_t>((own->touches[at] & ~kNeverSet) | kWrittenEarlier);
+      own->touches[at] = static_cast<uint8_t>((own->touches[at] & ~(kNeverSet | kWritten | kReal)) | kWrittenEarlier);
     }
   }
 }

@@ -20,7 +20,7 @@ enum Touch : uint8_t {
 };
 
 struct Page {
-  std::array<uint8_t, kPageBytes> touches;
+  std::array<uint8_t, kPageBytes + 16> touches;  // So that a word can be read at any byte.
   std::array<std::byte, kPageBytes> first_read;
   Address address;
   Leftovers* leftovers;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 #include <set>
+#include <span>
+#include <utility>
 
 namespace stagescope::wrapped {
 namespace {
@@ -44,7 +46,7 @@ class Walker {
     const Type& type = TypeOf(declaration.type);
     Visit({.name = declaration.name,
            .role = declaration.role,
-           .is_by_value = declaration.is_direct && type.kind == Type::Kind::kNumber,
+           .is_by_value = declaration.is_by_value,
            .is_written = declaration.is_written,
            .is_fortran = scope_.routine->is_fortran,
            .pieces = {{address, 1, type.size}}},
@@ -189,6 +191,10 @@ class Walker {
     ForEachObject(objects, [&](Address address) {
       const auto first = LoadFrom<Address>(address);
       if (first < kPageBytes || !followed_.emplace(address, &target).second) return;
+      // A slot lies on the stack, and is set without a word.
+      if (address - reinterpret_cast<Address>(scope_.slots) > scope_.routine->slot_count * sizeof first &&
+          Allocations::Get().IsLeftOver({address, address + sizeof first}))
+        return;
       if (type.kind == Type::Kind::kVector) {
         extents = {(LoadFrom<int64_t>(address + sizeof first) - static_cast<int64_t>(first)) /
                    std::max<int64_t>(target.size, 1)};
@@ -215,7 +221,10 @@ class Walker {
   void VisitPointed(Variable targets, const Type& type, int pointers) {
     const Type* cell = &TypeOf(type.inner);
     while (cell->kind == Type::Kind::kArray) cell = &TypeOf(cell->inner);
-    for (Piece& piece : targets.pieces) piece = Unbounded(piece.first, *cell);
+    // A row of unknown length would shift all those after it.
+    const bool are_rows = targets.pieces.size() > 1 && cell->kind == Type::Kind::kNumber;
+    for (Piece& piece : targets.pieces)
+      piece = are_rows && !Allocations::Get().Around(piece.first) ? Piece{.count = 0} : Unbounded(piece.first, *cell);
     DropUnreadable(targets, *cell);
     targets.has_shape = targets.has_shape && cell->kind != Type::Kind::kNumber &&
                         static_cast<int64_t>(CellCount(targets.shape)) == targets.cells();
@@ -286,8 +295,7 @@ std::vector<Variable> FindVariables(const std::vector<Scope>& scopes, bool only_
   for (const Role role : {Role::kResult, Role::kArgument, Role::kGlobal, Role::kLocal}) {
     for (const Scope& scope : std::span(scopes).first(role == Role::kGlobal ? scopes.size() : 1)) {
       for (const Declaration& declaration : scope.routine->declarations) {
-        const bool is_by_value = declaration.is_direct && role == Role::kArgument &&
-                                 scope.routine->types[declaration.type].kind == Type::Kind::kNumber;
+        const bool is_by_value = declaration.is_by_value && role == Role::kArgument;
         if (declaration.role == role && is_by_value == only_by_value)
           Walker(scope, variables).Walk(declaration);
       }

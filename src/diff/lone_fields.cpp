@@ -1,0 +1,48 @@
+#include "diff/lone_fields.hpp"
+
+#include <map>
+
+namespace stagescope {
+namespace {
+
+class AddressRanges {
+ public:
+  void Add(uint64_t begin, uint64_t end) {
+    for (auto next = begins_.lower_bound(begin); next != begins_.end() && next->second <= end;
+         next = begins_.erase(next)) {
+      begin = std::min(begin, next->second);
+      end = std::max(end, next->first);
+    }
+    begins_[end] = begin;
+  }
+  [[nodiscard]] bool Overlaps(uint64_t begin, uint64_t end) const {
+    const auto next = begins_.upper_bound(begin);
+    return next != begins_.end() && next->second < end;
+  }
+
+ private:
+  std::map<uint64_t, uint64_t> begins_;  // By their ends.
+};
+
+}  // namespace
+
+std::vector<bool> FindCoveredFields(const Trace& trace, const std::vector<bool>& has_partner) {
+  std::vector<bool> is_covered(has_partner.size());
+  std::vector<bool> matters(trace.calls().size());
+  std::map<uint32_t, AddressRanges> needed;  // By process: memory that is judged later.
+  for (auto id = static_cast<CaptureId>(has_partner.size()); id-- > 0;) {
+    const FieldInfo& field = trace.FieldOf(id);
+    if (!field.found_at) continue;
+    const CallId call = trace.CallOf(id);
+    const bool is_input = trace.SideOf(id) == Side::kInput;
+    const uint64_t begin = trace.DetailsOf(id).address;
+    AddressRanges& ranges = needed[trace.calls()[call].process];
+    const bool is_needed = has_partner[id] || (is_input ? matters[call] : begin != 0 && ranges.Overlaps(begin, begin + field.bytes()));
+    is_covered[id] = !has_partner[id] && (is_input || is_needed || field.is_private);
+    if (is_needed && !is_input) matters[call] = true;
+    if (is_needed && begin != 0) ranges.Add(begin, begin + field.bytes());
+  }
+  return is_covered;
+}
+
+}  // namespace stagescope

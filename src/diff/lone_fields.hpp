@@ -1,0 +1,14 @@
+#pragma once
+
+#include <vector>
+
+#include "trace/trace.hpp"
+
+namespace stagescope {
+
+// Nobody chose the fields of a wrapped program, so each of two has some that the other lacks: a
+// constant, a work array, what a routine of its own hands on. This gives, for each capture, whether
+// it is such a one and cannot hide an error, since all that is computed from it has a partner.
+std::vector<bool> FindCoveredFields(const Trace& trace, const std::vector<bool>& has_partner);
+
+}  // namespace stagescope

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/element_type.hpp"
+#include "trace/statements.hpp"
+
+namespace stagescope {
+
+// The floating-point assignments of one call, and which ones each was computed from.
+class History {
+ public:
+  static constexpr uint32_t kNothing = ~uint32_t{0};
+
+  struct Statement {
+    ElementType type = ElementType::kFloat64;
+    std::string name;
+    std::string identity;  // Of a variable in a register; "a" for an argument, "r" for a result.
+    uint32_t line = 0;     // 0 in the code of a library.
+    std::string file;
+    std::string routine;
+    std::vector<std::string> operands;
+  };
+  struct Assignment {
+    double value = 0;
+    double noise = 0;
+    uint64_t address = 0;
+    int64_t cell = 0;
+    uint32_t statement = 0;
+    uint32_t name = 0;  // An index of `names`.
+    uint32_t first_source = 0;
+  };
+
+  // `rename` gives the name that a variable has in the port.
+  History(const StatementLog& log, const std::function<std::string(const std::string&)>& rename);
+  // From a run of the same program that rounds another way.
+  void LearnNoise(const History& twin);
+
+  [[nodiscard]] std::span<const uint32_t> SourcesOf(uint32_t assignment) const;
+  [[nodiscard]] const Statement& StatementOf(uint32_t assignment) const {
+    return statements[assignments[assignment].statement];
+  }
+  [[nodiscard]] const std::string& NameOf(uint32_t assignment) const {
+    return names[assignments[assignment].name];
+  }
+
+  std::vector<Statement> statements;
+  std::vector<std::string> names;  // In lower case, without what they are members of.
+  std::vector<Assignment> assignments;
+  uint32_t first_own = 0;  // Those before it are the caller's.
+
+ private:
+  std::vector<uint32_t> sources_;
+};
+
+// As History has it.
+std::string PlainName(const std::string& name);
+
+}  // namespace stagescope

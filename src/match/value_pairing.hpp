@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "match/mapping.hpp"
+
+// Two wrapped programs have the names that their authors chose, and no marks to agree on.
+namespace stagescope {
+
+struct ValuePairing {
+  std::string mapping;             // As the text of a file. Empty if the names need none.
+  std::vector<std::string> pairs;  // "reference's = run's", the stages first.
+
+  // `whereabouts` tells the user how to get at its text.
+  [[nodiscard]] Mapping AsMapping(const std::string& path, const std::string& whereabouts) const;
+};
+
+// Whether each has a stage, or a field in a stage, that the other lacks.
+bool HaveOtherNames(const Trace& reference, const Trace& run);
+// Pairs such stages and fields by their values, and by what their names have in common.
+ValuePairing PairByValues(const Trace& reference, const Trace& run);
+
+}  // namespace stagescope
