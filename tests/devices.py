@@ -26,13 +26,17 @@ def require(api):
     return found[0] if found else pytest.skip(f"there is no {api} device")
 
 
-def nvcc(source, output, *flags):
+def nvcc_path():
     found = re.search(r"STAGESCOPE_NVCC:\w+=(/.*)", (BUILD / "CMakeCache.txt").read_text())
     if not found:
         pytest.skip("nvcc is not installed; `make extras` installs it")
-    libraries = Path(found[1]).resolve().parent.parent / "lib"
+    return Path(found[1])
+
+
+def nvcc(source, output, *flags):
+    libraries = nvcc_path().resolve().parent.parent / "lib"
     ours = command("config", "--cflags", "--libs").stdout.split()
-    words = [found[1], "-std=c++17", "-Werror=all-warnings", "-x", "cu", source, "-o", output]
+    words = [nvcc_path(), "-std=c++17", "-Werror=all-warnings", "-x", "cu", source, "-o", output]
     subprocess.run([*words, f"-L{libraries}", *ours, *flags], check=True)
     return output
 

@@ -9,27 +9,27 @@ inline constexpr const char* kAttach = "stagescope_attach_1_";
 
 // Each source file has an array of pointers with these entries, which the recorder fills in.
 enum Entry : unsigned char {
-  kMode,        // Not a function.
-  kBegin,       // (routine), while only timing
-  kEnter,       // (routine, slots)
-  kLeave,       // (routine)
-  kUse,         // (routine, slots), of a helper that names globals
-  kCut,         // (section)
-  kUnwind,      // (), in a handler of exceptions
-  kExit,        // ()
-  kFork,        // (data, calls_stages)
-  kJoin,        // (data)
-  kPart,        // ()
-  kIteration,   // (depth, number)
-  kRead,        // (address, size) -> whether it was never set
-  kWrite,       // (address, statement, is_unset)
-  kValue,       // (statement, double)
-  kCopy,        // (to, from or null, size, statement)
-  kAllocated,   // (address, size, is_set)
-  kFreed,       // (address)
-  kResolve,     // (function) -> its tracked copy, or itself
-  kHand,        // (function, address, size or 0)
-  kLost,        // (message)
+  kMode,       // Not a function.
+  kBegin,      // (routine), while only timing
+  kEnter,      // (routine, slots)
+  kLeave,      // (routine)
+  kUse,        // (routine, slots), of a helper that names globals
+  kCut,        // (section)
+  kUnwind,     // (), in a handler of exceptions
+  kExit,       // ()
+  kFork,       // (data, calls_stages)
+  kJoin,       // (data)
+  kPart,       // ()
+  kIteration,  // (depth, number)
+  kRead,       // (address, size) -> whether it was never set
+  kWrite,      // (address, statement, is_unset)
+  kValue,      // (statement, double)
+  kCopy,       // (to, from or null, size, statement)
+  kAllocated,  // (address, size, is_set)
+  kFreed,      // (address)
+  kResolve,    // (function) -> its tracked copy, or itself
+  kHand,       // (function, address, size or 0)
+  kLost,       // (message)
   kEntries
 };
 

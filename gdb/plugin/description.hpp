@@ -30,6 +30,7 @@ class Description {
   int TypeNumber(tree type);
   std::string LineOf(tree type);
   std::string RecordLine(tree type, const std::string& size);
+  std::string ArrayLine(tree type, const std::string& size);
   std::string Bound(tree bound);
 
   std::map<tree, int> slots_;

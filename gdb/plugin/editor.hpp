@@ -8,8 +8,8 @@ namespace stagescope::plugin {
 // Adds calls of the recorder to one function, which is the current one while this lives.
 class Editor {
  public:
-  // `table` is the file's array of contract::Entry. With `is_original`, the function also runs while
-  // nothing is recorded, so each call is made only if something is.
+  // `table` is the file's array of contract::Entry. With `is_original`, the function also runs
+  // while nothing is recorded, so each call is made only if something is.
   Editor(cgraph_node* node, tree table, bool is_original);
   ~Editor();
   Editor(const Editor&) = delete;
@@ -19,7 +19,8 @@ class Editor {
   tree Value(tree expression);
   void Assign(tree target, tree expression);
   // Each argument is a pointer, a double or an integer. Returns the result, if it is given a type.
-  tree Call(contract::Entry entry, const std::vector<tree>& arguments, tree result = void_type_node);
+  tree Call(contract::Entry entry, const std::vector<tree>& arguments,
+            tree result = void_type_node);
 
   void PutBefore(gimple* statement);
   // Where it goes on if it throws nothing.

@@ -27,7 +27,8 @@ void DropDebugBindings() {
   basic_block block = nullptr;
   FOR_EACH_BB_FN(block, cfun) {
     for (auto at = gsi_start_bb(block); !gsi_end_p(at);) {
-      const bool is_binding = is_gimple_debug(gsi_stmt(at)) && !gimple_debug_nonbind_marker_p(gsi_stmt(at));
+      const bool is_binding =
+          is_gimple_debug(gsi_stmt(at)) && !gimple_debug_nonbind_marker_p(gsi_stmt(at));
       is_binding ? static_cast<void>(gsi_remove(&at, true)) : gsi_next(&at);
     }
   }
@@ -66,12 +67,14 @@ class Tracker {
   }
 
   // The user's variables in registers that a value is computed from; "r" for a function's result.
-  static void AddOperands(gimple* statement, std::set<gimple*>& seen, std::set<std::string>& names) {
+  static void AddOperands(gimple* statement, std::set<gimple*>& seen,
+                          std::set<std::string>& names) {
     if (!seen.insert(statement).second) return;
     if (is_gimple_call(statement) && !gimple_call_builtin_p(statement)) names.insert("r");
     ssa_op_iter at;
     use_operand_p use = nullptr;
-    FOR_EACH_PHI_OR_STMT_USE(use, statement, at, SSA_OP_USE) AddValue(USE_FROM_PTR(use), seen, names);
+    FOR_EACH_PHI_OR_STMT_USE(use, statement, at, SSA_OP_USE)
+    AddValue(USE_FROM_PTR(use), seen, names);
   }
 
   static void AddValue(tree value, std::set<gimple*>& seen, std::set<std::string>& names) {
@@ -96,7 +99,8 @@ class Tracker {
     basic_block block = gimple_bb(statement);
     for (int left = kConditions; left > 0 && block != nullptr;) {
       basic_block above = get_immediate_dominator(CDI_DOMINATORS, block);
-      gimple* test = above != nullptr && single_pred_p(block) ? gsi_stmt(gsi_last_bb(above)) : nullptr;
+      gimple* test =
+          above != nullptr && single_pred_p(block) ? gsi_stmt(gsi_last_bb(above)) : nullptr;
       if (test != nullptr && gimple_code(test) == GIMPLE_COND) {
         AddOperands(test, seen, operands);
         --left;
@@ -107,9 +111,11 @@ class Tracker {
     // What the library's code assigns is told at the user's next statement.
     const bool is_known = place.file != nullptr && !place.sysp;
     const int code = CodeOf(type);
-    std::string text = std::string(1, code == 0 && SCALAR_FLOAT_TYPE_P(type) ? contract::kOtherReal : static_cast<char>('A' + code)) + "\t" + name + "\t" +
-                       identity + "\t" + std::to_string(is_known ? place.line : 0) + "\t" +
-                       (is_known ? place.file : "") + "\t" + SourceName(routine_.node->decl) + "\t";
+    std::string text =
+        std::string(1, code == 0 && SCALAR_FLOAT_TYPE_P(type) ? contract::kOtherReal
+                                                              : static_cast<char>('A' + code)) +
+        "\t" + name + "\t" + identity + "\t" + std::to_string(is_known ? place.line : 0) + "\t" +
+        (is_known ? place.file : "") + "\t" + SourceName(routine_.node->decl) + "\t";
     for (const std::string& operand : operands) text += operand + " ";
     return Text(text);
   }
@@ -154,7 +160,8 @@ class Tracker {
     } else if (IsTracked(target)) {
       tree root = RootOf(target);
       tree type = TREE_TYPE(target);
-      const bool is_named = root != NULL_TREE && (!DECL_ARTIFICIAL(root) || POINTER_TYPE_P(TREE_TYPE(root)));
+      const bool is_named =
+          root != NULL_TREE && (!DECL_ARTIFICIAL(root) || POINTER_TYPE_P(TREE_TYPE(root)));
       tree text = Describe(statement, type, is_named ? SourceName(root) : "", "");
       tree source = gimple_assign_single_p(statement) ? gimple_assign_rhs1(statement) : NULL_TREE;
       std::set<gimple*> seen;
@@ -163,13 +170,20 @@ class Tracker {
         editor_.Call(contract::kWrite, {AddressOf(target), text, is_unset});
       } else if (source != NULL_TREE || !TREE_ADDRESSABLE(type)) {
         const bool is_copy = source != NULL_TREE && IsTracked(source);
-        editor_.Call(contract::kCopy, {AddressOf(target), is_copy ? AddressOf(source) : null_pointer_node,
-                                  Number(int_size_in_bytes(type)), text});
+        editor_.Call(contract::kCopy,
+                     {AddressOf(target), is_copy ? AddressOf(source) : null_pointer_node,
+                      Number(int_size_in_bytes(type)), text});
       }
-    } else if ((POINTER_TYPE_P(TREE_TYPE(target)) || IsDescriptor(TREE_TYPE(target))) && REFERENCE_CLASS_P(target)) {
+    } else if ((POINTER_TYPE_P(TREE_TYPE(target)) || IsDescriptor(TREE_TYPE(target))) &&
+               REFERENCE_CLASS_P(target)) {
       editor_.Call(contract::kPoint, {AddressOf(target)});
     } else if (IsReturned(target)) {
-      ReportValue(statement, target, SourceName(routine_.node->decl), "r");
+      // Fortran copies its result at the end of the function.
+      tree source =
+          gimple_assign_ssa_name_copy_p(statement) ? gimple_assign_rhs1(statement) : target;
+      gimple* maker = SSA_NAME_DEF_STMT(source);
+      ReportValue(is_gimple_assign(maker) ? maker : statement, target,
+                  SourceName(routine_.node->decl), "r");
     }
     editor_.PutAfter(statement);
   }
@@ -241,7 +255,8 @@ class Tracker {
                          build_int_cst(build_pointer_type(char_type_node), 0));
       } else if (CodeOf(strip_array_types(type)) == 0 && !VOID_TYPE_P(type)) {
         continue;
-      } else if (object != NULL_TREE && TREE_CODE(object) != ARRAY_REF && TREE_CODE(object) != MEM_REF) {
+      } else if (object != NULL_TREE && TREE_CODE(object) != ARRAY_REF &&
+                 TREE_CODE(object) != MEM_REF) {
         if (TREE_CODE(object) == CONST_DECL || TREE_READONLY(object)) continue;
         size = std::max(0L, int_size_in_bytes(TREE_TYPE(object)));
       }
@@ -260,8 +275,9 @@ class Tracker {
         return;
       HandOver(call, null_pointer_node);
       if (callee != nullptr && callee->kind != Routine::Kind::kHelper) {
-        editor_.Call(contract::kLost, {Text("what " + NameOf(decl) + " reads and writes is not followed: " +
-                                       callee->obstacle)});
+        editor_.Call(contract::kLost,
+                     {Text("what " + NameOf(decl) +
+                           " reads and writes is not followed: " + callee->obstacle)});
       }
     } else if (DefinitionOf(decl) == nullptr && (gimple_call_flags(call) & ECF_NORETURN) == 0) {
       tree function = gimple_call_fn(call);
@@ -274,16 +290,20 @@ class Tracker {
   void TrackCall(gcall* call) {
     if (gimple_call_internal_p(call)) return;
     tree decl = gimple_call_fndecl(call);
-    if (decl != NULL_TREE && RoutineOf(decl) == nullptr && IsLibraryFunction(decl) && TrackMemory(call)) return;
+    if (decl != NULL_TREE && RoutineOf(decl) == nullptr && IsLibraryFunction(decl) &&
+        TrackMemory(call))
+      return;
     for (unsigned i = 0; i < gimple_call_num_args(call); ++i) {
       tree argument = gimple_call_arg(call, i);
-      if (TREE_CODE(argument) == ADDR_EXPR && TREE_CODE(TREE_OPERAND(argument, 0)) == FUNCTION_DECL) {
+      if (TREE_CODE(argument) == ADDR_EXPR &&
+          TREE_CODE(TREE_OPERAND(argument, 0)) == FUNCTION_DECL) {
         const Routine* team = RoutineOf(TREE_OPERAND(argument, 0));
         if (team != nullptr && team->kind == Routine::Kind::kTeam && team->tracked != nullptr)
           gimple_call_set_arg(call, i, build_fold_addr_expr(team->tracked->decl));
       } else if (decl == NULL_TREE || !IsLibraryFunction(decl)) {
         // Fortran passes a constant by its address.
-        const bool is_constant = TREE_CODE(argument) == ADDR_EXPR && TREE_CODE(TREE_OPERAND(argument, 0)) == CONST_DECL;
+        const bool is_constant =
+            TREE_CODE(argument) == ADDR_EXPR && TREE_CODE(TREE_OPERAND(argument, 0)) == CONST_DECL;
         tree value = is_constant ? DECL_INITIAL(TREE_OPERAND(argument, 0)) : argument;
         ReportValue(call, value, "argument " + std::to_string(i + 1), "a", value);
       }

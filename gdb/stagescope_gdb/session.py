@@ -101,7 +101,9 @@ class Session:
             return False
         self._headline = headline
         self.ended_call = event.call if event.reason == Reason.EXIT else None
-        return self.runs_again or self._stops.on_return(event.reason)
+        # After a statement the program goes on at another line, so that stop stays in the call.
+        is_here = self.runs_again or event.reason == Reason.STATEMENT
+        return is_here or self._stops.on_return(event.reason)
 
     def _on_chosen(self, event: Event) -> str:
         request = self.request

@@ -16,9 +16,9 @@
 #include "formats/open.hpp"
 #include "match/conformed_run.hpp"
 #include "match/join.hpp"
-#include "match/value_pairing.hpp"
 #include "match/pairing.hpp"
 #include "match/reconcile.hpp"
+#include "match/value_pairing.hpp"
 #include "trace/directory.hpp"
 #include "verdict/constants.hpp"
 
@@ -112,7 +112,8 @@ class Checker {
     if (!options_.precision.empty()) isolated_["precision"] = options_.precision;
     DiffResult result = Decide();
     if (given_.locates && !has_hung_) {
-      LocateFirstFinding(result, reference_, {can_run_reference_ ? given_.reference : "", isolated_},
+      LocateFirstFinding(result, reference_,
+                         {can_run_reference_ ? given_.reference : "", isolated_},
                          {given_.port, ForPort(), variables_}, runs_);
     }
     if (runs_.is_spoilt() && can_run_reference_)
@@ -336,7 +337,8 @@ Action DefineCheck(Command& command) {
   command.Path("--port", "COMMAND", given->port, "The shell command to judge");
   command.Path("-o", "DIR", given->directory,
                "Where the traces go; by default a new stagescope-check/N");
-  command.Switch("--locate", given->locates, "Go on to the first statement that differs, in wrapped programs");
+  command.Switch("--locate", given->locates,
+                 "Go on to the first statement that differs, in wrapped programs");
   given->runs.Declare(command);
   given->verdict.Declare(command);
   return [given] {

@@ -38,7 +38,8 @@ std::string BuildPlugin(const std::string& headers, const std::string& version) 
   std::string contents = headers + version;
   for (const std::string& file : files) contents += File::OpenForReading(file).ReadAll();
   const fs::path directory =
-      CacheDirectory() / ("gcc-" + version + "-" + std::to_string(HashBytes(contents.data(), contents.size()).low));
+      CacheDirectory() /
+      ("gcc-" + version + "-" + std::to_string(HashBytes(contents.data(), contents.size()).low));
   const std::string plugin = directory / "stagescope.so";
   if (fs::exists(plugin)) return plugin;
   fs::create_directories(directory);
@@ -49,14 +50,17 @@ std::string BuildPlugin(const std::string& headers, const std::string& version) 
   Warn("building the plugin for GCC " + version + ", once, in " + Quoted(directory.native()));
   std::string all;
   for (const std::string& file : files) {
-    if (file.ends_with(".cpp")) all += "#include \"plugin/" + fs::path(file).filename().native() + "\"\n";
+    if (file.ends_with(".cpp"))
+      all += "#include \"plugin/" + fs::path(file).filename().native() + "\"\n";
   }
   ReplaceFile(directory / "all.cpp", all);
-  if (!Ask({RequireProgram("g++", "wrap"), "-std=c++17", "-O1", "-w", "-fno-rtti", "-fPIC", "-shared",
-            "-fvisibility=hidden", "-I" + share.native(), "-I" + Beside(STAGESCOPE_INCLUDE_DIR),
-            "-isystem", headers, directory / "all.cpp", "-o", plugin + ".new"})
+  if (!Ask({RequireProgram("g++", "wrap"), "-std=c++17", "-O1", "-w", "-fno-rtti", "-fPIC",
+            "-shared", "-fvisibility=hidden", "-I" + share.native(),
+            "-I" + Beside(STAGESCOPE_INCLUDE_DIR), "-isystem", headers, directory / "all.cpp", "-o",
+            plugin + ".new"})
            .succeeded)
-    throw Error("g++ could not build the plugin for GCC " + version + "; it needs GCC 12 or later, and the headers of GMP");
+    throw Error("g++ could not build the plugin for GCC " + version +
+                "; it needs GCC 12 or later, and the headers of GMP");
   fs::rename(plugin + ".new", plugin);
   return plugin;
 }
@@ -86,12 +90,15 @@ std::string PluginFor(const std::vector<std::string>& compiler) {
   // Clang answers with GCC's directory, and with its own version.
   const std::string version = AskCompiler(compiler, "-dumpfullversion");
   const std::string major = version.substr(0, version.find('.'));
-  if (version.empty() || AskCompiler(compiler, "--version").find("Free Software Foundation") == std::string::npos) {
-    throw Error(Quoted(compiler.back()) + " is not GCC, which is the one compiler that can be wrapped. "
+  if (version.empty() ||
+      AskCompiler(compiler, "--version").find("Free Software Foundation") == std::string::npos) {
+    throw Error(Quoted(compiler.back()) +
+                " is not GCC, which is the one compiler that can be wrapped. "
                 "Build with gcc, g++ or gfortran, or mark the stages");
   }
   const std::string installed = Beside(STAGESCOPE_LIBRARY_DIR "/stagescope/gcc/stagescope.so");
-  if (directory + " " + version == STAGESCOPE_PLUGIN_IS_FOR && fs::exists(installed)) return installed;
+  if (directory + " " + version == STAGESCOPE_PLUGIN_IS_FOR && fs::exists(installed))
+    return installed;
   if (!fs::exists(directory + "/include/gcc-plugin.h")) {
     throw Error("GCC " + version + " has no headers for plugins here. Install gcc-" + major +
                 "-plugin-dev on Debian or Ubuntu, or gcc-plugin-devel on Fedora or RHEL");

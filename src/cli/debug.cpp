@@ -63,11 +63,14 @@ void Validate(const DebugArguments& given) {
     throw Error("debug needs a program: stagescope debug --at CALL -- PROGRAM ARGS...");
   if (given.exit && given.at.empty()) throw Error("--exit needs a call: add --at CALL");
   if (!given.watch.empty()) RequireOneCell(given.watch);
-  if (!given.statement.empty() && !std::regex_match(given.statement, std::regex(R"(.+:\d+(=[-+]?(\d*\.?\d+(e[-+]?\d+)?|nan|inf))?)"))) {
-    throw Error("--statement is " + Quoted(given.statement) + "; it takes FILE:LINE or FILE:LINE=VALUE, such as 'flux.c:12=0.5'");
+  if (!given.statement.empty() &&
+      !std::regex_match(given.statement,
+                        std::regex(R"(.+:\d+(=[-+]?(\d*\.?\d+(e[-+]?\d+)?|nan|inf))?)"))) {
+    throw Error("--statement is " + Quoted(given.statement) +
+                "; it takes FILE:LINE or FILE:LINE=VALUE, such as 'flux.c:12=0.5'");
   }
-  const bool stops = !given.statement.empty() ||
-      !given.at.empty() || !given.watch.empty() || given.trap_fp || !given.breaks.empty();
+  const bool stops = !given.statement.empty() || !given.at.empty() || !given.watch.empty() ||
+                     given.trap_fp || !given.breaks.empty();
   if (!given.core.empty() && (stops || given.vscode)) {
     throw Error("a core cannot run, so --core goes only with --batch, --ex and --debugger");
   }
@@ -92,7 +95,7 @@ std::string SetupCommand(const DebugArguments& given, const Tracing& tracing) {
                         {"exit", given.exit},
                         {"watch", given.watch},
                         {"statement", given.statement},
-{"trap_fp", given.trap_fp},
+                        {"trap_fp", given.trap_fp},
                         {"breaks", given.breaks},
                         {"recording", given.recording},
                         {"hardware_watchpoints", tracing.has_watchpoints},
@@ -225,7 +228,8 @@ Action DefineDebug(Command& command) {
   command.Switch("--exit", given->exit, "Stop at its exit");
   command.Path("--watch", "CELL", given->watch,
                "Stop at each write to a cell, such as 'flx[63,4,2]'");
-  command.Path("--statement", "FILE:LINE[=VALUE]", given->statement, "In a wrapped program, stop when that line assigns that value");
+  command.Path("--statement", "FILE:LINE[=VALUE]", given->statement,
+               "In a wrapped program, stop when that line assigns that value");
   command.Switch("--trap-fp", given->trap_fp,
                  "Stop at an invalid operation, division by zero or overflow");
   command.Option("--break", "PLACE", "Stop at a FUNCTION or FILE:LINE, even one loaded later",

@@ -21,7 +21,8 @@ using Rename = std::function<std::string(const std::string&)>;
 CallId Unmapped(const Trace& mapped, CallId call, const Trace& original) {
   for (CallId id = 0; id < original.calls().size(); ++id) {
     if (original.calls()[id].process == mapped.calls()[call].process &&
-        original.calls()[id].site == mapped.calls()[call].site && original.BeginNs(id) == mapped.BeginNs(call))
+        original.calls()[id].site == mapped.calls()[call].site &&
+        original.BeginNs(id) == mapped.BeginNs(call))
       return id;
   }
   throw Error("the reference has no call of its own for " + Quoted(mapped.PathOf(call)));
@@ -52,20 +53,28 @@ std::string SourceLine(const GuiltyStatement::Place& place) {
 void AddDetails(GuiltyStatement::Place& place, const Trace& trace, CallId call) {
   place.source = SourceLine(place);
   // A section is recorded when it is over, so gdb needs the routine around it.
-  const auto is_routine = [&](CallId id) { return trace.PathOf(id).ends_with(trace.sites[trace.calls()[id].site].function) && trace.PathOf(id) != "main"; };
-  while (call != kNone && (!is_routine(call) || trace.sites[trace.calls()[call].site].function != place.routine) &&
+  const auto is_routine = [&](CallId id) {
+    return trace.PathOf(id).ends_with(trace.sites[trace.calls()[id].site].function) &&
+           trace.PathOf(id) != "main";
+  };
+  while (call != kNone &&
+         (!is_routine(call) || trace.sites[trace.calls()[call].site].function != place.routine) &&
          trace.calls()[call].parent != kNone)
     call = trace.calls()[call].parent;
-  const bool is_inside = is_routine(call) && trace.sites[trace.calls()[call].site].function == place.routine;
-  const std::string statement = fmt::format("{}:{}", fs::path(place.file).filename().native(), place.line) +
-                                (place.value ? fmt::format("={:.9g}", *place.value) : "");
-  place.debug = "stagescope debug" + (is_inside ? " --at " + ShellWord(trace.SelectorOf(call).Text()) : "") +
+  const bool is_inside =
+      is_routine(call) && trace.sites[trace.calls()[call].site].function == place.routine;
+  const std::string statement =
+      fmt::format("{}:{}", fs::path(place.file).filename().native(), place.line) +
+      (place.value ? fmt::format("={:.9g}", *place.value) : "");
+  place.debug = "stagescope debug" +
+                (is_inside ? " --at " + ShellWord(trace.SelectorOf(call).Text()) : "") +
                 " --statement " + ShellWord(statement) + " --trace " + ShellWord(trace.path);
 }
 
-std::optional<GuiltyStatement> Locate(const DiffResult& result, const FieldPair& pair, const BadCell& bad,
-                                      const Trace& unmapped, IsolatedProgram reference,
-                                      const IsolatedProgram& port, Runs& runs) {
+std::optional<GuiltyStatement> Locate(const DiffResult& result, const FieldPair& pair,
+                                      const BadCell& bad, const Trace& unmapped,
+                                      IsolatedProgram reference, const IsolatedProgram& port,
+                                      Runs& runs) {
   const CallId own = pair.run_capture().call;
   const CallId theirs = Unmapped(*result.reference, pair.reference_capture().call, unmapped);
   const Rename to_ports = [&](const std::string& name) {
@@ -76,16 +85,20 @@ std::optional<GuiltyStatement> Locate(const DiffResult& result, const FieldPair&
   };
   const std::string call = unmapped.SelectorOf(theirs).Text();
   std::optional<History> expected = Record(runs, "statements", reference, call, to_ports);
-  const std::optional<History> found = Record(runs, "port-statements", port, result.run->SelectorOf(own).Text(), std::identity());
+  const std::optional<History> found =
+      Record(runs, "port-statements", port, result.run->SelectorOf(own).Text(), std::identity());
   if (!expected || !found) return std::nullopt;
   for (const Twin::Kind kind : {Twin::Kind::kUp, Twin::Kind::kDown}) {
     reference.variables[kTwinVariable] = Twin{kind}.Text();
-    if (const auto twin = Record(runs, "statements", reference, call, to_ports)) expected->LearnNoise(*twin);
+    if (const auto twin = Record(runs, "statements", reference, call, to_ports))
+      expected->LearnNoise(*twin);
   }
   const FieldInfo& field = pair.run_field();
   std::optional<GuiltyStatement> guilty = LocateStatement(
       *expected, *found,
-      {field.name, field.found_at.value_or(0) + (bad.index.empty() ? 0 : Offset(bad.index, DenseStrides(field.shape, field.order))),
+      {field.name,
+       PlacesOf(field).at(
+           static_cast<size_t>(Offset(bad.index, DenseStrides(field.shape, field.order)))),
        pair.run_capture().side == Side::kInput, bad.reference.Real(), bad.run.Real()},
       result.PrecisionOf(pair).epsilon);
   if (guilty) AddDetails(guilty->port, *result.run, own);
@@ -105,18 +118,21 @@ void LocateFirstFinding(DiffResult& result, const Trace& unmapped, const Isolate
   // Of the call's bad fields, the first that has real numbers.
   const auto finding = std::ranges::find_if(result.findings, [&](const Finding& other) {
     const FieldPair pair = result.PairOf(other.result);
-    return pair.run_capture().call == call && IsFloating(pair.run_field().type) && !other.cells.worst.empty();
+    return pair.run_capture().call == call && IsFloating(pair.run_field().type) &&
+           !other.cells.worst.empty();
   });
   const FieldPair first = result.PairOf(result.findings.front().result);
-  if (!first.run_field().found_at || !first.reference_field().found_at) {
+  if (!first.run_field().found || !first.reference_field().found) {
     give_up("both programs must be built with `stagescope wrap`");
   } else if (reference.command.empty()) {
     give_up("the reference must be a command, since it has to run again");
   } else if (finding == result.findings.end()) {
     give_up("it follows only floating-point values");
   } else {
-    result.statement = Locate(result, result.PairOf(finding->result), finding->cells.worst.front(), unmapped, reference, port, runs);
-    if (!result.statement) give_up("no wrapped statement of that call, or just before it, assigns the cell");
+    result.statement = Locate(result, result.PairOf(finding->result), finding->cells.worst.front(),
+                              unmapped, reference, port, runs);
+    if (!result.statement)
+      give_up("no wrapped statement of that call, or just before it, assigns the cell");
   }
 }
 

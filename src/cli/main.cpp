@@ -132,7 +132,7 @@ int Main(int argc, char** argv) {
   std::vector<std::string> names;
   for (const auto& [name, define] : {std::pair{"run", &DefineRun},
                                      {"wrap", &DefineWrap},
-{"diff", &DefineDiff},
+                                     {"diff", &DefineDiff},
                                      {"check", &DefineCheck},
                                      {"baseline", &DefineBaseline},
                                      {"nan", &DefineNan},

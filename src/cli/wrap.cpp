@@ -24,7 +24,8 @@ bool HasAny(const std::vector<std::string>& words, std::initializer_list<std::st
 // A build system asks the compiler about itself with no file at all.
 bool IsOnlyAQuestion(const std::vector<std::string>& words) {
   return HasAny(words, {"-E", "-M", "-MM", "--version", "--help", "-fsyntax-only", "-show"}) ||
-         std::all_of(words.begin() + 1, words.end(), [](const std::string& word) { return word.starts_with('-') && word != "-"; });
+         std::all_of(words.begin() + 1, words.end(),
+                     [](const std::string& word) { return word.starts_with('-') && word != "-"; });
 }
 
 int Wrap(const WrapArguments& given) {
@@ -40,14 +41,19 @@ int Wrap(const WrapArguments& given) {
   };
   add("-fplugin=" + PluginFor(is_nvcc ? HostCompilerOf(words) : CompilerIn(words)));
   add("-fplugin-arg-stagescope-library=" + RequireInstalled(libraries + "/libstagescope.so.1"));
-  for (const auto& [key, patterns] : {std::pair{"routines", given.routines}, {"sections", given.sections}}) {
-    for (const std::string& pattern : patterns) add("-fplugin-arg-stagescope-" + std::string(key) + "=" + pattern);
+  for (const auto& [key, patterns] :
+       {std::pair{"routines", given.routines}, {"sections", given.sections}}) {
+    for (const std::string& pattern : patterns)
+      add("-fplugin-arg-stagescope-" + std::string(key) + "=" + pattern);
   }
-  if (!HasAny(words, {"-c", "-S", "-r", "-dc", "-dw", "-dlink", "--compile", "-ptx", "-cubin", "-fatbin", "-lib"})) {
+  if (!HasAny(words, {"-c", "-S", "-r", "-dc", "-dw", "-dlink", "--compile", "-ptx", "-cubin",
+                      "-fatbin", "-lib"})) {
     if (HasAny(words, {"-static", "-static-pie"}))
-      throw Error("a program that is linked with -static cannot load the recorder; leave that flag out");
+      throw Error(
+          "a program that is linked with -static cannot load the recorder; leave that flag out");
     words.insert(words.end(), {"-L" + libraries, "-ldl"});
-    for (const std::string& flag : std::array<std::string, 5>{"-rpath=" + libraries, "--push-state", "--no-as-needed",
+    for (const std::string& flag :
+         std::array<std::string, 5>{"-rpath=" + libraries, "--push-state", "--no-as-needed",
                                     "-lstagescope", "--pop-state"})
       words.insert(words.end(), {"-Xlinker", flag});
   }
@@ -65,15 +71,18 @@ Action DefineWrap(Command& command) {
   const auto each = [](std::vector<std::string>& patterns) {
     return [&patterns](const std::string& list) {
       for (const std::string_view pattern : SplitUnescaped(list, ',')) {
-        if (pattern.empty() || pattern == "!") throw Error("the pattern " + Quoted(list) + " has an empty part");
+        if (pattern.empty() || pattern == "!")
+          throw Error("the pattern " + Quoted(list) + " has an empty part");
         patterns.emplace_back(pattern);
       }
     };
   };
   command.Option("--routines", "PATTERN", "Only these become stages; or with '!', not these",
                  each(given->routines), true);
-  command.Option("--sections", "PATTERN", "Cut these routines at their loop nests", each(given->sections), true);
-  command.Arguments("-- COMPILER ARGS...", given->compiler, "GCC, or what starts it, such as mpif90 or nvcc");
+  command.Option("--sections", "PATTERN", "Cut these routines at their loop nests",
+                 each(given->sections), true);
+  command.Arguments("-- COMPILER ARGS...", given->compiler,
+                    "GCC, or what starts it, such as mpif90 or nvcc");
   return [given] { return Wrap(*given); };
 }
 

@@ -125,7 +125,8 @@ DiffResult Diff(const Trace& reference, const Trace& run, const DiffOptions& opt
   const std::optional<Trace> stored = OpenNoiseOf(reference);
   if (stored) result.options.noise.push_back(&*stored);
   result.options.precision = PrecisionToJudgeIn(options.precision, result.options.noise);
-  if (options.mapping.path.empty() && !run.RecordedWith("against") && HaveOtherNames(reference, run)) {
+  if (options.mapping.path.empty() && !run.RecordedWith("against") &&
+      HaveOtherNames(reference, run)) {
     const ValuePairing pairing = PairByValues(reference, run);
     result.options.mapping = pairing.AsMapping("", "`diff --suggest-map` prints it");
   }

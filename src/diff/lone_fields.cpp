@@ -2,6 +2,8 @@
 
 #include <map>
 
+#include "trace/conform.hpp"
+
 namespace stagescope {
 namespace {
 
@@ -29,18 +31,24 @@ class AddressRanges {
 std::vector<bool> FindCoveredFields(const Trace& trace, const std::vector<bool>& has_partner) {
   std::vector<bool> is_covered(has_partner.size());
   std::vector<bool> matters(trace.calls().size());
-  std::map<uint32_t, AddressRanges> needed;  // By process: memory that is judged later.
+  // By process and side: memory that is judged later.
+  std::map<uint32_t, std::array<AddressRanges, 2>> needed;
   for (auto id = static_cast<CaptureId>(has_partner.size()); id-- > 0;) {
     const FieldInfo& field = trace.FieldOf(id);
-    if (!field.found_at) continue;
+    if (!field.found) continue;
     const CallId call = trace.CallOf(id);
     const bool is_input = trace.SideOf(id) == Side::kInput;
     const uint64_t begin = trace.DetailsOf(id).address;
-    AddressRanges& ranges = needed[trace.calls()[call].process];
-    const bool is_needed = has_partner[id] || (is_input ? matters[call] : begin != 0 && ranges.Overlaps(begin, begin + field.bytes()));
-    is_covered[id] = !has_partner[id] && (is_input || is_needed || field.is_private);
+    const uint64_t end = begin + ReachOf(field);
+    auto& [read, written] = needed[trace.calls()[call].process];
+    // The outputs of a caller leave out the same further cells.
+    const bool is_judged_later =
+        begin != 0 && (read.Overlaps(begin, end) ||
+                       (written.Overlaps(begin, end) && !field.name.ends_with(kFurtherCells)));
+    const bool is_needed = has_partner[id] || (is_input ? matters[call] : is_judged_later);
+    is_covered[id] = !has_partner[id] && (is_input || is_needed || field.found->is_private);
     if (is_needed && !is_input) matters[call] = true;
-    if (is_needed && begin != 0) ranges.Add(begin, begin + field.bytes());
+    if (is_needed && begin != 0) (is_input ? read : written).Add(begin, end);
   }
   return is_covered;
 }

@@ -123,8 +123,10 @@ class Matchmaker {
         leave_out(id, Notice::Kind::kUncommonCalls);
       } else if (fate[id] == Fate::kMissing && IsOwnArrangement(in_reference, id)) {
         ledger_.JudgeCall(in_reference, id, position);
-        for (const CaptureId capture : trace.CapturesOf(id)) EnterLoneField(in_reference, capture, kNone, position);
-      } else if (parent == kNone || fate[parent] != fate[id] || IsOwnArrangement(in_reference, parent)) {
+        for (const CaptureId capture : trace.CapturesOf(id))
+          EnterLoneField(in_reference, capture, kNone, position);
+      } else if (parent == kNone || fate[parent] != fate[id] ||
+                 IsOwnArrangement(in_reference, parent)) {
         AddUnpaired(fate[id], {.in_reference = in_reference, .call = id, .position = position});
       }
     }
@@ -138,12 +140,15 @@ class Matchmaker {
   }
 
   void EnterFoundFields() {
-    std::array has_partner = {std::vector<bool>(run_.captures().size()), std::vector<bool>(reference_.captures().size())};
+    std::array has_partner = {std::vector<bool>(run_.captures().size()),
+                              std::vector<bool>(reference_.captures().size())};
     for (CaptureId id = 0; id < partners_.size(); ++id) {
       if (partners_[id] != kNone) has_partner[0][id] = has_partner[1][partners_[id]] = true;
     }
-    const std::array covered = {FindCoveredFields(run_, has_partner[0]), FindCoveredFields(reference_, has_partner[1])};
-    std::array notices = {Notice{Notice::Kind::kCovered, {"run"}, 0}, Notice{Notice::Kind::kCovered, {"reference"}, 0}};
+    const std::array covered = {FindCoveredFields(run_, has_partner[0]),
+                                FindCoveredFields(reference_, has_partner[1])};
+    std::array notices = {Notice{Notice::Kind::kCovered, {"run"}, 0},
+                          Notice{Notice::Kind::kCovered, {"reference"}, 0}};
     for (const Gap& gap : lone_) {
       const Trace& trace = TraceOf(gap.in_reference);
       const FieldInfo& field = trace.FieldOf(gap.capture);
@@ -153,10 +158,11 @@ class Matchmaker {
         continue;
       }
       ledger_.CoverField(gap.in_reference, gap.capture);
-      if (trace.SideOf(gap.capture) == Side::kInput || field.is_private) continue;
+      if (trace.SideOf(gap.capture) == Side::kInput || field.found->is_private) continue;
       Notice& notice = notices[gap.in_reference];
       ++notice.count;
-      if (std::count(notice.names.begin() + 1, notice.names.end(), field.name) == 0) notice.names.push_back(field.name);
+      if (std::count(notice.names.begin() + 1, notice.names.end(), field.name) == 0)
+        notice.names.push_back(field.name);
     }
     for (const Notice& notice : notices) {
       if (notice.count > 0) result_.notices.push_back(notice);
@@ -205,9 +211,15 @@ class Matchmaker {
     const Trace& other = TraceOf(!in_reference);
     const FieldInfo& field = trace.FieldOf(capture);
     const CallId call = trace.CallOf(capture);
-    const Process& process = other_call == kNone ? other.processes.front() : other.ProcessOf(other_call);
-    const CallStatus status = other_call == kNone ? CallStatus::kEnded : other.calls()[other_call].status;
-    const Gap gap{.kind = Gap::Kind::kMissingField, .in_reference = in_reference, .call = call, .capture = capture, .position = position};
+    const Process& process =
+        other_call == kNone ? other.processes.front() : other.ProcessOf(other_call);
+    const CallStatus status =
+        other_call == kNone ? CallStatus::kEnded : other.calls()[other_call].status;
+    const Gap gap{.kind = Gap::Kind::kMissingField,
+                  .in_reference = in_reference,
+                  .call = call,
+                  .capture = capture,
+                  .position = position};
     if (!filter_.KeepsField(field.name) || field.terms.optional ||
         (other.ignores && other.ignores(trace.PathOf(call), &field.name))) {
       ledger_.LeaveOutField(in_reference, capture);
@@ -216,7 +228,7 @@ class Matchmaker {
       if (MayLack(!in_reference, position)) ledger_.LeaveOutField(in_reference, capture);
     } else if (status != CallStatus::kEnded) {
       return;  // That call is the gap.
-    } else if (are_wrapped_ && field.found_at) {
+    } else if (are_wrapped_ && field.found) {
       lone_.push_back(gap);
     } else if (result_.options.common_only) {
       ledger_.LeaveOutField(in_reference, capture);

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "match/conformed_run.hpp"
+#include "trace/conform.hpp"
 
 namespace stagescope {
 namespace {
@@ -19,7 +21,7 @@ std::string ValuesOf(const std::vector<MetaItem>& meta, const std::vector<std::s
 }  // namespace
 
 CallGuesser::CallGuesser(const Trace& reference, const Filter& run_filter)
-    : reference_(reference), taken_(reference.calls().size()) {
+    : reference_(reference), is_wrapped_(IsWrapped(reference)), taken_(reference.calls().size()) {
   for (CallId id = 0; id < reference.calls().size(); ++id) {
     if (!reference.KeptBy(run_filter, id)) continue;
     Stage& stage = stages_[reference.PathOf(id)];
@@ -52,6 +54,7 @@ CallGuesser::Queue* CallGuesser::FindQueue(const Trace& run, CallId own, bool by
   for (const CallId id : is_new ? std::span(stage.calls) : std::span<CallId>()) {
     Queue& queue = queues[ValuesOf(reference_.InheritedMeta(id), keys)];
     queue.calls.push_back(id);
+    queue.is_iteration = is_wrapped_ && std::ranges::count(keys, kLoopKeys[1]) > 0;
     const Call& first = reference_.calls()[queue.calls.front()];
     const Call& call = reference_.calls()[id];
     queue.concurrent =
@@ -63,9 +66,15 @@ CallGuesser::Queue* CallGuesser::FindQueue(const Trace& run, CallId own, bool by
 
 void CallGuesser::LearnFrom(const Trace& earlier) {
   const CallPairing pairing = PairCalls(reference_, earlier, Filter());
+  const bool is_wrapped = IsWrapped(earlier);
   for (CallId id = 0; id < earlier.calls().size(); ++id) {
-    if (!earlier.IsConcurrent(earlier.calls()[id].stage))
+    const bool is_in_loop =
+        is_wrapped && FindMeta(earlier.InheritedMeta(id), kLoopKeys[1]) != nullptr;
+    if (!is_in_loop && !earlier.IsConcurrent(earlier.calls()[id].stage))
       learnt_[{earlier.PathOf(id), earlier.calls()[id].number}] = pairing.run.partner[id];
+    else if (is_in_loop)
+      learnt_in_loops_[{earlier.PathOf(id), DescribeMeta(earlier.InheritedMeta(id))}].push_back(
+          pairing.run.partner[id]);
   }
 }
 
@@ -78,6 +87,13 @@ CallId CallGuesser::Pair(const Trace& run, CallId call) {
     if (found->second != kNone) taken_[found->second] = true;
     return found->second;
   }
+  if (const auto found =
+          learnt_in_loops_.find({run.PathOf(call), DescribeMeta(run.InheritedMeta(call))});
+      found != learnt_in_loops_.end() && !found->second.empty()) {
+    const CallId partner = found->second.front();
+    found->second.pop_front();
+    return partner;
+  }
   Queue* queue = FindQueue(run, call, true);
   if (queue == nullptr) queue = FindQueue(run, call, false);
   if (queue == nullptr) return kNone;
@@ -85,7 +101,8 @@ CallId CallGuesser::Pair(const Trace& run, CallId call) {
   const uint32_t thread = run.calls()[call].thread;
   if (queue->run_thread != kNone && queue->run_thread != thread) queue->concurrent = true;
   queue->run_thread = thread;
-  if (queue->concurrent || queue->next == queue->calls.size()) return kNone;
+  if ((queue->concurrent && !queue->is_iteration) || queue->next == queue->calls.size())
+    return kNone;
   taken_[queue->calls[queue->next]] = true;
   return queue->calls[queue->next];
 }

@@ -27,6 +27,7 @@ class CallGuesser {
     std::vector<CallId> calls;
     size_t next = 0;
     bool concurrent = false;
+    bool is_iteration = false;  // Of a wrapped loop, whose calls follow each other on any thread.
     uint32_t run_thread = kNone;
     std::map<Index, size_t> next_by_part;
   };
@@ -41,10 +42,13 @@ class CallGuesser {
   Queue* FindQueue(const Trace& run, CallId own, bool by_all_keys);
 
   const Trace& reference_;
+  bool is_wrapped_;
   std::map<std::string, Stage> stages_;
   std::map<std::string, std::vector<Stage*>> by_letters_;
   std::vector<bool> taken_;
   std::map<std::pair<std::string, uint64_t>, CallId> learnt_;  // By path and number.
+  // The same for the stages of a wrapped program that run on several threads, by path and meta.
+  std::map<std::pair<std::string, std::string>, std::deque<CallId>> learnt_in_loops_;
 };
 
 }  // namespace stagescope

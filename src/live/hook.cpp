@@ -101,7 +101,7 @@ LiveReply Close(void* handle, bool concludes) {
 
 }  // namespace
 
-extern "C" __attribute__((visibility("default")))
-const LiveHook stagescope_live_hook_ = {STAGESCOPE_VERSION, Open, Begin, TakeCapture, Expect, End, Close};
+extern "C" __attribute__((visibility("default"))) const LiveHook stagescope_live_hook_ = {
+    STAGESCOPE_VERSION, Open, Begin, TakeCapture, Expect, End, Close};
 
 }  // namespace stagescope

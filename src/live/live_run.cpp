@@ -101,7 +101,7 @@ std::optional<Nudge> LiveRun::NudgeFor(const FieldPair& pair) const {
 void LiveRun::PerturbInput(const FieldPair& pair, std::byte* data, LiveOutcome& outcome) {
   const FieldInfo& field = pair.run_field();
   // What `wrap` hands over is a copy of an input that has been used already.
-  const std::optional<Nudge> nudge = field.found_at ? std::nullopt : NudgeFor(pair);
+  const std::optional<Nudge> nudge = field.found ? std::nullopt : NudgeFor(pair);
   if (!pair.ShapesAgree() || field.cells() == 0) return;
   const NudgedInput nudged = nudge ? NudgeInput(pair, *nudge) : NudgedInput{"", !pair.SameHash()};
   if (nudged.is_farther) KeepValues(pair.run, outcome);

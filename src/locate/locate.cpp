@@ -18,7 +18,8 @@ constexpr size_t kSampledAssignments = 2000;
 // One program's assignments, arranged to be looked up by the other's.
 class Index {
  public:
-  explicit Index(const History& of) : history(of), by_name_(of.names.size()), place_(of.assignments.size()) {
+  explicit Index(const History& of)
+      : history(of), by_name_(of.names.size()), place_(of.assignments.size()) {
     for (uint32_t name = 0; name < of.names.size(); ++name) {
       if (!of.names[name].empty()) numbers_[of.names[name]] = name;
     }
@@ -29,7 +30,8 @@ class Index {
     std::ranges::sort(by_value_, {}, [&](uint32_t i) { return of.assignments[i].value; });
     for (const uint32_t i : by_value_) by_name_[of.assignments[i].name].by_value.push_back(i);
     for (Name& name : by_name_) {
-      std::ranges::stable_sort(name.by_cell, {}, [&](uint32_t i) { return of.assignments[i].cell; });
+      std::ranges::stable_sort(name.by_cell, {},
+                               [&](uint32_t i) { return of.assignments[i].cell; });
       for (size_t at = 1; at < name.by_cell.size(); ++at) {
         const uint32_t i = name.by_cell[at];
         const uint32_t before = name.by_cell[at - 1];
@@ -41,10 +43,15 @@ class Index {
   [[nodiscard]] bool Has(const std::string& name) const { return numbers_.contains(name); }
   // These three take a name that it has. The first is in order of time.
   [[nodiscard]] std::span<const uint32_t> To(const std::string& name, int64_t cell) const {
-    return std::ranges::equal_range(To(name), cell, {}, [&](uint32_t i) { return history.assignments[i].cell; });
+    return std::ranges::equal_range(To(name), cell, {},
+                                    [&](uint32_t i) { return history.assignments[i].cell; });
   }
-  [[nodiscard]] std::span<const uint32_t> To(const std::string& name) const { return by_name_[numbers_.at(name)].by_cell; }
-  [[nodiscard]] std::span<const uint32_t> ByValue(const std::string& name) const { return by_name_[numbers_.at(name)].by_value; }
+  [[nodiscard]] std::span<const uint32_t> To(const std::string& name) const {
+    return by_name_[numbers_.at(name)].by_cell;
+  }
+  [[nodiscard]] std::span<const uint32_t> ByValue(const std::string& name) const {
+    return by_name_[numbers_.at(name)].by_value;
+  }
   [[nodiscard]] std::span<const uint32_t> ByValue() const { return by_value_; }
   // How many assignments to its cell came before it.
   [[nodiscard]] uint32_t PlaceOf(uint32_t assignment) const { return place_[assignment]; }
@@ -66,7 +73,11 @@ class Index {
 class Side {
  public:
   Side(const Index& own, const Index& other, double epsilon, double noise_scale)
-      : own_(own), other_(other), history_(own.history), epsilon_(epsilon), noise_scale_(noise_scale) {}
+      : own_(own),
+        other_(other),
+        history_(own.history),
+        epsilon_(epsilon),
+        noise_scale_(noise_scale) {}
 
   // The assignments that the other lacks and that lead to `last`, which is among them, by time.
   std::vector<uint32_t> TrailTo(uint32_t last) {
@@ -75,7 +86,7 @@ class Side {
     if (last != kNothing) trail.push_back(last);
     for (size_t next = 0; next < trail.size(); ++next) {
       for (const uint32_t source : history_.SourcesOf(trail[next])) {
-        if (seen.insert(source).second && EqualOf(source) == kNothing) trail.push_back(source);
+        if (seen.insert(source).second && IsForeign(source)) trail.push_back(source);
       }
     }
     std::ranges::sort(trail);
@@ -86,9 +97,12 @@ class Side {
   // counts only if the other has most values of its statement, or no name in common.
   [[nodiscard]] uint32_t FirstOf(const std::vector<uint32_t>& trail) {
     const auto has_line = [&](uint32_t i) { return history_.StatementOf(i).line != 0; };
-    const auto shared = std::ranges::find_if(trail, [&](uint32_t i) { return has_line(i) && other_.Has(history_.NameOf(i)); });
+    const auto shared = std::ranges::find_if(
+        trail, [&](uint32_t i) { return has_line(i) && other_.Has(history_.NameOf(i)); });
     for (auto at = trail.begin(); at != shared; ++at) {
-      if (has_line(*at) && (shared == trail.end() || IsSharedResult(*at) || IsMostlyEqual(history_.assignments[*at].statement))) return *at;
+      if (has_line(*at) && (shared == trail.end() || IsSharedResult(*at) ||
+                            IsMostlyEqual(history_.assignments[*at].statement)))
+        return *at;
     }
     return shared == trail.end() ? kNothing : *shared;
   }
@@ -98,15 +112,18 @@ class Side {
     const std::string& name = history_.NameOf(i);
     if (!other_.Has(name)) return kNothing;
     const auto theirs = other_.To(name, history_.assignments[i].cell);
-    return theirs.size() == own_.To(name, history_.assignments[i].cell).size() ? theirs[own_.PlaceOf(i)] : kNothing;
+    return theirs.size() == own_.To(name, history_.assignments[i].cell).size()
+               ? theirs[own_.PlaceOf(i)]
+               : kNothing;
   }
 
-  // An assignment by the other's statement that does the work of this one's, or else by the one that
-  // comes just before where it should be.
+  // An assignment by the other's statement that does the work of this one's, or else by the one
+  // that comes just before where it should be.
   uint32_t CounterpartOf(uint32_t i) {
     for (uint32_t at = i + 1; at-- > 0 && i - at < kSampledAssignments;) {
       if (history_.StatementOf(at).line == 0) continue;
-      if (const uint32_t found = PartnerOfStatement(history_.assignments[at].statement); found != kNothing)
+      if (const uint32_t found = PartnerOfStatement(history_.assignments[at].statement);
+          found != kNothing)
         return found;
     }
     return kNothing;
@@ -123,11 +140,14 @@ class Side {
 
   [[nodiscard]] uint32_t SameAmong(uint32_t i, std::span<const uint32_t> by_value) const {
     constexpr std::ptrdiff_t kNeighbours = 3;
-    const std::ptrdiff_t middle = std::ranges::lower_bound(by_value, history_.assignments[i].value, {}, [&](uint32_t other) {
-      return other_.history.assignments[other].value;
-    }) - by_value.begin();
+    const std::ptrdiff_t middle =
+        std::ranges::lower_bound(
+            by_value, history_.assignments[i].value, {},
+            [&](uint32_t other) { return other_.history.assignments[other].value; }) -
+        by_value.begin();
     for (std::ptrdiff_t step = 0; step < 2 * kNeighbours; ++step) {
-      const auto at = static_cast<size_t>(step % 2 == 0 ? middle + (step / 2) : middle - 1 - (step / 2));
+      const auto at =
+          static_cast<size_t>(step % 2 == 0 ? middle + (step / 2) : middle - 1 - (step / 2));
       if (at < by_value.size() && AreSame(i, by_value[at])) return by_value[at];
     }
     return kNothing;
@@ -135,16 +155,19 @@ class Side {
 
   [[nodiscard]] uint32_t SameInCell(uint32_t i) const {
     constexpr size_t kMostSearched = 64;
-    if (const uint32_t opposite = OppositeOf(i); opposite != kNothing) return AreSame(i, opposite) ? opposite : kNothing;
+    if (const uint32_t opposite = OppositeOf(i); opposite != kNothing)
+      return AreSame(i, opposite) ? opposite : kNothing;
     const auto theirs = other_.To(history_.NameOf(i), history_.assignments[i].cell);
     if (theirs.size() > kMostSearched) return SameAmong(i, other_.ByValue(history_.NameOf(i)));
-    const auto same = std::ranges::find_if(theirs, [&](uint32_t other) { return AreSame(i, other); });
+    const auto same =
+        std::ranges::find_if(theirs, [&](uint32_t other) { return AreSame(i, other); });
     return same == theirs.end() ? kNothing : *same;
   }
 
   template <class Each>
   static void Sample(std::span<const uint32_t> list, Each each) {
-    for (size_t at = 0; at < list.size(); at += (list.size() / kSampledAssignments) + 1) each(list[at]);
+    for (size_t at = 0; at < list.size(); at += (list.size() / kSampledAssignments) + 1)
+      each(list[at]);
   }
 
   // Whether the other gives the variable the same values, but in another order or layout.
@@ -169,12 +192,23 @@ class Side {
     return IsRearranged(name) ? SameAmong(i, other_.ByValue(name)) : SameInCell(i);
   }
 
+  // An argument may be equal to some value of the other's by chance, so what it copies decides too.
+  bool IsForeign(uint32_t i) {
+    if (EqualOf(i) == kNothing) return true;
+    return !other_.Has(history_.NameOf(i)) &&
+           std::ranges::any_of(history_.SourcesOf(i), [&](uint32_t source) {
+             return history_.assignments[source].value == history_.assignments[i].value &&
+                    other_.Has(history_.NameOf(source)) && EqualOf(source) == kNothing;
+           });
+  }
+
   // Whether a function that both programs have returns it.
   [[nodiscard]] bool IsSharedResult(uint32_t i) const {
     const History::Statement& statement = history_.StatementOf(i);
-    return statement.identity == "r" && std::ranges::any_of(other_.history.statements, [&](const History::Statement& other) {
-      return Lowercase(other.routine) == Lowercase(statement.routine);
-    });
+    return statement.identity == "r" &&
+           std::ranges::any_of(other_.history.statements, [&](const History::Statement& other) {
+             return Lowercase(other.routine) == Lowercase(statement.routine);
+           });
   }
 
   bool IsMostlyEqual(uint32_t statement) {
@@ -191,7 +225,8 @@ class Side {
   std::span<const uint32_t> AssignmentsOf(uint32_t statement) {
     if (by_statement_.empty()) {
       by_statement_.resize(history_.statements.size());
-      for (uint32_t i = 0; i < history_.assignments.size(); ++i) by_statement_[history_.assignments[i].statement].push_back(i);
+      for (uint32_t i = 0; i < history_.assignments.size(); ++i)
+        by_statement_[history_.assignments[i].statement].push_back(i);
     }
     return by_statement_[statement];
   }
@@ -209,21 +244,27 @@ class Side {
       auto& [count, example] = votes[other_.history.assignments[other].statement];
       if (count++ == 0) example = other;
     });
-    const auto best = std::ranges::max_element(votes, {}, [](const auto& vote) { return vote.second.first; });
+    const auto best =
+        std::ranges::max_element(votes, {}, [](const auto& vote) { return vote.second.first; });
     if (best != votes.end()) return known->second = best->second.second;
-    // With no value in common, the statements that assign to one name pair in the order of their lines.
+    // With no value in common, the statements that assign to one name pair in the order of their
+    // lines.
     const uint32_t first = AssignmentsOf(statement).front();
     const std::string& name = history_.NameOf(first);
     if (!other_.Has(name)) return kNothing;
     const auto lines = [&](const Index& index) {
       std::map<uint32_t, uint32_t> by_line;
-      for (const uint32_t i : index.To(name)) by_line.try_emplace(index.history.StatementOf(i).line, i);
+      for (const uint32_t i : index.To(name))
+        by_line.try_emplace(index.history.StatementOf(i).line, i);
       return by_line;
     };
     const auto own = lines(own_);
     const auto theirs = lines(other_);
     if (own.size() != theirs.size()) return kNothing;
-    return known->second = std::next(theirs.begin(), std::distance(own.begin(), own.find(history_.statements[statement].line)))->second;
+    return known->second =
+               std::next(theirs.begin(),
+                         std::distance(own.begin(), own.find(history_.statements[statement].line)))
+                   ->second;
   }
 
   const Index& own_;
@@ -240,7 +281,9 @@ class Side {
 uint32_t LastAssignment(const History& history, const WrongCell& wrong, double value) {
   const std::string name = PlainName(wrong.variable);
   uint32_t elsewhere = kNothing;
-  for (auto i = wrong.is_input ? history.first_own : static_cast<uint32_t>(history.assignments.size()); i-- > 0;) {
+  for (auto i = wrong.is_input ? history.first_own
+                               : static_cast<uint32_t>(history.assignments.size());
+       i-- > 0;) {
     const History::Assignment& assignment = history.assignments[i];
     if (assignment.value != value && !(std::isnan(assignment.value) && std::isnan(value))) continue;
     if (history.NameOf(i) == name && assignment.cell == wrong.cell) return i;
@@ -252,7 +295,8 @@ uint32_t LastAssignment(const History& history, const WrongCell& wrong, double v
 
 GuiltyStatement::Place PlaceOf(const History& history, uint32_t i, bool has_value) {
   const History::Statement& statement = history.StatementOf(i);
-  return {statement.file, statement.line, statement.routine, statement.name.empty() ? history.NameOf(i) : statement.name,
+  return {statement.file, statement.line, statement.routine,
+          statement.name.empty() ? history.NameOf(i) : statement.name,
           has_value ? std::optional(history.assignments[i].value) : std::nullopt};
 }
 
@@ -261,7 +305,9 @@ GuiltyStatement::Place PlaceOf(const History& history, uint32_t i, bool has_valu
 std::optional<GuiltyStatement> LocateStatement(const History& reference, const History& port,
                                                const WrongCell& wrong, double port_epsilon) {
   const uint32_t their_last = LastAssignment(reference, wrong, wrong.reference);
-  const double own_epsilon = their_last == kNothing ? port_epsilon : Traits(reference.StatementOf(their_last).type).epsilon;
+  const double own_epsilon = their_last == kNothing
+                                 ? port_epsilon
+                                 : Traits(reference.StatementOf(their_last).type).epsilon;
   const double noise_scale = std::max(1.0, port_epsilon / own_epsilon);
   const Index reference_index(reference);
   const Index port_index(port);
@@ -272,18 +318,24 @@ std::optional<GuiltyStatement> LocateStatement(const History& reference, const H
   const uint32_t their_first = theirs.FirstOf(their_trail);
   const uint32_t own_first = own.FirstOf(own_trail);
   if (their_first != kNothing && own_first != kNothing &&
-      (reference.NameOf(their_first) == port.NameOf(own_first) || port.StatementOf(own_first).identity == "r")) {
+      (reference.NameOf(their_first) == port.NameOf(own_first) ||
+       port.StatementOf(own_first).identity == "r")) {
     const uint32_t opposite = own.OppositeOf(own_first);
-    return GuiltyStatement{PlaceOf(port, own_first, true), PlaceOf(reference, opposite == kNothing ? their_first : opposite, true)};
+    return GuiltyStatement{PlaceOf(port, own_first, true),
+                           PlaceOf(reference, opposite == kNothing ? their_first : opposite, true)};
   }
   // The port may have left out an assignment, and computed its first wrong value without it.
-  const bool is_omitted = their_first != kNothing && (own_first == kNothing || std::ranges::any_of(their_trail, [&](uint32_t i) {
-    return i > their_first && reference.NameOf(i) == port.NameOf(own_first);
-  }));
+  const bool is_omitted =
+      their_first != kNothing &&
+      (own_first == kNothing || std::ranges::any_of(their_trail, [&](uint32_t i) {
+         return i > their_first && reference.NameOf(i) == port.NameOf(own_first);
+       }));
   if (is_omitted) {
     const uint32_t opposite = theirs.OppositeOf(their_first);
     const uint32_t place = opposite != kNothing ? opposite : theirs.CounterpartOf(their_first);
-    if (place != kNothing) return GuiltyStatement{PlaceOf(port, place, place == opposite), PlaceOf(reference, their_first, true)};
+    if (place != kNothing)
+      return GuiltyStatement{PlaceOf(port, place, place == opposite),
+                             PlaceOf(reference, their_first, true)};
   }
   if (own_first == kNothing) return std::nullopt;
   const uint32_t opposite = own.OppositeOf(own_first);

@@ -17,7 +17,7 @@ bool ShareAxisNames(const FieldInfo& first, const FieldInfo& second) {
 }
 
 bool IsFortranAgainstC(const FieldInfo& first, const FieldInfo& second) {
-  return first.from_fortran != second.from_fortran && !(first.found_at && second.found_at) &&
+  return first.from_fortran != second.from_fortran && !(first.found && second.found) &&
          (first.from_fortran ? second : first).order == Order::kRowMajor &&
          first.shape.size() > 1 && !ShareAxisNames(first, second);
 }

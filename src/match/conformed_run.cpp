@@ -14,31 +14,44 @@ namespace {
 
 CaptureId FoundNamesake(const Trace& trace, CallId call, Side side, const std::string& name) {
   for (const CaptureId id : trace.CapturesOf(call)) {
-    if (trace.SideOf(id) == side && trace.FieldOf(id).found_at && trace.FieldOf(id).name == name)
+    if (trace.SideOf(id) == side && trace.FieldOf(id).found && trace.FieldOf(id).name == name)
       return id;
   }
   return kNone;
 }
 
+struct PlacedCells {
+  explicit PlacedCells(ExpectedField of) : field(std::move(of)), places(PlacesOf(field.info)) {}
+
+  // Null if the field has no value for that place of its variable.
+  [[nodiscard]] const std::byte* At(int64_t place) const {
+    auto cell = static_cast<size_t>(place - field.info.found->first);
+    if (!field.info.found->whole.empty())
+      cell = static_cast<size_t>(std::ranges::lower_bound(places, place) - places.begin());
+    return cell < places.size() && places[cell] == place && field.Has(cell) ? field.At(cell)
+                                                                            : nullptr;
+  }
+
+  ExpectedField field;
+  std::vector<int64_t> places;
+};
+
 Conformed ConformCapture(const Trace& reference, CaptureId theirs, const Trace& run, CaptureId id) {
   const ExpectedField expected = ReadExpected(reference, theirs);
-  ExpectedField own = ReadExpected(run, id);
-  if (FitOf(expected.info, own.info.shape, own.info.order) == Fit::kByIndex)
-    ArrayView::Of(run, id).CopyTo(reinterpret_cast<std::byte*>(own.cells.data()), expected.info.order);
+  const PlacedCells own(ReadExpected(run, id));
+  const bool is_by_index = FitOf(expected.info, own.field.info) == Fit::kByIndex;
+  const std::vector<int64_t> places = PlacesOf(expected.info);
+  const std::vector<int64_t> own_places =
+      is_by_index ? PlacesOf(expected.info, own.field.info.order) : places;
   const CaptureId input =
       FoundNamesake(reference, reference.CallOf(theirs), Side::kInput, expected.info.name);
-  std::optional<ExpectedField> before;
-  const auto cell_of = [&](const ExpectedField& field, uint64_t cell) -> const std::byte* {
-    // One that lies before the field's first wraps round.
-    cell += static_cast<uint64_t>(expected.info.found_at.value_or(0) - field.info.found_at.value_or(0));
-    return cell < field.info.cells() && field.Has(cell) ? field.At(cell) : nullptr;
-  };
-  return Conform(expected, own.info, [&](uint64_t cell) -> const std::byte* {
-    if (const std::byte* value = cell_of(own, cell)) return value;
+  std::optional<PlacedCells> before;
+  return Conform(expected, own.field.info, [&](uint64_t cell) -> const std::byte* {
+    if (const std::byte* value = own.At(own_places[cell])) return value;
     if (expected.side == Side::kInput) return expected.At(cell);
     // The reference may only have read it.
-    if (!before && input != kNone) before = ReadExpected(reference, input);
-    const std::byte* old = before ? cell_of(*before, cell) : nullptr;
+    if (!before && input != kNone) before.emplace(ReadExpected(reference, input));
+    const std::byte* old = before ? before->At(places[cell]) : nullptr;
     const bool is_unchanged =
         old != nullptr && std::memcmp(old, expected.At(cell), SizeOf(expected.info.type)) == 0;
     return is_unchanged ? expected.At(cell) : nullptr;
@@ -84,63 +97,124 @@ class ConformedFields : public ArrayStore {
   std::shared_ptr<const Trace> run_;
 };
 
+// Whether it has changed cells that the reference has not touched, to anything but zeros.
+bool HasFurtherCells(const Trace& reference, CaptureId theirs, const Trace& run, CaptureId id) {
+  const PlacedCells expected(ReadExpected(reference, theirs));
+  const PlacedCells own(ReadExpected(run, id));
+  const bool is_by_index = FitOf(expected.field.info, own.field.info) == Fit::kByIndex;
+  const std::vector<int64_t> places =
+      is_by_index ? PlacesOf(own.field.info, expected.field.info.order) : own.places;
+  const CaptureId input = FoundNamesake(run, run.CallOf(id), Side::kInput, own.field.info.name);
+  std::optional<PlacedCells> before;
+  for (uint64_t cell = 0; cell < places.size(); ++cell) {
+    if (!own.field.Has(cell) || expected.At(places[cell]) != nullptr) continue;
+    if (!before && input != kNone) before.emplace(ReadExpected(run, input));
+    const Value value = Value::Load(own.field.info.type, own.field.At(cell));
+    const std::byte* old = before ? before->At(own.places[cell]) : nullptr;
+    if (value != (old == nullptr ? Value{value.type} : Value::Load(value.type, old))) return true;
+  }
+  return false;
+}
+
+class Conformer {
+ public:
+  Conformer(const std::shared_ptr<const Trace>& reference, const std::shared_ptr<const Trace>& run)
+      : reference_(*reference),
+        run_(*run),
+        store_(std::make_shared<ConformedFields>(reference, run)),
+        conformed_(TraceOutline(*run)) {}
+
+  std::optional<Trace> Run() && {
+    const CallPairing pairing = PairCalls(reference_, run_, Filter());
+    for (const std::string& stage : run_.stages()) conformed_.AddStage(stage);
+    for (const FieldInfo& field : run_.fields()) conformed_.AddField(field);
+    for (CallId call = 0; call < run_.calls().size(); ++call)
+      conformed_.AddCallLike(run_.calls()[call], run_, call);
+    for (CaptureId id = 0; id < run_.captures().size(); ++id) {
+      Capture capture = run_.captures()[id];
+      capture.locator = id;
+      const FieldInfo& own = run_.FieldOf(id);
+      const CallId partner = own.found ? pairing.run.partner[capture.call] : kNone;
+      const CaptureId theirs =
+          partner == kNone ? kNone : FoundNamesake(reference_, partner, capture.side, own.name);
+      if (theirs == kNone || FitOf(reference_.FieldOf(theirs), own) == Fit::kNot) {
+        conformed_.AddCapture(capture);
+      } else {
+        Add(capture, theirs);
+      }
+    }
+    if (store_->changes.empty()) return std::nullopt;
+    conformed_.store = store_;
+    return std::move(conformed_);
+  }
+
+ private:
+  uint32_t NumberOf(FieldInfo field) {
+    const auto [known, is_new] = numbers_.try_emplace(Framed(field));
+    if (is_new) known->second = conformed_.AddField(std::move(field));
+    return known->second;
+  }
+
+  void Add(const Capture& original, CaptureId theirs) {
+    const auto id = static_cast<CaptureId>(original.locator);
+    const FieldInfo& own = run_.FieldOf(id);
+    const FieldInfo& expected = reference_.FieldOf(theirs);
+    const Summary own_summary = run_.DetailsOf(id).summary;
+    Summary summary = reference_.DetailsOf(theirs).summary;
+    const bool is_same = own_summary.hash == summary.hash && own.type == expected.type &&
+                         FitOf(expected, own) == Fit::kInMemoryOrder &&
+                         PlacesOf(own) == PlacesOf(expected);
+    if (is_same && own.shape == expected.shape && own.order == expected.order) {
+      conformed_.AddCapture(original);
+      return;
+    }
+    Capture capture = original;
+    FieldInfo field = expected;
+    field.terms = {};
+    capture.has_values = original.has_values && CanConformTo(reference_, theirs);
+    if (capture.has_values && !is_same) {
+      Conformed cells = ConformCapture(reference_, theirs, run_, id);
+      field = std::move(cells.info);
+      const auto reader = MemoryReader(reinterpret_cast<const std::byte*>(cells.cells.data()));
+      summary = SummaryOf({reader, field.type, field.shape, DenseStrides(field.shape, field.order)},
+                          field);
+    } else if (!is_same) {
+      // The summary is of other cells, so it shows only that the two may differ.
+      summary.hash = {own_summary.hash.low, own_summary.hash.high + 1};
+    }
+    capture.field = NumberOf(std::move(field));
+    capture.locator = ConformedFields::kChanged + store_->changes.size();
+    store_->changes.push_back({id, theirs, summary});
+    conformed_.AddCapture(capture);
+    if (is_same || !capture.has_values || capture.side == Side::kInput ||
+        !HasFurtherCells(reference_, theirs, run_, id))
+      return;
+    FieldInfo further = own;
+    further.name += kFurtherCells;
+    capture = original;
+    capture.field = NumberOf(std::move(further));
+    conformed_.AddCapture(capture);
+  }
+
+  const Trace& reference_;
+  const Trace& run_;
+  std::shared_ptr<ConformedFields> store_;
+  Trace conformed_;
+  std::unordered_map<std::string, uint32_t> numbers_;
+};
+
 }  // namespace
 
 bool IsWrapped(const Trace& trace) {
-  return std::ranges::any_of(trace.fields(), [](const FieldInfo& field) { return field.found_at.has_value(); });
+  return std::ranges::any_of(trace.fields(),
+                             [](const FieldInfo& field) { return field.found.has_value(); });
 }
 
 std::optional<Trace> ConformRun(const std::shared_ptr<const Trace>& reference,
                                 const std::shared_ptr<const Trace>& run) {
-  if (!IsWrapped(*reference) || !IsWrapped(*run) || run->RecordedWith("against")) return std::nullopt;
-  const CallPairing pairing = PairCalls(*reference, *run, Filter());
-  const auto store = std::make_shared<ConformedFields>(reference, run);
-  Trace conformed = *run;
-  std::unordered_map<std::string, uint32_t> numbers;
-  for (CaptureId id = 0; id < run->captures().size(); ++id) {
-    Capture& capture = conformed.EditCapture(id);
-    capture.locator = id;
-    const FieldInfo& own = run->FieldOf(id);
-    const CallId partner = pairing.run.partner[capture.call];
-    const CaptureId theirs = partner == kNone || !own.found_at
-                                 ? kNone
-                                 : FoundNamesake(*reference, partner, capture.side, own.name);
-    if (theirs == kNone) continue;
-    const FieldInfo& expected = reference->FieldOf(theirs);
-    const Fit fit = FitOf(expected, own.shape, own.order);
-    const bool is_same = own.found_at == expected.found_at && own.cells() == expected.cells() &&
-                         fit == Fit::kInMemoryOrder &&
-                         run->DetailsOf(id).summary.hash == reference->DetailsOf(theirs).summary.hash;
-    if (fit == Fit::kNot || (is_same && own.shape == expected.shape && own.order == expected.order)) continue;
-    FieldInfo info = expected;
-    Summary summary = is_same ? reference->DetailsOf(theirs).summary : run->DetailsOf(id).summary;
-    info.type = own.type;
-    info.fill = own.fill;
-    info.terms = {};
-    if (capture.has_values && CanConformTo(*reference, theirs)) {
-      Conformed field = ConformCapture(*reference, theirs, *run, id);
-      info = std::move(field.info);
-      summary = SummaryOf({MemoryReader(reinterpret_cast<const std::byte*>(field.cells.data())), info.type,
-                           info.shape, DenseStrides(info.shape, info.order)}, info);
-    } else {
-      // Summaries of other cells show only that the two may differ.
-      capture.has_values = false;
-      if (!is_same && !std::ranges::any_of(summary.special, [](const auto& cells) { return cells.count > 0; })) {
-        const Hash hash = summary.hash;
-        if (own.type == expected.type) summary = reference->DetailsOf(theirs).summary;
-        summary.fill_cells = reference->DetailsOf(theirs).summary.fill_cells;
-        summary.hash = {hash.low, hash.high + 1};
-      }
-    }
-    const auto [known, is_new] = numbers.try_emplace(Framed(info));
-    if (is_new) known->second = conformed.AddField(std::move(info));
-    capture.field = known->second;
-    capture.locator = ConformedFields::kChanged + store->changes.size();
-    store->changes.push_back({id, theirs, summary});
-  }
-  if (store->changes.empty()) return std::nullopt;
-  conformed.store = store;
-  return conformed;
+  if (!IsWrapped(*reference) || !IsWrapped(*run) || run->RecordedWith("against"))
+    return std::nullopt;
+  return Conformer(reference, run).Run();
 }
 
 }  // namespace stagescope

@@ -357,10 +357,16 @@ class Pairer {
     }
   }
 
-  void PairInOrder(const Both& calls) {
-    if (Varies(calls, &Call::thread)) {
-      MarkUnpaired(calls, Fate::kAmbiguous);
-      return;
+  void PairInOrder(Both calls) {
+    for (const size_t side : {0U, 1U}) {
+      const auto thread = [&](CallId id) { return trees_[side].trace.calls()[id].thread; };
+      if (std::ranges::adjacent_find(calls[side], std::not_equal_to(), thread) == calls[side].end())
+        continue;
+      if (!trees_[side].is_wrapped || !SortAsIfSerial(trees_[side].trace, calls[side])) {
+        MarkUnpaired(calls, Fate::kAmbiguous);
+        return;
+      }
+      pairing_.needed_hindsight = true;
     }
     if (calls[0].size() == calls[1].size()) {
       for (size_t i = 0; i < calls[0].size(); ++i) Join(calls[0][i], calls[1][i]);
@@ -478,6 +484,26 @@ class Pairer {
 };
 
 }  // namespace
+
+bool SortAsIfSerial(const Trace& trace, std::vector<CallId>& calls) {
+  std::map<CallId, std::vector<double>> places;
+  bool is_known = true;
+  for (const CallId id : calls) {
+    const std::vector<MetaItem> meta = trace.InheritedMeta(id);
+    CallId in_loop = id;
+    while (trace.calls()[in_loop].parent != kNone &&
+           FindMeta(trace.MetaOf(in_loop), kLoopKeys[1]) == nullptr)
+      in_loop = trace.calls()[in_loop].parent;
+    places[id] = {static_cast<double>(trace.calls()[in_loop].parent)};
+    for (const char* key : kLoopKeys) {
+      const MetaValue* value = FindMeta(meta, key);
+      places[id].push_back(value == nullptr ? 0 : MetaNumber(*value).value_or(0));
+    }
+    is_known = is_known && FindMeta(meta, kLoopKeys[1]) != nullptr;
+  }
+  std::ranges::stable_sort(calls, {}, [&](CallId id) -> const auto& { return places[id]; });
+  return is_known;
+}
 
 CallPairing PairCalls(const Trace& reference, const Trace& run, const Filter& filter) {
   CallPairing pairing;

@@ -6,6 +6,7 @@
 #include "base/meta_roles.hpp"
 #include "base/reserve.hpp"
 #include "nonfinite/survival.hpp"
+#include "trace/conform.hpp"
 
 namespace stagescope {
 namespace {
@@ -71,6 +72,10 @@ class Tracer {
       return;
     }
     if (!IsFloating(trace_.FieldOf(capture).type)) return;
+    if (is_tainted && trace_.FieldOf(capture).found && FindInMemory(capture, family, sources)) {
+      AddTaint(capture, family, {});
+      return;
+    }
     if (is_tainted) Narrow(capture, family, sources);
     if (is_tainted && sources.empty()) Presume(capture, family, sources);
     const BirthJudge::Outcome outcome = judge_.Judge(capture, family, sources);
@@ -82,6 +87,30 @@ class Tracer {
       if (source.relation != Relation::kComputed) continue;
       births_[taints_[source.taint].birth].harmless_once = true;
     }
+  }
+
+  // A found field is a part of memory, whatever its name and shape. This makes the earlier outputs
+  // there its sources, if they have enough special cells; for an output, those of the calls inside.
+  bool FindInMemory(CaptureId capture, Family family, std::vector<TaintedSource>& sources) {
+    const uint64_t begin = trace_.DetailsOf(capture).address;
+    const uint64_t end = begin + ReachOf(trace_.FieldOf(capture));
+    const CallId call = trace_.CallOf(capture);
+    const auto& outputs = found_outputs_[{trace_.calls()[call].process, family}];
+    std::vector<TaintedSource> found;
+    uint64_t cells = 0;
+    for (auto at = outputs.lower_bound({begin - std::min(begin, longest_found_), 0});
+         begin != 0 && at != outputs.end() && at->first.first < end; ++at) {
+      const CaptureId earlier = taints_[at->second].capture;
+      if (at->first.second <= begin ||
+          (trace_.SideOf(capture) == Side::kOutput && trace_.CallOf(earlier) <= call))
+        continue;
+      found.push_back({earlier, Relation::kView, at->second});
+      cells += graph_.CountOf(earlier, family);
+    }
+    if (cells < graph_.CountOf(capture, family)) return false;
+    sources = std::move(found);
+    survival_.Read(capture, sources, true);
+    return true;
   }
 
   // Drops the sources that the special cells cannot have come from.
@@ -207,6 +236,12 @@ class Tracer {
     taints_.push_back(taint);
     taints_of_[capture][family] = id;
     survival_.Begin(id);
+    if (!trace_.FieldOf(capture).found || trace_.SideOf(capture) == Side::kInput) return;
+    const uint64_t begin = trace_.DetailsOf(capture).address;
+    const uint64_t reach = ReachOf(trace_.FieldOf(capture));
+    found_outputs_[{trace_.calls()[trace_.CallOf(capture)].process, family}]
+                  [{begin, begin + reach}] = id;
+    longest_found_ = std::max(longest_found_, reach);
   }
 
   // Where marks do not show what a field was made from, the latest output that could explain it.
@@ -237,6 +272,10 @@ class Tracer {
   BirthJudge judge_;
   Survival survival_;
   std::vector<std::array<TaintId, kFamilies>> taints_of_;
+  // By process and family, and then by their memory.
+  std::map<std::pair<uint32_t, Family>, std::map<std::pair<uint64_t, uint64_t>, TaintId>>
+      found_outputs_;
+  uint64_t longest_found_ = 0;
   std::vector<Link> links_;
   std::array<std::vector<TaintedSource>, kFamilies> sources_;
 };

@@ -15,7 +15,7 @@ struct Facts {
   };
   std::vector<Call> calls;
   bool touches = false;
-  bool stores_reals = false;
+  bool fills = false;
   bool calls_elsewhere = false;
   bool has_loop = false;
   bool has_long_loop = false;
@@ -64,6 +64,7 @@ void LearnOfCall(gcall* call, bool is_system, Facts& facts) {
     facts.touches = true;
     facts.calls_elsewhere = facts.calls_elsewhere || VOID_TYPE_P(gimple_call_return_type(call));
   } else if (!gimple_call_internal_p(call)) {
+    facts.fills = facts.fills || StartsWith(CalleeName(call), "mem");
     // It may allocate, or fill what it is given.
     facts.touches = facts.touches || !is_system || decl == NULL_TREE ||
                     DECL_IS_OPERATOR_NEW_P(decl) || DECL_IS_OPERATOR_DELETE_P(decl) ||
@@ -92,7 +93,8 @@ Facts FactsOf(cgraph_node* node) {
       const bool is_inner = is_system && !is_real && TREE_CODE(operand) != MEM_REF;
       facts.touches = facts.touches || (is_real && !is_system) || (IsTracked(operand) && !is_inner);
     }
-    facts.stores_reals = facts.stores_reals || (FLOAT_TYPE_P(TREE_TYPE(target)) && IsTracked(target));
+    facts.fills =
+        facts.fills || (FLOAT_TYPE_P(strip_array_types(TREE_TYPE(target))) && IsTracked(target));
   }
   loop_optimizer_finalize();
   free_dominance_info(CDI_DOMINATORS);
@@ -135,8 +137,8 @@ class Chooser {
     FOR_EACH_FUNCTION_WITH_GIMPLE_BODY(node) {
       // Such a one stands for an instruction, and may need its arguments to be constants.
       const bool is_intrinsic = lookup_attribute("artificial", DECL_ATTRIBUTES(node->decl));
-      const bool is_launcher = lang_GNU_Fortran() && MAIN_NAME_P(DECL_NAME(node->decl)) &&
-                               !IsMain(node->decl);
+      const bool is_launcher =
+          lang_GNU_Fortran() && MAIN_NAME_P(DECL_NAME(node->decl)) && !IsMain(node->decl);
       if (!is_intrinsic && !is_launcher && gimple_in_ssa_p(DECL_STRUCT_FUNCTION(node->decl)))
         facts_[node] = FactsOf(node);
     }
@@ -150,8 +152,9 @@ class Chooser {
       // A team's body has the loops of the routine that it was cut out of.
       return Raise(own.touches, other.touches) || Raise(own.has_loop, is_team && other.has_loop) ||
              Raise(own.has_long_loop, is_team && other.has_long_loop) ||
-             Raise(other.is_called_per_cell, !is_team && ((call.is_in_loop && !is_main) ||
-                                                          (own.is_called_per_cell && !own.has_long_loop)));
+             Raise(other.is_called_per_cell,
+                   !is_team && ((call.is_in_loop && !is_main) ||
+                                (own.is_called_per_cell && !own.has_long_loop)));
     });
     for (auto& [node, facts] : facts_) {
       if (facts.touches) routines_[node->order] = {node, KindOf(node, facts)};
@@ -168,6 +171,8 @@ class Chooser {
     });
     for (auto& [order, routine] : routines_) {
       routine.calls_stages = routine.calls_stages || facts_[routine.node].calls_elsewhere;
+      routine.is_left_out =
+          routine.kind == Routine::Kind::kMain && !Matches(settings_.routines, "main", true);
       routine.obstacle = ObstacleOf(routine.node);
       routine.has_sections = routine.kind != Routine::Kind::kHelper &&
                              routine.kind != Routine::Kind::kTeam &&
@@ -205,13 +210,12 @@ class Chooser {
     const bool is_inline = DECL_COMDAT(decl) && DECL_DECLARED_INLINE_P(decl);
     const bool is_whole_step =
         facts.has_loop || (facts.calls_elsewhere && !TakesOnlyNumbers(decl) && !is_inline) ||
-        (facts.is_called_by_main && !is_inline && (facts.stores_reals || !facts.calls.empty()));
+        (facts.is_called_by_main && !is_inline && (facts.fills || !facts.calls.empty()));
     const bool works_on_arrays =
         facts.has_long_loop || calls_stages || (is_whole_step && !facts.is_called_per_cell);
-    const bool is_cut = std::any_of(settings_.sections.begin(), settings_.sections.end(),
-                                    [&](const std::string& pattern) {
-                                      return strcasecmp(pattern.c_str(), name.c_str()) == 0;
-                                    });
+    const bool is_cut = std::any_of(
+        settings_.sections.begin(), settings_.sections.end(),
+        [&](const std::string& pattern) { return strcasecmp(pattern.c_str(), name.c_str()) == 0; });
     return is_cut || Matches(settings_.routines, name, works_on_arrays) ? Routine::Kind::kStage
                                                                         : Routine::Kind::kHelper;
   }
@@ -225,11 +229,10 @@ class Chooser {
 
 bool IsLibraryFunction(tree decl) {
   const std::string symbol = IDENTIFIER_POINTER(DECL_ASSEMBLER_NAME(decl));
-  return fndecl_built_in_p(decl) || DECL_IN_SYSTEM_HEADER(decl) ||
-         DECL_IS_OPERATOR_NEW_P(decl) || DECL_IS_OPERATOR_DELETE_P(decl) ||
-         StartsWith(symbol, "_gfortran_") || StartsWith(symbol, "__cxa_") ||
-         StartsWith(symbol, "stagescope_") || StartsWith(symbol, "omp_") ||
-         strncasecmp(symbol.c_str(), "mpi_", 4) == 0;
+  return fndecl_built_in_p(decl) || DECL_IN_SYSTEM_HEADER(decl) || DECL_IS_OPERATOR_NEW_P(decl) ||
+         DECL_IS_OPERATOR_DELETE_P(decl) || StartsWith(symbol, "_gfortran_") ||
+         StartsWith(symbol, "__cxa_") || StartsWith(symbol, "stagescope_") ||
+         StartsWith(symbol, "omp_") || strncasecmp(symbol.c_str(), "mpi_", 4) == 0;
 }
 
 bool IsTracked(tree reference) {
@@ -248,8 +251,8 @@ bool IsTracked(tree reference) {
   if (TREE_CODE(base) == MEM_REF) return true;
   if (!VAR_P(base)) return TREE_CODE(base) == PARM_DECL || TREE_CODE(base) == RESULT_DECL;
   const bool is_constant = is_global_var(base) && TREE_READONLY(base);
-  const bool is_inner = DECL_ARTIFICIAL(base) && INTEGRAL_TYPE_P(type) &&
-                        !StartsWith(NameOf(base), "FRAME");
+  const bool is_inner =
+      DECL_ARTIFICIAL(base) && INTEGRAL_TYPE_P(type) && !StartsWith(NameOf(base), "FRAME");
   return !is_constant && !is_inner && !DECL_HARD_REGISTER(base);
 }
 

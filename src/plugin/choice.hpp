@@ -18,6 +18,7 @@ struct Routine {
   Kind kind = Kind::kHelper;
   bool has_sections = false;
   bool calls_stages = false;
+  bool is_left_out = false;        // Of the main program, by a pattern.
   const char* obstacle = nullptr;  // Why it cannot be tracked.
   cgraph_node* tracked = nullptr;  // Its copy.
 };

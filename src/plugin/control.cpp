@@ -67,10 +67,30 @@ void CutSections(const std::vector<gimple*>& statements, Editor& editor) {
   }
 }
 
-tree MarkIterations(gimple_stmt_iterator* at, bool* /*handled*/, walk_stmt_info* /*info*/) {
+gcall* IterationMark(size_t depth, tree index, tree start, tree step) {
+  tree mark =
+      build_fn_decl(kIterationMark, build_varargs_function_type_list(void_type_node, NULL_TREE));
+  return gimple_build_call(mark, 4, Number(static_cast<long>(depth)), index, start, step);
+}
+
+bool HasCalls(gimple_seq body) {
+  const auto find = [](gimple_stmt_iterator* at, bool* handled, walk_stmt_info* /*info*/) {
+    const gimple* statement = gsi_stmt(*at);
+    const bool is_call = is_gimple_call(statement) && !gimple_call_internal_p(statement) &&
+                         !gimple_call_builtin_p(statement);
+    *handled = is_call;
+    return is_call ? integer_one_node : NULL_TREE;
+  };
+  walk_stmt_info info{};
+  return walk_gimple_seq(body, find, nullptr, &info) != nullptr;
+}
+
+tree MarkIterations(gimple_stmt_iterator* at, bool* handled, walk_stmt_info* /*info*/) {
+  *handled = gimple_code(gsi_stmt(*at)) == GIMPLE_OMP_TARGET;
   auto* nest = dyn_cast<gomp_for*>(gsi_stmt(*at));
   if (nest == nullptr || gimple_omp_for_kind(nest) != GF_OMP_FOR_KIND_FOR ||
-      gimple_omp_for_combined_p(nest))
+      gimple_omp_for_combined_p(nest) || gimple_omp_for_combined_into_p(nest) ||
+      !HasCalls(gimple_omp_body(nest)))
     return NULL_TREE;
   gimple_seq marks = nullptr;
   for (size_t depth = 0; depth < gimple_omp_for_collapse(nest); ++depth) {
@@ -79,28 +99,27 @@ tree MarkIterations(gimple_stmt_iterator* at, bool* /*handled*/, walk_stmt_info*
     tree step = TREE_OPERAND(gimple_omp_for_incr(nest, depth), 1);
     if (!INTEGRAL_TYPE_P(TREE_TYPE(index)) || !is_gimple_val(start) || !is_gimple_val(step))
       return NULL_TREE;
-    tree mark = build_fn_decl(kIterationMark, build_varargs_function_type_list(void_type_node, NULL_TREE));
-    gimple_seq_add_stmt(&marks, gimple_build_call(mark, 4, Number(static_cast<long>(depth)), index,
-                                                  start, step));
+    gimple_seq_add_stmt(&marks, IterationMark(depth + 1, index, start, step));
   }
   auto first = gsi_start(*gimple_omp_body_ptr(nest));
   gsi_insert_seq_before_without_update(&first, marks, GSI_SAME_STMT);
+  gsi_insert_before_without_update(at, IterationMark(0, Number(0), Number(0), Number(1)),
+                                   GSI_SAME_STMT);
   return NULL_TREE;
 }
 
 class IterationPass : public gimple_opt_pass {
  public:
   IterationPass()
-      : gimple_opt_pass({GIMPLE_PASS, "stagescope-omp", OPTGROUP_NONE, TV_NONE, 0, 0, 0, 0, 0}, g) {}
+      : gimple_opt_pass({GIMPLE_PASS, "stagescope-omp", OPTGROUP_NONE, TV_NONE, 0, 0, 0, 0, 0}, g) {
+  }
 
   bool gate(function* /*body*/) override { return flag_openmp != 0; }
   unsigned execute(function* body) override {
     walk_stmt_info info{};
-    const auto on_host = [](gimple_stmt_iterator* at, bool* handled, walk_stmt_info* walk) {
-      *handled = gimple_code(gsi_stmt(*at)) == GIMPLE_OMP_TARGET;
-      return MarkIterations(at, handled, walk);
-    };
-    walk_gimple_seq(gimple_body(body->decl), on_host, nullptr, &info);
+    gimple_seq statements = gimple_body(body->decl);
+    walk_gimple_seq_mod(&statements, MarkIterations, nullptr, &info);
+    gimple_set_body(body->decl, statements);
     return 0;
   }
 };
@@ -112,7 +131,8 @@ std::string Heading(const Routine& routine) {
   const bool is_main = routine.kind == Routine::Kind::kMain;
   std::string name = is_main ? "main" : NameOf(decl);
   if (DECL_CXX_CONSTRUCTOR_P(decl)) name = NameOf(TYPE_NAME(DECL_CONTEXT(decl)));
-  return std::string(is_main ? "M" : "R") + (lang_GNU_Fortran() ? "F\t" : "\t") + name + "\t" +
+  return std::string(is_main ? "M" : "R") + (routine.is_left_out ? "-" : "") +
+         (lang_GNU_Fortran() ? "F\t" : "\t") + name + "\t" +
          std::to_string(DECL_SOURCE_LINE(decl)) + "\t" + DECL_SOURCE_FILE(decl) + "\n";
 }
 
@@ -135,7 +155,8 @@ void MarkControl(const Routine& routine, const Routines& routines,
       const cgraph_node* team = DefinitionOf(TREE_OPERAND(gimple_call_arg(statement, 0), 0));
       const auto found = routines.find(team->order);
       if (found == routines.end()) continue;
-      editor.Call(contract::kFork, {gimple_call_arg(statement, 1), Number(found->second.calls_stages)});
+      editor.Call(contract::kFork,
+                  {gimple_call_arg(statement, 1), Number(found->second.calls_stages)});
     }
     editor.PutBefore(statement);
   }

@@ -20,12 +20,17 @@ tree MemberNamed(tree type, const char* name) {
   return NULL_TREE;
 }
 
-// gfortran flattens an array, and keeps its axes in a type for the debugger.
-tree WithAxes(tree array) {
+// The ranges of an array's axes, the fastest first. gfortran flattens an array, and keeps its axes
+// in a type for the debugger.
+std::vector<tree> AxesOf(tree array) {
   tree name = TYPE_NAME(array);
-  tree original =
-      name != NULL_TREE && TREE_CODE(name) == TYPE_DECL ? DECL_ORIGINAL_TYPE(name) : NULL_TREE;
-  return original != NULL_TREE && TREE_CODE(original) == ARRAY_TYPE ? original : array;
+  const bool has_axes = lang_GNU_Fortran() && name != NULL_TREE && TREE_CODE(name) == TYPE_DECL &&
+                        DECL_ORIGINAL_TYPE(name) != NULL_TREE;
+  std::vector<tree> axes;
+  for (tree axis = has_axes ? DECL_ORIGINAL_TYPE(name) : void_type_node;
+       TREE_CODE(axis) == ARRAY_TYPE; axis = TREE_TYPE(axis))
+    axes.push_back(TYPE_DOMAIN(axis));
+  return axes.empty() ? std::vector{TYPE_DOMAIN(array)} : axes;
 }
 
 std::string SizeText(tree type) { return std::to_string(std::max(0L, int_size_in_bytes(type))); }
@@ -112,6 +117,21 @@ std::string Description::RecordLine(tree type, const std::string& size) {
   return members.empty() ? "" : "s " + size + members;
 }
 
+std::string Description::ArrayLine(tree type, const std::string& size) {
+  int element = TypeNumber(TREE_TYPE(type));
+  if (element < 0) return "";
+  std::string rest;
+  for (tree axis : AxesOf(type)) {
+    if (!rest.empty()) {
+      element = static_cast<int>(types_.size());
+      types_.push_back("a 0 " + rest);
+    }
+    rest = std::to_string(element) + " " + (axis == NULL_TREE ? "0" : Bound(TYPE_MIN_VALUE(axis)));
+    rest += " " + Bound(axis == NULL_TREE ? NULL_TREE : TYPE_MAX_VALUE(axis));
+  }
+  return "a " + size + " " + rest;
+}
+
 std::string Description::LineOf(tree type) {
   const std::string size = SizeText(type);
   if (const int code = CodeOf(type); code != 0) return "n " + size + " " + std::to_string(code);
@@ -120,15 +140,7 @@ std::string Description::LineOf(tree type) {
     const bool is_single = TREE_CODE(type) == REFERENCE_TYPE || lang_GNU_Fortran();
     return target < 0 ? "" : (is_single ? "r " : "p ") + size + " " + std::to_string(target);
   }
-  if (TREE_CODE(type) == ARRAY_TYPE) {
-    tree array = WithAxes(type);
-    tree domain = TYPE_DOMAIN(array);
-    const int element = TypeNumber(TREE_TYPE(array));
-    if (element < 0) return "";
-    const std::string lower = domain == NULL_TREE ? "0" : Bound(TYPE_MIN_VALUE(domain));
-    return "a " + size + " " + std::to_string(element) + " " + lower + " " +
-           Bound(domain == NULL_TREE ? NULL_TREE : TYPE_MAX_VALUE(domain));
-  }
+  if (TREE_CODE(type) == ARRAY_TYPE) return ArrayLine(type, size);
   const bool is_file = TYPE_IDENTIFIER(type) == get_identifier("_IO_FILE");
   return TREE_CODE(type) == RECORD_TYPE && COMPLETE_TYPE_P(type) && !is_file
              ? RecordLine(type, size)

@@ -15,6 +15,8 @@ namespace {
 // Before the program's own constructors, which may call its routines.
 constexpr int kAttachPriority = 101;
 
+constexpr const char* kCopySuffix = ".tracked";
+
 Settings settings;
 // The symbol table keeps both alive.
 tree entries = NULL_TREE;
@@ -39,16 +41,41 @@ void OptimiseLess(tree decl) {
   if (tree own = DECL_FUNCTION_SPECIFIC_OPTIMIZATION(decl))
     cl_optimization_restore(&global_options, &global_options_set, TREE_OPTIMIZATION(own));
   optimize = std::min(optimize, 1);
-  for (int* flag :
-       {&flag_tree_pre, &flag_code_hoisting, &flag_tree_vrp, &flag_gcse, &flag_tree_loop_vectorize,
-        &flag_tree_slp_vectorize, &flag_schedule_insns_after_reload, &flag_tree_loop_optimize,
-        &flag_tree_pta, &flag_tree_dom, &flag_thread_jumps, &flag_tree_dse, &flag_dse,
-        &flag_rerun_cse_after_loop, &flag_cse_follow_jumps, &flag_move_loop_invariants,
-        &flag_var_tracking_assignments, &flag_var_tracking, &flag_inline_functions, &flag_ipa_cp,
-        &flag_ipa_sra, &flag_ipa_icf_functions, &flag_partial_inlining, &flag_peephole2,
-        &flag_tree_tail_merge, &flag_crossjumping, &flag_tree_ch, &flag_unroll_loops,
-        &flag_caller_saves, &flag_tree_fre, &flag_tree_sink, &flag_forward_propagate,
-        &flag_optimize_sibling_calls, &flag_lra_remat, &flag_cprop_registers})
+  for (int* flag : {&flag_tree_pre,
+                    &flag_code_hoisting,
+                    &flag_tree_vrp,
+                    &flag_gcse,
+                    &flag_tree_loop_vectorize,
+                    &flag_tree_slp_vectorize,
+                    &flag_schedule_insns_after_reload,
+                    &flag_tree_loop_optimize,
+                    &flag_tree_pta,
+                    &flag_tree_dom,
+                    &flag_thread_jumps,
+                    &flag_tree_dse,
+                    &flag_dse,
+                    &flag_rerun_cse_after_loop,
+                    &flag_cse_follow_jumps,
+                    &flag_move_loop_invariants,
+                    &flag_var_tracking_assignments,
+                    &flag_var_tracking,
+                    &flag_inline_functions,
+                    &flag_ipa_cp,
+                    &flag_ipa_sra,
+                    &flag_ipa_icf_functions,
+                    &flag_partial_inlining,
+                    &flag_peephole2,
+                    &flag_tree_tail_merge,
+                    &flag_crossjumping,
+                    &flag_tree_ch,
+                    &flag_unroll_loops,
+                    &flag_caller_saves,
+                    &flag_tree_fre,
+                    &flag_tree_sink,
+                    &flag_forward_propagate,
+                    &flag_optimize_sibling_calls,
+                    &flag_lra_remat,
+                    &flag_cprop_registers})
     *flag = 0;
   flag_ira_region = IRA_REGION_ONE;
   DECL_FUNCTION_SPECIFIC_OPTIMIZATION(decl) =
@@ -58,16 +85,13 @@ void OptimiseLess(tree decl) {
 
 cgraph_node* Copy(const Routine& routine) {
   cgraph_node* copy = routine.node->create_version_clone_with_body(vNULL, nullptr, nullptr, nullptr,
-                                                                   nullptr, "tracked");
+                                                                   nullptr, kCopySuffix + 1);
   tree decl = copy->decl;
   TREE_READONLY(decl) = DECL_PURE_P(decl) = DECL_LOOPING_CONST_OR_PURE_P(decl) = 0;
   DECL_DISREGARD_INLINE_LIMITS(decl) = 0;
   DECL_ATTRIBUTES(decl) = remove_attribute("always_inline", copy_list(DECL_ATTRIBUTES(decl)));
   DECL_UNINLINABLE(decl) = 1;
   copy->local = false;
-  // The original gives each warning.
-  suppress_warning(decl);
-  for (gimple* statement : StatementsOf(DECL_STRUCT_FUNCTION(decl))) suppress_warning(statement);
   OptimiseLess(decl);
   return copy;
 }
@@ -104,8 +128,7 @@ void Attach(tree table, tree pairs) {
     return build3(COND_EXPR, void_type_node,
                   build2(NE_EXPR, boolean_type_node, pointer, null_pointer_node), then, NULL_TREE);
   };
-  tree library =
-      call("dlopen", Text(settings.library), build_int_cst(integer_type_node, RTLD_NOW));
+  tree library = call("dlopen", Text(settings.library), build_int_cst(integer_type_node, RTLD_NOW));
   tree attach = call("dlsym", library, Text(contract::kAttach));
   tree type = build_function_type_list(void_type_node, ptr_type_node, ptr_type_node, NULL_TREE);
   tree work = build_call_nary(void_type_node, fold_convert(build_pointer_type(type), attach), 2,
@@ -135,8 +158,8 @@ void WrapFile() {
     if (routine.obstacle == nullptr) {
       routine.tracked = Copy(routine);
     } else if (routine.kind != Routine::Kind::kHelper) {
-      inform(DECL_SOURCE_LOCATION(decl), "stagescope leaves %qs as it is: %s",
-             NameOf(decl).c_str(), routine.obstacle);
+      inform(DECL_SOURCE_LOCATION(decl), "stagescope leaves %qs as it is: %s", NameOf(decl).c_str(),
+             routine.obstacle);
     }
     if (routine.tracked == nullptr || !IsCalledFromElsewhere(routine)) continue;
     for (tree function : {decl, routine.tracked->decl})
@@ -168,7 +191,20 @@ class FilePass : public simple_ipa_opt_pass {
   void (*work_)();
 };
 
+// The original gives each warning.
+void SkipWarningsOfCopies(void* runs, void* /*unused*/) {
+  if (cfun == nullptr || current_pass == nullptr ||
+      NameOf(cfun->decl).find(kCopySuffix) == std::string::npos)
+    return;
+  const std::string pass = current_pass->name;
+  for (const char* part : {"warn", "uninit", "waccess", "wrestrict", "walloca", "nonnullcmp",
+                           "infinite-recursion", "pure-const"}) {
+    if (pass.find(part) != std::string::npos) *static_cast<bool*>(runs) = false;
+  }
+}
+
 void RegisterPasses(const char* plugin) {
+  register_callback(plugin, PLUGIN_OVERRIDE_GATE, SkipWarningsOfCopies, nullptr);
   const auto wrap = [] {
     WrapFile();
     if (flag_openmp != 0) RemoveIterations();

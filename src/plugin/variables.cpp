@@ -7,7 +7,8 @@ namespace {
 
 // Of a variable in a register that the user named, or that holds an array of theirs; else null.
 tree NamedVariable(tree operand) {
-  tree decl = operand != NULL_TREE && TREE_CODE(operand) == SSA_NAME ? SSA_NAME_VAR(operand) : NULL_TREE;
+  tree decl =
+      operand != NULL_TREE && TREE_CODE(operand) == SSA_NAME ? SSA_NAME_VAR(operand) : NULL_TREE;
   return decl != NULL_TREE && !SourceName(decl).empty() ? decl : NULL_TREE;
 }
 
@@ -27,7 +28,8 @@ bool IsGivenNumber(tree decl) {
 
 // The members of these are variables in their own right.
 std::string PrefixOf(tree decl) {
-  return IsFrame(decl) || NameOf(decl) == "this" ? "" : SourceName(decl);
+  const bool is_common_block = lang_GNU_Fortran() && VAR_P(decl) && DECL_COMMON(decl);
+  return IsFrame(decl) || is_common_block || NameOf(decl) == "this" ? "" : SourceName(decl);
 }
 
 }  // namespace
@@ -62,7 +64,8 @@ Variables::Variables(const Routine& routine, const std::vector<gimple*>& stateme
     tree type = TREE_TYPE(decl);
     if (NameOf(decl) == "this" || IsFrame(decl)) type = build_reference_type(TREE_TYPE(type));
     if ((!is_direct || int_size_in_bytes(type) <= 8) &&
-        description_.Add(decl, type, name, IsGivenNumber(decl) ? 'i' : 'a', is_direct, written_.count(decl) > 0))
+        description_.Add(decl, type, name, IsGivenNumber(decl) ? 'i' : 'a', is_direct,
+                         written_.count(decl) > 0))
       at_entry_.push_back(decl);
   };
   tree result = DECL_RESULT(cfun->decl);
@@ -75,21 +78,23 @@ Variables::Variables(const Routine& routine, const std::vector<gimple*>& stateme
     if (cfun->static_chain_decl != NULL_TREE) add_argument(cfun->static_chain_decl, "");
     if (DECL_BY_REFERENCE(result)) {
       add_argument(result, "result");
-    } else if (tree type = TREE_TYPE(result); !is_gimple_reg_type(type) || int_size_in_bytes(type) <= 16) {
+    } else if (tree type = TREE_TYPE(result);
+               !is_gimple_reg_type(type) || int_size_in_bytes(type) <= 16) {
       description_.Add(result, type, "result", 'r', is_gimple_reg_type(type), true);
     }
   }
   for (gimple* statement : statements) AddUsedBy(statement);
   // A complex result takes two slots, and is the last that is written.
-  slots_ = create_tmp_var(build_array_type_nelts(long_integer_type_node,
-                                                 static_cast<unsigned>(description_.slot_count() + 2)));
+  slots_ = create_tmp_var(build_array_type_nelts(
+      long_integer_type_node, static_cast<unsigned>(description_.slot_count() + 2)));
   TREE_ADDRESSABLE(slots_) = 1;
   text_ = Text(Heading(routine) + description_.Text() + "end " +
                std::to_string(description_.slot_count()));
 }
 
 void Variables::AddInMemory(tree decl, char role) {
-  if (description_.Add(decl, TREE_TYPE(decl), PrefixOf(decl), role, false, written_.count(decl) > 0))
+  if (description_.Add(decl, TREE_TYPE(decl), PrefixOf(decl), role, false,
+                       written_.count(decl) > 0))
     at_entry_.push_back(decl);
 }
 
@@ -142,7 +147,8 @@ void Variables::Follow(gimple* statement) {
     return;
   }
   tree value = gimple_get_lhs(statement);
-  if (value == NULL_TREE || TREE_CODE(value) != SSA_NAME || SSA_NAME_VAR(value) == NULL_TREE) return;
+  if (value == NULL_TREE || TREE_CODE(value) != SSA_NAME || SSA_NAME_VAR(value) == NULL_TREE)
+    return;
   tree decl = SSA_NAME_VAR(value);
   tree type = long_integer_type_node;
   if (pointers_.count(decl) > 0) {

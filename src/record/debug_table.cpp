@@ -1,7 +1,7 @@
 #include "record/debug_table.hpp"
 
-#include <bit>
 #include <sched.h>
+#include <bit>
 
 #include <atomic>
 #include <cstddef>

@@ -74,7 +74,8 @@ Json FindingJson(const DiffResult& diff, const Finding& finding) {
   for (const Cause& cause : finding.causes) json["causes"].push_back(cause.word);
   json["message"] = Join(ExplainFinding(diff, finding), "\n");
   json["next"] = StepsAfter(diff, finding).next();
-  if (diff.statement && &finding == &diff.findings.front()) json["statement"] = StatementJson(*diff.statement);
+  if (diff.statement && &finding == &diff.findings.front())
+    json["statement"] = StatementJson(*diff.statement);
   AddCells(BlamedCells(finding), json);
   const auto [run, capture, cell] =
       AsRecorded(*diff.run, diff.results[BlamedResult(diff, finding)].run, BlamedCells(finding));

@@ -91,7 +91,7 @@ std::string DebugCommand(const Trace& trace, CaptureId capture, const std::optio
   if ((is_output || traps_around) && trace.WorkOf(call).device == DeviceUse::kNone) {
     // A single number is mostly marked by value, or from Python as a copy.
     // The fields of a wrapped routine are known only when it ends.
-    if (is_output && cell && !cell->empty() && !trace.FieldOf(capture).found_at) {
+    if (is_output && cell && !cell->empty() && !trace.FieldOf(capture).found) {
       const FieldInfo& field = trace.FieldOf(capture);
       command += option("--watch",
                         Escaped(field.name, "[") +

@@ -13,14 +13,16 @@ std::string LineText(const StatementPlace& place) {
   return fmt::format("{}:{}", Printable(place.file.substr(place.file.rfind('/') + 1)), place.line);
 }
 
-void AddStatementLines(const char* program, const StatementPlace& place, std::vector<std::string>& lines) {
+void AddStatementLines(const char* program, const StatementPlace& place,
+                       std::vector<std::string>& lines) {
   constexpr size_t kLongestSource = 160;
   const std::string name = place.variable.empty() ? "its value" : Printable(place.variable);
   lines.push_back(fmt::format("  {:<9}  {}", program,
                               place.value ? name + " = " + ShortestText(*place.value)
                                           : "makes no such assignment; this is the nearest"));
   if (!place.source.empty())
-    lines.push_back(fmt::format("  {:>9}  {}", place.line, Printable(place.source.substr(0, kLongestSource))));
+    lines.push_back(
+        fmt::format("  {:>9}  {}", place.line, Printable(place.source.substr(0, kLongestSource))));
 }
 
 Json StatementPlaceJson(const StatementPlace& place) {

@@ -1,5 +1,5 @@
-#include "report/statement_report.hpp"
 #include "report/wording.hpp"
+#include "report/statement_report.hpp"
 
 #include <fmt/format.h>
 
@@ -293,7 +293,9 @@ NextSteps StepsAfter(const DiffResult& diff, const Finding& finding) {
   const bool has_values = run->captures()[capture].has_values;
   return {cell && has_values ? ShowCommand(*run, capture, *cell)
                              : ShowCommand(*run, run->CallOf(capture)),
-          diff.statement && &finding == &diff.findings.front() ? diff.statement->port.debug : DebugCommand(*run, capture, cell, false)};
+          diff.statement && &finding == &diff.findings.front()
+              ? diff.statement->port.debug
+              : DebugCommand(*run, capture, cell, false)};
 }
 
 PassingTolerance ToleranceToPass(const Comparison& comparison) {

@@ -2,10 +2,18 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 
 #include "trace/view.hpp"
 
 namespace stagescope {
+namespace {
+
+const Shape& WholeShape(const FieldInfo& field) {
+  return field.found->whole.empty() ? field.shape : field.found->whole;
+}
+
+}  // namespace
 
 Value UntouchedValue(ElementType type) {
   // Finite and negative in every type, and no number that a program would choose.
@@ -24,7 +32,7 @@ bool ExpectedField::Has(uint64_t cell) const {
 
 bool CanConformTo(const Trace& reference, CaptureId capture) {
   const FieldInfo& field = reference.FieldOf(capture);
-  return field.found_at && field.terms.run_slice.empty() && reference.captures()[capture].has_values;
+  return field.found && field.terms.run_slice.empty() && reference.captures()[capture].has_values;
 }
 
 ExpectedField ReadExpected(const Trace& reference, CaptureId capture) {
@@ -35,13 +43,48 @@ ExpectedField ReadExpected(const Trace& reference, CaptureId capture) {
   return field;
 }
 
-Fit FitOf(const FieldInfo& expected, const Shape& shape, Order order) {
-  if (shape.size() < 2 || expected.shape.size() < 2) return Fit::kInMemoryOrder;
-  if (CellCount(shape) != expected.cells()) return Fit::kNot;
-  const bool is_reversed = std::equal(shape.rbegin(), shape.rend(), expected.shape.begin(),
-                                      expected.shape.end());
-  return order != expected.order && shape == expected.shape && !is_reversed ? Fit::kByIndex
-                                                                            : Fit::kInMemoryOrder;
+std::vector<int64_t> PlacesOf(const FieldInfo& field, std::optional<Order> order) {
+  std::vector<int64_t> places(field.cells());
+  const int64_t first = field.found->first;
+  if (places.empty() || field.shape.size() < 2) {
+    std::iota(places.begin(), places.end(), first);
+    return places;
+  }
+  const Shape& whole = WholeShape(field);
+  const Shape steps = DenseStrides(whole, order.value_or(field.order));
+  const int64_t start =
+      order ? Offset(Unravel(static_cast<uint64_t>(first), whole, field.order), steps) : first;
+  const size_t fastest = NthFastestAxis(0, whole.size(), field.order);
+  Shape rows = field.shape;
+  rows[fastest] = 1;
+  Index row(rows.size());
+  auto place = places.begin();
+  do {
+    const int64_t offset = start + Offset(row, steps);
+    for (int64_t i = 0; i < field.shape[fastest]; ++i) *place++ = offset + (i * steps[fastest]);
+  } while (Advance(row, rows, field.order));
+  return places;
+}
+
+uint64_t ReachOf(const FieldInfo& field) {
+  if (field.found->whole.empty()) return field.bytes();
+  const int64_t last =
+      OffsetsTouched(field.shape, DenseStrides(field.found->whole, field.order)).highest;
+  return static_cast<uint64_t>(last + 1) * SizeOf(field.type);
+}
+
+Fit FitOf(const FieldInfo& expected, const FieldInfo& own) {
+  const Shape& theirs = WholeShape(expected);
+  const Shape& shape = WholeShape(own);
+  // A flat variable may have been given rows, which say nothing of its extent.
+  const auto is_flat = [](const Shape& of) {
+    return of.size() < 2 || of.front() == Found::kAnyRows;
+  };
+  if (is_flat(shape) || is_flat(theirs)) return Fit::kInMemoryOrder;
+  if (CellCount(shape) != CellCount(theirs)) return Fit::kNot;
+  const bool is_reversed = std::equal(shape.rbegin(), shape.rend(), theirs.begin(), theirs.end());
+  return own.order != expected.order && shape == theirs && !is_reversed ? Fit::kByIndex
+                                                                        : Fit::kInMemoryOrder;
 }
 
 Conformed Conform(const ExpectedField& expected, const FieldInfo& own, const CellSource& source) {
@@ -56,15 +99,16 @@ Conformed Conform(const ExpectedField& expected, const FieldInfo& own, const Cel
   result.info.strides = DenseStrides(theirs.shape, theirs.order, static_cast<int64_t>(size));
   const auto put = [&](uint64_t cell, const std::byte* value) {
     if (value == nullptr) result.info.fill = untouched;
-    std::memcpy(&result.cells[cell * size], value == nullptr ? untouched.bytes.data() : value, size);
+    std::memcpy(&result.cells[cell * size], value == nullptr ? untouched.bytes.data() : value,
+                size);
   };
   const auto put_theirs = [&](uint64_t cell) {
     const auto value = Value::Load(theirs.type, expected.At(cell)).As(own.type);
     put(cell, value ? value->bytes.data() : nullptr);
   };
   // Fortran counts from 1 where C counts from 0, and their handles have nothing in common.
-  result.is_rebased = theirs.from_fortran != own.from_fortran && !IsFloating(theirs.type) &&
-                      !IsFloating(own.type);
+  result.is_rebased =
+      theirs.from_fortran != own.from_fortran && !IsFloating(theirs.type) && !IsFloating(own.type);
   const int base = theirs.from_fortran ? 1 : -1;
   const bool may_be_a_handle = expected.side == Side::kInput && theirs.cells() == 1;
   for (uint64_t cell = 0; cell < theirs.cells(); ++cell) {

@@ -14,10 +14,13 @@ class Trace;
 // The stage inside a routine for what it computes itself, before it calls another.
 inline constexpr const char* kOwnCode = "own-code";
 inline constexpr const char* kBeforeKey = "before";  // Its meta value, which names that other.
+// After the name of an output that holds what the run wrote, and the reference did not touch.
+inline constexpr const char* kFurtherCells = " (further cells)";
 // A section is named for its first line.
 inline constexpr const char* kSectionPrefix = "line-";
-// The meta values of a call in a parallel loop, from its outermost counter inwards.
-inline constexpr std::array kIterationKeys = {"iteration", "iteration2", "iteration3"};
+// The meta values of a call in a parallel loop: how many such loops its caller ran before, unless
+// none; and the iteration, from the outermost counter inwards.
+inline constexpr std::array kLoopKeys = {"loop", "iteration", "iteration2", "iteration3"};
 
 // What stands for a cell that was not touched, or never set.
 Value UntouchedValue(ElementType type);
@@ -33,13 +36,20 @@ struct ExpectedField {
   [[nodiscard]] bool Has(uint64_t cell) const;
 };
 
+// For each cell of a found field, in its order: the place of that cell in its variable. With
+// `order`, the place that it would have if the variable were laid out so.
+std::vector<int64_t> PlacesOf(const FieldInfo& field, std::optional<Order> order = {});
+
+// The bytes from a found field's first cell to the end of its last, in a dense variable.
+uint64_t ReachOf(const FieldInfo& field);
+
 bool CanConformTo(const Trace& reference, uint32_t capture);
 // Throws Error.
 ExpectedField ReadExpected(const Trace& reference, uint32_t capture);
 
-// How the cells of a variable of that shape, which is empty if it is flat, meet the reference's.
+// How the cells of the run's variable meet the reference's.
 enum class Fit : uint8_t { kNot, kInMemoryOrder, kByIndex };
-Fit FitOf(const FieldInfo& expected, const Shape& shape, Order order);
+Fit FitOf(const FieldInfo& expected, const FieldInfo& own);
 
 struct Conformed {
   FieldInfo info;

@@ -106,8 +106,11 @@ EventType Transfer(auto& wire, Is<FieldInfo> auto& field) {
   });
   wire.Unsigned(field.from_fortran);
   wire.Unsigned(field.is_text);
-  wire.Optional(field.found_at, each_unsigned);
-  wire.Unsigned(field.is_private);
+  wire.Tail(field.found, [&](auto& found) {
+    wire.Unsigned(found.first);
+    wire.List(found.whole, each_unsigned);
+    wire.Unsigned(found.is_private);
+  });
   return EventType::kField;
 }
 

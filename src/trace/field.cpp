@@ -9,6 +9,20 @@
 
 namespace stagescope {
 
+namespace {
+
+bool Fits(const Found& found, const Shape& shape, Order order) {
+  const auto room = CheckedByteCount({found.first}, 1);
+  if (!room || found.whole.empty()) return room.has_value();
+  Shape whole = found.whole;
+  if (whole.size() != shape.size()) return false;
+  if (whole.front() == Found::kAnyRows && order == Order::kRowMajor) whole.front() = shape.front();
+  return CheckedByteCount(whole, 1).value_or(0) > 0 &&
+         std::ranges::equal(shape, whole, std::less_equal());
+}
+
+}  // namespace
+
 std::optional<std::string> FieldInfo::Fault() const {
   const size_t dimensions = shape.size();
   if (name.empty()) return "it has no name";
@@ -24,6 +38,7 @@ std::optional<std::string> FieldInfo::Fault() const {
   if (!CheckedByteCount(shape, SizeOf(type))) {
     return "its shape " + IndexText(shape) + " is over the limit of 1 TiB";
   }
+  if (found && !Fits(*found, shape, order)) return "it does not lie in its variable";
   for (const auto& [length, what] : {std::pair{strides.size(), "strides"},
                                      {axes.size(), "axis names"},
                                      {lower_bounds.size(), "lower bounds"},

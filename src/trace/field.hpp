@@ -58,6 +58,17 @@ struct Terms {
   }
 };
 
+// Where in its variable a field lies that `wrap` has found.
+struct Found {
+  // The first extent of `whole` for a flat variable that was touched in rows.
+  static constexpr int64_t kAnyRows = 0;
+
+  int64_t first = 0;  // The cells of the variable before the field's first, in the order of memory.
+  Shape whole;        // The variable's shape, if the field is a box in it.
+  // It is no result in itself: a local array, one integer, or the outputs of the calls inside.
+  bool is_private = false;
+};
+
 // What stays the same from one capture of a field to the next. Each list is empty or has one entry
 // for each axis.
 struct FieldInfo {
@@ -73,10 +84,7 @@ struct FieldInfo {
   Placement placement;
   bool from_fortran = false;  // So a program in C may list its axes in reverse.
   bool is_text = false;       // Its cells are the bytes of a text.
-  // Of a field that `wrap` found: the cells of its variable that lie before its own.
-  std::optional<int64_t> found_at;
-  // Found, and no result in itself: a local array, one integer, or the outputs of calls inside.
-  bool is_private = false;
+  std::optional<Found> found;
   Terms terms;
 
   [[nodiscard]] uint64_t cells() const { return CellCount(shape); }

@@ -52,6 +52,11 @@ class Encoder {
     Unsigned(maybe.has_value());
     if (maybe) each(*maybe);
   }
+  // The same at the end of a payload, where it takes no byte if it is absent.
+  template <class Maybe, class Each>
+  void Tail(const Maybe& maybe, Each each) {
+    if (maybe) each(*maybe);
+  }
 
  private:
   std::string& out_;
@@ -102,6 +107,11 @@ class Decoder {
     Unsigned(present);
     maybe.reset();
     if (present) each(maybe.emplace());
+  }
+  template <class Maybe, class Each>
+  void Tail(Maybe& maybe, Each each) {
+    maybe.reset();
+    if (!empty()) each(maybe.emplace());
   }
 
  private:

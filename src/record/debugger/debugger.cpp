@@ -148,7 +148,8 @@ void Debugger::AfterMark(stagescope_call handle, int32_t role, const stagescope_
 void Debugger::AfterAssignment(const char* statement, double value, bool is_in_chosen) {
   if ((at_ && !is_in_chosen) || !statement_ || has_met_statement_) return;
   AsGuest([&](Recorder& /*recorder*/) {
-    if (statement_->Matches(statement, value) && !has_met_statement_.exchange(true)) StopAtStatement(value);
+    if (statement_->Matches(statement, value) && !has_met_statement_.exchange(true))
+      StopAtStatement(value);
   });
 }
 

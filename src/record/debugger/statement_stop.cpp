@@ -21,7 +21,8 @@ StatementStop::StatementStop(const std::string& text) {
 bool StatementStop::Matches(const char* statement, double value) const {
   if (std::strstr(statement, line_.c_str()) == nullptr) return false;
   const auto parts = SplitUnescaped(statement, '\t');
-  if (parts[3] != line_.substr(1, line_.size() - 2) || (parts[4] != file_ && !parts[4].ends_with("/" + file_)))
+  if (parts[3] != line_.substr(1, line_.size() - 2) ||
+      (parts[4] != file_ && !parts[4].ends_with("/" + file_)))
     return false;
   // `check` saw the value on the reference's inputs, and this run has its own.
   const double slack = std::sqrt(Traits(static_cast<ElementType>(statement[0] - 'A')).epsilon);

@@ -63,13 +63,15 @@ Address Allocations::NextAfter(Address address) {
 bool Leftovers::Holds(Address address, size_t size) const {
   const size_t offset = address % kPageBytes;
   const std::byte* now = BytesAt(address);
-  return is_left[offset] && std::memcmp(&bytes[offset], now, std::min(size, kPageBytes - offset)) == 0 &&
+  return is_left[offset] &&
+         std::memcmp(&bytes[offset], now, std::min(size, kPageBytes - offset)) == 0 &&
          std::any_of(now, now + size, [](std::byte byte) { return byte != std::byte{}; });
 }
 
 void Allocations::MarkSet(Span span) {
   ForEachPart(span, [&](Address page, size_t offset, size_t size) {
-    if (Leftovers* left = LeftoversOf(page, false)) std::fill_n(&left->is_left[offset], size, false);
+    if (Leftovers* left = LeftoversOf(page, false))
+      std::fill_n(&left->is_left[offset], size, false);
   });
 }
 

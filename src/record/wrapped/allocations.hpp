@@ -37,7 +37,8 @@ void ForEachPart(Span span, Visit visit) {
 }
 
 // What was left in memory when it was allocated. Code that is not tracked sets memory too, so a
-// cell counts as never set only while it still holds that. Zeros cannot be told so, and count as set.
+// cell counts as never set only while it still holds that. Zeros cannot be told so, and count as
+// set.
 struct Leftovers {
   std::array<bool, kPageBytes> is_left{};
   std::array<std::byte, kPageBytes> bytes{};

@@ -14,6 +14,7 @@ struct Team {
   Frame* frame = nullptr;
   const void* leader = nullptr;
   std::shared_ptr<StatementLogger::Team> steps;
+  int64_t loops = 0;  // As a thread has counted them. All meet the same ones.
 };
 
 struct Entered {
@@ -50,18 +51,20 @@ struct Thread {
   }
 };
 
-[[gnu::tls_model("initial-exec")]] thread_local Thread* this_thread = nullptr;
+thread_local Thread* this_thread = nullptr;
 
 Thread& ThisThread() {
   if (this_thread == nullptr) [[unlikely]] {
     // The first thread may still run wrapped code after its own variables are gone.
     static pthread_key_t key = [] {
       pthread_key_t made{};
-      pthread_key_create(&made, [](void* /*thread*/) { delete std::exchange(this_thread, nullptr); });
+      pthread_key_create(&made,
+                         [](void* /*thread*/) { delete std::exchange(this_thread, nullptr); });
       return made;
     }();
     pthread_setspecific(key, this_thread = new Thread);
-    if (std::getenv(kStatementsVariable) != nullptr || Debugger::Get() != nullptr) this_thread->logger = &this_thread->own_logger;
+    if (std::getenv(kStatementsVariable) != nullptr || Debugger::Get() != nullptr)
+      this_thread->logger = &this_thread->own_logger;
   }
   return *this_thread;
 }
@@ -91,7 +94,8 @@ void Push(const char* text, const int64_t* slots, const void* stack) {
   if (slots != nullptr && caller != nullptr && caller->Spares(routine)) {
     caller->Use(routine, slots);
   } else {
-    const auto iteration = thread.levels.empty() ? std::span<const int64_t>() : thread.levels.back().iteration;
+    const auto iteration =
+        thread.levels.empty() ? std::span<const int64_t>() : thread.levels.back().iteration;
     level.own = std::make_unique<Frame>(routine, slots, caller, iteration, thread.logger);
     level.frame = level.own.get();
   }
@@ -119,7 +123,8 @@ void Unwind() {
 }
 
 void Exit() {
-  for (Thread& thread = ThisThread(); !thread.levels.empty() && thread.levels.back().routine != nullptr;)
+  for (Thread& thread = ThisThread();
+       !thread.levels.empty() && thread.levels.back().routine != nullptr;)
     Pop(thread, false);
 }
 
@@ -145,7 +150,8 @@ void Fork(const void* data, int64_t calls_stages) {
   const std::unique_lock lock(shared.mutex);
   shared.latest = shared.teams[data] = {
       thread.innermost(), &thread,
-      thread.logger == nullptr ? nullptr : std::make_shared<StatementLogger::Team>()};
+      thread.logger == nullptr ? nullptr : std::make_shared<StatementLogger::Team>(),
+      thread.innermost() == nullptr ? 0 : thread.innermost()->parallel_loops};
 }
 
 void Join(const void* data) {
@@ -167,19 +173,23 @@ void Part() {
   if (thread.levels.empty()) return;
   const Team team = thread.levels.back().team;
   Pop(thread, false);
+  if (team.leader == &thread && team.frame != nullptr) team.frame->parallel_loops = team.loops;
   if (team.steps && thread.levels.empty()) thread.logger->HandTo(*team.steps);
   if (team.steps && team.leader == &thread) thread.logger->Include(team.steps);
 }
 
+// Depth 0 is before the loop.
 void Iteration(int64_t depth, int64_t number) {
   Thread& thread = ThisThread();
-  if (thread.levels.empty() || depth >= std::ssize(kIterationKeys)) return;
-  thread.levels.back().iteration.resize(static_cast<size_t>(depth));
-  thread.levels.back().iteration.push_back(number);
+  if (thread.levels.empty() || depth >= std::ssize(kLoopKeys)) return;
+  Entered& level = thread.levels.back();
+  level.iteration.resize(static_cast<size_t>(depth));
+  level.iteration.push_back(depth == 0 ? level.team.loops++ : number);
 }
 
 [[gnu::noinline]] bool ReadSpan(Thread& thread, Span span) {
-  if (thread.logger != nullptr && Debugger::Get() == nullptr) thread.logger->Add(Step::Kind::kRead, nullptr, span.begin, 0);
+  if (thread.logger != nullptr && Debugger::Get() == nullptr)
+    thread.logger->Add(Step::Kind::kRead, nullptr, span.begin, 0);
   bool is_never_set = false;
   ForEachPart(span, [&](Address page, size_t offset, size_t size) {
     is_never_set = thread.frame->touches().Read(thread.PageOf(page), offset, size) || is_never_set;
@@ -202,9 +212,11 @@ void WriteSpan(Thread& thread, Span span, uint8_t touch) {
   });
 }
 
-void NoteStatement(Thread& thread, Step::Kind kind, const char* statement, Address address, double value) {
+void NoteStatement(Thread& thread, Step::Kind kind, const char* statement, Address address,
+                   double value) {
   if (Debugger* debugger = Debugger::Get()) {
-    debugger->AfterAssignment(statement, value, thread.frame != nullptr && thread.frame->is_logged());
+    debugger->AfterAssignment(statement, value,
+                              thread.frame != nullptr && thread.frame->is_logged());
   } else {
     thread.logger->Add(kind, statement, address, value);
   }
@@ -215,7 +227,9 @@ void NoteStatement(Thread& thread, Step::Kind kind, const char* statement, Addre
   static const Routine& kThread = *new Routine{.is_main = true, .name = "a thread"};
   static std::once_flag once;
   if (gettid() != getpid()) {
-    std::call_once(once, [] { Frame::Lose(kThread, "floating-point numbers were written outside any wrapped routine"); });
+    std::call_once(once, [] {
+      Frame::Lose(kThread, "floating-point numbers were written outside any wrapped routine");
+    });
   }
 }
 
@@ -233,8 +247,9 @@ void Write(Address address, const char* statement, int64_t is_never_set) {
   }
   const uint8_t touch = thread->PageOf(address).touches[address % kPageBytes];
   if ((touch & (kWritten | kNeverSet)) == kWritten && is_never_set == 0 && !IsComplex(type)) return;
-  WriteSpan(*thread, {address, address + SizeOf(type)},
-            static_cast<uint8_t>((IsFloating(type) ? kReal : 0) | (is_never_set != 0 ? kNeverSet : 0)));
+  WriteSpan(
+      *thread, {address, address + SizeOf(type)},
+      static_cast<uint8_t>((IsFloating(type) ? kReal : 0) | (is_never_set != 0 ? kNeverSet : 0)));
 }
 
 void Point(Address address) { Allocations::Get().MarkSet({address, address + sizeof address}); }
@@ -254,14 +269,16 @@ void Copy(Address to, Address from, size_t size, const char* statement) {
   for (size_t at = 0; from != 0 && at < size; at += kCell) {
     const Address cell = from + at;
     const size_t offset = cell % kPageBytes;
-    if (thread.frame->touches().Read(thread.PageOf(cell), offset, std::min({kCell, size - at, kPageBytes - offset})))
+    if (thread.frame->touches().Read(thread.PageOf(cell), offset,
+                                     std::min({kCell, size - at, kPageBytes - offset})))
       never_set.push_back(at);
   }
   WriteSpan(thread, {to, to + size}, statement[0] == contract::kOtherReal ? kReal : 0);
   for (const size_t at : never_set) {
     const size_t length = std::min(kCell, size - at);
     // The copy may not have been made yet, and it is these bytes that count as left over.
-    if (to + size <= from || from + size <= to) std::memcpy(BytesAt(to + at), BytesAt(from + at), length);
+    if (to + size <= from || from + size <= to)
+      std::memcpy(BytesAt(to + at), BytesAt(from + at), length);
     WriteSpan(thread, {to + at, to + at + length}, kNeverSet);
   }
 }
@@ -327,7 +344,8 @@ extern "C" STAGESCOPE_EXPORT_ void stagescope_attach_1_(const void** table, cons
   set(contract::kResolve, Resolve);
   set(contract::kHand, Hand);
   set(contract::kLost, Lost);
-  const bool tracks = session->settings().level >= Level::kSummary || (Debugger::Get() != nullptr && Debugger::Get()->wants_statements());
+  const bool tracks = session->settings().level >= Level::kSummary ||
+                      (Debugger::Get() != nullptr && Debugger::Get()->wants_statements());
   table[contract::kMode] = BytesAt(tracks ? contract::kTracking : contract::kTiming);
   const std::unique_lock lock(shared.mutex);
   for (; *copies != nullptr; copies += 2) shared.copies[copies[0]] = copies[1];

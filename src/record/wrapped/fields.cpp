@@ -6,18 +6,18 @@
 #include "base/limits.hpp"
 #include "base/text.hpp"
 #include "record/session.hpp"
+#include "record/wrapped/extents.hpp"
 #include "trace/conform.hpp"
 
 namespace stagescope::wrapped {
 namespace {
 
 constexpr uint8_t kAnyWrite = kWritten | kWrittenEarlier;
-// An array keeps its shape unless it is larger than this, and the call touched only a small part.
-constexpr int64_t kSmallArray = 4096;
-constexpr int64_t kSmallPart = 8;
 
 // The touches of a cell's first eight bytes are read and written as one word.
-uint64_t MaskOf(size_t size) { return size >= sizeof(uint64_t) ? ~uint64_t{0} : (uint64_t{1} << (8 * size)) - 1; }
+uint64_t MaskOf(size_t size) {
+  return size >= sizeof(uint64_t) ? ~uint64_t{0} : (uint64_t{1} << (8 * size)) - 1;
+}
 
 uint64_t WordAt(const Page& page, size_t offset) {
   uint64_t word = 0;
@@ -35,7 +35,8 @@ uint8_t TouchOf(const Page& page, size_t offset, size_t size) {
 void Claim(Page* page, Address address, size_t size, Side side) {
   const uint64_t claim = (side == Side::kInput ? kInInput : kInOutput) * 0x0101'0101'0101'0101ULL;
   const size_t first = address % kPageBytes;
-  for (size_t at = first; page != nullptr && at < std::min(first + size, kPageBytes); at += sizeof claim) {
+  for (size_t at = first; page != nullptr && at < std::min(first + size, kPageBytes);
+       at += sizeof claim) {
     const uint64_t word = WordAt(*page, at) | (claim & MaskOf(size));
     std::memcpy(&page->touches[at], &word, sizeof word);
   }
@@ -55,7 +56,8 @@ void CopyCell(std::byte* to, const std::byte* from, size_t size) {
 // The bytes that were not read, such as the other half of a complex number, are as they are now.
 void CopyFirstRead(const Page& page, Address address, size_t size, std::byte* to) {
   const size_t offset = address % kPageBytes;
-  if ((page.touches[offset] & page.touches[std::min(offset + size, kPageBytes + 1) - 1] & kRead) != 0) {
+  if ((page.touches[offset] & page.touches[std::min(offset + size, kPageBytes + 1) - 1] & kRead) !=
+      0) {
     CopyCell(to, &page.first_read[offset], size);
     return;
   }
@@ -67,48 +69,13 @@ void CopyFirstRead(const Page& page, Address address, size_t size, std::byte* to
 
 // An output has the cells that were only read too: another program may write them.
 bool Belongs(uint8_t touch, Side side) {
-  return (touch & kNeverSet) == 0 && (touch & (side == Side::kInput ? kRead : kRead | kAnyWrite)) != 0;
+  return (touch & kNeverSet) == 0 &&
+         (touch & (side == Side::kInput ? kRead : kRead | kAnyWrite)) != 0;
 }
 
 bool IsZero(Address address, size_t size) {
   return std::all_of(BytesAt(address), BytesAt(address + size),
                      [](std::byte byte) { return byte == std::byte{}; });
-}
-
-// Whole, if it has a shape.
-FieldInfo InfoOf(const Variable& variable) {
-  FieldInfo info{.name = variable.name.substr(0, kMaxNameBytes), .type = variable.type};
-  info.found_at = 0;
-  info.from_fortran = variable.is_fortran;
-  info.is_private = variable.role == Role::kLocal;
-  if (!variable.has_shape || variable.shape.size() > kMaxDimensions) return info;
-  info.shape = variable.shape;
-  if (!variable.is_fortran) return info;
-  info.order = info.shape.size() > 1 ? Order::kColumnMajor : Order::kRowMajor;
-  info.lower_bounds.assign(variable.lower_bounds.rbegin(), variable.lower_bounds.rend());
-  std::ranges::reverse(info.shape);
-  return info;
-}
-
-// The addresses of cells [first, first + count); 0 for those that it does not have.
-std::vector<Address> AddressesOf(const Variable& variable, int64_t first, int64_t count) {
-  std::vector<Address> addresses(static_cast<size_t>(count));
-  int64_t start = 0;
-  for (const Piece& piece : variable.pieces) {
-    const int64_t length = variable.pieces.size() == 1 ? std::max(piece.count, piece.most) : piece.count;
-    for (int64_t i = std::max(first, start); i < std::min(first + count, start + length); ++i)
-      addresses[static_cast<size_t>(i - first)] = piece.first + static_cast<Address>((i - start) * piece.stride);
-    start += length;
-  }
-  return addresses;
-}
-
-void Transpose(std::vector<Address>& addresses, const FieldInfo& from, Order to) {
-  const std::vector<Address> old = addresses;
-  CopyStrided({reinterpret_cast<const std::byte*>(old.data()), from.shape,
-               DenseStrides(from.shape, from.order, sizeof(Address)), sizeof(Address)},
-              reinterpret_cast<std::byte*>(addresses.data()),
-              DenseStrides(from.shape, to, sizeof(Address)));
 }
 
 // Records the cells, and then gives the program those that were replaced.
@@ -146,21 +113,26 @@ template <class Visit>
 void Fields::ForEachTouched(const Variable& variable, Visit visit) const {
   const size_t size = SizeOf(variable.type);
   if (variable.is_by_value) {
-    visit(Cell{0, variable.pieces[0].first, variable.role == Role::kResult ? kWritten : kRead, nullptr});
+    visit(Cell{0, variable.pieces[0].first, variable.role == Role::kResult ? kWritten : kRead,
+               nullptr});
     return;
   }
   const uint8_t wanted = stretch_ == Stretch::kInner ? kRead | kWritten : kRead | kAnyWrite;
   int64_t start = 0;
   for (const Piece& piece : variable.pieces) {
     const int64_t step = std::max<int64_t>(std::abs(piece.stride), 1);
-    const Address low = piece.stride < 0 ? piece.first - static_cast<Address>((piece.count - 1) * step) : piece.first;
+    const Address low = piece.stride < 0
+                            ? piece.first - static_cast<Address>((piece.count - 1) * step)
+                            : piece.first;
     const Address high = low + static_cast<Address>((piece.count - 1) * step);
     for (auto at = std::ranges::lower_bound(pages_, low - (low % kPageBytes), {}, &Page::address);
          at != pages_.end() && (*at)->address <= high; ++at) {
       Page& page = **at;
-      int64_t i = page.address > low ? (static_cast<int64_t>(page.address - low) + step - 1) / step : 0;
+      int64_t i =
+          page.address > low ? (static_cast<int64_t>(page.address - low) + step - 1) / step : 0;
       for (Address address = low + static_cast<Address>(i * step);
-           address <= high && address < page.address + kPageBytes; address += static_cast<Address>(step), ++i) {
+           address <= high && address < page.address + kPageBytes;
+           address += static_cast<Address>(step), ++i) {
         const uint8_t touch = TouchOf(page, address - page.address, size);
         if ((touch & wanted) != 0)
           visit(Cell{start + (piece.stride < 0 ? piece.count - 1 - i : i), address, touch, &page});
@@ -186,13 +158,16 @@ void Fields::AdoptCellsBeforePointers() {
     const auto block = Allocations::Get().Around(piece.first);
     if (!block || block->begin == piece.first ||
         std::ranges::any_of(variables_, [&](const Variable& other) {
-          return other.role != Role::kLocal && Span{block->begin, piece.first}.Holds(other.pieces[0].first);
+          return other.role != Role::kLocal &&
+                 Span{block->begin, piece.first}.Holds(other.pieces[0].first);
         }))
       continue;
     const auto cells = static_cast<int64_t>(piece.first - block->begin) / piece.stride;
-    const Piece before{piece.first - static_cast<Address>(cells * piece.stride), cells, piece.stride};
+    const Piece before{piece.first - static_cast<Address>(cells * piece.stride), cells,
+                       piece.stride};
     bool is_touched = false;
-    ForEachTouched({.type = variable.type, .pieces = {before}}, [&](const Cell& /*cell*/) { is_touched = true; });
+    ForEachTouched({.type = variable.type, .pieces = {before}},
+                   [&](const Cell& /*cell*/) { is_touched = true; });
     if (is_touched) piece = {before.first, piece.count + cells, piece.stride, piece.most + cells};
   }
 }
@@ -203,7 +178,8 @@ bool Fields::Wants(const Variable& variable, Side side) const {
   if (variable.cells() == 1) return false;
   // A local pointer may be the only name of memory that outlives the call.
   const bool may_outlive = variable.pieces[0].most > 0 && !IsOnStack(variable.pieces[0].first);
-  return may_outlive || stretch_ == Stretch::kInner || (stretch_ == Stretch::kLast && side == Side::kInput);
+  return may_outlive || stretch_ == Stretch::kInner ||
+         (stretch_ == Stretch::kLast && side == Side::kInput);
 }
 
 bool Fields::HasResult(bool or_number) const {
@@ -221,48 +197,46 @@ bool Fields::HasResult(bool or_number) const {
 
 void Fields::CaptureOwn(const Variable& variable, Side side, bool is_rest, OpenCall& call) {
   const size_t size = SizeOf(variable.type);
-  const uint8_t reason = side == Side::kInput ? uint8_t{kRead} : (stretch_ == Stretch::kInner ? uint8_t{kWritten} : kAnyWrite);
+  const uint8_t reason = side == Side::kInput
+                             ? uint8_t{kRead}
+                             : (stretch_ == Stretch::kInner ? uint8_t{kWritten} : kAnyWrite);
   const uint8_t claimed = side == Side::kInput ? kInInput : kInOutput;
   // Beyond the reference's cells, zeros are a port's padding or its way to clear an array.
   const auto is_new = [&](const Cell& cell) {
     return (cell.touch & reason) != 0 && (cell.touch & (claimed | kNeverSet)) == 0 &&
            !(is_rest && ((cell.touch & kWritten) == 0 || IsZero(cell.address, size)));
   };
-  const auto belongs = [&](const Cell& cell) { return is_rest ? is_new(cell) : Belongs(cell.touch, side); };
-  int64_t first = INT64_MAX;
-  int64_t last = -1;
+  const auto belongs = [&](const Cell& cell) {
+    return is_rest ? is_new(cell) : Belongs(cell.touch, side);
+  };
+  std::vector<Cell> found;
+  std::vector<int64_t> places;
   bool has_new = false;
   bool is_own_work = side == Side::kInput;
+  ForEachTouched(variable, [&](const Cell& cell) { has_new = has_new || is_new(cell); });
+  if (!has_new) return;
   ForEachTouched(variable, [&](const Cell& cell) {
     if (!belongs(cell)) return;
-    first = std::min(first, cell.index);
-    last = std::max(last, cell.index);
-    has_new = has_new || is_new(cell);
+    found.push_back(cell);
     is_own_work = is_own_work || (cell.touch & kWritten) != 0;
   });
-  if (!has_new) return;
-  FieldInfo info = InfoOf(variable);
-  if (variable.has_shape && variable.shape.size() <= kMaxDimensions &&
-      variable.cells() <= std::max(kSmallArray, kSmallPart * (last - first + 1))) {
-    first = 0;
-  } else {
-    if (first <= std::max(kSmallArray, last - first)) first = 0;
-    info.found_at = first;
-    info.shape = {last - first + 1};
-    info.order = Order::kRowMajor;
-    info.lower_bounds = first == 0 ? Shape() : Shape{first};
-  }
-  if (is_rest) info.name += " (further cells)";
-  info.is_private = info.is_private || !is_own_work || (info.cells() == 1 && !IsFloating(info.type));
+  if (!std::ranges::is_sorted(found, {}, &Cell::index)) std::ranges::sort(found, {}, &Cell::index);
+  places.reserve(found.size());
+  for (const Cell& cell : found) places.push_back(cell.index);
+  FieldInfo info = FieldAround(variable, places);
+  places = PlacesOf(info);
+  if (is_rest) info.name += kFurtherCells;
+  info.found->is_private =
+      info.found->is_private || !is_own_work || (info.cells() == 1 && !IsFloating(info.type));
   const Value untouched = UntouchedValue(info.type);
   std::string cells(info.bytes(), '\0');
   auto* bytes = reinterpret_cast<std::byte*>(cells.data());
-  for (size_t at = 0; at < cells.size(); at += size) CopyCell(bytes + at, untouched.bytes.data(), size);
+  for (size_t at = 0; at < cells.size(); at += size)
+    CopyCell(bytes + at, untouched.bytes.data(), size);
   std::vector<Address> writable(side == Side::kOutput ? info.cells() : 0);
-  uint64_t count = 0;
-  ForEachTouched(variable, [&](const Cell& cell) {
-    if (!belongs(cell)) return;
-    const auto index = static_cast<size_t>(cell.index - first);
+  size_t index = 0;
+  for (const Cell& cell : found) {
+    while (places[index] < cell.index) ++index;
     if (side == Side::kInput && cell.page != nullptr) {
       CopyFirstRead(*cell.page, cell.address, size, bytes + (index * size));
     } else {
@@ -270,10 +244,9 @@ void Fields::CaptureOwn(const Variable& variable, Side side, bool is_rest, OpenC
     }
     if (side == Side::kOutput && (cell.touch & kAnyWrite) != 0) writable[index] = cell.address;
     Claim(cell.page, cell.address, size, side);
-    ++count;
-  });
-  if (count < info.cells()) info.fill = untouched;
-  const Address address = variable.is_by_value ? 0 : AddressesOf(variable, first, 1)[0];
+  }
+  if (found.size() < info.cells()) info.fill = untouched;
+  const Address address = variable.is_by_value ? 0 : AddressesOf(variable, {places[0]})[0];
   Send(call, side, std::move(info), std::move(cells), address, writable);
 }
 
@@ -281,20 +254,21 @@ void Fields::CaptureOwn(const Variable& variable, Side side, bool is_rest, OpenC
 bool Fields::CaptureLike(const ExpectedField& expected, OpenCall& call) {
   const Side side = expected.side;
   const auto is_named = [&](const Variable& variable) {
-    return strcasecmp(variable.name.c_str(), expected.info.name.c_str()) == 0 && Wants(variable, side);
+    return strcasecmp(variable.name.c_str(), expected.info.name.c_str()) == 0 &&
+           Wants(variable, side);
   };
   auto variable = std::ranges::find_if(variables_, [&](const Variable& other) {
     return other.name == expected.info.name && is_named(other);
   });
   if (variable == variables_.end()) variable = std::ranges::find_if(variables_, is_named);
   if (variable == variables_.end()) return false;
-  const FieldInfo own = InfoOf(*variable);
-  const Fit fit = FitOf(expected.info, own.shape, own.order);
+  const FieldInfo own = WholeField(*variable);
+  const Fit fit = FitOf(expected.info, own);
   if (fit == Fit::kNot) return false;
   const size_t size = SizeOf(own.type);
-  std::vector<Address> addresses = AddressesOf(*variable, expected.info.found_at.value_or(0),
-                                               static_cast<int64_t>(expected.info.cells()));
-  if (fit == Fit::kByIndex) Transpose(addresses, own, expected.info.order);
+  std::vector<Address> addresses = AddressesOf(
+      *variable,
+      PlacesOf(expected.info, fit == Fit::kByIndex ? std::optional(own.order) : std::nullopt));
   const Address first = variable->is_by_value || addresses.empty() ? 0 : addresses[0];
   bool is_touched = variable->is_by_value;
   Address readable_page = 0;
@@ -312,7 +286,8 @@ bool Fields::CaptureLike(const ExpectedField& expected, OpenCall& call) {
     }
     is_touched = is_touched || (cell.touch & kAnyWrite) != 0;
     // The reference cannot tell zeros that were never set from others.
-    if ((cell.touch & kNeverSet) != 0 && IsZero(reinterpret_cast<Address>(expected.At(index)), SizeOf(expected.info.type)))
+    if ((cell.touch & kNeverSet) != 0 &&
+        IsZero(reinterpret_cast<Address>(expected.At(index)), SizeOf(expected.info.type)))
       return expected.At(index);
     if (cell.page == nullptr && address / kPageBytes != readable_page) {
       if (!IsReadable({address, address + size})) address = 0;
@@ -321,7 +296,7 @@ bool Fields::CaptureLike(const ExpectedField& expected, OpenCall& call) {
     return BytesAt(address);
   });
   // A private output is the reference's own business, unless the port has it too.
-  if (!is_touched && (side == Side::kInput || expected.info.is_private)) return false;
+  if (!is_touched && (side == Side::kInput || expected.info.found->is_private)) return false;
   const bool may_be_constant = !is_touched && !Allocations::Get().Around(first);
   if (field.is_rebased || may_be_constant) addresses.clear();
   Send(call, side, std::move(field.info), std::move(field.cells), first, addresses);
@@ -335,7 +310,8 @@ void Fields::Capture(OpenCall& call) {
   for (const Side side : {Side::kInput, Side::kOutput}) {
     // Of two names for one array, an output has that which the routine assigns to.
     std::ranges::stable_sort(variables_, {}, [&](const Variable& variable) {
-      return std::tuple(variable.role == Role::kLocal, side == Side::kOutput && !variable.is_written,
+      return std::tuple(variable.role == Role::kLocal,
+                        side == Side::kOutput && !variable.is_written,
                         variable.role == Role::kGlobal);
     });
     for (const ExpectedField& field : expected) {
@@ -354,7 +330,8 @@ bool Fields::HasStrays() const {
     return std::ranges::any_of(pages_, [](const Page* page) {
       if (page->is_on_stack || !page->is_recent) return false;
       uint8_t strays = 0;
-      for (const uint8_t touch : page->touches) strays |= (touch & (kReal | kInOutput | kNeverSet)) == kReal ? 1U : 0U;
+      for (const uint8_t touch : page->touches)
+        strays |= (touch & (kReal | kInOutput | kNeverSet)) == kReal ? 1U : 0U;
       return strays != 0;
     });
   };

@@ -9,9 +9,9 @@ namespace stagescope::wrapped {
 
 // Which part of a routine has just run.
 enum class Stretch : uint8_t {
-  kEntry,   // None yet: only the numbers that it was given by value are known.
-  kInner,   // One before a call or a cut, which hands on its local arrays too.
-  kLast,    // The last of several.
+  kEntry,  // None yet: only the numbers that it was given by value are known.
+  kInner,  // One before a call or a cut, which hands on its local arrays too.
+  kLast,   // The last of several.
   kWhole,
 };
 

@@ -28,8 +28,10 @@ Frame::Frame(const Routine& routine, const int64_t* slots, Frame* caller,
     StartTwinRounding();
   } else {
     std::vector<stagescope_meta> meta;
-    for (const int64_t number : iteration)
-      meta.push_back({kIterationKeys.at(meta.size()), STAGESCOPE_META_INTEGER, number});
+    for (size_t i = 0; i < iteration.size(); ++i) {
+      if (i > 0 || iteration[0] > 0)
+        meta.push_back({kLoopKeys.at(i), STAGESCOPE_META_INTEGER, iteration[i]});
+    }
     const bool is_in_team = caller != nullptr && caller->team_size > 0;
     call_ = Begin(routine.name.c_str(), routine, meta, is_in_team ? caller->call_ : 0);
   }
@@ -50,8 +52,9 @@ Frame::Frame(const Routine& routine, const int64_t* slots, Frame* caller,
 
 stagescope_call Frame::Begin(const char* name, const Routine& site,
                              std::span<const stagescope_meta> meta, stagescope_call parent) const {
-  const stagescope_stage stage{sizeof stage,      name,          meta.data(), meta.size(),
-                               site.file.c_str(), routine_.name.c_str(), site.line,   parent};
+  const stagescope_stage stage{
+      sizeof stage,          name,      meta.data(), meta.size(), site.file.c_str(),
+      routine_.name.c_str(), site.line, parent};
   return stagescope_begin(&stage);
 }
 
@@ -86,14 +89,15 @@ void Frame::Use(const Routine& helper, const int64_t* slots) {
 }
 
 void Frame::Lend(Address address, size_t size) {
-  if (touches_.IsLent(address)) return;
+  if (routine_.is_left_out || touches_.IsLent(address)) return;
   if (size == 0) {
     const std::scoped_lock lock(mutex_);
     const auto block = Allocations::Get().Around(address);
     if (block) size = block->end - address;
     for (const Variable& variable : FindVariables(Scopes())) {
       for (const Piece& piece : variable.pieces) {
-        const Span span{piece.first, piece.first + static_cast<Address>(piece.count * piece.stride)};
+        const Span span{piece.first,
+                        piece.first + static_cast<Address>(piece.count * piece.stride)};
         const bool has_extent = piece.most == 0 && (piece.count > 1 || !block);
         if (span.Holds(address) && (has_extent || (block && piece.most > 0)) &&
             (size == 0 || span.end - address < size))
@@ -109,7 +113,8 @@ void Frame::Lose(const Routine& routine, const std::string& what) {
   const std::string message = "in " + Quoted(routine.name) + ", " + what;
   AsGuest([&](Recorder& recorder) {
     if (Session* session = recorder.current(); session != nullptr && said->Say(message, message))
-      session->Shielded(nullptr, [&] { session->Keep(Note{Note::Kind::kUnseen, routine.name, message}); });
+      session->Shielded(nullptr,
+                        [&] { session->Keep(Note{Note::Kind::kUnseen, routine.name, message}); });
   });
 }
 
@@ -123,7 +128,7 @@ void Frame::Capture(stagescope_call call, Fields& fields, StatementLogger* logge
   AsGuest([&](Recorder& recorder) {
     if (call == 0) return;
     recorder.WithCall(call, [&](OpenCall& open) {
-      if (logger != nullptr && open.is_last) 
+      if (logger != nullptr && open.is_last)
         logger->Write(std::getenv(kStatementsVariable), fields.variables());
       fields.Capture(open);
     });
@@ -153,15 +158,17 @@ void Frame::Cut(const Routine& at, bool is_section, StatementLogger* logger) {
   AsGuest([&](Recorder& /*recorder*/) {
     touches_.Settle();
     // A section is a call each time, so that two programs have equally many.
-    if (!touches_.has_written() && !is_section) return;
+    if ((!touches_.has_written() || routine_.is_left_out) && !is_section) return;
     fields.emplace(FindVariables(Scopes()), touches_, Stretch::kInner);
     if (!is_section && !fields->HasResult(!routine_.is_main)) fields.reset();
   });
   if (fields) {
-    const stagescope_meta before{.key = kBeforeKey, .kind = STAGESCOPE_META_TEXT, .text = at.name.c_str()};
+    const stagescope_meta before{
+        .key = kBeforeKey, .kind = STAGESCOPE_META_TEXT, .text = at.name.c_str()};
     const char* name = routine_.is_main ? "main" : kOwnCode;
-    const stagescope_call call = is_section ? Begin(at.name.c_str(), at, {}, call_)
-                                            : Begin(name, routine_, {&before, at.is_main ? 0U : 1U}, call_);
+    const stagescope_call call =
+        is_section ? Begin(at.name.c_str(), at, {}, call_)
+                   : Begin(name, routine_, {&before, at.is_main ? 0U : 1U}, call_);
     Capture(call, *fields, logger);
     stagescope_end(call);
   }
@@ -176,11 +183,13 @@ void Frame::End(bool has_failed, StatementLogger* logger) {
     std::optional<Fields> fields;
     AsGuest([&](Recorder& /*recorder*/) {
       touches_.Settle();
-      fields.emplace(FindVariables(Scopes()), touches_, has_cut_ ? Stretch::kLast : Stretch::kWhole);
+      fields.emplace(FindVariables(Scopes()), touches_,
+                     has_cut_ ? Stretch::kLast : Stretch::kWhole);
     });
     if (fields) Capture(call_, *fields, logger);
     if (fields && fields->HasStrays()) {
-      Lose(routine_, "floating-point numbers were written that none of its variables leads to, or of a type "
+      Lose(routine_,
+           "floating-point numbers were written that none of its variables leads to, or of a type "
            "that cannot be recorded");
     }
   }

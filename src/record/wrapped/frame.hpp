@@ -38,6 +38,7 @@ class Frame {
   [[nodiscard]] bool is_logged() const { return is_logged_; }
 
   std::atomic<int> team_size = 0;
+  int64_t parallel_loops = 0;  // Those with calls in them, in the regions that are over.
 
  private:
   [[nodiscard]] std::vector<Scope> Scopes() const;

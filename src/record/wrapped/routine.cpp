@@ -1,5 +1,6 @@
 #include "record/wrapped/routine.hpp"
 
+#include <atomic>
 #include <mutex>
 #include <unordered_map>
 
@@ -38,6 +39,7 @@ Routine RoutineIn(const char* text) {
   const auto heading = SplitUnescaped(lines[0], '\t');
   Routine routine{heading[0].starts_with('M'), heading[0].ends_with('F'), std::string(heading[1]),
                   NumberIn(heading[2]), std::string(heading[3])};
+  routine.is_left_out = heading[0].starts_with("M-");
   for (size_t i = 1; i < lines.size() && !lines[i].empty(); ++i) {
     const auto words = SplitUnescaped(lines[i], ' ');
     if (words[0] == "end") {
@@ -53,7 +55,8 @@ Routine RoutineIn(const char* text) {
   // A complex result needs two slots, so a result has those after all others.
   for (Declaration& declaration : routine.declarations) {
     const bool is_number = routine.types[declaration.type].kind == Type::Kind::kNumber;
-    declaration.is_by_value = declaration.role == Role::kGiven || (declaration.is_direct && is_number);
+    declaration.is_by_value =
+        declaration.role == Role::kGiven || (declaration.is_direct && is_number);
     if (declaration.role == Role::kGiven) declaration.role = Role::kArgument;
     if (declaration.role == Role::kResult && declaration.is_direct)
       declaration.slot = routine.slot_count;
@@ -69,17 +72,18 @@ std::optional<int64_t> Type::Bound::In(const int64_t* slots) const {
 }
 
 const Routine& Routine::Of(const char* text) {
-  constexpr size_t kRecent = 64;
-  thread_local std::array<std::pair<const char*, const Routine*>, kRecent> recent{};
-  auto& [known, routine] = recent[(reinterpret_cast<uintptr_t>(text) / 8) % kRecent];
-  if (known == text) return *routine;
+  using Parsed = std::pair<const char* const, Routine>;
+  constexpr size_t kRecent = 251;
+  static std::array<std::atomic<const Parsed*>, kRecent> recent{};
+  std::atomic<const Parsed*>& slot = recent[reinterpret_cast<uintptr_t>(text) % kRecent];
+  if (const Parsed* known = slot; known != nullptr && known->first == text) return known->second;
   static std::mutex mutex;
   static auto* const all = new std::unordered_map<const char*, Routine>;
   const std::scoped_lock lock(mutex);
-  const auto found = all->find(text);
-  routine = found != all->end() ? &found->second : &all->emplace(text, RoutineIn(text)).first->second;
-  known = text;
-  return *routine;
+  auto found = all->find(text);
+  if (found == all->end()) found = all->emplace(text, RoutineIn(text)).first;
+  slot = &*found;
+  return found->second;
 }
 
 }  // namespace stagescope::wrapped

@@ -43,7 +43,13 @@ struct Type {
 };
 
 // kGiven is how the compiler tells of an argument that is one number with intent(in).
-enum class Role : char { kArgument = 'a', kGiven = 'i', kResult = 'r', kGlobal = 'g', kLocal = 'l' };
+enum class Role : char {
+  kArgument = 'a',
+  kGiven = 'i',
+  kResult = 'r',
+  kGlobal = 'g',
+  kLocal = 'l'
+};
 
 struct Declaration {
   Role role = Role::kArgument;
@@ -64,6 +70,7 @@ struct Routine {
   std::vector<Type> types;
   std::vector<Declaration> declarations;
   size_t slot_count = 0;
+  bool is_left_out = false;  // Of the main program: its own code is no stage.
 
   // The text is a constant of the program, and is parsed once. Thread-safe.
   static const Routine& Of(const char* text);

@@ -80,7 +80,8 @@ void StatementLogger::Write(const std::string& path, const std::vector<Variable>
   auto team = teams_.begin();
   for (size_t i = 0; i <= entries_.size(); ++i) {
     for (; team != teams_.end() && team->first == i; ++team) {
-      for (const auto& [number, entries] : team->second->entries) std::ranges::for_each(entries, add);
+      for (const auto& [number, entries] : team->second->entries)
+        std::ranges::for_each(entries, add);
     }
     if (i < entries_.size()) add(entries_[i]);
   }

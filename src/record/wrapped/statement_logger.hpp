@@ -30,7 +30,9 @@ class StatementLogger {
   }
   void Clear();
   // The team's steps come after those so far.
-  void Include(std::shared_ptr<Team> team) { teams_.emplace_back(entries_.size(), std::move(team)); }
+  void Include(std::shared_ptr<Team> team) {
+    teams_.emplace_back(entries_.size(), std::move(team));
+  }
   void HandTo(Team& team);
   // Throws Error.
   void Write(const std::string& path, const std::vector<Variable>& variables) const;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 namespace stagescope::wrapped {
 namespace {
@@ -67,7 +68,8 @@ void Touches::Prepare(Page& page) {
 
 bool Touches::Read(Page& page, size_t offset, size_t size) {
   Prepare(page);
-  const bool is_left_over = page.leftovers != nullptr && page.leftovers->Holds(page.address + offset, size);
+  const bool is_left_over =
+      page.leftovers != nullptr && page.leftovers->Holds(page.address + offset, size);
   const std::byte* now = BytesAt(page.address);
   for (size_t at = offset; at < offset + size; ++at) {
     if ((page.touches[at] & (kRead | kWritten)) != 0) continue;
@@ -111,7 +113,8 @@ void Touches::Lend(Span span) {
   if (const auto next = loans_.upper_bound(span.begin); next != loans_.end())
     span.end = std::min(span.end, next->second.span.begin);
   if (span.end <= span.begin) return;
-  loans_[span.end] = {span, {reinterpret_cast<const char*>(BytesAt(span.begin)), span.end - span.begin}};
+  loans_[span.end] = {span,
+                      {reinterpret_cast<const char*>(BytesAt(span.begin)), span.end - span.begin}};
   Allocations::Get().MarkSet(span);
 }
 
@@ -161,7 +164,8 @@ void Touches::EndStretch() {
   for (Page* page : std::exchange(recent_, {})) {
     page->is_recent = false;
     for (uint8_t& byte : page->touches)
-      byte = (byte & (kWritten | kWrittenEarlier)) != 0 && (byte & kNeverSet) == 0 ? kWrittenEarlier : 0;
+      byte = (byte & (kWritten | kWrittenEarlier)) != 0 && (byte & kNeverSet) == 0 ? kWrittenEarlier
+                                                                                   : 0;
   }
   has_written_ = false;
 }
@@ -176,7 +180,8 @@ void Touches::Inherit(const Touches& inner, Address its_stack_top) {
       const uint8_t touch = theirs->touches[at];
       if ((touch & (kWritten | kWrittenEarlier)) == 0 || (touch & kNeverSet) != 0) continue;
       if (own == nullptr) own = &PageAt(address);
-      own->touches[at] = static_cast<uint8_t>((own->touches[at] & ~(kNeverSet | kWritten | kReal)) | kWrittenEarlier);
+      own->touches[at] = static_cast<uint8_t>((own->touches[at] & ~(kNeverSet | kWritten | kReal)) |
+                                              kWrittenEarlier);
     }
   }
 }

@@ -87,7 +87,8 @@ class Walker {
   // Adds axes. Arrays of several lengths together have no shape.
   static void Extend(Variable& objects, const Shape& extents, const Shape& lower_bounds) {
     objects.shape.insert(objects.shape.end(), extents.begin(), extents.end());
-    objects.lower_bounds.insert(objects.lower_bounds.end(), lower_bounds.begin(), lower_bounds.end());
+    objects.lower_bounds.insert(objects.lower_bounds.end(), lower_bounds.begin(),
+                                lower_bounds.end());
     objects.has_shape =
         objects.has_shape && static_cast<int64_t>(CellCount(objects.shape)) == objects.cells();
   }
@@ -172,7 +173,8 @@ class Walker {
           descriptor + sizeof array + (axis * sizeof(FortranArray::Axis)));
       const int64_t bytes = (axis == 0 && stride == 0 ? 1 : stride) * step;
       // A descriptor that was never set describes no memory.
-      const Address last = array.data + (static_cast<Address>(upper - lower) * static_cast<Address>(bytes));
+      const Address last =
+          array.data + (static_cast<Address>(upper - lower) * static_cast<Address>(bytes));
       if (upper < lower || upper - lower > INT32_MAX || !IsReadable({last, last + 1})) return;
       extents.push_back(upper - lower + 1);
       lower_bounds.push_back(lower);
@@ -192,7 +194,8 @@ class Walker {
       const auto first = LoadFrom<Address>(address);
       if (first < kPageBytes || !followed_.emplace(address, &target).second) return;
       // A slot lies on the stack, and is set without a word.
-      if (address - reinterpret_cast<Address>(scope_.slots) > scope_.routine->slot_count * sizeof first &&
+      if (address - reinterpret_cast<Address>(scope_.slots) >
+              scope_.routine->slot_count * sizeof first &&
           Allocations::Get().IsLeftOver({address, address + sizeof first}))
         return;
       if (type.kind == Type::Kind::kVector) {
@@ -224,7 +227,8 @@ class Walker {
     // A row of unknown length would shift all those after it.
     const bool are_rows = targets.pieces.size() > 1 && cell->kind == Type::Kind::kNumber;
     for (Piece& piece : targets.pieces)
-      piece = are_rows && !Allocations::Get().Around(piece.first) ? Piece{.count = 0} : Unbounded(piece.first, *cell);
+      piece = are_rows && !Allocations::Get().Around(piece.first) ? Piece{.count = 0}
+                                                                  : Unbounded(piece.first, *cell);
     DropUnreadable(targets, *cell);
     targets.has_shape = targets.has_shape && cell->kind != Type::Kind::kNumber &&
                         static_cast<int64_t>(CellCount(targets.shape)) == targets.cells();
@@ -263,9 +267,11 @@ void BoundPointers(std::vector<Variable>& variables) {
   for (Variable& variable : variables) {
     const std::vector<Address>& others = starts[variable.role == Role::kLocal ? 1 : 0];
     for (Piece& piece : variable.pieces) {
-      const auto next = piece.most == 0 ? others.end() : std::ranges::upper_bound(others, piece.first);
+      const auto next =
+          piece.most == 0 ? others.end() : std::ranges::upper_bound(others, piece.first);
       if (next == others.end()) continue;
-      const auto room = static_cast<int64_t>((*next - piece.first) / static_cast<Address>(piece.stride));
+      const auto room =
+          static_cast<int64_t>((*next - piece.first) / static_cast<Address>(piece.stride));
       piece.count = std::clamp<int64_t>(room, 1, piece.count);
     }
   }

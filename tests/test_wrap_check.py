@@ -1,0 +1,212 @@
+"""Two programs without marks, from `check` to the statement."""
+
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+from checking import check, passes
+from debugging import debug, needs_gdb
+from helpers import command, diff_json
+from wrapping import PORT, REFERENCE, SLIP_LINE, SLIPPED, compiled, edited, recorded
+
+# The routine, a part of the port, what a model has planted in its place, and the reference's line.
+BUGS = [
+    ("set_up", "2900.0 * (k + 1)", "2900.0 * k", "pressure(k) = "),
+    ("set_up", "17.27 *", "17.269 *", "qs = 380"),
+    ("step/condense", "-cloud[i]);", "0.0);", "change = max"),
+    (
+        "step/condense",
+        "constants.latent * change;",
+        "(float)constants.latent * (float)change;",
+        "t(i, k) = ",
+    ),
+    ("step/make_rain", "cloud[i] -= formed;", ";", "cloud(i, k) = cloud(i, k) - formed"),
+    ("step/make_rain", "i < kLevels * n; ++i", "i < (kLevels - 1) * n; ++i", None),
+    ("step/make_rain", "rain[(k * n) + i];", "rain[k * n];", "flux(i, k) = "),
+    ("total", "i >= 0; --i) sum += water[i]", "i >= 0; --i) sum += water[i] * water[i]", None),
+]
+
+
+def reference(*flags, **options):
+    return compiled("reference.f90", REFERENCE, *flags, **options)
+
+
+@pytest.mark.parametrize(
+    ("theirs", "own"),
+    [
+        ([], []),
+        (["-fopenmp"], ["-fopenmp", "-O3", "-ffast-math", "-march=native"]),
+        (["-fopenmp"], ["-O0"]),
+        (["-O0"], ["-fopenmp"]),
+    ],
+)
+def test_harmless_builds_pass_on_any_threads(theirs, own, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+    source = PORT.replace("parallel for", "parallel for schedule(dynamic)")
+    programs = reference(*theirs), compiled("port.c", source, *own)
+    result = check(*programs)
+    assert passes(result), result["first"]
+    # Three arrays in each of the 20 calls of one routine, and two in each of the other's.
+    assert result["coverage"]["judged"] == result["coverage"]["outputs"] > 100
+    recorded(programs[0], trace="a")
+    recorded(programs[1], trace="b")
+    assert passes(diff_json("a", "b"))
+
+
+def test_a_port_in_single_precision_passes():
+    result = check(reference(), compiled("port.c", PORT.replace("double", "float")))
+    assert passes(result), result["first"]
+
+
+@pytest.mark.parametrize(("stage", "old", "new", "theirs"), BUGS)
+def test_a_bug_gets_its_routine_and_its_line(stage, old, new, theirs):
+    source, line = edited(PORT, old, new)
+    first = check(reference(), compiled("port.c", source), "--locate")["first"]
+    statement = first["statement"]
+    assert (first["stage"], statement["file"]) == (stage, "port.c")
+    assert abs(statement["line"] - line) <= (0 if theirs and new != ";" else 3)
+    if theirs:
+        assert theirs in REFERENCE.splitlines()[statement["reference"]["line"] - 1]
+
+
+def test_two_traces_name_the_routine():
+    recorded(reference(), trace="a")
+    recorded(compiled("port.c", SLIPPED), trace="b")
+    assert diff_json("a", "b")["first"]["stage"] == "step/condense"
+    assert 'run = "step/make_rain"' in command("diff", "a", "b", "--suggest-map").stdout
+
+
+def test_a_wrong_argument_is_found_in_the_caller():
+    source, line = edited(PORT, "make_rain(kColumns, dt,", "make_rain(kColumns, dt / 2,")
+    first = check(reference(), compiled("port.c", source), "--locate")["first"]
+    assert (first["side"], first["field"], first["statement"]["line"]) == ("input", "dt", line)
+
+
+def test_the_pairing_is_shown_and_can_be_kept():
+    programs = reference(), compiled("port.c", PORT)
+    (note,) = (n for n in check(*programs, "-o", "c")["notes"] if "paired by" in n)
+    assert "precipitate = make_rain" in note
+    shutil.copy("c/pairing.toml", "stagescope.toml")
+    result = check(*programs)
+    assert passes(result)
+    assert not any("paired by" in note for note in result["notes"])
+
+
+def test_a_baseline_serves_a_port_with_other_names():
+    command("baseline", "-o", "base", reference(), check=True)
+    assert passes(check("base", compiled("port.c", PORT)))
+    result = check("base", compiled("port.c", SLIPPED), "--locate")
+    assert result["first"]["stage"] == "step/condense"
+    assert any("must be a command" in note for note in result["notes"])
+
+
+def test_sections_pair_by_their_values():
+    options = {"options": ["--sections", "precipitate,make_rain"]}
+    program = reference(**options)
+    assert passes(check(program, compiled("port.c", PORT, **options)))
+    source, line = edited(PORT, "sqrt(1.0e5 /", "sqrt(1.1e5 /")
+    first = check(program, compiled("port.c", source, **options), "--locate")["first"]
+    assert (first["stage"], first["field"]) == (f"step/make_rain/line-{line - 3}", "flux")
+    assert first["statement"]["line"] == line
+
+
+CHAIN = """
+    #include <stdlib.h>
+    void square(int n, double* y, const double* x) { for (int i = 0; i < n; ++i) y[i] = x[i] * x[i]; }
+    void shift(int n, double* u, const double* y) { for (int i = 0; i < n; ++i) u[i] += y[i] / 8; }
+    void step(int n, double* u) {
+      double* y = malloc(n * sizeof *y);
+      square(n, y, u);
+      for (int i = 0; i < n; ++i) y[i] -= 0.25;
+      shift(n, u, y);
+      free(y);
+    }
+    void report(int n, double* e, const double* u) { for (int i = 0; i < n; ++i) if (u[i] > 0.5) e[i] = u[i]; }
+    int main(void) {
+      double *u = malloc(400), *e = calloc(50, sizeof *e);
+      for (int i = 0; i < 50; ++i) u[i] = i / 51.0;
+      for (int n = 0; n < 3; ++n) step(50, u);
+      report(50, e, u);
+    }
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "stage"),
+    [("y[i] -= 0.25", "y[i] -= 0.26", "step/own-code"), ("i / 51.0", "i / 50.0", "main")],
+)
+def test_code_between_calls_is_a_stage_of_its_own(old, new, stage):
+    source, line = edited(CHAIN, old, new)
+    result = check(compiled("a.c", CHAIN), compiled("b.c", source), "--locate")
+    assert {finding["stage"] for finding in result["findings"]} == {stage}
+    assert result["first"]["statement"]["line"] == line
+
+
+def test_a_port_that_is_arranged_differently_is_judged_on_what_both_have():
+    body = CHAIN[CHAIN.index("double* y = malloc") : CHAIN.index("free(y);") + len("free(y);")]
+    fused = "for (int i = 0; i < n; ++i) u[i] += (u[i] * u[i] - 0.25) / 8;"
+    source, line = edited(CHAIN, body, fused)
+    program = compiled("a.c", CHAIN)
+    assert passes(check(program, compiled("b.c", source)))
+    first = check(program, compiled("b.c", source.replace("0.25", "0.3")), "--locate")["first"]
+    assert (first["stage"], first["statement"]["line"]) == ("step", line)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("report(50, e, u);", ""),
+        ("u[i] > 0.5", "u[i] > 0.4"),
+        ("u[i] > 0.5", "u[i] > 0.6"),
+        ("u[i] > 0.5", "u[i] > 5"),
+        ("n < 3", "n < 2"),
+        ("shift(n, u, y);", ""),
+    ],
+)
+def test_work_that_one_program_leaves_out_cannot_pass(old, new):
+    programs = compiled("a.c", CHAIN), compiled("b.c", edited(CHAIN, old, new)[0])
+    assert not passes(check(*programs))
+    recorded(programs[0], trace="ta")
+    recorded(programs[1], trace="tb")
+    assert not passes(diff_json("ta", "tb"))
+
+
+def test_indices_may_count_from_another_base():
+    fortran = """
+        real(8) :: x(40)
+        integer :: order(40)
+        call turn(40, order, x)
+        contains
+          subroutine turn(n, order, x)
+            integer :: order(n)
+            real(8) :: x(n)
+            order = [(n + 1 - i, i = 1, n)]
+            x(order) = [(0.5d0 * i, i = 1, n)]
+          end
+        end
+    """
+    port = """
+        double x[40];
+        int order[40];
+        void turn(int n, int* order, double* x) {
+          for (int i = 0; i < n; ++i) x[order[i] = n - 1 - i] = 0.5 * (i + 1);
+        }
+        int main(void) { turn(40, order, x); }
+    """
+    program = compiled("r.f90", fortran)
+    assert passes(check(program, compiled("p.c", port)))
+    assert not passes(check(program, compiled("p.c", port.replace("n - 1 - i", "i"))))
+
+
+@needs_gdb
+def test_debug_stops_both_programs_at_the_statement():
+    found = check(reference(), compiled("port.c", SLIPPED, "-O0"), "--locate")["first"]["statement"]
+    assert found["line"] == SLIP_LINE
+    for place in (found, found["reference"]):
+        done = debug(*shlex.split(place["debug"])[2:])
+        line = f"{Path(place['file']).name}:{place['line']}"
+        assert done.returncode == 0, done.stdout + done.stderr
+        assert f"just after {line} assigned {place['value']!r}" in done.stdout
+        assert f"condense at {line}" in done.stdout
+    assert debug("--statement", "port.c:1", "--", "./port").returncode == 2
