@@ -17,6 +17,8 @@ struct Facts {
   bool touches = false;
   bool fills = false;
   bool calls_elsewhere = false;
+  bool launches = false;  // It stands for a kernel on the host.
+  bool uses_device = false;
   bool has_loop = false;
   bool has_long_loop = false;
   bool is_called_per_cell = false;
@@ -24,6 +26,9 @@ struct Facts {
 };
 
 bool IsTeamBody(tree decl) { return NameOf(decl).find("._omp_fn.") != std::string::npos; }
+
+// nvcc launches a kernel through a function of its name, which calls such a one.
+bool IsStub(const std::string& name) { return name.find("__device_stub") != std::string::npos; }
 
 bool IsMain(tree decl) {
   if (!lang_GNU_Fortran()) return MAIN_NAME_P(DECL_NAME(decl)) && TREE_PUBLIC(decl);
@@ -58,6 +63,9 @@ void LearnOfCall(gcall* call, bool is_system, Facts& facts) {
     cgraph_node* team = DefinitionOf(TREE_OPERAND(argument, 0));
     if (team != nullptr && IsTeamBody(team->decl)) facts.calls.push_back({team, is_in_loop});
   }
+  facts.launches = facts.launches || IsStub(CalleeName(call));
+  facts.uses_device = facts.uses_device || StartsDeviceWork(CalleeName(call));
+  facts.touches = facts.touches || facts.uses_device;
   if (cgraph_node* callee = DefinitionOf(decl)) {
     facts.calls.push_back({callee, is_in_loop});
   } else if (decl != NULL_TREE && !IsLibraryFunction(decl)) {
@@ -205,14 +213,14 @@ class Chooser {
     if (IsMain(decl)) return Routine::Kind::kMain;
     if (DECL_IN_SYSTEM_HEADER(decl) || DECL_ARTIFICIAL(decl) || StartsWith(name, "operator") ||
         StartsWith(name, "_GLOBAL_") || StartsWith(name, "__static_init") ||
-        StartsWith(name, "__device_stub") || DECL_CXX_DESTRUCTOR_P(decl))
+        IsStub(name) || StartsWith(name, "__sti_") || StartsWith(name, "__nv") || StartsWith(name, "__cuda") || StartsWith(name, "cuda") || DECL_CXX_DESTRUCTOR_P(decl))
       return Routine::Kind::kHelper;
     const bool is_inline = DECL_COMDAT(decl) && DECL_DECLARED_INLINE_P(decl);
     const bool is_whole_step =
-        facts.has_loop || (facts.calls_elsewhere && !TakesOnlyNumbers(decl) && !is_inline) ||
+        facts.has_loop || (facts.uses_device && !is_inline) || (facts.calls_elsewhere && !TakesOnlyNumbers(decl) && !is_inline) ||
         (facts.is_called_by_main && !is_inline && (facts.fills || !facts.calls.empty()));
     const bool works_on_arrays =
-        facts.has_long_loop || calls_stages || (is_whole_step && !facts.is_called_per_cell);
+        facts.has_long_loop || facts.launches || calls_stages || (is_whole_step && !facts.is_called_per_cell);
     const bool is_cut = std::any_of(
         settings_.sections.begin(), settings_.sections.end(),
         [&](const std::string& pattern) { return strcasecmp(pattern.c_str(), name.c_str()) == 0; });
@@ -233,6 +241,12 @@ bool IsLibraryFunction(tree decl) {
          DECL_IS_OPERATOR_DELETE_P(decl) || StartsWith(symbol, "_gfortran_") ||
          StartsWith(symbol, "__cxa_") || StartsWith(symbol, "stagescope_") ||
          StartsWith(symbol, "omp_") || strncasecmp(symbol.c_str(), "mpi_", 4) == 0;
+}
+
+bool StartsDeviceWork(const std::string& name) {
+  const auto starts = {"cudaLaunch", "__cudaLaunch", "cudaGraphLaunch", "cudaMemcpy", "cudaMemset", "cuLaunch",
+                       "cublas", "cufftExec", "cudnn", "cusolver", "cusparse"};
+  return std::any_of(starts.begin(), starts.end(), [&](const char* start) { return StartsWith(name, start); });
 }
 
 bool IsTracked(tree reference) {

@@ -30,6 +30,7 @@ enum Entry : unsigned char {
   kFreed,      // (address)
   kResolve,    // (function) -> its tracked copy, or itself
   kHand,       // (function, address, size or 0)
+  kLaunch,     // (), before work on a CUDA device
   kLost,       // (message)
   kEntries
 };

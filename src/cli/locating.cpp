@@ -50,24 +50,22 @@ std::string SourceLine(const GuiltyStatement::Place& place) {
   return file ? std::string(Trimmed(text)) : "";
 }
 
+// gdb needs a call that is open while the statement runs. A section is recorded when it is over,
+// and an input is made before its call.
+CallId RoutineAround(const Trace& trace, CallId call, Side side) {
+  const std::string& path = trace.PathOf(call);
+  const std::string name = path.substr(path.rfind('/') + 1);
+  const bool is_part = name == kOwnCode || name == "main" || name.starts_with(kSectionPrefix);
+  return is_part || side == Side::kInput ? trace.calls()[call].parent : call;
+}
+
 void AddDetails(GuiltyStatement::Place& place, const Trace& trace, CallId call) {
   place.source = SourceLine(place);
-  // A section is recorded when it is over, so gdb needs the routine around it.
-  const auto is_routine = [&](CallId id) {
-    return trace.PathOf(id).ends_with(trace.sites[trace.calls()[id].site].function) &&
-           trace.PathOf(id) != "main";
-  };
-  while (call != kNone &&
-         (!is_routine(call) || trace.sites[trace.calls()[call].site].function != place.routine) &&
-         trace.calls()[call].parent != kNone)
-    call = trace.calls()[call].parent;
-  const bool is_inside =
-      is_routine(call) && trace.sites[trace.calls()[call].site].function == place.routine;
   const std::string statement =
       fmt::format("{}:{}", fs::path(place.file).filename().native(), place.line) +
       (place.value ? fmt::format("={:.9g}", *place.value) : "");
   place.debug = "stagescope debug" +
-                (is_inside ? " --at " + ShellWord(trace.SelectorOf(call).Text()) : "") +
+                (call != kNone ? " --at " + ShellWord(trace.SelectorOf(call).Text()) : "") +
                 " --statement " + ShellWord(statement) + " --trace " + ShellWord(trace.path);
 }
 
@@ -101,8 +99,8 @@ std::optional<GuiltyStatement> Locate(const DiffResult& result, const FieldPair&
            static_cast<size_t>(Offset(bad.index, DenseStrides(field.shape, field.order)))),
        pair.run_capture().side == Side::kInput, bad.reference.Real(), bad.run.Real()},
       result.PrecisionOf(pair).epsilon);
-  if (guilty) AddDetails(guilty->port, *result.run, own);
-  if (guilty && guilty->reference) AddDetails(*guilty->reference, unmapped, theirs);
+  if (guilty) AddDetails(guilty->port, *result.run, RoutineAround(*result.run, own, pair.run_capture().side));
+  if (guilty && guilty->reference) AddDetails(*guilty->reference, unmapped, RoutineAround(unmapped, theirs, pair.run_capture().side));
   return guilty;
 }
 

@@ -183,7 +183,7 @@ class Side {
       anywhere += SameAmong(i, other_.ByValue(name)) != kNothing;
       in_cell += SameInCell(i) != kNothing;
     });
-    return known->second = 2 * in_cell < all && 10 * anywhere > 9 * all;
+    return known->second = 2 * in_cell < all && 100 * anywhere >= 99 * all;
   }
 
   uint32_t EqualOf(uint32_t i) {

@@ -241,6 +241,8 @@ class Pairer {
     const std::vector<std::string>& keys = common[0];
     const std::vector<std::string>& exact_keys = common[1];
     if (keys.empty()) {
+      // Only one of them has this loop in parallel.
+      pairing_.needed_hindsight |= trees_[0].is_wrapped;
       PairAlike(calls);
       return;
     }

@@ -29,6 +29,8 @@ Routines ChooseRoutines(const Settings& settings);
 
 // Whether it is known, without its body, not to be the user's.
 bool IsLibraryFunction(tree decl);
+// Whether a call of a function of that name may change memory on a CUDA device.
+bool StartsDeviceWork(const std::string& name);
 // Whether a load or a store of this is one of the program's numbers, or may hold some.
 bool IsTracked(tree reference);
 

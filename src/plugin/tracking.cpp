@@ -308,6 +308,7 @@ class Tracker {
         ReportValue(call, value, "argument " + std::to_string(i + 1), "a", value);
       }
     }
+    if (StartsDeviceWork(CalleeName(call))) editor_.Call(contract::kLaunch, {});
     Redirect(call);
     editor_.PutBefore(call);
     update_stmt(call);

@@ -307,6 +307,10 @@ void Hand(const void* function, Address address, size_t size) {
     AsGuest([&](Recorder& /*recorder*/) { frame->Lend(address, size); });
 }
 
+void Launch() {
+  if (Frame* frame = ThisThread().frame) frame->BeforeDeviceWork();
+}
+
 void Lost(const char* what) {
   if (const Frame* frame = ThisThread().frame) Frame::Lose(frame->routine(), what);
 }
@@ -343,6 +347,7 @@ extern "C" STAGESCOPE_EXPORT_ void stagescope_attach_1_(const void** table, cons
   set(contract::kFreed, Freed);
   set(contract::kResolve, Resolve);
   set(contract::kHand, Hand);
+  set(contract::kLaunch, Launch);
   set(contract::kLost, Lost);
   const bool tracks = session->settings().level >= Level::kSummary ||
                       (Debugger::Get() != nullptr && Debugger::Get()->wants_statements());

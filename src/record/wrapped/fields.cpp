@@ -246,7 +246,7 @@ void Fields::CaptureOwn(const Variable& variable, Side side, bool is_rest, OpenC
     Claim(cell.page, cell.address, size, side);
   }
   if (found.size() < info.cells()) info.fill = untouched;
-  const Address address = variable.is_by_value ? 0 : AddressesOf(variable, {places[0]})[0];
+  const Address address = variable.is_by_value ? 0 : AddressesOf(variable, {places[0]})[0] + variable.device_offset;
   Send(call, side, std::move(info), std::move(cells), address, writable);
 }
 
@@ -297,9 +297,9 @@ bool Fields::CaptureLike(const ExpectedField& expected, OpenCall& call) {
   });
   // A private output is the reference's own business, unless the port has it too.
   if (!is_touched && (side == Side::kInput || expected.info.found->is_private)) return false;
-  const bool may_be_constant = !is_touched && !Allocations::Get().Around(first);
+  const bool may_be_constant = !is_touched && variable->device_offset == 0 && !Allocations::Get().Around(first);
   if (field.is_rebased || may_be_constant) addresses.clear();
-  Send(call, side, std::move(field.info), std::move(field.cells), first, addresses);
+  Send(call, side, std::move(field.info), std::move(field.cells), first + variable->device_offset, addresses);
   variable->is_captured[static_cast<size_t>(side)] = true;
   return true;
 }

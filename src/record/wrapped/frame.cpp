@@ -108,6 +108,31 @@ void Frame::Lend(Address address, size_t size) {
   if (size > 0 && IsReadable({address, address + size})) touches_.Lend({address, address + size});
 }
 
+void Frame::BeforeDeviceWork() {
+  const char* failure = AsGuest([&](Recorder& /*recorder*/) {
+    if (CudaBackend() == nullptr) return;
+    if (CudaBackend()->HasCapture()) throw Error("it goes into a graph");
+    for (Frame* frame = this; frame != nullptr && frame->is_tracked(); frame = frame->caller_) {
+      const std::scoped_lock lock(frame->mutex_);
+      if (!frame->routine_.is_left_out)
+        frame->mirrors_.BeforeWork(FindVariables(frame->Scopes()), frame == this, frame->touches_);
+    }
+  });
+  if (failure != nullptr) Lose(routine_, std::string("work on the device is not followed: ") + failure);
+}
+
+void Frame::Gather(std::optional<Fields>& fields, Stretch stretch, bool even_if_idle) {
+  const char* failure = AsGuest([&](Recorder& /*recorder*/) {
+    if (even_if_idle || mirrors_.has_own_work() || touches_.has_written()) mirrors_.Refresh(touches_);
+    touches_.Settle();
+    if (!even_if_idle && (!touches_.has_written() || routine_.is_left_out)) return;
+    std::vector<Variable> variables = FindVariables(Scopes());
+    mirrors_.Substitute(variables);
+    fields.emplace(std::move(variables), touches_, stretch);
+  });
+  if (failure != nullptr) Lose(routine_, std::string("its fields could not be read: ") + failure);
+}
+
 void Frame::Lose(const Routine& routine, const std::string& what) {
   static auto* const said = new SaidOnce;
   const std::string message = "in " + Quoted(routine.name) + ", " + what;
@@ -131,6 +156,7 @@ void Frame::Capture(stagescope_call call, Fields& fields, StatementLogger* logge
       if (logger != nullptr && open.is_last)
         logger->Write(std::getenv(kStatementsVariable), fields.variables());
       fields.Capture(open);
+      mirrors_.WriteBack();
     });
   });
 }
@@ -155,13 +181,9 @@ void Frame::Cut(const Routine& at, bool is_section, StatementLogger* logger) {
   }
   has_cut_ = true;
   std::optional<Fields> fields;
-  AsGuest([&](Recorder& /*recorder*/) {
-    touches_.Settle();
-    // A section is a call each time, so that two programs have equally many.
-    if ((!touches_.has_written() || routine_.is_left_out) && !is_section) return;
-    fields.emplace(FindVariables(Scopes()), touches_, Stretch::kInner);
-    if (!is_section && !fields->HasResult(!routine_.is_main)) fields.reset();
-  });
+  // A section is a call each time, so that two programs have equally many.
+  Gather(fields, Stretch::kInner, is_section);
+  if (fields && !is_section && !fields->HasResult(!routine_.is_main)) fields.reset();
   if (fields) {
     const stagescope_meta before{
         .key = kBeforeKey, .kind = STAGESCOPE_META_TEXT, .text = at.name.c_str()};
@@ -181,11 +203,7 @@ void Frame::End(bool has_failed, StatementLogger* logger) {
     Cut(routine_, false, logger);
   } else if (is_tracked() && !has_failed) {
     std::optional<Fields> fields;
-    AsGuest([&](Recorder& /*recorder*/) {
-      touches_.Settle();
-      fields.emplace(FindVariables(Scopes()), touches_,
-                     has_cut_ ? Stretch::kLast : Stretch::kWhole);
-    });
+    Gather(fields, has_cut_ ? Stretch::kLast : Stretch::kWhole, true);
     if (fields) Capture(call_, *fields, logger);
     if (fields && fields->HasStrays()) {
       Lose(routine_,

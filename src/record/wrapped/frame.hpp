@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "record/wrapped/fields.hpp"
+#include "record/wrapped/mirrors.hpp"
 #include "record/wrapped/statement_logger.hpp"
 
 namespace stagescope::wrapped {
@@ -26,6 +27,8 @@ class Frame {
   void Use(const Routine& helper, const int64_t* slots);
   // By any thread: code that is not tracked is given this address. `size` is 0 if it is not known.
   void Lend(Address address, size_t size);
+  // By any thread: it is about to start work on a CUDA device.
+  void BeforeDeviceWork();
   // By any thread: something cannot be captured, which stands in the way of a pass.
   static void Lose(const Routine& routine, const std::string& what);
   // By any thread: whether that routine has turned out to be called for each cell.
@@ -45,7 +48,9 @@ class Frame {
   [[nodiscard]] stagescope_call Begin(const char* name, const Routine& site,
                                       std::span<const stagescope_meta> meta,
                                       stagescope_call parent) const;
-  static void Capture(stagescope_call call, Fields& fields, StatementLogger* logger);
+  // All that has happened in the stretch, on the host and on devices.
+  void Gather(std::optional<Fields>& fields, Stretch stretch, bool even_if_idle);
+  void Capture(stagescope_call call, Fields& fields, StatementLogger* logger);
   void DeclareArrays();
   void CutTimed(const Routine& section);
 
@@ -58,6 +63,7 @@ class Frame {
   uint64_t began_ns_ = 0;
   uint64_t cut_ns_ = 0;
   Touches touches_;
+  Mirrors mirrors_;
   std::vector<Address> arrays_on_stack_;
 
   std::mutex mutex_;

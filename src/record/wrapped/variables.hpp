@@ -31,6 +31,7 @@ struct Variable {
   bool has_shape = true;
   Shape shape;  // The slowest axis first.
   Shape lower_bounds;
+  Address device_offset = 0;  // From its copy on the host to itself, if it is on a device.
   std::array<bool, 2> is_captured{};  // By side.
 
   [[nodiscard]] int64_t cells() const;
