@@ -4,7 +4,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 .PHONY: demo test build extras lint format bench
 
 demo: build
-	@examples/diffusion/demo build/dev/examples/diffusion build/demo
+	@examples/unmarked/demo build/demo
 
 test: build
 	ctest --preset dev

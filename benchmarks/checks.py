@@ -1,23 +1,14 @@
 """What `check` and its parts cost, in seconds of CPU and in disk, beside one recorded run."""
 
-import resource
 from pathlib import Path
 
-from harness import BUILD, COMMAND, OURS, Work, race, remove, report, run
+from harness import BUILD, COMMAND, OURS, Work, on_cpu, race, remove, report, run
 
 RELAX = BUILD / "benchmarks/relax"
 
 
 def cpu(*words: object) -> Work:
-    def used() -> float:
-        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-    def work() -> float:
-        before = used()
-        run(COMMAND, *words)
-        return used() - before
-
-    return work
+    return on_cpu(COMMAND, *words)
 
 
 def size(path: Path) -> int:

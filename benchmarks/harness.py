@@ -1,6 +1,7 @@
 """What the benchmarks share: interleaved timing, data, and the rows that they print."""
 
 import os
+import resource
 import shutil
 import statistics
 import subprocess
@@ -82,6 +83,20 @@ def run(*words: object, status: int = 0, **variables: str) -> str:
     )
     assert done.returncode == status, done.stdout + done.stderr
     return done.stdout
+
+
+def on_cpu(*words: object) -> Work:
+    """A contestant that is timed by the CPU that it uses."""
+
+    def used() -> float:
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+    def work() -> float:
+        before = used()
+        run(*words)
+        return used() - before
+
+    return work
 
 
 def limit(*words: object) -> Work:

@@ -12,6 +12,7 @@ import comparing
 import growth
 import recording
 import stages
+import wrapping
 from harness import BUILD
 
 BENCHMARKS = [
@@ -22,6 +23,7 @@ BENCHMARKS = [
     *(comparing.float64, comparing.other_types, comparing.other_order),
     *(comparing.identical, comparing.in_memory, comparing.files),
     *(checks.check, checks.alterations),
+    wrapping.costs,
     *(growth.times, growth.memory),
 ]
 

@@ -10,7 +10,7 @@ import pytest
 from checking import check
 from devices import nvcc_path
 from helpers import COMMAND, command, mpirun
-from wrapping import EXAMPLE, PORT, REFERENCE, SLIP_LINE, WRAP, compiled, paths, recorded
+from unmarked import EXAMPLE, PORT, REFERENCE, SLIP_LINE, WRAP, compiled, paths, recorded
 
 import stagescope as ss
 

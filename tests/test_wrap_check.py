@@ -8,7 +8,7 @@ import pytest
 from checking import check, passes
 from debugging import debug, needs_gdb
 from helpers import command, diff_json
-from wrapping import PORT, REFERENCE, SLIP_LINE, SLIPPED, compiled, edited, recorded
+from unmarked import PORT, REFERENCE, SLIP_LINE, SLIPPED, compiled, edited, recorded
 
 # The routine, a part of the port, what a model has planted in its place, and the reference's line.
 BUGS = [

@@ -7,7 +7,7 @@ import pytest
 from checking import check, passes
 from devices import FAKE, nvcc_path, require
 from helpers import ROOT, command
-from wrapping import compiled
+from unmarked import compiled
 
 REFERENCE = """
     #include <stdlib.h>

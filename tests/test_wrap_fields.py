@@ -1,10 +1,12 @@
 """Which routines of a wrapped program become stages, and what is found in them."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from checking import check, passes
 from helpers import command, profile_json, strict_json
-from wrapping import PORT, REFERENCE, cells, compiled, edited, paths, recorded
+from unmarked import PORT, REFERENCE, cells, compiled, edited, paths, recorded
 
 C_HEAD = "#include <stdlib.h>\n#include <string.h>\n#include <stdio.h>\n#include <math.h>\n"
 # Leaves other bytes on the heap in each run, where the next allocations of this size find them.
@@ -183,6 +185,57 @@ def test_what_a_library_writes_is_an_output():
     assert cells(recorded(c(source)).call("parse#0").outputs, "x") == [2.5] * 3
 
 
+def test_what_threads_write_belongs_to_the_routine_that_started_them():
+    source = """
+        void count(int n, double* bins, double* halves) {
+          #pragma omp parallel for num_threads(3)
+          for (int i = 0; i < n; ++i) {
+            #pragma omp atomic
+            bins[i % 2] += 1.5;
+            #pragma omp task
+            halves[i] = 0.5 * i;
+          }
+        }
+        int main(void) { count(4, calloc(2, sizeof(double)), calloc(4, sizeof(double))); }
+    """
+    outputs = recorded(c(source, "a.c", "-fopenmp")).call("count#0").outputs
+    assert [cells(outputs, "bins"), cells(outputs, "halves")] == [[3, 3], [0, 0.5, 1, 1.5]]
+
+
+def test_an_array_that_fortrans_library_allocates_is_an_output():
+    source = """
+        real(8) :: a(50, 50) = 2
+        real(8), allocatable :: c(:, :)
+        call square(a, c)
+        contains
+          subroutine square(x, y)
+            real(8) :: x(:, :)
+            real(8), allocatable, intent(out) :: y(:, :)
+            y = matmul(x, x)
+          end
+        end
+    """
+    product = recorded(compiled("a.f90", source, "-O0")).call("square#0").outputs["y"]
+    assert np.array_equal(product, np.full((50, 50), 200))
+
+
+def test_a_librarys_templates_are_no_stages_and_copies_are_no_outputs():
+    Path("third_party").mkdir()
+    Path("third_party/blas.hpp").write_text(
+        "template <class T> void Scal(int n, T* x) { for (int i = 0; i < n; ++i) x[i] *= 2; }"
+    )
+    source = """
+        #include "third_party/blas.hpp"
+        struct Three { double x[3]; };
+        Three Twice(Three given, int n) { for (int i = 0; i < n; ++i) Scal(3, given.x); return given; }
+        int main(int n, char**) { return Twice({1, 2, 3}, n).x[0] != 2; }
+    """
+    trace = recorded(compiled("a.cpp", source))
+    outputs = trace.call("Twice#0").outputs
+    assert {name: cells(outputs, name) for name in outputs} == {"result.x": [2, 4, 6]}
+    assert not any("Scal" in path for path in paths(trace))
+
+
 def test_memory_that_was_never_set_is_no_finding_and_no_origin():
     source = """
         void interior(int n, double* u) { for (int i = 1; i < n - 1; ++i) u[i] = i; }
@@ -222,6 +275,10 @@ def test_a_port_that_adds_to_memory_it_never_set_is_wrong():
         int main() { std::map<int, double> m; Fill(m, 3); }""",
         """void Fill(long double* x, int n) { for (int i = 0; i < n; ++i) x[i] = i + 0.5L; }
         int main() { Fill(new long double[3], 3); }""",
+        """#include <cstdio>
+        #include <sys/mman.h>
+        void Fill(double* x, int n) { for (int i = 0; i < n; ++i) std::sscanf("2", "%lf", x + i); }
+        int main() { Fill((double*)mmap(0, 99, 3, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 3); }""",
         """#include <thread>
         void Fill(double* x, int n) {
           for (int i = 0; i < n; ++i) std::thread([=] { x[i] = i + 0.5; }).join();
@@ -235,7 +292,7 @@ def test_numbers_that_cannot_be_captured_prevent_a_pass(source):
     program = compiled("a.cpp", source)
     result = check(program, program)
     assert result["verdict"] == "incomplete"
-    assert "floating-point numbers were written" in result["gaps"][0]["message"]
+    assert "floating-point numbers" in result["gaps"][0]["message"]
 
 
 @pytest.mark.parametrize("level", ["time", "full"])

@@ -29,7 +29,8 @@ enum Entry : unsigned char {
   kAllocated,  // (address, size, is_set)
   kFreed,      // (address)
   kResolve,    // (function) -> its tracked copy, or itself
-  kHand,       // (function, address, size or 0)
+  kHand,       // (function, address, size or 0 or kSomeReals)
+  kDescribed,  // (descriptor, its data before the call)
   kLaunch,     // (), before work on a CUDA device
   kLost,       // (message)
   kEntries
@@ -37,6 +38,8 @@ enum Entry : unsigned char {
 
 // A statement's text starts with 'A' plus its stagescope_type, or with this for a long double.
 inline constexpr char kOtherReal = 'R';
+
+inline constexpr long kSomeReals = -1;
 
 enum Mode : unsigned char { kOff, kTiming, kTracking };
 

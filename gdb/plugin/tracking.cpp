@@ -17,6 +17,10 @@ tree UsersReal(tree operand) {
                                                                                   : NULL_TREE;
 }
 
+tree PointerAt(tree address) {
+  return build2(MEM_REF, ptr_type_node, address, build_int_cst(build_pointer_type(char_type_node), 0));
+}
+
 tree AddressOf(tree reference) {
   mark_addressable(reference);
   return build_fold_addr_expr(unshare_expr(reference));
@@ -109,7 +113,7 @@ class Tracker {
     }
     const expanded_location place = expand_location(gimple_location(statement));
     // What the library's code assigns is told at the user's next statement.
-    const bool is_known = place.file != nullptr && !place.sysp;
+    const bool is_known = !IsInLibrary(gimple_location(statement));
     const int code = CodeOf(type);
     std::string text =
         std::string(1, code == 0 && SCALAR_FLOAT_TYPE_P(type) ? contract::kOtherReal
@@ -206,7 +210,7 @@ class Tracker {
     const auto allocated = [&](tree size, bool is_set) {
       if (block != NULL_TREE) editor_.Call(contract::kAllocated, {block, size, Number(is_set)});
     };
-    if (name == "free" || name == "realloc" ||
+    if (name == "free" || name == "fftw_free" || name == "fftwf_free" || name == "MKL_free" || name == "realloc" ||
         (DECL_IS_OPERATOR_DELETE_P(decl) && DECL_IS_REPLACEABLE_OPERATOR(decl))) {
       editor_.Call(contract::kFreed, {argument(0)});
       editor_.PutBefore(call);
@@ -215,6 +219,12 @@ class Tracker {
       allocated(argument(0), false);
     } else if (name == "aligned_alloc" || name == "memalign") {
       allocated(argument(1), false);
+    } else if (name == "posix_memalign") {
+      // If it fails, the pointer is as it was, so nothing may be read there.
+      editor_.Call(contract::kPoint, {argument(0)});
+      editor_.Call(contract::kAllocated, {PointerAt(argument(0)), argument(2), Number(1)});
+    } else if (name == "fftw_malloc" || name == "fftwf_malloc" || name == "MKL_malloc") {
+      allocated(argument(0), false);
     } else if (name == "calloc") {
       allocated(fold_build2(MULT_EXPR, TREE_TYPE(argument(0)), argument(0), argument(1)), true);
     } else if (name == "memcpy" || name == "memmove" || name == "memset") {
@@ -249,16 +259,17 @@ class Tracker {
         continue;
       tree type = TREE_TYPE(TREE_TYPE(address));
       tree object = TREE_CODE(address) == ADDR_EXPR ? TREE_OPERAND(address, 0) : NULL_TREE;
-      long size = 0;
+      long size = FLOAT_TYPE_P(strip_array_types(type)) ? contract::kSomeReals : 0;
       if (IsDescriptor(type)) {
-        address = build2(MEM_REF, ptr_type_node, address,
-                         build_int_cst(build_pointer_type(char_type_node), 0));
+        tree descriptor = address;
+        address = editor_.Value(PointerAt(descriptor));
+        descriptors_.emplace_back(descriptor, address);
       } else if (CodeOf(strip_array_types(type)) == 0 && !VOID_TYPE_P(type)) {
         continue;
       } else if (object != NULL_TREE && TREE_CODE(object) != ARRAY_REF &&
                  TREE_CODE(object) != MEM_REF) {
         if (TREE_CODE(object) == CONST_DECL || TREE_READONLY(object)) continue;
-        size = std::max(0L, int_size_in_bytes(TREE_TYPE(object)));
+        size = std::max(size, int_size_in_bytes(TREE_TYPE(object)));
       }
       editor_.Call(contract::kHand, {function, address, Number(size)});
     }
@@ -288,10 +299,15 @@ class Tracker {
   }
 
   void TrackCall(gcall* call) {
-    if (gimple_call_internal_p(call)) return;
+    // What it reads is left out, since that depends on the other threads.
+    if (const long bytes = AtomicallyWritten(call); bytes > 0) {
+      editor_.Call(contract::kCopy, {gimple_call_arg(call, 0), null_pointer_node, Number(bytes), Describe(call, void_type_node, "", "")});
+      editor_.PutBefore(call);
+      return;
+    }
+    if (gimple_call_internal_p(call) || StartsWith(CalleeName(call), "__atomic_")) return;
     tree decl = gimple_call_fndecl(call);
-    if (decl != NULL_TREE && RoutineOf(decl) == nullptr && IsLibraryFunction(decl) &&
-        TrackMemory(call))
+    if (decl != NULL_TREE && RoutineOf(decl) == nullptr && (IsLibraryFunction(decl) || DefinitionOf(decl) == nullptr) && gimple_call_num_args(call) > 0 && TrackMemory(call))
       return;
     for (unsigned i = 0; i < gimple_call_num_args(call); ++i) {
       tree argument = gimple_call_arg(call, i);
@@ -312,11 +328,16 @@ class Tracker {
     Redirect(call);
     editor_.PutBefore(call);
     update_stmt(call);
+    // Fortran's library allocates the result of matmul, pack or reshape itself.
+    for (const auto& [descriptor, data] : std::exchange(descriptors_, {}))
+      editor_.Call(contract::kDescribed, {descriptor, data});
+    editor_.PutAfter(call);
   }
 
   const Routine& routine_;
   const Routines& routines_;
   Editor editor_;
+  std::vector<std::pair<tree, tree>> descriptors_;  // Of the current call, with their data before it.
   std::map<gimple*, tree> unset_;  // By load.
 };
 

@@ -111,7 +111,7 @@ void Variables::AddUsedBy(gimple* statement) {
     if (!is_global_var(decl)) {
       if (is_frame_ && !is_gimple_reg(decl)) AddInMemory(decl, 'l');
     } else if (!DECL_IN_SYSTEM_HEADER(decl) && !DECL_ARTIFICIAL(decl) &&
-               (!TREE_READONLY(decl) || POINTER_TYPE_P(TREE_TYPE(decl)))) {
+               (!IsConstant(decl) || POINTER_TYPE_P(TREE_TYPE(decl)))) {
       AddInMemory(decl, 'g');
     }
   }

@@ -99,8 +99,11 @@ std::optional<GuiltyStatement> Locate(const DiffResult& result, const FieldPair&
            static_cast<size_t>(Offset(bad.index, DenseStrides(field.shape, field.order)))),
        pair.run_capture().side == Side::kInput, bad.reference.Real(), bad.run.Real()},
       result.PrecisionOf(pair).epsilon);
-  if (guilty) AddDetails(guilty->port, *result.run, RoutineAround(*result.run, own, pair.run_capture().side));
-  if (guilty && guilty->reference) AddDetails(*guilty->reference, unmapped, RoutineAround(unmapped, theirs, pair.run_capture().side));
+  if (guilty)
+    AddDetails(guilty->port, *result.run, RoutineAround(*result.run, own, pair.run_capture().side));
+  if (guilty && guilty->reference)
+    AddDetails(*guilty->reference, unmapped,
+               RoutineAround(unmapped, theirs, pair.run_capture().side));
   return guilty;
 }
 

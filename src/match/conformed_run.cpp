@@ -164,7 +164,8 @@ class Conformer {
     const bool is_same = own_summary.hash == summary.hash && own.type == expected.type &&
                          FitOf(expected, own) == Fit::kInMemoryOrder &&
                          PlacesOf(own) == PlacesOf(expected);
-    const bool is_conformed = is_same || (run_.RecordedWith("against") && own.found->first == expected.found->first);
+    const bool is_conformed =
+        is_same || (run_.RecordedWith("against") && own.found->first == expected.found->first);
     if (is_conformed && own.shape == expected.shape && own.order == expected.order) {
       conformed_.AddCapture(original);
       return;
@@ -213,7 +214,7 @@ bool IsWrapped(const Trace& trace) {
 
 std::optional<Trace> ConformRun(const std::shared_ptr<const Trace>& reference,
                                 const std::shared_ptr<const Trace>& run) {
-  if (!IsWrapped(*reference) || !IsWrapped(*run) ) return std::nullopt;
+  if (!IsWrapped(*reference) || !IsWrapped(*run)) return std::nullopt;
   return Conformer(reference, run).Run();
 }
 

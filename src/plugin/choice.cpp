@@ -8,6 +8,8 @@ namespace {
 // A loop over corners, species or the points of a stencil ends at a constant of at most this.
 constexpr long kShortLoop = 32;
 
+constexpr const char* kUnchanging = "stagescope unchanging";
+
 struct Facts {
   struct Call {
     cgraph_node* callee;
@@ -63,18 +65,25 @@ void LearnOfCall(gcall* call, bool is_system, Facts& facts) {
     cgraph_node* team = DefinitionOf(TREE_OPERAND(argument, 0));
     if (team != nullptr && IsTeamBody(team->decl)) facts.calls.push_back({team, is_in_loop});
   }
+  facts.touches = facts.touches || AtomicallyWritten(call) > 0;
   facts.launches = facts.launches || IsStub(CalleeName(call));
   facts.uses_device = facts.uses_device || StartsDeviceWork(CalleeName(call));
   facts.touches = facts.touches || facts.uses_device;
   if (cgraph_node* callee = DefinitionOf(decl)) {
+    facts.touches = facts.touches || lookup_attribute("artificial", DECL_ATTRIBUTES(decl)) != NULL_TREE;
     facts.calls.push_back({callee, is_in_loop});
   } else if (decl != NULL_TREE && !IsLibraryFunction(decl)) {
     facts.touches = true;
     facts.calls_elsewhere = facts.calls_elsewhere || VOID_TYPE_P(gimple_call_return_type(call));
   } else if (!gimple_call_internal_p(call)) {
     facts.fills = facts.fills || StartsWith(CalleeName(call), "mem");
+    // Fortran's array intrinsics are loops.
+    const std::string name = CalleeName(call);
+    const bool is_intrinsic = StartsWith(name, "_gfortran_") && gimple_call_num_args(call) > 1 && name.find("transfer") == std::string::npos &&
+                              POINTER_TYPE_P(TREE_TYPE(gimple_call_arg(call, 0))) && IsDescriptor(TREE_TYPE(TREE_TYPE(gimple_call_arg(call, 0))));
+    facts.has_loop = facts.has_loop || is_intrinsic;
     // It may allocate, or fill what it is given.
-    facts.touches = facts.touches || !is_system || decl == NULL_TREE ||
+    facts.touches = facts.touches || !is_system || decl == NULL_TREE || CalleeName(call) == "posix_memalign" ||
                     DECL_IS_OPERATOR_NEW_P(decl) || DECL_IS_OPERATOR_DELETE_P(decl) ||
                     StartsWith(CalleeName(call), "mem") || DECL_IS_MALLOC(decl) ||
                     CalleeName(call) == "free";
@@ -83,7 +92,7 @@ void LearnOfCall(gcall* call, bool is_system, Facts& facts) {
 
 Facts FactsOf(cgraph_node* node) {
   function* body = DECL_STRUCT_FUNCTION(node->decl);
-  const bool is_system = DECL_IN_SYSTEM_HEADER(node->decl);
+  const bool is_system = IsInLibrary(DECL_SOURCE_LOCATION(node->decl));
   Facts facts;
   push_cfun(body);
   loop_optimizer_init(AVOID_CFG_MODIFICATIONS);
@@ -127,6 +136,18 @@ const char* ObstacleOf(cgraph_node* node) {
   if (body->stdarg || stdarg_p(TREE_TYPE(node->decl))) return "it takes any number of arguments";
   if (body->calls_setjmp || body->has_nonlocal_label) return "it is the target of a long jump";
   return tree_versionable_function_p(node->decl) ? nullptr : "the compiler cannot copy it";
+}
+
+// To take the address of such a variable would keep the compiler from using its value.
+void MarkUnchangingVariables() {
+  varpool_node* variable = nullptr;
+  FOR_EACH_DEFINED_VARIABLE(variable) {
+    tree decl = variable->decl;
+    bool is_only_read = !TREE_PUBLIC(decl) && !TREE_THIS_VOLATILE(decl) && !POINTER_TYPE_P(TREE_TYPE(decl));
+    ipa_ref* use = nullptr;
+    for (unsigned i = 0; variable->iterate_referring(i, use) != nullptr; ++i) is_only_read = is_only_read && use->use == IPA_REF_LOAD;
+    if (is_only_read) DECL_ATTRIBUTES(decl) = tree_cons(get_identifier(kUnchanging), NULL_TREE, DECL_ATTRIBUTES(decl));
+  }
 }
 
 bool TakesOnlyNumbers(tree decl) {
@@ -211,16 +232,18 @@ class Chooser {
     const std::string name = NameOf(decl);
     if (IsTeamBody(decl)) return Routine::Kind::kTeam;
     if (IsMain(decl)) return Routine::Kind::kMain;
-    if (DECL_IN_SYSTEM_HEADER(decl) || DECL_ARTIFICIAL(decl) || StartsWith(name, "operator") ||
-        StartsWith(name, "_GLOBAL_") || StartsWith(name, "__static_init") ||
-        IsStub(name) || StartsWith(name, "__sti_") || StartsWith(name, "__nv") || StartsWith(name, "__cuda") || StartsWith(name, "cuda") || DECL_CXX_DESTRUCTOR_P(decl))
+    if (IsInLibrary(DECL_SOURCE_LOCATION(decl)) || DECL_ARTIFICIAL(decl) || StartsWith(name, "master.") || StartsWith(name, "operator") ||
+        StartsWith(name, "_GLOBAL_") || StartsWith(name, "__static_init") || IsStub(name) ||
+        StartsWith(name, "__sti_") || StartsWith(name, "__nv") || StartsWith(name, "__cuda") ||
+        StartsWith(name, "cuda") || DECL_CXX_DESTRUCTOR_P(decl))
       return Routine::Kind::kHelper;
     const bool is_inline = DECL_COMDAT(decl) && DECL_DECLARED_INLINE_P(decl);
     const bool is_whole_step =
-        facts.has_loop || (facts.uses_device && !is_inline) || (facts.calls_elsewhere && !TakesOnlyNumbers(decl) && !is_inline) ||
+        facts.has_loop || (facts.uses_device && !is_inline) ||
+        (facts.calls_elsewhere && !TakesOnlyNumbers(decl) && !is_inline) ||
         (facts.is_called_by_main && !is_inline && (facts.fills || !facts.calls.empty()));
-    const bool works_on_arrays =
-        facts.has_long_loop || facts.launches || calls_stages || (is_whole_step && !facts.is_called_per_cell);
+    const bool works_on_arrays = facts.has_long_loop || facts.launches || calls_stages ||
+                                 (is_whole_step && !facts.is_called_per_cell);
     const bool is_cut = std::any_of(
         settings_.sections.begin(), settings_.sections.end(),
         [&](const std::string& pattern) { return strcasecmp(pattern.c_str(), name.c_str()) == 0; });
@@ -235,6 +258,15 @@ class Chooser {
 
 }  // namespace
 
+bool IsInLibrary(location_t place) {
+  const expanded_location where = expand_location(place);
+  if (where.file == nullptr || where.sysp) return true;
+  const auto marks = {"/usr/", "/opt/", "site-packages/", "_deps/", "third_party/", "external/"};
+  return std::any_of(marks.begin(), marks.end(), [&](const char* mark) {
+    return strstr(where.file, mark) != nullptr && strstr(main_input_filename, mark) == nullptr;
+  });
+}
+
 bool IsLibraryFunction(tree decl) {
   const std::string symbol = IDENTIFIER_POINTER(DECL_ASSEMBLER_NAME(decl));
   return fndecl_built_in_p(decl) || DECL_IN_SYSTEM_HEADER(decl) || DECL_IS_OPERATOR_NEW_P(decl) ||
@@ -243,10 +275,23 @@ bool IsLibraryFunction(tree decl) {
          StartsWith(symbol, "omp_") || strncasecmp(symbol.c_str(), "mpi_", 4) == 0;
 }
 
+long AtomicallyWritten(const gcall* call) {
+  if (gimple_call_internal_p(call, IFN_ATOMIC_COMPARE_EXCHANGE)) return tree_to_shwi(gimple_call_arg(call, 3)) & 0xFF;
+  const std::string name = CalleeName(call);
+  const bool writes = (StartsWith(name, "__atomic_") || StartsWith(name, "__sync_")) && name.find("load") == std::string::npos;
+  return writes ? std::strtol(&name[name.rfind('_') + 1], nullptr, 10) : 0;
+}
+
 bool StartsDeviceWork(const std::string& name) {
-  const auto starts = {"cudaLaunch", "__cudaLaunch", "cudaGraphLaunch", "cudaMemcpy", "cudaMemset", "cuLaunch",
-                       "cublas", "cufftExec", "cudnn", "cusolver", "cusparse"};
-  return std::any_of(starts.begin(), starts.end(), [&](const char* start) { return StartsWith(name, start); });
+  const auto starts = {"cudaLaunch", "__cudaLaunch", "cudaGraphLaunch", "cudaMemcpy",
+                       "cudaMemset", "cuLaunch",     "cublas",          "cufftExec",
+                       "cudnn",      "cusolver",     "cusparse"};
+  return std::any_of(starts.begin(), starts.end(),
+                     [&](const char* start) { return StartsWith(name, start); });
+}
+
+bool IsConstant(tree variable) {
+  return is_global_var(variable) && (TREE_READONLY(variable) || lookup_attribute(kUnchanging, DECL_ATTRIBUTES(variable)) != NULL_TREE);
 }
 
 bool IsTracked(tree reference) {
@@ -264,12 +309,14 @@ bool IsTracked(tree reference) {
   tree base = get_base_address(reference);
   if (TREE_CODE(base) == MEM_REF) return true;
   if (!VAR_P(base)) return TREE_CODE(base) == PARM_DECL || TREE_CODE(base) == RESULT_DECL;
-  const bool is_constant = is_global_var(base) && TREE_READONLY(base);
   const bool is_inner =
       DECL_ARTIFICIAL(base) && INTEGRAL_TYPE_P(type) && !StartsWith(NameOf(base), "FRAME");
-  return !is_constant && !is_inner && !DECL_HARD_REGISTER(base);
+  return !IsConstant(base) && !is_inner && !DECL_HARD_REGISTER(base);
 }
 
-Routines ChooseRoutines(const Settings& settings) { return Chooser(settings).Run(); }
+Routines ChooseRoutines(const Settings& settings) {
+  MarkUnchangingVariables();
+  return Chooser(settings).Run();
+}
 
 }  // namespace stagescope::plugin

@@ -27,10 +27,16 @@ struct Routine {
 using Routines = std::map<int, Routine>;
 Routines ChooseRoutines(const Settings& settings);
 
+// Whether the place is in a header of the system, or of a library that is installed or vendored.
+bool IsInLibrary(location_t place);
 // Whether it is known, without its body, not to be the user's.
 bool IsLibraryFunction(tree decl);
+// The bytes that it may write at its first argument, if it is an atomic operation; else 0.
+long AtomicallyWritten(const gcall* call);
 // Whether a call of a function of that name may change memory on a CUDA device.
 bool StartsDeviceWork(const std::string& name);
+// After ChooseRoutines, that includes a variable of the file that nothing changes.
+bool IsConstant(tree variable);
 // Whether a load or a store of this is one of the program's numbers, or may hold some.
 bool IsTracked(tree reference);
 

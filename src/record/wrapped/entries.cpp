@@ -301,10 +301,23 @@ const void* Resolve(const void* function) {
   return copy == shared.copies.end() ? function : copy->second;
 }
 
-void Hand(const void* function, Address address, size_t size) {
+void Described(Address descriptor, Address before) {
+  Thread& thread = ThisThread();
+  const Span data = before == 0 ? DenseArrayOf(descriptor) : Span{};
+  if (thread.frame == nullptr || data.begin == 0) return;
+  Allocated(data.begin, data.end - data.begin, 1);
+  WriteSpan(thread, data, 0);
+}
+
+void Hand(const void* function, Address address, int64_t size) {
   Frame* frame = ThisThread().frame;
   if (frame != nullptr && address != 0 && Resolve(function) == function)
-    AsGuest([&](Recorder& /*recorder*/) { frame->Lend(address, size); });
+    AsGuest([&](Recorder& /*recorder*/) {
+      if (frame->Lend(address, static_cast<size_t>(std::max<int64_t>(size, 0))) || size != contract::kSomeReals ||
+          LocateCudaPointer(BytesAt(address)))
+        return;
+      Frame::Lose(frame->routine(), "a library was given floating-point numbers of unknown extent, which it may have written");
+    });
 }
 
 void Launch() {
@@ -348,6 +361,7 @@ extern "C" STAGESCOPE_EXPORT_ void stagescope_attach_1_(const void** table, cons
   set(contract::kResolve, Resolve);
   set(contract::kHand, Hand);
   set(contract::kLaunch, Launch);
+  set(contract::kDescribed, Described);
   set(contract::kLost, Lost);
   const bool tracks = session->settings().level >= Level::kSummary ||
                       (Debugger::Get() != nullptr && Debugger::Get()->wants_statements());

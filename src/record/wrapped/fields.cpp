@@ -174,7 +174,7 @@ void Fields::AdoptCellsBeforePointers() {
 
 bool Fields::Wants(const Variable& variable, Side side) const {
   if (variable.is_by_value) return (variable.role == Role::kResult) == (side == Side::kOutput);
-  if (variable.role != Role::kLocal) return true;
+  if (variable.role != Role::kLocal) return side == Side::kInput || !variable.is_copy;
   if (variable.cells() == 1) return false;
   // A local pointer may be the only name of memory that outlives the call.
   const bool may_outlive = variable.pieces[0].most > 0 && !IsOnStack(variable.pieces[0].first);
@@ -246,7 +246,8 @@ void Fields::CaptureOwn(const Variable& variable, Side side, bool is_rest, OpenC
     Claim(cell.page, cell.address, size, side);
   }
   if (found.size() < info.cells()) info.fill = untouched;
-  const Address address = variable.is_by_value ? 0 : AddressesOf(variable, {places[0]})[0] + variable.device_offset;
+  const Address address =
+      variable.is_by_value ? 0 : AddressesOf(variable, {places[0]})[0] + variable.device_offset;
   Send(call, side, std::move(info), std::move(cells), address, writable);
 }
 
@@ -297,9 +298,11 @@ bool Fields::CaptureLike(const ExpectedField& expected, OpenCall& call) {
   });
   // A private output is the reference's own business, unless the port has it too.
   if (!is_touched && (side == Side::kInput || expected.info.found->is_private)) return false;
-  const bool may_be_constant = !is_touched && variable->device_offset == 0 && !Allocations::Get().Around(first);
+  const bool may_be_constant =
+      !is_touched && variable->device_offset == 0 && !Allocations::Get().Around(first);
   if (field.is_rebased || may_be_constant) addresses.clear();
-  Send(call, side, std::move(field.info), std::move(field.cells), first + variable->device_offset, addresses);
+  Send(call, side, std::move(field.info), std::move(field.cells), first + variable->device_offset,
+       addresses);
   variable->is_captured[static_cast<size_t>(side)] = true;
   return true;
 }

@@ -88,8 +88,8 @@ void Frame::Use(const Routine& helper, const int64_t* slots) {
   if (!helpers_.contains(&helper)) helpers_[&helper].assign(slots, slots + helper.slot_count);
 }
 
-void Frame::Lend(Address address, size_t size) {
-  if (routine_.is_left_out || touches_.IsLent(address)) return;
+bool Frame::Lend(Address address, size_t size) {
+  if (routine_.is_left_out || touches_.IsLent(address)) return true;
   if (size == 0) {
     const std::scoped_lock lock(mutex_);
     const auto block = Allocations::Get().Around(address);
@@ -106,6 +106,7 @@ void Frame::Lend(Address address, size_t size) {
     }
   }
   if (size > 0 && IsReadable({address, address + size})) touches_.Lend({address, address + size});
+  return size > 0 || IsOnStack(address);
 }
 
 void Frame::BeforeDeviceWork() {
@@ -118,12 +119,14 @@ void Frame::BeforeDeviceWork() {
         frame->mirrors_.BeforeWork(FindVariables(frame->Scopes()), frame == this, frame->touches_);
     }
   });
-  if (failure != nullptr) Lose(routine_, std::string("work on the device is not followed: ") + failure);
+  if (failure != nullptr)
+    Lose(routine_, std::string("work on the device is not followed: ") + failure);
 }
 
 void Frame::Gather(std::optional<Fields>& fields, Stretch stretch, bool even_if_idle) {
   const char* failure = AsGuest([&](Recorder& /*recorder*/) {
-    if (even_if_idle || mirrors_.has_own_work() || touches_.has_written()) mirrors_.Refresh(touches_);
+    if (even_if_idle || mirrors_.has_own_work() || touches_.has_written())
+      mirrors_.Refresh(touches_);
     touches_.Settle();
     if (!even_if_idle && (!touches_.has_written() || routine_.is_left_out)) return;
     std::vector<Variable> variables = FindVariables(Scopes());

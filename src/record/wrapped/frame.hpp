@@ -26,7 +26,8 @@ class Frame {
   // By any thread: a helper names globals.
   void Use(const Routine& helper, const int64_t* slots);
   // By any thread: code that is not tracked is given this address. `size` is 0 if it is not known.
-  void Lend(Address address, size_t size);
+  // False if it is not known how far that may write.
+  bool Lend(Address address, size_t size);
   // By any thread: it is about to start work on a CUDA device.
   void BeforeDeviceWork();
   // By any thread: something cannot be captured, which stands in the way of a pass.

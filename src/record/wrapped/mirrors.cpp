@@ -23,7 +23,8 @@ void Mirrors::BeforeWork(const std::vector<Variable>& variables, bool is_own, To
     const std::optional<DeviceArray> array = LocateCudaPointer(BytesAt(piece.first));
     if (!array || array->is_on_host) continue;
     Mirror mirror{*array};
-    mirror.cells.resize(std::min(array->bytes_after, static_cast<uint64_t>(piece.count * piece.stride)));
+    mirror.cells.resize(
+        std::min(array->bytes_after, static_cast<uint64_t>(piece.count * piece.stride)));
     Transfer(*array, mirror.cells, Direction::kToHost);
     mirror.on_device = mirror.cells;
     const auto first = reinterpret_cast<Address>(mirror.cells.data());
@@ -45,13 +46,15 @@ void Mirrors::Refresh(Touches& touches) {
   for (auto& [address, mirror] : mirrors_) {
     Transfer(mirror.array, mirror.cells, Direction::kToHost);
     const auto first = reinterpret_cast<Address>(mirror.cells.data());
-    ForEachPart({first, first + mirror.cells.size()}, [&](Address page, size_t offset, size_t size) {
+    ForEachPart({first, first + mirror.cells.size()}, [&](Address page, size_t offset,
+                                                          size_t size) {
       const std::byte* before = &mirror.on_device[page + offset - first];
       if (std::memcmp(before, BytesAt(page + offset), size) == 0) return;
       Page& touched = touches.PageAt(page);
       for (size_t i = 0; i < size; ++i) {
         if (before[i] == BytesAt(page + offset)[i]) continue;
-        pending_ == kWritten ? touches.Write(touched, offset + i, 1, 0) : static_cast<void>(touched.touches[offset + i] |= kWrittenEarlier);
+        pending_ == kWritten ? touches.Write(touched, offset + i, 1, 0)
+                             : static_cast<void>(touched.touches[offset + i] |= kWrittenEarlier);
       }
     });
     mirror.on_device = mirror.cells;

@@ -30,7 +30,8 @@ struct FortranArray {
   Address data;
   int64_t offset;
   int64_t element_bytes;
-  int64_t kind;
+  int32_t version;
+  int8_t rank;
   int64_t span;
 };
 
@@ -47,6 +48,7 @@ class Walker {
     Visit({.name = declaration.name,
            .role = declaration.role,
            .is_by_value = declaration.is_by_value,
+           .is_copy = declaration.role == Role::kArgument && !declaration.is_direct,
            .is_written = declaration.is_written,
            .is_fortran = scope_.routine->is_fortran,
            .pieces = {{address, 1, type.size}}},
@@ -188,6 +190,7 @@ class Walker {
     const Type& target = TypeOf(type.inner);
     Variable targets = objects;
     targets.pieces.clear();
+    targets.is_copy = false;
     Shape extents;
     Shape lower_bounds;
     ForEachObject(objects, [&](Address address) {
@@ -289,6 +292,16 @@ void MakeNamesUnique(std::vector<Variable>& variables) {
 }
 
 }  // namespace
+
+Span DenseArrayOf(Address descriptor) {
+  const auto array = LoadFrom<FortranArray>(descriptor);
+  int64_t bytes = array.element_bytes;
+  for (size_t axis = 0; array.data != 0 && std::cmp_less(axis, array.rank); ++axis) {
+    const auto [stride, lower, upper] = LoadFrom<FortranArray::Axis>(descriptor + sizeof array + (axis * sizeof(FortranArray::Axis)));
+    bytes *= std::max<int64_t>(upper - lower + 1, 0);
+  }
+  return array.data == 0 ? Span{} : Span{array.data, array.data + static_cast<Address>(bytes)};
+}
 
 int64_t Variable::cells() const {
   int64_t sum = 0;

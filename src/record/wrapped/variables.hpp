@@ -24,6 +24,7 @@ struct Variable {
   std::string name;
   Role role = Role::kArgument;
   bool is_by_value = false;
+  bool is_copy = false;     // Of an argument, and so gone with the call.
   bool is_written = false;  // By name, in the routine's own text.
   bool is_fortran = false;
   ElementType type = ElementType::kFloat64;
@@ -31,11 +32,14 @@ struct Variable {
   bool has_shape = true;
   Shape shape;  // The slowest axis first.
   Shape lower_bounds;
-  Address device_offset = 0;  // From its copy on the host to itself, if it is on a device.
+  Address device_offset = 0;          // From its copy on the host to itself, if it is on a device.
   std::array<bool, 2> is_captured{};  // By side.
 
   [[nodiscard]] int64_t cells() const;
 };
+
+// The memory of a dense array of gfortran's; empty if it has none.
+Span DenseArrayOf(Address descriptor);
 
 // A routine with the values of its slots.
 struct Scope {
