@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from harness import BUILD, COMMAND, OURS, on_cpu, race, remove, report, run
+from harness import BUILD, COMMAND, OURS, on_cpu, race, remove, report
 
 EXAMPLE = BUILD.parent.parent / "examples/unmarked"
 # Each source, its compiler, and what makes its run long enough to time.
@@ -21,7 +21,10 @@ def costs(scratch: Path) -> None:
         (scratch / name).write_text(text)
         modules = [f"-J{scratch}"] if compiler == "gfortran" else []
         words = [compiler, "-O2", "-g", *modules, scratch / name, "-lm", "-o"]
-        builds = {OURS: on_cpu(COMMAND, "wrap", "--", *words, wrapped), "plain": on_cpu(*words, plain)}
+        builds = {
+            OURS: on_cpu(COMMAND, "wrap", "--", *words, wrapped),
+            "plain": on_cpu(*words, plain),
+        }
         report(f"Compiling {name}", race(builds, 7), {"plain": 0.5})
         runs = {OURS: on_cpu(wrapped), "plain": on_cpu(plain)}
         report(f"Running {name}, with recording off", race(runs, 21), {"plain": 0.98})

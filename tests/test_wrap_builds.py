@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from checking import check
 from devices import nvcc_path
-from helpers import COMMAND, command, mpirun
+from helpers import COMMAND, ROOT, command, mpirun
 from unmarked import EXAMPLE, PORT, REFERENCE, SLIP_LINE, WRAP, compiled, paths, recorded
 
 import stagescope as ss
@@ -26,6 +26,16 @@ def assert_finds_the_slip(directory):
     assert first["stage"] == "step/condense"
     assert Path(first["statement"]["file"]).name == "port.c"
     assert first["statement"]["line"] == SLIP_LINE
+
+
+def test_the_demo_prints_what_the_manual_shows():
+    path = {**os.environ, "PATH": f"{COMMAND.parent}:{os.environ['PATH']}"}
+    printed = subprocess.check_output([EXAMPLE / "demo", "work"], env=path, text=True)
+    for page in ("README.md", "docs/wrapping.md"):
+        shown = re.search(r"^wrong  step/.*?^```", (ROOT / page).read_text(), re.S | re.M)[0]
+        for line in shown.splitlines()[:-1]:
+            # The last digits depend on the machine's exp, and the margin on its noise.
+            assert re.split(r"\d{6}|\de\+", line)[0].removesuffix("5.") in printed
 
 
 def test_make_builds_in_parallel_and_the_sources_stay_as_they_were():

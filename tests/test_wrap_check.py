@@ -113,7 +113,9 @@ def test_sections_pair_by_their_values():
 
 CHAIN = """
     #include <stdlib.h>
-    void square(int n, double* y, const double* x) { for (int i = 0; i < n; ++i) y[i] = x[i] * x[i]; }
+    void square(int n, double* y, const double* x) {
+      for (int i = 0; i < n; ++i) y[i] = x[i] * x[i];
+    }
     void shift(int n, double* u, const double* y) { for (int i = 0; i < n; ++i) u[i] += y[i] / 8; }
     void step(int n, double* u) {
       double* y = malloc(n * sizeof *y);
@@ -122,7 +124,9 @@ CHAIN = """
       shift(n, u, y);
       free(y);
     }
-    void report(int n, double* e, const double* u) { for (int i = 0; i < n; ++i) if (u[i] > 0.5) e[i] = u[i]; }
+    void report(int n, double* e, const double* u) {
+      for (int i = 0; i < n; ++i) if (u[i] > 0.5) e[i] = u[i];
+    }
     int main(void) {
       double *u = malloc(400), *e = calloc(50, sizeof *e);
       for (int i = 0; i < 50; ++i) u[i] = i / 51.0;

@@ -227,7 +227,9 @@ def test_a_librarys_templates_are_no_stages_and_copies_are_no_outputs():
     source = """
         #include "third_party/blas.hpp"
         struct Three { double x[3]; };
-        Three Twice(Three given, int n) { for (int i = 0; i < n; ++i) Scal(3, given.x); return given; }
+        Three Twice(Three given, int n) {
+          for (int i = 0; i < n; ++i) Scal(3, given.x); return given;
+        }
         int main(int n, char**) { return Twice({1, 2, 3}, n).x[0] != 2; }
     """
     trace = recorded(compiled("a.cpp", source))
@@ -299,7 +301,9 @@ def test_numbers_that_cannot_be_captured_prevent_a_pass(source):
 def test_an_exception_fails_its_calls_and_exit_ends_them(level):
     source = """
         #include <cstdlib>
-        [[gnu::noinline]] void Risky(double* x, int n) { for (int i = 0; i < n; ++i) if ((x[i] = i) > 1) throw 1; }
+        [[gnu::noinline]] void Risky(double* x, int n) {
+          for (int i = 0; i < n; ++i) if ((x[i] = i) > 1) throw 1;
+        }
         void Quit(double* x, int n) { for (int i = 0; i < n; ++i) x[i] = 7; std::exit(0); }
         void Try(double* x) { try { Risky(x, 3); } catch (int) {} Quit(x, 3); }
         int main() { Try(new double[3]); }
@@ -372,7 +376,9 @@ def test_a_transposed_array_pairs_by_its_indices():
     """
     port = """
         double a[2][40];
-        void fill(void) { for (int j = 0; j < 40; ++j) for (int i = 0; i < 2; ++i) a[i][j] = i + 1.5 + 0.5 * j; }
+        void fill(void) {
+          for (int j = 0; j < 40; ++j) for (int i = 0; i < 2; ++i) a[i][j] = i + 1.5 + 0.5 * j;
+        }
         int main(void) { fill(); }
     """
     result = check(compiled("r.f90", fortran), c(port))

@@ -70,7 +70,8 @@ void LearnOfCall(gcall* call, bool is_system, Facts& facts) {
   facts.uses_device = facts.uses_device || StartsDeviceWork(CalleeName(call));
   facts.touches = facts.touches || facts.uses_device;
   if (cgraph_node* callee = DefinitionOf(decl)) {
-    facts.touches = facts.touches || lookup_attribute("artificial", DECL_ATTRIBUTES(decl)) != NULL_TREE;
+    facts.touches =
+        facts.touches || lookup_attribute("artificial", DECL_ATTRIBUTES(decl)) != NULL_TREE;
     facts.calls.push_back({callee, is_in_loop});
   } else if (decl != NULL_TREE && !IsLibraryFunction(decl)) {
     facts.touches = true;
@@ -79,14 +80,16 @@ void LearnOfCall(gcall* call, bool is_system, Facts& facts) {
     facts.fills = facts.fills || StartsWith(CalleeName(call), "mem");
     // Fortran's array intrinsics are loops.
     const std::string name = CalleeName(call);
-    const bool is_intrinsic = StartsWith(name, "_gfortran_") && gimple_call_num_args(call) > 1 && name.find("transfer") == std::string::npos &&
-                              POINTER_TYPE_P(TREE_TYPE(gimple_call_arg(call, 0))) && IsDescriptor(TREE_TYPE(TREE_TYPE(gimple_call_arg(call, 0))));
+    const bool is_intrinsic = StartsWith(name, "_gfortran_") && gimple_call_num_args(call) > 1 &&
+                              name.find("transfer") == std::string::npos &&
+                              POINTER_TYPE_P(TREE_TYPE(gimple_call_arg(call, 0))) &&
+                              IsDescriptor(TREE_TYPE(TREE_TYPE(gimple_call_arg(call, 0))));
     facts.has_loop = facts.has_loop || is_intrinsic;
     // It may allocate, or fill what it is given.
-    facts.touches = facts.touches || !is_system || decl == NULL_TREE || CalleeName(call) == "posix_memalign" ||
-                    DECL_IS_OPERATOR_NEW_P(decl) || DECL_IS_OPERATOR_DELETE_P(decl) ||
-                    StartsWith(CalleeName(call), "mem") || DECL_IS_MALLOC(decl) ||
-                    CalleeName(call) == "free";
+    facts.touches = facts.touches || !is_system || decl == NULL_TREE ||
+                    CalleeName(call) == "posix_memalign" || DECL_IS_OPERATOR_NEW_P(decl) ||
+                    DECL_IS_OPERATOR_DELETE_P(decl) || StartsWith(CalleeName(call), "mem") ||
+                    DECL_IS_MALLOC(decl) || CalleeName(call) == "free";
   }
 }
 
@@ -143,10 +146,14 @@ void MarkUnchangingVariables() {
   varpool_node* variable = nullptr;
   FOR_EACH_DEFINED_VARIABLE(variable) {
     tree decl = variable->decl;
-    bool is_only_read = !TREE_PUBLIC(decl) && !TREE_THIS_VOLATILE(decl) && !POINTER_TYPE_P(TREE_TYPE(decl));
+    bool is_only_read =
+        !TREE_PUBLIC(decl) && !TREE_THIS_VOLATILE(decl) && !POINTER_TYPE_P(TREE_TYPE(decl));
     ipa_ref* use = nullptr;
-    for (unsigned i = 0; variable->iterate_referring(i, use) != nullptr; ++i) is_only_read = is_only_read && use->use == IPA_REF_LOAD;
-    if (is_only_read) DECL_ATTRIBUTES(decl) = tree_cons(get_identifier(kUnchanging), NULL_TREE, DECL_ATTRIBUTES(decl));
+    for (unsigned i = 0; variable->iterate_referring(i, use) != nullptr; ++i)
+      is_only_read = is_only_read && use->use == IPA_REF_LOAD;
+    if (is_only_read)
+      DECL_ATTRIBUTES(decl) =
+          tree_cons(get_identifier(kUnchanging), NULL_TREE, DECL_ATTRIBUTES(decl));
   }
 }
 
@@ -232,7 +239,8 @@ class Chooser {
     const std::string name = NameOf(decl);
     if (IsTeamBody(decl)) return Routine::Kind::kTeam;
     if (IsMain(decl)) return Routine::Kind::kMain;
-    if (IsInLibrary(DECL_SOURCE_LOCATION(decl)) || DECL_ARTIFICIAL(decl) || StartsWith(name, "master.") || StartsWith(name, "operator") ||
+    if (IsInLibrary(DECL_SOURCE_LOCATION(decl)) || DECL_ARTIFICIAL(decl) ||
+        StartsWith(name, "master.") || StartsWith(name, "operator") ||
         StartsWith(name, "_GLOBAL_") || StartsWith(name, "__static_init") || IsStub(name) ||
         StartsWith(name, "__sti_") || StartsWith(name, "__nv") || StartsWith(name, "__cuda") ||
         StartsWith(name, "cuda") || DECL_CXX_DESTRUCTOR_P(decl))
@@ -276,9 +284,11 @@ bool IsLibraryFunction(tree decl) {
 }
 
 long AtomicallyWritten(const gcall* call) {
-  if (gimple_call_internal_p(call, IFN_ATOMIC_COMPARE_EXCHANGE)) return tree_to_shwi(gimple_call_arg(call, 3)) & 0xFF;
+  if (gimple_call_internal_p(call, IFN_ATOMIC_COMPARE_EXCHANGE))
+    return tree_to_shwi(gimple_call_arg(call, 3)) & 0xFF;
   const std::string name = CalleeName(call);
-  const bool writes = (StartsWith(name, "__atomic_") || StartsWith(name, "__sync_")) && name.find("load") == std::string::npos;
+  const bool writes = (StartsWith(name, "__atomic_") || StartsWith(name, "__sync_")) &&
+                      name.find("load") == std::string::npos;
   return writes ? std::strtol(&name[name.rfind('_') + 1], nullptr, 10) : 0;
 }
 
@@ -291,7 +301,9 @@ bool StartsDeviceWork(const std::string& name) {
 }
 
 bool IsConstant(tree variable) {
-  return is_global_var(variable) && (TREE_READONLY(variable) || lookup_attribute(kUnchanging, DECL_ATTRIBUTES(variable)) != NULL_TREE);
+  return is_global_var(variable) &&
+         (TREE_READONLY(variable) ||
+          lookup_attribute(kUnchanging, DECL_ATTRIBUTES(variable)) != NULL_TREE);
 }
 
 bool IsTracked(tree reference) {

@@ -109,7 +109,8 @@ std::string Description::RecordLine(tree type, const std::string& size) {
     const bool is_inner =
         StartsWith(name, "_M_") || StartsWith(name, "__") || (lang_GNU_Fortran() && name[0] == '_');
     if (name == "_vptr" || (is_inner && INTEGRAL_TYPE_P(TREE_TYPE(field)))) continue;
-    const bool is_parent = lang_GNU_Fortran() && TYPE_IDENTIFIER(TREE_TYPE(field)) == DECL_NAME(field);
+    const bool is_parent =
+        lang_GNU_Fortran() && TYPE_IDENTIFIER(TREE_TYPE(field)) == DECL_NAME(field);
     const int member = TypeNumber(TREE_TYPE(field));
     if (member < 0) continue;
     members += " " + (is_inner || is_parent || name.empty() ? "-" : name) + " " +

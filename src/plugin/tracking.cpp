@@ -18,7 +18,8 @@ tree UsersReal(tree operand) {
 }
 
 tree PointerAt(tree address) {
-  return build2(MEM_REF, ptr_type_node, address, build_int_cst(build_pointer_type(char_type_node), 0));
+  return build2(MEM_REF, ptr_type_node, address,
+                build_int_cst(build_pointer_type(char_type_node), 0));
 }
 
 tree AddressOf(tree reference) {
@@ -210,7 +211,8 @@ class Tracker {
     const auto allocated = [&](tree size, bool is_set) {
       if (block != NULL_TREE) editor_.Call(contract::kAllocated, {block, size, Number(is_set)});
     };
-    if (name == "free" || name == "fftw_free" || name == "fftwf_free" || name == "MKL_free" || name == "realloc" ||
+    if (name == "free" || name == "fftw_free" || name == "fftwf_free" || name == "MKL_free" ||
+        name == "realloc" ||
         (DECL_IS_OPERATOR_DELETE_P(decl) && DECL_IS_REPLACEABLE_OPERATOR(decl))) {
       editor_.Call(contract::kFreed, {argument(0)});
       editor_.PutBefore(call);
@@ -301,13 +303,16 @@ class Tracker {
   void TrackCall(gcall* call) {
     // What it reads is left out, since that depends on the other threads.
     if (const long bytes = AtomicallyWritten(call); bytes > 0) {
-      editor_.Call(contract::kCopy, {gimple_call_arg(call, 0), null_pointer_node, Number(bytes), Describe(call, void_type_node, "", "")});
+      editor_.Call(contract::kCopy, {gimple_call_arg(call, 0), null_pointer_node, Number(bytes),
+                                     Describe(call, void_type_node, "", "")});
       editor_.PutBefore(call);
       return;
     }
     if (gimple_call_internal_p(call) || StartsWith(CalleeName(call), "__atomic_")) return;
     tree decl = gimple_call_fndecl(call);
-    if (decl != NULL_TREE && RoutineOf(decl) == nullptr && (IsLibraryFunction(decl) || DefinitionOf(decl) == nullptr) && gimple_call_num_args(call) > 0 && TrackMemory(call))
+    if (decl != NULL_TREE && RoutineOf(decl) == nullptr &&
+        (IsLibraryFunction(decl) || DefinitionOf(decl) == nullptr) &&
+        gimple_call_num_args(call) > 0 && TrackMemory(call))
       return;
     for (unsigned i = 0; i < gimple_call_num_args(call); ++i) {
       tree argument = gimple_call_arg(call, i);
@@ -337,7 +342,8 @@ class Tracker {
   const Routine& routine_;
   const Routines& routines_;
   Editor editor_;
-  std::vector<std::pair<tree, tree>> descriptors_;  // Of the current call, with their data before it.
+  std::vector<std::pair<tree, tree>>
+      descriptors_;                // Of the current call, with their data before it.
   std::map<gimple*, tree> unset_;  // By load.
 };
 

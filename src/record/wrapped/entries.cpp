@@ -313,10 +313,12 @@ void Hand(const void* function, Address address, int64_t size) {
   Frame* frame = ThisThread().frame;
   if (frame != nullptr && address != 0 && Resolve(function) == function)
     AsGuest([&](Recorder& /*recorder*/) {
-      if (frame->Lend(address, static_cast<size_t>(std::max<int64_t>(size, 0))) || size != contract::kSomeReals ||
-          LocateCudaPointer(BytesAt(address)))
+      if (frame->Lend(address, static_cast<size_t>(std::max<int64_t>(size, 0))) ||
+          size != contract::kSomeReals || LocateCudaPointer(BytesAt(address)))
         return;
-      Frame::Lose(frame->routine(), "a library was given floating-point numbers of unknown extent, which it may have written");
+      Frame::Lose(frame->routine(),
+                  "a library was given floating-point numbers of unknown extent, which it may have "
+                  "written");
     });
 }
 

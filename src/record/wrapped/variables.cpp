@@ -297,7 +297,8 @@ Span DenseArrayOf(Address descriptor) {
   const auto array = LoadFrom<FortranArray>(descriptor);
   int64_t bytes = array.element_bytes;
   for (size_t axis = 0; array.data != 0 && std::cmp_less(axis, array.rank); ++axis) {
-    const auto [stride, lower, upper] = LoadFrom<FortranArray::Axis>(descriptor + sizeof array + (axis * sizeof(FortranArray::Axis)));
+    const auto [stride, lower, upper] = LoadFrom<FortranArray::Axis>(
+        descriptor + sizeof array + (axis * sizeof(FortranArray::Axis)));
     bytes *= std::max<int64_t>(upper - lower + 1, 0);
   }
   return array.data == 0 ? Span{} : Span{array.data, array.data + static_cast<Address>(bytes)};
