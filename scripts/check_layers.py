@@ -60,9 +60,9 @@ def violations(root: Path) -> list[str]:
             if not line.startswith("#include"):
                 continue
             own = re.match(r'#include "([^/"]*)', line)
-            # Nor may one sub-folder of a layer include another.
+            # Nor may one sub-folder of a layer include another, but for that which uses them all.
             inner = re.match(rf'#include "{layer}/([^/"]*)/', line)
-            is_sideways = inner and path.parent.name not in (layer, inner[1])
+            is_sideways = inner and path.parent.name not in (layer, inner[1], "wrapped")
             is_heavy = is_guest and GUEST_MAY_NOT_INCLUDE.search(line)
             if (own and own[1] not in allowed) or is_sideways or is_heavy:
                 found.append(f"{path}:{number}: '{layer}' may not have {line}")

@@ -1,12 +1,10 @@
 # The plugin of `wrap`, for the compiler of this build. For any other, `wrap` builds one from the
 # sources that are installed.
 file(GLOB plugin_sources CONFIGURE_DEPENDS plugin/*.cpp)
-install(DIRECTORY plugin DESTINATION ${CMAKE_INSTALL_DATADIR}/stagescope)
-file(GLOB plugin_files CONFIGURE_DEPENDS plugin/*)
-foreach(file ${plugin_files})
-  get_filename_component(name ${file} NAME)
-  configure_file(${file} ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_DATADIR}/stagescope/plugin/${name} COPYONLY)
-endforeach()
+set(plugin_home ${CMAKE_INSTALL_DATADIR}/stagescope-gcc)
+install(DIRECTORY plugin DESTINATION ${plugin_home})
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${plugin_home})
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/plugin ${PROJECT_BINARY_DIR}/${plugin_home}/plugin SYMBOLIC)
 
 execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=plugin OUTPUT_VARIABLE gcc_plugins
                 OUTPUT_STRIP_TRAILING_WHITESPACE)

@@ -91,7 +91,10 @@ def test_cpp_containers_private_members_and_results():
         #include <vector>
         struct Body { float x, v; };
         struct Law { virtual double Of(double x) const = 0; };
-        struct Square : Law { double gain = 2; double Of(double x) const override { return gain * x * x; } };
+        struct Square : Law {
+          double gain = 2;
+          double Of(double x) const override { return gain * x * x; }
+        };
         class Grid {
          public:
           void Advance(int n, const Law& law) {

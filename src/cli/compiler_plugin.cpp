@@ -30,7 +30,7 @@ fs::path CacheDirectory() {
 }
 
 std::string BuildPlugin(const std::string& headers, const std::string& version) {
-  const fs::path share = Beside(STAGESCOPE_DATA_DIR "/stagescope");
+  const fs::path share = Beside(STAGESCOPE_DATA_DIR "/stagescope-gcc");
   std::vector<std::string> files;
   for (const auto& file : fs::directory_iterator(RequireInstalled(share / "plugin")))
     files.push_back(file.path());
@@ -58,9 +58,10 @@ std::string BuildPlugin(const std::string& headers, const std::string& version) 
             "-shared", "-fvisibility=hidden", "-I" + share.native(),
             "-I" + Beside(STAGESCOPE_INCLUDE_DIR), "-isystem", headers, directory / "all.cpp", "-o",
             plugin + ".new"})
-           .succeeded)
+           .succeeded) {
     throw Error("g++ could not build the plugin for GCC " + version +
                 "; it needs GCC 12 or later, and the headers of GMP");
+  }
   fs::rename(plugin + ".new", plugin);
   return plugin;
 }
@@ -96,7 +97,7 @@ std::string PluginFor(const std::vector<std::string>& compiler) {
                 " is not GCC, which is the one compiler that can be wrapped. "
                 "Build with gcc, g++ or gfortran, or mark the stages");
   }
-  const std::string installed = Beside(STAGESCOPE_LIBRARY_DIR "/stagescope/gcc/stagescope.so");
+  std::string installed = Beside(STAGESCOPE_LIBRARY_DIR "/stagescope/gcc/stagescope.so");
   if (directory + " " + version == STAGESCOPE_PLUGIN_IS_FOR && fs::exists(installed))
     return installed;
   if (!fs::exists(directory + "/include/gcc-plugin.h")) {

@@ -15,7 +15,7 @@ namespace stagescope {
 namespace {
 
 namespace fs = std::filesystem;
-using Rename = std::function<std::string(const std::string&)>;
+using Rename = History::Rename;
 
 // A mapping gives calls other paths and numbers, and leaves their times.
 CallId Unmapped(const Trace& mapped, CallId call, const Trace& original) {
@@ -101,9 +101,10 @@ std::optional<GuiltyStatement> Locate(const DiffResult& result, const FieldPair&
       result.PrecisionOf(pair).epsilon);
   if (guilty)
     AddDetails(guilty->port, *result.run, RoutineAround(*result.run, own, pair.run_capture().side));
-  if (guilty && guilty->reference)
+  if (guilty && guilty->reference) {
     AddDetails(*guilty->reference, unmapped,
                RoutineAround(unmapped, theirs, pair.run_capture().side));
+  }
   return guilty;
 }
 

@@ -48,9 +48,10 @@ int Wrap(const WrapArguments& given) {
   }
   if (!HasAny(words, {"-c", "-S", "-r", "-dc", "-dw", "-dlink", "--compile", "-ptx", "-cubin",
                       "-fatbin", "-lib"})) {
-    if (HasAny(words, {"-static", "-static-pie"}))
+    if (HasAny(words, {"-static", "-static-pie"})) {
       throw Error(
           "a program that is linked with -static cannot load the recorder; leave that flag out");
+    }
     words.insert(words.end(), {"-L" + libraries, "-ldl"});
     for (const std::string& flag :
          std::array<std::string, 5>{"-rpath=" + libraries, "--push-state", "--no-as-needed",

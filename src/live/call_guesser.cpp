@@ -70,11 +70,12 @@ void CallGuesser::LearnFrom(const Trace& earlier) {
   for (CallId id = 0; id < earlier.calls().size(); ++id) {
     const bool is_in_loop =
         is_wrapped && FindMeta(earlier.InheritedMeta(id), kLoopKeys[1]) != nullptr;
-    if (!is_in_loop && !earlier.IsConcurrent(earlier.calls()[id].stage))
+    if (!is_in_loop && !earlier.IsConcurrent(earlier.calls()[id].stage)) {
       learnt_[{earlier.PathOf(id), earlier.calls()[id].number}] = pairing.run.partner[id];
-    else if (is_in_loop)
+    } else if (is_in_loop) {
       learnt_in_loops_[{earlier.PathOf(id), DescribeMeta(earlier.InheritedMeta(id))}].push_back(
           pairing.run.partner[id]);
+    }
   }
 }
 

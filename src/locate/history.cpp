@@ -35,70 +35,95 @@ std::string PlainName(const std::string& name) {
   return Lowercase(std::string_view(name).substr(name.rfind('.') + 1));
 }
 
-History::History(const StatementLog& log,
-                 const std::function<std::string(const std::string&)>& rename) {
-  std::vector<uint32_t> statement_of(log.texts.size(), kNothing);
-  std::vector<uint32_t> name_of(log.texts.size(), kNothing);
-  std::map<std::string, uint32_t> name_numbers;
-  std::unordered_map<uint64_t, uint32_t> stored;
-  // The latest assignments to each variable in a register; several only for a call's arguments.
-  std::map<std::string, std::vector<uint32_t>> latest;
-  std::vector<std::vector<const std::vector<uint32_t>*>> operands;
-  std::vector<std::vector<uint32_t>*> targets;
-  size_t first_source = 0;
-  for (const Step& step : log.steps) {
-    const auto number = static_cast<uint32_t>(assignments.size());
-    if (step.kind == Step::Kind::kBegin) first_own = number;
-    if (const auto writer =
-            step.kind == Step::Kind::kRead ? stored.find(step.address) : stored.end();
-        writer != stored.end())
-      sources_.push_back(writer->second);
-    if (step.statement == Step::kNoText) continue;
-    uint32_t& statement = statement_of.at(step.statement);
-    if (statement == kNothing) {
-      statement = static_cast<uint32_t>(statements.size());
-      const Statement& added = statements.emplace_back(StatementIn(log.texts[step.statement]));
-      const auto slot = [&](const std::string& identity) {
-        return &latest[identity.size() > 1 ? added.file + identity : identity];
-      };
-      operands.emplace_back();
-      for (const std::string& operand : added.operands) operands.back().push_back(slot(operand));
-      targets.push_back(slot(added.identity));
-    }
-    const bool is_named = step.variable != Step::kNoText;
-    uint32_t& name = name_of.at(is_named ? step.variable : step.statement);
-    if (name == kNothing) {
-      std::string plain =
-          PlainName(rename(is_named ? log.texts[step.variable] : statements[statement].name));
-      // Many calls have an argument of that number.
-      if (statements[statement].identity == "a") plain.clear();
-      name = name_numbers.try_emplace(plain, names.size()).first->second;
-      if (name == names.size()) names.push_back(plain);
-    }
-    for (const auto* operand : operands[statement])
-      sources_.insert(sources_.end(), operand->begin(), operand->end());
+class History::Builder {
+ public:
+  Builder(History& history, const StatementLog& log, const Rename& rename)
+      : history_(history),
+        log_(log),
+        rename_(rename),
+        statement_of_(log.texts.size(), kNothing),
+        name_of_(log.texts.size(), kNothing) {}
+
+  void Take(const Step& step) {
+    std::vector<uint32_t>& sources = history_.sources_;
+    const auto number = static_cast<uint32_t>(history_.assignments.size());
+    if (step.kind == Step::Kind::kBegin) history_.first_own = number;
+    if (step.kind == Step::Kind::kRead && stored_.contains(step.address))
+      sources.push_back(stored_[step.address]);
+    if (step.statement == Step::kNoText) return;
+    const uint32_t statement = StatementOf(step);
+    for (const Latest* operand : operands_[statement])
+      sources.insert(sources.end(), operand->begin(), operand->end());
     if (step.kind == Step::Kind::kStore) {
-      stored[step.address] = number;
-    } else {
-      const bool is_next_argument = statements[statement].identity == "a" && number > 0 &&
-                                    StatementOf(number - 1).identity == "a";
-      if (!is_next_argument) targets[statement]->clear();
+      stored_[step.address] = number;
+    } else if (history_.statements[statement].identity == "a" && number > 0 &&
+               history_.StatementOf(number - 1).identity == "a") {
       // A call loads all its arguments before the first is told of.
-      for (size_t at = is_next_argument ? assignments.back().first_source : first_source;
-           at < first_source; ++at)
-        sources_.push_back(sources_[at]);
-      targets[statement]->push_back(number);
+      for (size_t at = history_.assignments.back().first_source; at < history_.source_count_; ++at)
+        sources.push_back(sources[at]);
+      targets_[statement]->push_back(number);
+    } else {
+      *targets_[statement] = {number};
     }
-    assignments.push_back({step.value, 0, step.address, std::max<int64_t>(step.cell, 0), statement,
-                           name,
-                           static_cast<uint32_t>(std::exchange(first_source, sources_.size()))});
+    history_.assignments.push_back(
+        {step.value, 0, step.address, std::max<int64_t>(step.cell, 0), statement,
+         NameOf(step, statement),
+         static_cast<uint32_t>(std::exchange(history_.source_count_, sources.size()))});
   }
-  sources_.resize(first_source);
+
+ private:
+  // The assignment that a variable in a register has its value from; or all of a call's arguments.
+  using Latest = std::vector<uint32_t>;
+
+  uint32_t StatementOf(const Step& step) {
+    uint32_t& statement = statement_of_.at(step.statement);
+    if (statement != kNothing) return statement;
+    statement = static_cast<uint32_t>(history_.statements.size());
+    const Statement& added =
+        history_.statements.emplace_back(StatementIn(log_.texts[step.statement]));
+    const auto latest = [&](const std::string& identity) {
+      return &latest_[identity.size() > 1 ? added.file + identity : identity];
+    };
+    operands_.emplace_back();
+    for (const std::string& operand : added.operands) operands_.back().push_back(latest(operand));
+    targets_.push_back(latest(added.identity));
+    return statement;
+  }
+
+  uint32_t NameOf(const Step& step, uint32_t statement) {
+    const bool is_named = step.variable != Step::kNoText;
+    uint32_t& name = name_of_.at(is_named ? step.variable : step.statement);
+    if (name != kNothing) return name;
+    const Statement& own = history_.statements[statement];
+    // Many calls have an argument of the same number.
+    const std::string plain =
+        own.identity == "a" ? ""
+                            : PlainName(rename_(is_named ? log_.texts[step.variable] : own.name));
+    name = name_numbers_.try_emplace(plain, history_.names.size()).first->second;
+    if (name == history_.names.size()) history_.names.push_back(plain);
+    return name;
+  }
+
+  History& history_;
+  const StatementLog& log_;
+  const Rename& rename_;
+  std::vector<uint32_t> statement_of_;  // These two are by text.
+  std::vector<uint32_t> name_of_;
+  std::map<std::string, uint32_t> name_numbers_;
+  std::unordered_map<uint64_t, uint32_t> stored_;
+  std::map<std::string, Latest> latest_;
+  std::vector<std::vector<const Latest*>> operands_;  // These two are by statement.
+  std::vector<Latest*> targets_;
+};
+
+History::History(const StatementLog& log, const Rename& rename) {
+  Builder builder(*this, log, rename);
+  for (const Step& step : log.steps) builder.Take(step);
 }
 
 std::span<const uint32_t> History::SourcesOf(uint32_t assignment) const {
   const size_t end = assignment + 1 < assignments.size() ? assignments[assignment + 1].first_source
-                                                         : sources_.size();
+                                                         : source_count_;
   return std::span(sources_).first(end).subspan(assignments[assignment].first_source);
 }
 
@@ -108,9 +133,10 @@ void History::LearnNoise(const History& twin) {
     std::map<Key, std::unordered_map<int64_t, std::vector<uint32_t>>> lists;
     std::vector<std::unordered_map<int64_t, std::vector<uint32_t>>*> of_statement;
     of_statement.reserve(history.statements.size());
-    for (const Statement& statement : history.statements)
+    for (const Statement& statement : history.statements) {
       of_statement.push_back(
           &lists[{statement.file, statement.line, statement.name, statement.identity}]);
+    }
     for (uint32_t i = 0; i < history.assignments.size(); ++i)
       (*of_statement[history.assignments[i].statement])[history.assignments[i].cell].push_back(i);
     return lists;

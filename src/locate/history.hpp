@@ -34,8 +34,10 @@ class History {
     uint32_t first_source = 0;
   };
 
-  // `rename` gives the name that a variable has in the port.
-  History(const StatementLog& log, const std::function<std::string(const std::string&)>& rename);
+  // Gives the name that a variable has in the port.
+  using Rename = std::function<std::string(const std::string&)>;
+
+  History(const StatementLog& log, const Rename& rename);
   // From a run of the same program that rounds another way.
   void LearnNoise(const History& twin);
 
@@ -53,7 +55,10 @@ class History {
   uint32_t first_own = 0;  // Those before it are the caller's.
 
  private:
+  class Builder;
+
   std::vector<uint32_t> sources_;
+  size_t source_count_ = 0;  // Those after it were read for no assignment.
 };
 
 // As History has it.

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "locate/assignment_index.hpp"
 
 namespace stagescope {
 namespace {
@@ -15,64 +16,11 @@ constexpr uint32_t kNothing = History::kNothing;
 constexpr double kSameWithin = 16;
 constexpr size_t kSampledAssignments = 2000;
 
-// One program's assignments, arranged to be looked up by the other's.
-class Index {
- public:
-  explicit Index(const History& of)
-      : history(of), by_name_(of.names.size()), place_(of.assignments.size()) {
-    for (uint32_t name = 0; name < of.names.size(); ++name) {
-      if (!of.names[name].empty()) numbers_[of.names[name]] = name;
-    }
-    for (uint32_t i = 0; i < of.assignments.size(); ++i) {
-      by_name_[of.assignments[i].name].by_cell.push_back(i);
-      if (!std::isnan(of.assignments[i].value)) by_value_.push_back(i);
-    }
-    std::ranges::sort(by_value_, {}, [&](uint32_t i) { return of.assignments[i].value; });
-    for (const uint32_t i : by_value_) by_name_[of.assignments[i].name].by_value.push_back(i);
-    for (Name& name : by_name_) {
-      std::ranges::stable_sort(name.by_cell, {},
-                               [&](uint32_t i) { return of.assignments[i].cell; });
-      for (size_t at = 1; at < name.by_cell.size(); ++at) {
-        const uint32_t i = name.by_cell[at];
-        const uint32_t before = name.by_cell[at - 1];
-        place_[i] = of.assignments[i].cell == of.assignments[before].cell ? place_[before] + 1 : 0;
-      }
-    }
-  }
-
-  [[nodiscard]] bool Has(const std::string& name) const { return numbers_.contains(name); }
-  // These three take a name that it has. The first is in order of time.
-  [[nodiscard]] std::span<const uint32_t> To(const std::string& name, int64_t cell) const {
-    return std::ranges::equal_range(To(name), cell, {},
-                                    [&](uint32_t i) { return history.assignments[i].cell; });
-  }
-  [[nodiscard]] std::span<const uint32_t> To(const std::string& name) const {
-    return by_name_[numbers_.at(name)].by_cell;
-  }
-  [[nodiscard]] std::span<const uint32_t> ByValue(const std::string& name) const {
-    return by_name_[numbers_.at(name)].by_value;
-  }
-  [[nodiscard]] std::span<const uint32_t> ByValue() const { return by_value_; }
-  // How many assignments to its cell came before it.
-  [[nodiscard]] uint32_t PlaceOf(uint32_t assignment) const { return place_[assignment]; }
-
-  const History& history;
-
- private:
-  struct Name {
-    std::vector<uint32_t> by_cell;
-    std::vector<uint32_t> by_value;
-  };
-  std::map<std::string, uint32_t> numbers_;
-  std::vector<Name> by_name_;
-  std::vector<uint32_t> by_value_;
-  std::vector<uint32_t> place_;
-};
-
 // One program, seen against the other.
-class Side {
+class Program {
  public:
-  Side(const Index& own, const Index& other, double epsilon, double noise_scale)
+  Program(const AssignmentIndex& own, const AssignmentIndex& other, double epsilon,
+          double noise_scale)
       : own_(own),
         other_(other),
         history_(own.history),
@@ -120,7 +68,8 @@ class Side {
   // An assignment by the other's statement that does the work of this one's, or else by the one
   // that comes just before where it should be.
   uint32_t CounterpartOf(uint32_t i) {
-    for (uint32_t at = i + 1; at-- > 0 && i - at < kSampledAssignments;) {
+    for (uint32_t back = 0; back <= i && back < kSampledAssignments; ++back) {
+      const uint32_t at = i - back;
       if (history_.StatementOf(at).line == 0) continue;
       if (const uint32_t found = PartnerOfStatement(history_.assignments[at].statement);
           found != kNothing)
@@ -252,7 +201,7 @@ class Side {
     const uint32_t first = AssignmentsOf(statement).front();
     const std::string& name = history_.NameOf(first);
     if (!other_.Has(name)) return kNothing;
-    const auto lines = [&](const Index& index) {
+    const auto lines = [&](const AssignmentIndex& index) {
       std::map<uint32_t, uint32_t> by_line;
       for (const uint32_t i : index.To(name))
         by_line.try_emplace(index.history.StatementOf(i).line, i);
@@ -267,8 +216,8 @@ class Side {
                    ->second;
   }
 
-  const Index& own_;
-  const Index& other_;
+  const AssignmentIndex& own_;
+  const AssignmentIndex& other_;
   const History& history_;
   double epsilon_;
   double noise_scale_;
@@ -309,10 +258,10 @@ std::optional<GuiltyStatement> LocateStatement(const History& reference, const H
                                  ? port_epsilon
                                  : Traits(reference.StatementOf(their_last).type).epsilon;
   const double noise_scale = std::max(1.0, port_epsilon / own_epsilon);
-  const Index reference_index(reference);
-  const Index port_index(port);
-  Side theirs(reference_index, port_index, port_epsilon, noise_scale);
-  Side own(port_index, reference_index, port_epsilon, noise_scale);
+  const AssignmentIndex reference_index(reference);
+  const AssignmentIndex port_index(port);
+  Program theirs(reference_index, port_index, port_epsilon, noise_scale);
+  Program own(port_index, reference_index, port_epsilon, noise_scale);
   const std::vector<uint32_t> their_trail = theirs.TrailTo(their_last);
   const std::vector<uint32_t> own_trail = own.TrailTo(LastAssignment(port, wrong, wrong.port));
   const uint32_t their_first = theirs.FirstOf(their_trail);
@@ -333,9 +282,10 @@ std::optional<GuiltyStatement> LocateStatement(const History& reference, const H
   if (is_omitted) {
     const uint32_t opposite = theirs.OppositeOf(their_first);
     const uint32_t place = opposite != kNothing ? opposite : theirs.CounterpartOf(their_first);
-    if (place != kNothing)
+    if (place != kNothing) {
       return GuiltyStatement{PlaceOf(port, place, place == opposite),
                              PlaceOf(reference, their_first, true)};
+    }
   }
   if (own_first == kNothing) return std::nullopt;
   const uint32_t opposite = own.OppositeOf(own_first);

@@ -105,8 +105,11 @@ Reconciled Reconcile(const Trace& reference, const Trace& run,
     traces.run = std::make_shared<Trace>(std::move(*conformed));
   if (maps && !mapping.paired.empty()) {
     traces.notices.push_back({Notice::Kind::kPairedByValues, mapping.paired});
-  } else if (maps && !mapping.path.empty())
-    traces.notices.push_back({Notice::Kind::kMapped, {mapping.path}});
+  } else if (maps && !mapping.path.empty()) {
+    {
+      traces.notices.push_back({Notice::Kind::kMapped, {mapping.path}});
+    }
+  }
   if (maps && mapping.path.empty() && mapping.fields.empty() && mapping.paired.empty())
     traces.notices.push_back({Notice::Kind::kRespelled});
   for (const auto& [before, after] :

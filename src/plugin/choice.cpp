@@ -151,9 +151,10 @@ void MarkUnchangingVariables() {
     ipa_ref* use = nullptr;
     for (unsigned i = 0; variable->iterate_referring(i, use) != nullptr; ++i)
       is_only_read = is_only_read && use->use == IPA_REF_LOAD;
-    if (is_only_read)
+    if (is_only_read) {
       DECL_ATTRIBUTES(decl) =
           tree_cons(get_identifier(kUnchanging), NULL_TREE, DECL_ATTRIBUTES(decl));
+    }
   }
 }
 

@@ -31,7 +31,7 @@ void FindSections(class loop* outer, std::vector<Section>& sections) {
       for (auto at = gsi_start_bb(blocks[i]); !gsi_end_p(at); gsi_next(&at))
         Include(gsi_stmt(at), section);
     }
-    free(blocks);
+    free(static_cast<void*>(blocks));
     if (section.last_line - section.first_line > kLongNest && nest->inner != nullptr &&
         nest->inner->next != nullptr) {
       FindSections(nest, sections);

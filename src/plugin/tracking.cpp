@@ -1,20 +1,16 @@
 #include "plugin/tracking.hpp"
 
 #include "plugin/control.hpp"
+#include "plugin/statement_text.hpp"
 #include "plugin/variables.hpp"
 
 namespace stagescope::plugin {
 namespace {
 
-// How many of the conditions around a statement count as its operands.
-constexpr int kConditions = 3;
-
-tree UsersReal(tree operand) {
-  if (operand == NULL_TREE || TREE_CODE(operand) != SSA_NAME || !FLOAT_TYPE_P(TREE_TYPE(operand)))
-    return NULL_TREE;
-  tree decl = SSA_NAME_VAR(operand);
-  return decl != NULL_TREE && !DECL_ARTIFICIAL(decl) && !SourceName(decl).empty() ? decl
-                                                                                  : NULL_TREE;
+// What such a call of MPI receives may come at any time, so it is seen only where it is read.
+bool IsNonBlocking(const std::string& name) {
+  return strncasecmp(name.c_str(), "mpi_i", 5) == 0 ||
+         strncasecmp(name.c_str(), "mpi_recv_init", 13) == 0;
 }
 
 tree PointerAt(tree address) {
@@ -69,60 +65,6 @@ class Tracker {
     const cgraph_node* node = DefinitionOf(decl);
     const auto found = node == nullptr ? routines_.end() : routines_.find(node->order);
     return found == routines_.end() ? nullptr : &found->second;
-  }
-
-  // The user's variables in registers that a value is computed from; "r" for a function's result.
-  static void AddOperands(gimple* statement, std::set<gimple*>& seen,
-                          std::set<std::string>& names) {
-    if (!seen.insert(statement).second) return;
-    if (is_gimple_call(statement) && !gimple_call_builtin_p(statement)) names.insert("r");
-    ssa_op_iter at;
-    use_operand_p use = nullptr;
-    FOR_EACH_PHI_OR_STMT_USE(use, statement, at, SSA_OP_USE)
-    AddValue(USE_FROM_PTR(use), seen, names);
-  }
-
-  static void AddValue(tree value, std::set<gimple*>& seen, std::set<std::string>& names) {
-    if (TREE_CODE(value) != SSA_NAME) return;
-    tree type = TREE_TYPE(value);
-    if (tree decl = UsersReal(value)) {
-      const bool is_given = SSA_NAME_IS_DEFAULT_DEF(value);
-      names.insert(is_given ? "a" : std::to_string(DECL_UID(decl)));
-    } else if ((FLOAT_TYPE_P(type) || TREE_CODE(type) == BOOLEAN_TYPE) &&
-               !SSA_NAME_IS_DEFAULT_DEF(value)) {
-      AddOperands(SSA_NAME_DEF_STMT(value), seen, names);
-    }
-  }
-
-  // "type \t name \t identity \t line \t file \t routine \t operands"
-  tree Describe(gimple* statement, tree type, const std::string& name, const std::string& identity,
-                tree only_from = NULL_TREE) const {
-    std::set<gimple*> seen;
-    std::set<std::string> operands;
-    only_from == NULL_TREE ? AddOperands(statement, seen, operands)
-                           : AddValue(only_from, seen, operands);
-    basic_block block = gimple_bb(statement);
-    for (int left = kConditions; left > 0 && block != nullptr;) {
-      basic_block above = get_immediate_dominator(CDI_DOMINATORS, block);
-      gimple* test =
-          above != nullptr && single_pred_p(block) ? gsi_stmt(gsi_last_bb(above)) : nullptr;
-      if (test != nullptr && gimple_code(test) == GIMPLE_COND) {
-        AddOperands(test, seen, operands);
-        --left;
-      }
-      block = above;
-    }
-    const expanded_location place = expand_location(gimple_location(statement));
-    // What the library's code assigns is told at the user's next statement.
-    const bool is_known = !IsInLibrary(gimple_location(statement));
-    const int code = CodeOf(type);
-    std::string text =
-        std::string(1, code == 0 && SCALAR_FLOAT_TYPE_P(type) ? contract::kOtherReal
-                                                              : static_cast<char>('A' + code)) +
-        "\t" + name + "\t" + identity + "\t" + std::to_string(is_known ? place.line : 0) + "\t" +
-        (is_known ? place.file : "") + "\t" + SourceName(routine_.node->decl) + "\t";
-    for (const std::string& operand : operands) text += operand + " ";
-    return Text(text);
   }
 
   void TrackLoad(gimple* statement) {
@@ -217,7 +159,8 @@ class Tracker {
       editor_.Call(contract::kFreed, {argument(0)});
       editor_.PutBefore(call);
       if (name == "realloc") allocated(argument(1), true);
-    } else if (name == "malloc" || is_new || gimple_alloca_call_p(call)) {
+    } else if (name == "malloc" || name == "fftw_malloc" || name == "fftwf_malloc" ||
+               name == "MKL_malloc" || is_new || gimple_alloca_call_p(call)) {
       allocated(argument(0), false);
     } else if (name == "aligned_alloc" || name == "memalign") {
       allocated(argument(1), false);
@@ -225,8 +168,6 @@ class Tracker {
       // If it fails, the pointer is as it was, so nothing may be read there.
       editor_.Call(contract::kPoint, {argument(0)});
       editor_.Call(contract::kAllocated, {PointerAt(argument(0)), argument(2), Number(1)});
-    } else if (name == "fftw_malloc" || name == "fftwf_malloc" || name == "MKL_malloc") {
-      allocated(argument(0), false);
     } else if (name == "calloc") {
       allocated(fold_build2(MULT_EXPR, TREE_TYPE(argument(0)), argument(0), argument(1)), true);
     } else if (name == "memcpy" || name == "memmove" || name == "memset") {
@@ -247,7 +188,8 @@ class Tracker {
   void HandOver(gcall* call, tree function) {
     const std::string name = CalleeName(call);
     if ((gimple_call_flags(call) & (ECF_CONST | ECF_PURE)) != 0 || StartsWith(name, "GOMP_") ||
-        StartsWith(name, "stack_") || StartsWith(name, "__cxa_") || name == "prefetch" ||
+        IsNonBlocking(name) || StartsWith(name, "stack_") || StartsWith(name, "__cxa_") ||
+        name == "prefetch" ||
         (StartsWith(name, "_gfortran_") &&
          (name.find("_write") != std::string::npos || name == "_gfortran_internal_pack")))
       return;

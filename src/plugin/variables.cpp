@@ -36,18 +36,18 @@ std::string PrefixOf(tree decl) {
 
 tree RootOf(tree operand) {
   while (operand != NULL_TREE && !DECL_P(operand)) {
+    if (TREE_CODE(operand) == COMPONENT_REF && !IsDescriptor(TREE_TYPE(TREE_OPERAND(operand, 0))))
+      return TREE_OPERAND(operand, 1);
     if (handled_component_p(operand) || TREE_CODE(operand) == MEM_REF ||
         TREE_CODE(operand) == ADDR_EXPR) {
-      if (TREE_CODE(operand) == COMPONENT_REF && !IsDescriptor(TREE_TYPE(TREE_OPERAND(operand, 0))))
-        return TREE_OPERAND(operand, 1);
       operand = TREE_OPERAND(operand, 0);
-    } else if (tree decl = NamedVariable(operand); decl != NULL_TREE && !DECL_ARTIFICIAL(decl)) {
-      return decl;
-    } else if (TREE_CODE(operand) == SSA_NAME && is_gimple_assign(SSA_NAME_DEF_STMT(operand))) {
-      operand = gimple_assign_rhs1(SSA_NAME_DEF_STMT(operand));
-    } else {
-      return decl;
+      continue;
     }
+    tree decl = NamedVariable(operand);
+    const bool is_computed =
+        TREE_CODE(operand) == SSA_NAME && is_gimple_assign(SSA_NAME_DEF_STMT(operand));
+    if (!is_computed || (decl != NULL_TREE && !DECL_ARTIFICIAL(decl))) return decl;
+    operand = gimple_assign_rhs1(SSA_NAME_DEF_STMT(operand));
   }
   return operand;
 }

@@ -20,9 +20,10 @@ void AddStatementLines(const char* program, const StatementPlace& place,
   lines.push_back(fmt::format("  {:<9}  {}", program,
                               place.value ? name + " = " + ShortestText(*place.value)
                                           : "makes no such assignment; this is the nearest"));
-  if (!place.source.empty())
+  if (!place.source.empty()) {
     lines.push_back(
         fmt::format("  {:>9}  {}", place.line, Printable(place.source.substr(0, kLongestSource))));
+  }
 }
 
 Json StatementPlaceJson(const StatementPlace& place) {

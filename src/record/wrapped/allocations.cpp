@@ -49,9 +49,9 @@ Span Allocations::Remove(Address begin) {
 
 std::optional<Span> Allocations::Around(Address address) {
   const std::scoped_lock lock(mutex_);
-  auto block = ends_.upper_bound(address);
-  if (block == ends_.begin() || (--block)->second <= address) return std::nullopt;
-  return Span{block->first, block->second};
+  const auto next = ends_.upper_bound(address);
+  if (next == ends_.begin() || std::prev(next)->second <= address) return std::nullopt;
+  return Span{std::prev(next)->first, std::prev(next)->second};
 }
 
 Address Allocations::NextAfter(Address address) {

@@ -197,9 +197,8 @@ bool Fields::HasResult(bool or_number) const {
 
 void Fields::CaptureOwn(const Variable& variable, Side side, bool is_rest, OpenCall& call) {
   const size_t size = SizeOf(variable.type);
-  const uint8_t reason = side == Side::kInput
-                             ? uint8_t{kRead}
-                             : (stretch_ == Stretch::kInner ? uint8_t{kWritten} : kAnyWrite);
+  const uint8_t written = stretch_ == Stretch::kInner ? uint8_t{kWritten} : kAnyWrite;
+  const uint8_t reason = side == Side::kInput ? uint8_t{kRead} : written;
   const uint8_t claimed = side == Side::kInput ? kInInput : kInOutput;
   // Beyond the reference's cells, zeros are a port's padding or its way to clear an array.
   const auto is_new = [&](const Cell& cell) {

@@ -140,9 +140,10 @@ void Frame::Lose(const Routine& routine, const std::string& what) {
   static auto* const said = new SaidOnce;
   const std::string message = "in " + Quoted(routine.name) + ", " + what;
   AsGuest([&](Recorder& recorder) {
-    if (Session* session = recorder.current(); session != nullptr && said->Say(message, message))
+    if (Session* session = recorder.current(); session != nullptr && said->Say(message, message)) {
       session->Shielded(nullptr,
                         [&] { session->Keep(Note{Note::Kind::kUnseen, routine.name, message}); });
+    }
   });
 }
 

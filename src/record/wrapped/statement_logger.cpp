@@ -60,7 +60,8 @@ void StatementLogger::Clear() {
 void StatementLogger::HandTo(Team& team) {
   const auto number = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "omp_get_thread_num"));
   const std::scoped_lock lock(team.mutex);
-  team.entries[number == nullptr ? 0 : number()] = std::exchange(entries_, {});
+  std::ranges::copy(std::exchange(entries_, {}),
+                    std::back_inserter(team.entries[number == nullptr ? 0 : number()]));
 }
 
 void StatementLogger::Write(const std::string& path, const std::vector<Variable>& variables) const {

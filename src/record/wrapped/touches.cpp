@@ -163,9 +163,10 @@ bool Touches::HasFewerThan(size_t bytes) const {
 void Touches::EndStretch() {
   for (Page* page : std::exchange(recent_, {})) {
     page->is_recent = false;
-    for (uint8_t& byte : page->touches)
+    for (uint8_t& byte : page->touches) {
       byte = (byte & (kWritten | kWrittenEarlier)) != 0 && (byte & kNeverSet) == 0 ? kWrittenEarlier
                                                                                    : 0;
+    }
   }
   has_written_ = false;
 }

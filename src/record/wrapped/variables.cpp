@@ -121,7 +121,7 @@ class Walker {
       case Type::Kind::kReference:
       case Type::Kind::kVector:
       case Type::Kind::kDescriptor:
-        if (pointers < kMostPointers) Follow(std::move(objects), type, pointers + 1);
+        if (pointers < kMostPointers) Follow(objects, type, pointers + 1);
         return;
     }
   }
@@ -186,7 +186,7 @@ class Walker {
     for (const Piece& row : rows) Append(targets.pieces, row);
   }
 
-  void Follow(Variable objects, const Type& type, int pointers) {
+  void Follow(const Variable& objects, const Type& type, int pointers) {
     const Type& target = TypeOf(type.inner);
     Variable targets = objects;
     targets.pieces.clear();
@@ -229,9 +229,10 @@ class Walker {
     while (cell->kind == Type::Kind::kArray) cell = &TypeOf(cell->inner);
     // A row of unknown length would shift all those after it.
     const bool are_rows = targets.pieces.size() > 1 && cell->kind == Type::Kind::kNumber;
-    for (Piece& piece : targets.pieces)
+    for (Piece& piece : targets.pieces) {
       piece = are_rows && !Allocations::Get().Around(piece.first) ? Piece{.count = 0}
                                                                   : Unbounded(piece.first, *cell);
+    }
     DropUnreadable(targets, *cell);
     targets.has_shape = targets.has_shape && cell->kind != Type::Kind::kNumber &&
                         static_cast<int64_t>(CellCount(targets.shape)) == targets.cells();

@@ -1,0 +1,173 @@
+#include "match/likeness.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "base/text.hpp"
+#include "match/pairing.hpp"
+#include "trace/conform.hpp"
+
+namespace stagescope::likeness {
+namespace {
+
+constexpr size_t kSampledCalls = 12;
+constexpr size_t kSampledCells = 1024;
+
+void AddSamples(const Trace& trace, CaptureId id, size_t place, Samples& samples) {
+  if (!CanConformTo(trace, id)) return;
+  const ExpectedField field = ReadExpected(trace, id);
+  // The same cells on both sides, however many each has.
+  const uint64_t step = std::bit_ceil((field.info.cells() / kSampledCells) + 1);
+  const std::vector<int64_t> places = PlacesOf(field.info);
+  for (uint64_t cell = 0; cell < places.size(); ++cell) {
+    const int64_t index = places[cell];
+    if (((static_cast<uint64_t>(index) * 0x9E3779B97F4A7C15U) >> 32U) % step != 0 && index != 0)
+      continue;
+    const double value = field.Has(cell) ? Value::Load(field.info.type, field.At(cell)).Real() : 0;
+    if (value != 0 && std::isfinite(value)) samples.push_back({{place, index}, value});
+  }
+}
+
+// A bug may have spoilt some cells, or moved all of them a little.
+double ValueLikeness(const Samples& first, const Samples& second) {
+  double sum = 0;
+  double count = 0;
+  auto other = second.begin();
+  for (const auto& [place, value] : first) {
+    while (other != second.end() && other->first < place) ++other;
+    if (other == second.end() || other->first != place) continue;
+    const double apart =
+        std::abs(value - other->second) / std::max(std::abs(value), std::abs(other->second));
+    // One digit counts for a half, and four for all.
+    sum += apart > 0.1 ? 0 : std::min(1.0, (2 - std::log10(apart + 1e-300)) / 6);
+    ++count;
+  }
+  return count == 0
+             ? 0
+             : sum /
+                   std::max(count, static_cast<double>(std::min(first.size(), second.size())) / 2);
+}
+
+VariableMatch MatchOf(const Variable& first, const Variable& second) {
+  VariableMatch match{&first, &second, NameLikeness(first.key, second.key)};
+  if (first.is_real != second.is_real && match.names < 1) return {&first, &second};
+  for (const size_t side : {0U, 1U}) {
+    const auto& [a, b] = std::tie(first.samples[side], second.samples[side]);
+    if (!a || !b || (side == 0 && (first.is_output() || second.is_output()))) continue;
+    // Single numbers are often equal by chance.
+    const bool is_lone = !a->empty() && a->back().first.second == 0;
+    const double likeness = ValueLikeness(*a, *b);
+    if (!is_lone || match.names > kLeastLikeness ||
+        (first.is_real && (likeness > 0.9 || side == 1)))
+      match.values = likeness;
+  }
+  return match;
+}
+
+}  // namespace
+
+std::string_view LastPart(std::string_view name, char separator) {
+  return name.substr(name.rfind(separator) + 1);
+}
+
+std::string ParentOf(const std::string& path) {
+  return path.substr(0, path.size() - LastPart(path, '/').size());
+}
+
+bool IsSection(const Stage& stage) { return LastPart(stage.path, '/').starts_with(kSectionPrefix); }
+
+bool IsOwnCode(const Stage& stage) {
+  return LastPart(stage.path, '/') == kOwnCode || stage.path == "main";
+}
+
+std::vector<Stage> StagesOf(const Trace& trace, bool with_values) {
+  std::vector<Stage> stages;
+  std::map<uint32_t, size_t> places;
+  for (CallId call = 0; call < trace.calls().size(); ++call) {
+    const auto [place, is_new] = places.try_emplace(trace.calls()[call].stage, stages.size());
+    if (is_new) stages.push_back({trace.PathOf(call)});
+    stages[place->second].calls.push_back(call);
+  }
+  for (Stage& stage : stages) {
+    if (trace.IsConcurrent(trace.calls()[stage.calls[0]].stage)) SortAsIfSerial(trace, stage.calls);
+    const size_t step = (stage.calls.size() + kSampledCalls - 1) / kSampledCalls;
+    for (size_t i = 0; i < stage.calls.size(); ++i) {
+      for (const CaptureId id : trace.CapturesOf(stage.calls[i])) {
+        const FieldInfo& field = trace.FieldOf(id);
+        Variable& variable = stage.variables[Lowercase(field.name)];
+        variable.name = field.name;
+        variable.key = Lowercase(field.name);
+        variable.is_real = IsFloating(field.type);
+        auto& samples = variable.samples[static_cast<size_t>(trace.SideOf(id))];
+        if (!samples) samples.emplace();
+        if (with_values && i % step == 0) AddSamples(trace, id, i, *samples);
+      }
+    }
+  }
+  return stages;
+}
+
+double NameLikeness(std::string_view first, std::string_view second) {
+  if (first == second) return 1;
+  if (first.size() > second.size()) std::swap(first, second);
+  if (LastPart(first, '.') == LastPart(second, '.')) return 0.9;
+  const auto is_break = [](char letter) { return letter == '_' || letter == '.'; };
+  const auto is_alike = [&](char a, char b) { return a == b || (is_break(a) && is_break(b)); };
+  const size_t rest = second.size() - first.size();
+  const double share = static_cast<double>(first.size()) / static_cast<double>(second.size());
+  if (std::ranges::equal(first, second.substr(rest), is_alike) &&
+      (rest == 0 || is_break(second[rest - 1])))
+    return 0.6 + (0.3 * share);
+  return second.starts_with(first) && is_break(second[first.size()]) ? 0.4 * share : 0;
+}
+
+std::vector<VariableMatch> MatchVariables(const Stage& reference, const Stage& run) {
+  std::vector<VariableMatch> candidates;
+  for (const auto& [name, first] : reference.variables) {
+    const bool has_namesake = run.variables.contains(name);
+    for (const auto& [other_name, second] : run.variables) {
+      if (has_namesake ? other_name != name : reference.variables.contains(other_name)) continue;
+      if (const VariableMatch match = MatchOf(first, second); match.likeness() >= kLeastLikeness)
+        candidates.push_back(match);
+    }
+  }
+  std::ranges::stable_sort(candidates, std::greater(), &VariableMatch::likeness);
+  std::set<const Variable*> taken;
+  std::vector<VariableMatch> matches;
+  for (const VariableMatch& match : candidates) {
+    if (taken.contains(match.reference) || taken.contains(match.run)) continue;
+    taken.insert({match.reference, match.run});
+    matches.push_back(match);
+  }
+  return matches;
+}
+
+double StageLikeness(const Stage& reference, const Stage& run, double worth_of_name) {
+  if (reference.calls.size() != run.calls.size()) return 0;
+  const auto weight = [](const Variable& variable) {
+    return (variable.is_output() ? 1 : 0.1) * (variable.is_real ? 1 : 0.2);
+  };
+  double whole = 0;
+  double shared = 0;
+  bool shares_output = false;
+  for (const Stage* stage : {&reference, &run}) {
+    for (const auto& [name, variable] : stage->variables) whole += weight(variable);
+  }
+  for (const auto& [first, second, names, values] : MatchVariables(reference, run)) {
+    if (first->is_output() != second->is_output()) continue;
+    const double worth = values + (names > kLeastLikeness ? worth_of_name : 0);
+    shared += 2 * weight(*first) * worth;
+    shares_output = shares_output || first->is_output();
+  }
+  return shares_output ? shared / whole : 0;
+}
+
+bool Contradict(const Stage& reference, const Stage& run) {
+  return std::ranges::any_of(MatchVariables(reference, run), [](const VariableMatch& match) {
+    const auto& [first, second] = std::tie(match.reference->samples[1], match.run->samples[1]);
+    return first && second && !(first->empty() && second->empty()) && match.values < kLeastShared;
+  });
+}
+
+}  // namespace stagescope::likeness
