@@ -105,8 +105,8 @@ def test_fixed_form_with_the_preprocessor_and_common_blocks():
         "      DO 10 I = 1, M\n   10 X(I) = X(I) * W\n      END\n"
     )
     assert command("wrap", "--", "gfortran", "-w", "model.F", "-o", "model").returncode == 0
-    (call,) = recorded("./model").calls
-    assert (call.stage, call.inputs["w"], call.outputs["x"].tolist()) == ("scale", 3, [3, 6, 9, 12])
+    call = recorded("./model").call("scale#0")
+    assert (call.inputs["w"], call.outputs["x"].tolist()) == (3, [3, 6, 9, 12])
 
 
 def test_a_helper_in_another_file_or_library_is_followed():

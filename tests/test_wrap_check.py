@@ -176,6 +176,112 @@ def test_work_that_one_program_leaves_out_cannot_pass(old, new):
     assert not passes(diff_json("ta", "tb"))
 
 
+def test_a_port_may_swap_the_arrays_that_the_reference_copies():
+    fortran = """
+        real(8) :: u(0:41) = 0, v(0:41) = 0
+        u(1:40) = [(sin(0.3d0 * i), i = 1, 40)]
+        do n = 1, 3
+          call smooth(u, v)
+        end do
+        contains
+          subroutine smooth(u, v)
+            real(8) :: u(0:41), v(0:41)
+            v(1:40) = 0.5d0 * (u(0:39) + u(2:41))
+            u(1:40) = v(1:40)
+          end
+        end
+    """
+    port = """
+        #include <cmath>
+        #include <vector>
+        void smooth(std::vector<double>& u, std::vector<double>& v) {
+          for (int i = 1; i <= 40; ++i) v[i] = 0.5 * (u[i - 1] + u[i + 1]);
+          std::swap(u, v);
+        }
+        int main() {
+          std::vector<double> u(42), v(42);
+          for (int i = 1; i <= 40; ++i) u[i] = std::sin(0.3 * i);
+          for (int n = 0; n < 3; ++n) smooth(u, v);
+        }
+    """
+    program = compiled("r.f90", fortran)
+    result = check(program, compiled("p.cpp", port))
+    assert passes(result), result["first"]
+    for old, new in [
+        ("0.5 *", "0.51 *"),
+        ("std::swap(u, v);", ""),
+        ("i <= 40; ++i) v", "i < 40; ++i) v"),
+    ]:
+        assert not passes(check(program, compiled("p.cpp", edited(port, old, new)[0])))
+
+
+WINDS = """
+    #include <math.h>
+    #include <time.h>
+    double u[40], v[40], energy, seconds;
+    static double now(void) {
+      struct timespec time;
+      clock_gettime(CLOCK_MONOTONIC, &time);
+      return time.tv_sec + 1e-9 * time.tv_nsec;
+    }
+    void blow(int n, double speed) {
+      const double start = now();
+      for (int i = 0; i < n; ++i) { u[i] = speed * cos(i); v[i] = speed * sin(i); }
+      seconds = now() - start;
+    }
+    double measure(int n) {
+      double sum = 0;
+      for (int i = 0; i < n; ++i) sum += u[i] * u[i] + v[i] * v[i];
+      return 0.5 * sum;
+    }
+    int main(void) { blow(40, 3); energy = measure(40); }
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "stage"),
+    [
+        ("int main", "int main", None),
+        ("cos(i); vwind[i] = speed * sin(i)", "sin(i); vwind[i] = speed * cos(i)", "gust"),
+        ("speed * cos(i)", "2 * speed * cos(i)", "gust"),
+        ("0.5 * sum", "0.4 * sum", "measure"),
+        ("= measure(40)", "= measure(40) / 2", "main"),
+    ],
+)
+def test_other_names_and_timers_hide_no_bug(old, new, stage):
+    renamed = WINDS.replace("u[", "uwind[").replace("v[", "vwind[").replace("blow", "gust")
+    source, line = edited(renamed, old, new)
+    result = check(compiled("a.c", WINDS), compiled("b.c", source), "--locate", "--common")
+    if stage is None:
+        assert result["verdict"] == "identical"
+    else:
+        assert (result["first"]["stage"], result["first"]["statement"]["line"]) == (stage, line)
+
+
+def test_a_count_that_is_one_off_is_wrong():
+    fortran = """
+        real(8) :: x(40) = 1
+        print *, positives(x, 40)
+        contains
+          integer function positives(x, n)
+            real(8) :: x(n)
+            positives = count(x > 0)
+          end
+        end
+    """
+    port = """
+        double x[40];
+        int positives(const double* x, int n) {
+          int count = 0;
+          for (int i = 1; i < n; ++i) count += x[i] > 0;
+          return count;
+        }
+        int main(void) { for (int i = 0; i < 40; ++i) x[i] = 1; return !positives(x, 40); }
+    """
+    first = check(compiled("r.f90", fortran), compiled("p.c", port))["first"]
+    assert (first["stage"], first["verdict"]) == ("positives", "wrong")
+
+
 def test_indices_may_count_from_another_base():
     fortran = """
         real(8) :: x(40)
@@ -199,7 +305,9 @@ def test_indices_may_count_from_another_base():
         int main(void) { turn(40, order, x); }
     """
     program = compiled("r.f90", fortran)
-    assert passes(check(program, compiled("p.c", port)))
+    result = check(program, compiled("p.c", port))
+    assert passes(result)
+    assert any("one apart" in note for note in result["notes"])
     assert not passes(check(program, compiled("p.c", port.replace("n - 1 - i", "i"))))
 
 

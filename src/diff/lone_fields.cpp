@@ -53,4 +53,21 @@ std::vector<bool> FindCoveredFields(const Trace& trace, const std::vector<bool>&
   return is_covered;
 }
 
+void NoteWhatWrappingMisses(const Trace& run, Notices& notices) {
+  std::vector<std::array<bool, 2>> has_values(run.stages().size());  // By side.
+  for (CaptureId id = 0; id < run.captures().size(); ++id) {
+    const FieldInfo& field = run.FieldOf(id);
+    if (field.found && field.found->is_rebased)
+      CountIn(notices, {Notice::Kind::kRebased, {}, 1, &run, kNone, id});
+    if (IsFloating(field.type) ||
+        (run.SideOf(id) == Side::kOutput && (field.cells() > 1 || field.name == "result")))
+      has_values[run.calls()[run.CallOf(id)].stage][static_cast<size_t>(run.SideOf(id))] = true;
+  }
+  Notice readers{Notice::Kind::kOnlyReads};
+  for (size_t stage = 0; stage < has_values.size(); ++stage) {
+    if (has_values[stage][0] && !has_values[stage][1]) readers.names.push_back(run.stages()[stage]);
+  }
+  if (!readers.names.empty()) notices.push_back(std::move(readers));
+}
+
 }  // namespace stagescope

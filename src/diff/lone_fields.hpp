@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "trace/trace.hpp"
+#include "ledger/notice.hpp"
 
 namespace stagescope {
 
@@ -10,5 +10,8 @@ namespace stagescope {
 // constant, a work array, what a routine of its own hands on. This gives, for each capture, whether
 // it is such a one and cannot hide an error, since all that is computed from it has a partner.
 std::vector<bool> FindCoveredFields(const Trace& trace, const std::vector<bool>& has_partner);
+
+// Adds the notices on what a wrapped run does not show, though no field is missing.
+void NoteWhatWrappingMisses(const Trace& run, Notices& notices);
 
 }  // namespace stagescope

@@ -39,6 +39,7 @@ class Matchmaker {
       if (pairing_.run.partner[call] != kNone) PairFields(pairing_.run.partner[call], call);
     }
     if (are_wrapped_) EnterFoundFields();
+    if (are_wrapped_) NoteWhatWrappingMisses(run_, result_.notices);
     for (const auto& [path, call] : pairing_.paired_despite_meta) {
       const CallId partner = pairing_.reference.partner[call];
       if (partner == kNone) continue;

@@ -22,6 +22,7 @@ struct Notice {
     kBranchFlipped,
     kFlushed,
     kNotReproducible,
+    kRebased,
     // Of the call `call`, likewise.
     kNoDeviceTime,
     kInGraph,
@@ -53,6 +54,7 @@ struct Notice {
     kMapped,
     kPairedByValues,
     kCovered,
+    kOnlyReads,
     kNotLocated,
     kUnsteadyReference,
     kFailedTwin,

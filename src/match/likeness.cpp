@@ -51,7 +51,10 @@ double ValueLikeness(const Samples& first, const Samples& second) {
 
 VariableMatch MatchOf(const Variable& first, const Variable& second) {
   VariableMatch match{&first, &second, NameLikeness(first.key, second.key)};
-  if (first.is_real != second.is_real && match.names < 1) return {&first, &second};
+  // If each has both names, to use the one for the other is a bug.
+  const bool are_others = first.is_in_both && second.is_in_both && match.names == 0 &&
+                          !first.is_output() && !second.is_output();
+  if (are_others || (first.is_real != second.is_real && match.names < 1)) return {&first, &second};
   for (const size_t side : {0U, 1U}) {
     const auto& [a, b] = std::tie(first.samples[side], second.samples[side]);
     if (!a || !b || (side == 0 && (first.is_output() || second.is_output()))) continue;
@@ -63,6 +66,35 @@ VariableMatch MatchOf(const Variable& first, const Variable& second) {
       match.values = likeness;
   }
   return match;
+}
+
+// Whether two outputs are of about one size, in cells and in values.
+bool AreKin(const Variable& first, const Variable& second) {
+  constexpr double kMostApart = 8;
+  const auto largest = [](const Variable& variable) {
+    double most = 0;
+    for (const auto& [place, value] : *variable.samples[1]) most = std::max(most, std::abs(value));
+    return most;
+  };
+  const auto [smaller, larger] = std::minmax({largest(first), largest(second)});
+  const auto [fewer, more] = std::minmax(first.cells, second.cells);
+  return smaller > 0 && larger < kMostApart * smaller && 4 * more <= 5 * fewer;
+}
+
+// `u = vwind` and `v = uwind` is a swap in the port, whatever the values say.
+void Uncross(std::vector<VariableMatch>& matches) {
+  const auto begin_alike = [](const Variable* first, const Variable* second) {
+    const std::string_view a = LastPart(first->key, '.');
+    const std::string_view b = LastPart(second->key, '.');
+    return a.starts_with(b) || b.starts_with(a) || a.ends_with(b) || b.ends_with(a);
+  };
+  for (VariableMatch& one : matches) {
+    for (VariableMatch& other : matches) {
+      if (!begin_alike(one.reference, one.run) && !begin_alike(other.reference, other.run) &&
+          begin_alike(one.reference, other.run) && begin_alike(other.reference, one.run))
+        std::swap(one.run, other.run);
+    }
+  }
 }
 
 }  // namespace
@@ -99,6 +131,9 @@ std::vector<Stage> StagesOf(const Trace& trace, bool with_values) {
         variable.name = field.name;
         variable.key = Lowercase(field.name);
         variable.is_real = IsFloating(field.type);
+        if (trace.SideOf(id) == Side::kOutput)
+          variable.cells = std::max(variable.cells, field.cells());
+        variable.is_private = field.found && field.found->is_private;
         auto& samples = variable.samples[static_cast<size_t>(trace.SideOf(id))];
         if (!samples) samples.emplace();
         if (with_values && i % step == 0) AddSamples(trace, id, i, *samples);
@@ -140,6 +175,27 @@ std::vector<VariableMatch> MatchVariables(const Stage& reference, const Stage& r
     taken.insert({match.reference, match.run});
     matches.push_back(match);
   }
+  Uncross(matches);
+  // An output that is wrong has lost the values to be known by.
+  const auto left_over = [&](const Stage& stage) {
+    std::vector<const Variable*> outputs;
+    for (const auto& [name, variable] : stage.variables) {
+      if (variable.is_output() && variable.is_real && !variable.is_private &&
+          !taken.contains(&variable))
+        outputs.push_back(&variable);
+    }
+    return outputs;
+  };
+  const std::vector<const Variable*> first = left_over(reference);
+  const std::vector<const Variable*> second = left_over(run);
+  for (const Variable* a : first) {
+    const auto is_kin = [&](const Variable* b) { return AreKin(*a, *b); };
+    const auto b = std::ranges::find_if(second, is_kin);
+    if (std::ranges::count_if(second, is_kin) == 1 &&
+        std::ranges::count_if(first, [&](const Variable* other) { return AreKin(*other, **b); }) ==
+            1)
+      matches.push_back({a, *b, 0, kLeastShared});
+  }
   return matches;
 }
 
@@ -166,8 +222,23 @@ double StageLikeness(const Stage& reference, const Stage& run, double worth_of_n
 bool Contradict(const Stage& reference, const Stage& run) {
   return std::ranges::any_of(MatchVariables(reference, run), [](const VariableMatch& match) {
     const auto& [first, second] = std::tie(match.reference->samples[1], match.run->samples[1]);
-    return first && second && !(first->empty() && second->empty()) && match.values < kLeastShared;
+    return first && second && !(first->empty() && second->empty()) && match.values <= kLeastShared;
   });
+}
+
+bool StartAlike(const Stage& reference, const Stage& run) {
+  if (StageLikeness(reference, run, kRoutinesName) == 0) return false;
+  size_t arrays = 0;
+  size_t alike = 0;
+  for (const auto& [first, second, names, values] : MatchVariables(reference, run)) {
+    if (!first->is_real || !first->samples[0] || !second->samples[0]) continue;
+    // Later calls have what the first has spoilt.
+    Samples earliest = *first->samples[0];
+    std::erase_if(earliest, [](const auto& sample) { return sample.first.first > 0; });
+    arrays += !earliest.empty();
+    alike += ValueLikeness(earliest, *second->samples[0]) > kLeastLikeness;
+  }
+  return arrays > 0 && alike == arrays;
 }
 
 }  // namespace stagescope::likeness

@@ -24,8 +24,12 @@ class ValuePairer {
       if (!IsSection(stage) && by_path_.contains(Lowercase(stage.path)))
         taken_.insert(by_path_[Lowercase(stage.path)]);
     }
-    for (size_t i = 0; i < reference_.size(); ++i) {
-      if (!IsSection(reference_[i])) PairRoutine(i);
+    MarkNamesOf(reference_, run_);
+    MarkNamesOf(run_, reference_);
+    for (const bool is_left_over : {false, true}) {
+      for (size_t i = 0; i < reference_.size(); ++i) {
+        if (!IsSection(reference_[i]) && partners_[i] == nullptr) PairRoutine(i, is_left_over);
+      }
     }
     PairSections("", "");
     for (size_t i = 0; i < reference_.size(); ++i) {
@@ -62,7 +66,18 @@ class ValuePairer {
     return nullptr;
   }
 
-  void PairRoutine(size_t i) {
+  static void MarkNamesOf(const std::vector<Stage>& program, std::vector<Stage>& other) {
+    std::set<std::string> names;
+    for (const Stage& stage : program) {
+      for (const auto& [name, variable] : stage.variables) names.insert(name);
+    }
+    for (Stage& stage : other) {
+      for (auto& [name, variable] : stage.variables) variable.is_in_both = names.contains(name);
+    }
+  }
+
+  // One that is left over may have a bug, so it is enough that its inputs agree.
+  void PairRoutine(size_t i, bool is_left_over) {
     const Stage& stage = reference_[i];
     const std::string path = MovedPath(stage);
     const Stage* best = RunStageAt(path);
@@ -79,9 +94,13 @@ class ValuePairer {
         continue;
       const double names =
           NameLikeness(Lowercase(LastPart(stage.path, '/')), Lowercase(LastPart(other.path, '/')));
-      const double likeness = StageLikeness(stage, other, kRoutinesName) +
-                              (stage.calls.size() == other.calls.size() ? 0.6 * names : 0) +
-                              (ParentOf(other.path) == ParentOf(path) ? 0.05 : 0);
+      const double likeness =
+          StageLikeness(stage, other, kRoutinesName) +
+          (stage.calls.size() == other.calls.size() ? 0.6 * names : 0) +
+          (ParentOf(other.path) == ParentOf(path) ? 0.05 : 0) +
+          (is_left_over && ParentOf(other.path) == ParentOf(path) && StartAlike(stage, other)
+               ? kLeastLikeness
+               : 0);
       if (likeness > most) std::tie(best, most) = std::pair(&other, likeness);
     }
     taken_.insert(partners_[i] = best);

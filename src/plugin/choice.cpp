@@ -113,6 +113,10 @@ Facts FactsOf(cgraph_node* node) {
       const bool is_inner = is_system && !is_real && TREE_CODE(operand) != MEM_REF;
       facts.touches = facts.touches || (is_real && !is_system) || (IsTracked(operand) && !is_inner);
     }
+    // It may swap two arrays.
+    facts.touches =
+        facts.touches || (REFERENCE_CLASS_P(target) && POINTER_TYPE_P(TREE_TYPE(target)) &&
+                          FLOAT_TYPE_P(TREE_TYPE(TREE_TYPE(target))));
     facts.fills =
         facts.fills || (FLOAT_TYPE_P(strip_array_types(TREE_TYPE(target))) && IsTracked(target));
   }

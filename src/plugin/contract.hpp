@@ -23,7 +23,7 @@ enum Entry : unsigned char {
   kIteration,  // (depth, number)
   kRead,       // (address, size) -> whether it was never set
   kWrite,      // (address, statement, is_unset)
-  kPoint,      // (address), of a pointer that has been set
+  kPoint,      // (address), of a pointer that is about to be set
   kValue,      // (statement, double)
   kCopy,       // (to, from or null, size, statement)
   kAllocated,  // (address, size, is_set)
@@ -31,6 +31,7 @@ enum Entry : unsigned char {
   kResolve,    // (function) -> its tracked copy, or itself
   kHand,       // (function, address, size or 0 or kSomeReals)
   kDescribed,  // (descriptor, its data before the call)
+  kClock,      // (address, size), where the time has been put
   kLaunch,     // (), before work on a CUDA device
   kLost,       // (message)
   kEntries

@@ -13,6 +13,27 @@ bool IsNonBlocking(const std::string& name) {
          strncasecmp(name.c_str(), "mpi_recv_init", 13) == 0;
 }
 
+// The time is no result, so it counts as never set, and so does what is computed from it.
+bool ReadsClock(const gimple* statement) {
+  const std::string name = CalleeName(statement);
+  const auto starts = {"omp_get_wtime", "mpi_wtime",          "gettimeofday",
+                       "clock_gettime", "_gfortran_cpu_time", "_gfortran_system_clock"};
+  return name == "clock" || name == "time" ||
+         std::any_of(starts.begin(), starts.end(), [&](const char* start) {
+           return strncasecmp(name.c_str(), start, strlen(start)) == 0;
+         });
+}
+
+// Programs mostly have a short function of their own for that.
+bool GivesTime(const gimple* statement) {
+  const cgraph_node* callee =
+      is_gimple_call(statement) ? DefinitionOf(gimple_call_fndecl(statement)) : nullptr;
+  if (callee == nullptr || DECL_ARGUMENTS(callee->decl) != NULL_TREE) return ReadsClock(statement);
+  const std::vector<gimple*> body = StatementsOf(DECL_STRUCT_FUNCTION(callee->decl));
+  return std::any_of(body.begin(), body.end(), ReadsClock) &&
+         number_of_loops(DECL_STRUCT_FUNCTION(callee->decl)) <= 1;
+}
+
 tree PointerAt(tree address) {
   return build2(MEM_REF, ptr_type_node, address,
                 build_int_cst(build_pointer_type(char_type_node), 0));
@@ -46,6 +67,10 @@ class Tracker {
     for (gimple* statement : StatementsOf(cfun)) {
       if (!ReplaceIteration(statement, routine_.calls_stages ? &editor_ : nullptr))
         statements.push_back(statement);
+    }
+    for (gimple* statement : statements) {
+      if (tree value = gimple_get_lhs(statement); value != NULL_TREE && IsReturned(value))
+        returned_.insert(value);
     }
     Variables variables(routine_, statements, editor_);
     for (gimple* statement : statements) variables.Follow(statement);
@@ -83,6 +108,7 @@ class Tracker {
     if (TREE_CODE(value) != SSA_NAME) return any;
     gimple* source = SSA_NAME_DEF_STMT(value);
     if (!seen.insert(source).second) return any;
+    if (GivesTime(source)) return Number(1);
     if (const auto load = unset_.find(source); load != unset_.end()) return load->second;
     if (!is_gimple_assign(source) || gimple_assign_load_p(source)) return any;
     for (unsigned i = 1; i < gimple_num_ops(source); ++i) {
@@ -113,7 +139,7 @@ class Tracker {
       tree source = gimple_assign_single_p(statement) ? gimple_assign_rhs1(statement) : NULL_TREE;
       std::set<gimple*> seen;
       if (CodeOf(type) != 0) {
-        tree is_unset = source == NULL_TREE ? Number(0) : IsUnset(source, seen);
+        tree is_unset = source == NULL_TREE ? Number(GivesTime(statement)) : IsUnset(source, seen);
         editor_.Call(contract::kWrite, {AddressOf(target), text, is_unset});
       } else if (source != NULL_TREE || !TREE_ADDRESSABLE(type)) {
         const bool is_copy = source != NULL_TREE && IsTracked(source);
@@ -124,7 +150,8 @@ class Tracker {
     } else if ((POINTER_TYPE_P(TREE_TYPE(target)) || IsDescriptor(TREE_TYPE(target))) &&
                REFERENCE_CLASS_P(target)) {
       editor_.Call(contract::kPoint, {AddressOf(target)});
-    } else if (IsReturned(target)) {
+      editor_.PutBefore(statement);
+    } else if (returned_.count(target) > 0) {
       // Fortran copies its result at the end of the function.
       tree source =
           gimple_assign_ssa_name_copy_p(statement) ? gimple_assign_rhs1(statement) : target;
@@ -165,8 +192,8 @@ class Tracker {
     } else if (name == "aligned_alloc" || name == "memalign") {
       allocated(argument(1), false);
     } else if (name == "posix_memalign") {
-      // If it fails, the pointer is as it was, so nothing may be read there.
       editor_.Call(contract::kPoint, {argument(0)});
+      editor_.PutBefore(call);
       editor_.Call(contract::kAllocated, {PointerAt(argument(0)), argument(2), Number(1)});
     } else if (name == "calloc") {
       allocated(fold_build2(MULT_EXPR, TREE_TYPE(argument(0)), argument(0), argument(1)), true);
@@ -242,6 +269,17 @@ class Tracker {
     }
   }
 
+  void TrackClock(gcall* call) {
+    for (unsigned i = 0; i < gimple_call_num_args(call); ++i) {
+      tree address = gimple_call_arg(call, i);
+      if (!POINTER_TYPE_P(TREE_TYPE(address)) || CONSTANT_CLASS_P(address)) continue;
+      editor_.Call(
+          contract::kClock,
+          {address, Number(std::max(0L, int_size_in_bytes(TREE_TYPE(TREE_TYPE(address)))))});
+    }
+    editor_.PutAfter(call);
+  }
+
   void TrackCall(gcall* call) {
     // What it reads is left out, since that depends on the other threads.
     if (const long bytes = AtomicallyWritten(call); bytes > 0) {
@@ -251,6 +289,10 @@ class Tracker {
       return;
     }
     if (gimple_call_internal_p(call) || StartsWith(CalleeName(call), "__atomic_")) return;
+    if (ReadsClock(call)) {
+      TrackClock(call);
+      return;
+    }
     tree decl = gimple_call_fndecl(call);
     if (decl != NULL_TREE && RoutineOf(decl) == nullptr &&
         (IsLibraryFunction(decl) || DefinitionOf(decl) == nullptr) &&
@@ -285,7 +327,8 @@ class Tracker {
   const Routines& routines_;
   Editor editor_;
   std::vector<std::pair<tree, tree>>
-      descriptors_;                // Of the current call, with their data before it.
+      descriptors_;  // Of the current call, with their data before it.
+  std::set<tree> returned_;
   std::map<gimple*, tree> unset_;  // By load.
 };
 

@@ -121,10 +121,16 @@ Conformed Conform(const ExpectedField& expected, const FieldInfo& own, const Cel
     if (!result.is_rebased || !expected.Has(cell) || may_be_a_handle) continue;
     result.is_rebased = value != nullptr && LoadInteger(theirs.type, expected.At(cell)) ==
                                                 LoadInteger(own.type, value) + base;
+    // A lone integer may as well be a count, unless it is where the indices begin.
+    if (result.is_rebased && theirs.cells() == 1) {
+      result.is_rebased =
+          LoadInteger(theirs.type, expected.At(cell)) + LoadInteger(own.type, value) == 1;
+    }
   }
   for (uint64_t cell = 0; result.is_rebased && cell < theirs.cells(); ++cell) {
     if (expected.Has(cell)) put_theirs(cell);
   }
+  result.info.found->is_rebased = result.is_rebased && expected.side == Side::kOutput;
   return result;
 }
 

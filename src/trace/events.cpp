@@ -110,6 +110,7 @@ EventType Transfer(auto& wire, Is<FieldInfo> auto& field) {
     wire.Unsigned(found.first);
     wire.List(found.whole, each_unsigned);
     wire.Unsigned(found.is_private);
+    wire.Unsigned(found.is_rebased);
   });
   return EventType::kField;
 }

@@ -67,6 +67,7 @@ struct Found {
   Shape whole;        // The variable's shape, if the field is a box in it.
   // It is no result in itself: a local array, one integer, or the outputs of the calls inside.
   bool is_private = false;
+  bool is_rebased = false;  // It holds the reference's indices, which are all one from its own.
 };
 
 // What stays the same from one capture of a field to the next. Each list is empty or has one entry

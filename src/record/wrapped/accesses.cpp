@@ -85,7 +85,18 @@ void Write(Address address, const char* statement, int64_t is_never_set) {
       static_cast<uint8_t>((IsFloating(type) ? kReal : 0) | (is_never_set != 0 ? kNeverSet : 0)));
 }
 
-void Point(Address address) { Allocations::Get().MarkSet({address, address + sizeof address}); }
+void Point(Address address) {
+  const Span pointer{address, address + sizeof address};
+  Frame* frame = ThisThread().frame;
+  if (frame != nullptr && !Allocations::Get().IsLeftOver(pointer)) frame->BeforePointing(address);
+  Allocations::Get().MarkSet(pointer);
+}
+
+void Timed(Address address, size_t size) {
+  Thread& thread = ThisThread();
+  if (thread.frame != nullptr && address != 0)
+    WriteSpan(thread, {address, address + size}, kNeverSet);
+}
 
 void Assigned(const char* statement, double value) {
   Thread* thread = this_thread;
@@ -179,6 +190,7 @@ void AttachAccesses(const void** table, const void** copies) {
   SetEntry(table, contract::kHand, Hand);
   SetEntry(table, contract::kLaunch, Launch);
   SetEntry(table, contract::kDescribed, Described);
+  SetEntry(table, contract::kClock, Timed);
   SetEntry(table, contract::kLost, Lost);
   Copies& known = KnownCopies();
   const std::unique_lock lock(known.mutex);

@@ -102,8 +102,10 @@ void Send(OpenCall& call, Side side, FieldInfo info, std::string cells, Address 
 
 }  // namespace
 
-Fields::Fields(std::vector<Variable> variables, Touches& touches, Stretch stretch)
+Fields::Fields(std::vector<Variable> variables, Touches& touches, Stretch stretch,
+               std::vector<Variable> at_start)
     : variables_(std::move(variables)),
+      at_start_(std::move(at_start)),
       pages_(touches.Pages(stretch != Stretch::kInner)),
       stretch_(stretch) {
   AdoptCellsBeforePointers();
@@ -182,11 +184,11 @@ bool Fields::Wants(const Variable& variable, Side side) const {
          (stretch_ == Stretch::kLast && side == Side::kInput);
 }
 
-bool Fields::HasResult(bool or_number) const {
+bool Fields::HasResult() const {
   bool has_result = false;
   for (const Variable& variable : variables_) {
     if (has_result || !Wants(variable, Side::kOutput) || variable.role == Role::kResult ||
-        (variable.cells() == 1 && !(or_number && IsFloating(variable.type))))
+        (variable.cells() == 1 && !IsFloating(variable.type)))
       continue;
     ForEachTouched(variable, [&](const Cell& cell) {
       has_result = has_result || (cell.touch & (kWritten | kNeverSet)) == kWritten;
@@ -250,8 +252,8 @@ void Fields::CaptureOwn(const Variable& variable, Side side, bool is_rest, OpenC
   Send(call, side, std::move(info), std::move(cells), address, writable);
 }
 
-// False if the routine has no such variable, or did not read it.
-bool Fields::CaptureLike(const ExpectedField& expected, OpenCall& call) {
+// Unless the routine has no such variable, or did not read it.
+void Fields::CaptureLike(const ExpectedField& expected, bool is_copy, OpenCall& call) {
   const Side side = expected.side;
   const auto is_named = [&](const Variable& variable) {
     return strcasecmp(variable.name.c_str(), expected.info.name.c_str()) == 0 &&
@@ -261,10 +263,10 @@ bool Fields::CaptureLike(const ExpectedField& expected, OpenCall& call) {
     return other.name == expected.info.name && is_named(other);
   });
   if (variable == variables_.end()) variable = std::ranges::find_if(variables_, is_named);
-  if (variable == variables_.end()) return false;
+  if (variable == variables_.end()) return;
   const FieldInfo own = WholeField(*variable);
   const Fit fit = FitOf(expected.info, own);
-  if (fit == Fit::kNot) return false;
+  if (fit == Fit::kNot) return;
   const size_t size = SizeOf(own.type);
   std::vector<Address> addresses = AddressesOf(
       *variable,
@@ -285,6 +287,12 @@ bool Fields::CaptureLike(const ExpectedField& expected, OpenCall& call) {
       return value.bytes.data();
     }
     is_touched = is_touched || (cell.touch & kAnyWrite) != 0;
+    // Where the reference copies an array back, a port may swap the two. The rest of both is then
+    // another's, which matters only if a later call reads it.
+    if (variable->is_swapped && ((cell.touch & kAnyWrite) == 0 || is_copy)) {
+      address = 0;
+      return expected.At(index);
+    }
     // The reference cannot tell zeros that were never set from others.
     if ((cell.touch & kNeverSet) != 0 &&
         IsZero(reinterpret_cast<Address>(expected.At(index)), SizeOf(expected.info.type)))
@@ -296,20 +304,50 @@ bool Fields::CaptureLike(const ExpectedField& expected, OpenCall& call) {
     return BytesAt(address);
   });
   // A private output is the reference's own business, unless the port has it too.
-  if (!is_touched && (side == Side::kInput || expected.info.found->is_private)) return false;
+  if (!is_touched && (side == Side::kInput || expected.info.found->is_private)) return;
   const bool may_be_constant =
       !is_touched && variable->device_offset == 0 && !Allocations::Get().Around(first);
   if (field.is_rebased || may_be_constant) addresses.clear();
   Send(call, side, std::move(field.info), std::move(field.cells), first + variable->device_offset,
        addresses);
   variable->is_captured[static_cast<size_t>(side)] = true;
-  return true;
+}
+
+// Whether the reference leaves its values in two arrays that the port has swapped, and the port has
+// them in the other.
+bool Fields::IsSpareCopy(const ExpectedField& field, const std::vector<ExpectedField>& all) const {
+  const auto swapped = [&](const ExpectedField& output) {
+    return output.side == Side::kOutput &&
+           std::ranges::any_of(variables_, [&](const Variable& variable) {
+             return variable.is_swapped &&
+                    strcasecmp(variable.name.c_str(), output.info.name.c_str()) == 0;
+           });
+  };
+  const auto is_read = [&](const ExpectedField& output) {
+    return std::ranges::any_of(all, [&](const ExpectedField& other) {
+      return other.side == Side::kInput && other.info.name == output.info.name;
+    });
+  };
+  if (!swapped(field) || is_read(field)) return false;
+  return std::ranges::any_of(all, [&](const ExpectedField& other) {
+    if (&other == &field || !swapped(other) || other.cells.size() != field.cells.size() ||
+        other.info.type != field.info.type)
+      return false;
+    for (uint64_t cell = 0; cell < field.info.cells(); ++cell) {
+      if (field.Has(cell) && other.Has(cell) &&
+          std::memcmp(field.At(cell), other.At(cell), SizeOf(field.info.type)) != 0)
+        return false;
+    }
+    // Of two that the call did not read itself, the first is judged.
+    return is_read(other) || &other < &field;
+  });
 }
 
 void Fields::Capture(OpenCall& call) {
   if (!call.session->Records(call)) return;
   const std::vector<ExpectedField> expected = call.session->Expect(call);
   for (const Side side : {Side::kInput, Side::kOutput}) {
+    if (!at_start_.empty()) std::swap(variables_, at_start_);
     // Of two names for one array, an output has that which the routine assigns to.
     std::ranges::stable_sort(variables_, {}, [&](const Variable& variable) {
       return std::tuple(variable.role == Role::kLocal,
@@ -317,7 +355,8 @@ void Fields::Capture(OpenCall& call) {
                         variable.role == Role::kGlobal);
     });
     for (const ExpectedField& field : expected) {
-      if (field.side == side) CaptureLike(field, call);
+      if (field.side == side)
+        CaptureLike(field, side == Side::kOutput && IsSpareCopy(field, expected), call);
     }
     for (const Variable& variable : variables_) {
       const bool is_rest = variable.is_captured[static_cast<size_t>(side)];

@@ -18,10 +18,12 @@ enum class Stretch : uint8_t {
 // Turns the touches of one stretch into fields, under the names of the variables.
 class Fields {
  public:
-  Fields(std::vector<Variable> variables, Touches& touches, Stretch stretch);
+  // `at_start` names the inputs, if the stretch has swapped arrays.
+  Fields(std::vector<Variable> variables, Touches& touches, Stretch stretch,
+         std::vector<Variable> at_start = {});
 
-  // Whether it wrote an array, or with `or_number` a floating-point number that outlives it.
-  [[nodiscard]] bool HasResult(bool or_number) const;
+  // Whether it wrote an array, or a floating-point number that outlives it.
+  [[nodiscard]] bool HasResult() const;
   // Isolation and jitter change the program's memory. Throws Error.
   void Capture(OpenCall& call);
   // Whether floating-point numbers that outlive the routine were written and are in no field.
@@ -40,10 +42,13 @@ class Fields {
   [[nodiscard]] Cell CellAt(Address address, size_t size) const;
   [[nodiscard]] bool Wants(const Variable& variable, Side side) const;
   void AdoptCellsBeforePointers();
-  bool CaptureLike(const ExpectedField& expected, OpenCall& call);
+  void CaptureLike(const ExpectedField& expected, bool is_copy, OpenCall& call);
+  [[nodiscard]] bool IsSpareCopy(const ExpectedField& field,
+                                 const std::vector<ExpectedField>& all) const;
   void CaptureOwn(const Variable& variable, Side side, bool is_rest, OpenCall& call);
 
   std::vector<Variable> variables_;
+  std::vector<Variable> at_start_;
   std::vector<Page*> pages_;
   Stretch stretch_;
 };

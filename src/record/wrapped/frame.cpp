@@ -1,5 +1,7 @@
 #include "record/wrapped/frame.hpp"
 
+#include <cstring>
+
 #include "base/text.hpp"
 #include "record/guest.hpp"
 #include "record/perturbation/rounding.hpp"
@@ -109,6 +111,35 @@ bool Frame::Lend(Address address, size_t size) {
   return size > 0 || IsOnStack(address);
 }
 
+void Frame::BeforePointing(Address pointer) {
+  constexpr size_t kMostPointers = 4096;
+  // The pointers of the helpers that it calls are not its variables.
+  if (pointer < reinterpret_cast<Address>(slots_) && !routine_.is_main && IsOnStack(pointer))
+    return;
+  Address old = 0;
+  std::memcpy(&old, BytesAt(pointer), sizeof old);
+  const std::scoped_lock lock(mutex_);
+  if (old_pointers_.size() < kMostPointers) old_pointers_.try_emplace(pointer, old);
+}
+
+bool Frame::FindSwaps() {
+  if (old_pointers_.size() < 2) return false;
+  std::map<Address, std::string> names;
+  for (const Variable& variable : FindVariables(Scopes(), false, &old_pointers_)) {
+    if (variable.role != Role::kLocal) names.try_emplace(variable.pieces[0].first, variable.name);
+  }
+  std::map<std::string, Address> now;
+  for (const Variable& variable : FindVariables(Scopes()))
+    now[variable.name] = variable.pieces[0].first;
+  bool has_any = false;
+  for (const auto& [address, name] : names) {
+    if (!now.contains(name) || now[name] == address || !names.contains(now[name])) continue;
+    swapped_.insert(now[name]);
+    has_any = true;
+  }
+  return has_any;
+}
+
 void Frame::BeforeDeviceWork() {
   const char* failure = AsGuest([&](Recorder& /*recorder*/) {
     if (CudaBackend() == nullptr) return;
@@ -128,11 +159,18 @@ void Frame::Gather(std::optional<Fields>& fields, Stretch stretch, bool even_if_
     if (even_if_idle || mirrors_.has_own_work() || touches_.has_written())
       mirrors_.Refresh(touches_);
     touches_.Settle();
+    const bool has_swapped = FindSwaps();
     if (!even_if_idle && (!touches_.has_written() || routine_.is_left_out)) return;
     std::vector<Variable> variables = FindVariables(Scopes());
+    std::vector<Variable> at_start;
+    if (has_swapped) at_start = FindVariables(Scopes(), false, &old_pointers_);
+    for (Variable& variable : variables)
+      variable.is_swapped = swapped_.contains(variable.pieces[0].first);
     mirrors_.Substitute(variables);
-    fields.emplace(std::move(variables), touches_, stretch);
+    mirrors_.Substitute(at_start);
+    fields.emplace(std::move(variables), touches_, stretch, std::move(at_start));
   });
+  old_pointers_.clear();
   if (failure != nullptr) Lose(routine_, std::string("its fields could not be read: ") + failure);
 }
 
@@ -187,7 +225,7 @@ void Frame::Cut(const Routine& at, bool is_section, StatementLogger* logger) {
   std::optional<Fields> fields;
   // A section is a call each time, so that two programs have equally many.
   Gather(fields, Stretch::kInner, is_section);
-  if (fields && !is_section && !fields->HasResult(!routine_.is_main)) fields.reset();
+  if (fields && !is_section && !fields->HasResult()) fields.reset();
   if (fields) {
     const stagescope_meta before{
         .key = kBeforeKey, .kind = STAGESCOPE_META_TEXT, .text = at.name.c_str()};
@@ -226,6 +264,7 @@ void Frame::End(bool has_failed, StatementLogger* logger) {
   caller_->Use(routine_, slots_);
   for (const auto& [helper, slots] : helpers_) caller_->Use(*helper, slots.data());
   if (caller_->team_size > 0) return;
+  caller_->swapped_.merge(swapped_);
   const std::scoped_lock lock(caller_->mutex_);
   uint64_t& calls = caller_->small_calls_[&routine_];
   calls = !has_cut_ && touches_.HasFewerThan(kSmallCallBytes) ? calls + 1 : 0;

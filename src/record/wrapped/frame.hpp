@@ -3,6 +3,7 @@
 #include <stagescope/stagescope.h>
 
 #include <memory>
+#include <set>
 
 #include "record/wrapped/fields.hpp"
 #include "record/wrapped/mirrors.hpp"
@@ -28,6 +29,8 @@ class Frame {
   // By any thread: code that is not tracked is given this address. `size` is 0 if it is not known.
   // False if it is not known how far that may write.
   bool Lend(Address address, size_t size);
+  // By any thread: it is about to set the pointer there.
+  void BeforePointing(Address pointer);
   // By any thread: it is about to start work on a CUDA device.
   void BeforeDeviceWork();
   // By any thread: something cannot be captured, which stands in the way of a pass.
@@ -53,6 +56,8 @@ class Frame {
   void Gather(std::optional<Fields>& fields, Stretch stretch, bool even_if_idle);
   void Capture(stagescope_call call, Fields& fields, StatementLogger* logger);
   void DeclareArrays();
+  // Whether two pointers have changed places in this stretch.
+  bool FindSwaps();
   void CutTimed(const Routine& section);
 
   const Routine& routine_;
@@ -70,6 +75,8 @@ class Frame {
   std::mutex mutex_;
   std::map<const Routine*, std::vector<int64_t>> helpers_;
   std::map<const Routine*, uint64_t> small_calls_;
+  OldPointers old_pointers_;   // Of the current stretch.
+  std::set<Address> swapped_;  // The arrays that it or its calls have swapped.
 };
 
 }  // namespace stagescope::wrapped

@@ -37,7 +37,8 @@ struct FortranArray {
 
 class Walker {
  public:
-  Walker(const Scope& scope, std::vector<Variable>& found) : scope_(scope), found_(found) {}
+  Walker(const Scope& scope, const OldPointers* old, std::vector<Variable>& found)
+      : scope_(scope), old_(old), found_(found) {}
 
   void Walk(const Declaration& declaration) {
     const int64_t& slot = scope_.slots[declaration.slot];
@@ -57,6 +58,11 @@ class Walker {
 
  private:
   [[nodiscard]] const Type& TypeOf(size_t number) const { return scope_.routine->types[number]; }
+
+  [[nodiscard]] Address PointerAt(Address address) const {
+    return old_ != nullptr && old_->contains(address) ? old_->at(address)
+                                                      : LoadFrom<Address>(address);
+  }
 
   // 0 if it is not known.
   [[nodiscard]] int64_t BytesOf(const Type& type) const {
@@ -163,7 +169,8 @@ class Walker {
 
   void AddFortranArray(Address descriptor, const Type& type, Variable& targets, Shape& extents,
                        Shape& lower_bounds) const {
-    const auto array = LoadFrom<FortranArray>(descriptor);
+    auto array = LoadFrom<FortranArray>(descriptor);
+    array.data = PointerAt(descriptor);
     const int64_t size = TypeOf(type.inner).size;
     // The span is set only in a pointer that needs one.
     const int64_t step = array.span > size && array.span < (1 << 20) ? array.span : size;
@@ -194,7 +201,7 @@ class Walker {
     Shape extents;
     Shape lower_bounds;
     ForEachObject(objects, [&](Address address) {
-      const auto first = LoadFrom<Address>(address);
+      const Address first = PointerAt(address);
       if (first < kPageBytes || !followed_.emplace(address, &target).second) return;
       // A slot lies on the stack, and is set without a word.
       if (address - reinterpret_cast<Address>(scope_.slots) >
@@ -202,7 +209,7 @@ class Walker {
           Allocations::Get().IsLeftOver({address, address + sizeof first}))
         return;
       if (type.kind == Type::Kind::kVector) {
-        extents = {(LoadFrom<int64_t>(address + sizeof first) - static_cast<int64_t>(first)) /
+        extents = {static_cast<int64_t>(PointerAt(address + sizeof first) - first) /
                    std::max<int64_t>(target.size, 1)};
         lower_bounds = {0};
         Append(targets.pieces, {first, extents[0], target.size});
@@ -253,6 +260,7 @@ class Walker {
   }
 
   const Scope& scope_;
+  const OldPointers* old_;
   std::vector<Variable>& found_;
   std::set<std::pair<Address, const Type*>> followed_;
 };
@@ -311,14 +319,15 @@ int64_t Variable::cells() const {
   return sum;
 }
 
-std::vector<Variable> FindVariables(const std::vector<Scope>& scopes, bool only_by_value) {
+std::vector<Variable> FindVariables(const std::vector<Scope>& scopes, bool only_by_value,
+                                    const OldPointers* as_they_were) {
   std::vector<Variable> variables;
   for (const Role role : {Role::kResult, Role::kArgument, Role::kGlobal, Role::kLocal}) {
     for (const Scope& scope : std::span(scopes).first(role == Role::kGlobal ? scopes.size() : 1)) {
       for (const Declaration& declaration : scope.routine->declarations) {
         const bool is_by_value = declaration.is_by_value && role == Role::kArgument;
         if (declaration.role == role && is_by_value == only_by_value)
-          Walker(scope, variables).Walk(declaration);
+          Walker(scope, as_they_were, variables).Walk(declaration);
       }
     }
   }

@@ -26,6 +26,7 @@ struct Variable {
   bool is_by_value = false;
   bool is_copy = false;     // Of an argument, and so gone with the call.
   bool is_written = false;  // By name, in the routine's own text.
+  bool is_swapped = false;  // It has the memory that another had when the call began.
   bool is_fortran = false;
   ElementType type = ElementType::kFloat64;
   std::vector<Piece> pieces;  // In the order of memory, for a dense array.
@@ -41,6 +42,9 @@ struct Variable {
 // The memory of a dense array of gfortran's; empty if it has none.
 Span DenseArrayOf(Address descriptor);
 
+// By the address of a pointer that has been set: what it was.
+using OldPointers = std::unordered_map<Address, Address>;
+
 // A routine with the values of its slots.
 struct Scope {
   const Routine* routine;
@@ -49,6 +53,7 @@ struct Scope {
 
 // All that can be reached now from the first scope, and from the globals of the others. Where
 // several are the same memory, the one to prefer comes first.
-std::vector<Variable> FindVariables(const std::vector<Scope>& scopes, bool only_by_value = false);
+std::vector<Variable> FindVariables(const std::vector<Scope>& scopes, bool only_by_value = false,
+                                    const OldPointers* as_they_were = nullptr);
 
 }  // namespace stagescope::wrapped
