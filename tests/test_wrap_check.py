@@ -258,6 +258,30 @@ def test_other_names_and_timers_hide_no_bug(old, new, stage):
         assert (result["first"]["stage"], result["first"]["statement"]["line"]) == (stage, line)
 
 
+def test_isolation_leaves_a_switch_as_the_port_has_set_it():
+    source = """
+        int scheme;
+        double u[40];
+        void choose(int n) { for (int i = 0; i < n; ++i) scheme = i; }
+        void fill(int n) { for (int i = 0; i < n; ++i) u[i] = scheme == 0 ? i / 4.0 : i * 0.26; }
+        int main(int n, char** words) { choose(n); fill(40); }
+    """
+    program = compiled("a.c", source)
+    result = check(program, f"{program} other", "--field", "u")
+    assert (result["first"]["stage"], result["first"]["field"]) == ("fill", "u")
+
+
+def test_a_name_may_mean_an_index_in_one_program_and_a_length_in_the_other():
+    source = """
+        double x[40];
+        void grid(int FIRST, double START) { for (int i = FIRST; i < 40; ++i) x[i] = START + i; }
+        int main(void) { grid(1, 0.0); }
+    """
+    first = source.replace("FIRST", "x_min").replace("START", "xmin")
+    second = source.replace("FIRST", "xmin").replace("START", "min_x")
+    assert passes(check(compiled("a.c", first), compiled("b.c", second)))
+
+
 def test_a_count_that_is_one_off_is_wrong():
     fortran = """
         real(8) :: x(40) = 1

@@ -191,7 +191,8 @@ class Matchmaker {
     for (const CaptureId capture : captures) {
       const auto found = std::find_if(next, candidates.end(), [&](CaptureId id) {
         return reference_.SideOf(id) == run_.SideOf(capture) &&
-               reference_.FieldOf(id).name == run_.FieldOf(capture).name;
+               reference_.FieldOf(id).name == run_.FieldOf(capture).name &&
+               AreOfOneKind(reference_.FieldOf(id), run_.FieldOf(capture));
       });
       if (found == candidates.end()) {
         EnterLoneField(false, capture, in_reference, in_run);

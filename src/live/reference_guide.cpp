@@ -91,7 +91,7 @@ CaptureId ReferenceGuide::FindNamesake(const Trace& in, CallId call, CaptureId c
     for (const CaptureId id : in.CapturesOf(call)) {
       const std::string& other = in.FieldOf(id).name;
       // One call may hold several pieces of a joined field.
-      if (in.SideOf(id) == own.side &&
+      if (in.SideOf(id) == own.side && AreOfOneKind(in.FieldOf(id), run_.FieldOf(capture)) &&
           (exact ? other == name : Lowercase(other) == Lowercase(name)) &&
           (joined_ || open_[own.call].taken.insert(id).second)) {
         return id;

@@ -54,7 +54,7 @@ VariableMatch MatchOf(const Variable& first, const Variable& second) {
   // If each has both names, to use the one for the other is a bug.
   const bool are_others = first.is_in_both && second.is_in_both && match.names == 0 &&
                           !first.is_output() && !second.is_output();
-  if (are_others || (first.is_real != second.is_real && match.names < 1)) return {&first, &second};
+  if (are_others || first.is_real != second.is_real) return {&first, &second};
   for (const size_t side : {0U, 1U}) {
     const auto& [a, b] = std::tie(first.samples[side], second.samples[side]);
     if (!a || !b || (side == 0 && (first.is_output() || second.is_output()))) continue;
@@ -68,6 +68,11 @@ VariableMatch MatchOf(const Variable& first, const Variable& second) {
   return match;
 }
 
+bool HasNamesake(const Variable& variable, const Stage& in) {
+  const auto found = in.variables.find(variable.key);
+  return found != in.variables.end() && found->second.is_real == variable.is_real;
+}
+
 // Whether two outputs are of about one size, in cells and in values.
 bool AreKin(const Variable& first, const Variable& second) {
   constexpr double kMostApart = 8;
@@ -78,7 +83,7 @@ bool AreKin(const Variable& first, const Variable& second) {
   };
   const auto [smaller, larger] = std::minmax({largest(first), largest(second)});
   const auto [fewer, more] = std::minmax(first.cells, second.cells);
-  return smaller > 0 && larger < kMostApart * smaller && 4 * more <= 5 * fewer;
+  return larger <= kMostApart * smaller && 4 * more <= 5 * fewer;
 }
 
 // `u = vwind` and `v = uwind` is a swap in the port, whatever the values say.
@@ -160,9 +165,9 @@ double NameLikeness(std::string_view first, std::string_view second) {
 std::vector<VariableMatch> MatchVariables(const Stage& reference, const Stage& run) {
   std::vector<VariableMatch> candidates;
   for (const auto& [name, first] : reference.variables) {
-    const bool has_namesake = run.variables.contains(name);
     for (const auto& [other_name, second] : run.variables) {
-      if (has_namesake ? other_name != name : reference.variables.contains(other_name)) continue;
+      if (other_name != name && (HasNamesake(first, run) || HasNamesake(second, reference)))
+        continue;
       if (const VariableMatch match = MatchOf(first, second); match.likeness() >= kLeastLikeness)
         candidates.push_back(match);
     }

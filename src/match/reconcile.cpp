@@ -88,7 +88,8 @@ Reconciled Reconcile(const Trace& reference, const Trace& run,
   const bool maps = NeedsMapping(*unmapped, mapping, *traces.run);
   const auto adapt = [&](SharedTrace& trace, bool is_reference) {
     if (maps) {
-      trace = std::make_shared<Trace>(MapReference(trace, mapping, traces.run.get(), is_reference));
+      trace = std::make_shared<Trace>(
+          MapReference(trace, mapping, traces.run.get(), is_reference && mapping.paired.empty()));
     }
     auto aligned = AlignAxes(trace, *traces.run);
     if (!aligned) return;

@@ -74,6 +74,7 @@ uint64_t ReachOf(const FieldInfo& field) {
 }
 
 Fit FitOf(const FieldInfo& expected, const FieldInfo& own) {
+  if (!AreOfOneKind(expected, own)) return Fit::kNot;
   const Shape& theirs = WholeShape(expected);
   const Shape& shape = WholeShape(own);
   // A flat variable may have been given rows, which say nothing of its extent.

@@ -94,6 +94,12 @@ struct FieldInfo {
   [[nodiscard]] std::optional<std::string> Fault() const;
 };
 
+// Whether two fields of one name can be partners. Nobody chose the names that `wrap` finds, and an
+// index in one program may be called as a length is in the other.
+inline bool AreOfOneKind(const FieldInfo& first, const FieldInfo& second) {
+  return !first.found || !second.found || IsFloating(first.type) == IsFloating(second.type);
+}
+
 // "[64,5,3]"
 std::string IndexText(const Index& index);
 

@@ -55,7 +55,7 @@ class Encoder {
   // The same at the end of a payload, where it takes no byte if it is absent.
   template <class Maybe, class Each>
   void Tail(const Maybe& maybe, Each each) {
-    if (maybe) each(*maybe);
+    if (maybe) Optional(maybe, each);
   }
 
  private:
@@ -111,7 +111,7 @@ class Decoder {
   template <class Maybe, class Each>
   void Tail(Maybe& maybe, Each each) {
     maybe.reset();
-    if (!empty()) each(maybe.emplace());
+    if (rest_.starts_with('\1')) Optional(maybe, each);
   }
 
  private:

@@ -87,10 +87,12 @@ void Send(OpenCall& call, Side side, FieldInfo info, std::string cells, Address 
                        .data = reinterpret_cast<std::byte*>(cells.data()),
                        .address = first};
   const RecordSettings& settings = call.session->settings();
+  // A lone integer may be a handle, a size or a switch, and the program must go on with its own.
+  const bool is_own = mark.info.cells() == 1 && !IsFloating(mark.info.type);
   const bool may_change = side == Side::kOutput && (settings.isolate || settings.jitter);
   const std::string before = may_change ? cells : "";
   call.session->CaptureFound(call, side, mark, ThreadState::Get());
-  if (!may_change || before == cells) return;
+  if (!may_change || is_own || before == cells) return;
   const Value untouched = UntouchedValue(mark.info.type);
   for (size_t i = 0; i < writable.size(); ++i) {
     const char* cell = &cells[i * size];
