@@ -26,6 +26,7 @@ def assert_finds_the_slip(directory):
     assert first["stage"] == "step/condense"
     assert Path(first["statement"]["file"]).name == "port.c"
     assert first["statement"]["line"] == SLIP_LINE
+    assert "pow(t[i] - 35.0, 2)" in first["message"]
 
 
 def test_the_demo_prints_what_the_manual_shows():

@@ -282,6 +282,31 @@ def test_a_name_may_mean_an_index_in_one_program_and_a_length_in_the_other():
     assert passes(check(compiled("a.c", first), compiled("b.c", second)))
 
 
+def test_a_main_programs_variables_pair_with_globals():
+    fortran = """
+        real(8) :: u(40) = 1, elapsed
+        elapsed = 0.5
+        do n = 1, 3
+          call force()
+          elapsed = elapsed + 0.25
+        end do
+        contains
+          subroutine force()
+            u = u + elapsed
+          end
+        end
+    """
+    port = """
+        double u[40] = {[0 ... 39] = 1}, elapsed;
+        void force(void) { for (int i = 0; i < 40; ++i) u[i] += elapsed; }
+        int main(void) { elapsed = 0.5; for (int n = 0; n < 3; ++n) { force(); elapsed += 0.25; } }
+    """
+    program = compiled("r.f90", fortran)
+    assert passes(check(program, compiled("p.c", port)))
+    first = check(program, compiled("p.c", port.replace("0.25", "0.5")))["first"]
+    assert (first["stage"], first["field"]) == ("main", "elapsed")
+
+
 def test_a_count_that_is_one_off_is_wrong():
     fortran = """
         real(8) :: x(40) = 1

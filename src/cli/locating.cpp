@@ -44,7 +44,7 @@ std::optional<History> Record(Runs& runs, const std::string& name, IsolatedProgr
 }
 
 std::string SourceLine(const GuiltyStatement::Place& place) {
-  std::ifstream file(place.file);
+  std::ifstream file(fs::path(place.directory) / place.file);
   std::string text;
   for (uint32_t line = 0; line < place.line && std::getline(file, text);) ++line;
   return file ? std::string(Trimmed(text)) : "";

@@ -14,6 +14,7 @@ struct GuiltyStatement {
     std::string routine;
     std::string variable;
     std::optional<double> value;  // None if this program does not make the other's assignment.
+    std::string directory;        // That the file is relative to.
     std::string source;           // The text of the line, if its file is at hand.
     std::string debug;            // The command that stops there.
   };

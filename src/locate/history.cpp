@@ -15,14 +15,15 @@ namespace {
 History::Statement StatementIn(const std::string& text) {
   const auto parts = SplitUnescaped(text, '\t');
   const auto type = ElementTypeFromCode(text.front() - 'A');
-  if (parts.size() != 7 || !type)
+  if (parts.size() != 8 || !type)
     throw Error("the statement " + Quoted(text) + " is not understood");
   History::Statement statement{*type,
                                std::string(parts[1]),
                                std::string(parts[2]),
                                ParseNumber<uint32_t>(parts[3]).value_or(0),
                                std::string(parts[4]),
-                               std::string(parts[5])};
+                               std::string(parts[5]),
+                               std::string(parts[7])};
   for (const std::string_view operand : SplitUnescaped(parts[6], ' ')) {
     if (!operand.empty()) statement.operands.emplace_back(operand);
   }

@@ -22,6 +22,7 @@ class History {
     uint32_t line = 0;     // 0 in the code of a library.
     std::string file;
     std::string routine;
+    std::string directory;  // The compiler's, if the file is relative.
     std::vector<std::string> operands;
   };
   struct Assignment {

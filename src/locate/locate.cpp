@@ -244,9 +244,12 @@ uint32_t LastAssignment(const History& history, const WrongCell& wrong, double v
 
 GuiltyStatement::Place PlaceOf(const History& history, uint32_t i, bool has_value) {
   const History::Statement& statement = history.StatementOf(i);
-  return {statement.file, statement.line, statement.routine,
+  return {statement.file,
+          statement.line,
+          statement.routine,
           statement.name.empty() ? history.NameOf(i) : statement.name,
-          has_value ? std::optional(history.assignments[i].value) : std::nullopt};
+          has_value ? std::optional(history.assignments[i].value) : std::nullopt,
+          statement.directory};
 }
 
 }  // namespace

@@ -71,7 +71,7 @@ tree Describe(gimple* statement, tree type, const std::string& name, const std::
       "\t" + name + "\t" + identity + "\t" + std::to_string(is_known ? place.line : 0) + "\t" +
       (is_known ? place.file : "") + "\t" + SourceName(DECL_ORIGIN(cfun->decl)) + "\t";
   for (const std::string& operand : operands) text += operand + " ";
-  return Text(text);
+  return Text(text + "\t" + (is_known && place.file[0] != '/' ? get_src_pwd() : ""));
 }
 
 }  // namespace stagescope::plugin

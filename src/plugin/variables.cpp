@@ -54,7 +54,8 @@ tree RootOf(tree operand) {
 
 Variables::Variables(const Routine& routine, const std::vector<gimple*>& statements, Editor& editor)
     : editor_(editor),
-      is_frame_(routine.kind == Routine::Kind::kStage || routine.kind == Routine::Kind::kMain) {
+      is_frame_(routine.kind == Routine::Kind::kStage || routine.kind == Routine::Kind::kMain),
+      is_main_(routine.kind == Routine::Kind::kMain) {
   for (gimple* statement : statements) {
     if (gimple_store_p(statement) && !gimple_clobber_p(statement))
       written_.insert(RootOf(gimple_get_lhs(statement)));
@@ -109,7 +110,9 @@ void Variables::AddUsedBy(gimple* statement) {
         SourceName(decl).empty())
       continue;
     if (!is_global_var(decl)) {
-      if (is_frame_ && !is_gimple_reg(decl)) AddInMemory(decl, 'l');
+      // What a main program shares with the routines that it contains serves as their globals.
+      if (is_frame_ && !is_gimple_reg(decl))
+        AddInMemory(decl, is_main_ && IsFrame(decl) ? 'g' : 'l');
     } else if (!DECL_IN_SYSTEM_HEADER(decl) && !DECL_ARTIFICIAL(decl) &&
                (!IsConstant(decl) || POINTER_TYPE_P(TREE_TYPE(decl)))) {
       AddInMemory(decl, 'g');

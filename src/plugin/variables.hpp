@@ -27,6 +27,7 @@ class Variables {
 
   Editor& editor_;
   bool is_frame_;
+  bool is_main_;
   Description description_;
   std::set<tree> written_;
   std::vector<tree> at_entry_;

@@ -78,7 +78,7 @@ void Frame::DeclareArrays() {
     if (declaration.is_direct || declaration.role == Role::kResult || type.size == 0 ||
         (type.kind != Type::Kind::kArray && type.kind != Type::Kind::kRecord))
       continue;
-    const bool is_local = declaration.role == Role::kLocal;
+    const bool is_local = declaration.role != Role::kArgument && IsOnStack(first);
     if (!is_local && Allocations::Get().Around(first)) continue;
     Allocations::Get().Add({first, first + static_cast<Address>(type.size)}, !is_local);
     if (IsOnStack(first)) arrays_on_stack_.push_back(first);
