@@ -54,6 +54,26 @@ def test_harmless_builds_pass_on_any_threads(theirs, own, monkeypatch):
     assert passes(diff_json("a", "b"))
 
 
+def test_the_residue_of_a_fused_product_is_noise_and_a_small_offset_is_not():
+    source = """
+        #include <math.h>
+        double anomaly[400];
+        void perturb(int n) {
+          for (int i = 0; i < n; ++i) {
+            const double density = 1.2 - i / 997.0, heat = 300 + i / 7.0;
+            const double extra = i < 100 ? exp(-i) : 0;
+            anomaly[i] = density * (heat + extra) - density * heat;
+          }
+        }
+        int main(void) { perturb(400); }
+    """
+    program = compiled("a.c", source, "-ffp-contract=off")
+    old = "density * (heat + extra) - density * heat"
+    fused, _ = edited(source, old, "fma(density, heat + extra, -density * heat)")
+    assert passes(check(program, compiled("b.c", fused)))
+    assert not passes(check(program, compiled("b.c", edited(source, old, f"{old} + 1e-11")[0])))
+
+
 def test_a_port_in_single_precision_passes():
     result = check(reference(), compiled("port.c", PORT.replace("double", "float")))
     assert passes(result), result["first"]

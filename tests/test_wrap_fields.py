@@ -205,6 +205,19 @@ def test_what_threads_write_belongs_to_the_routine_that_started_them():
     assert [cells(outputs, "bins"), cells(outputs, "halves")] == [[3, 3], [0, 0.5, 1, 1.5]]
 
 
+def test_methods_may_have_the_names_of_the_c_library():
+    source = """
+        struct Model {
+          double u[40] = {}, now = 2;
+          double& time() { return now; }
+          void exit() { u[0] = 5; }
+          void Step(int n) { for (int i = 1; i < n; ++i) u[i] = time(); exit(); }
+        };
+        int main() { Model model; model.Step(40); }
+    """
+    assert cells(recorded(compiled("a.cpp", source)).call("Step#0").outputs, "u") == [5] + [2] * 39
+
+
 def test_an_array_that_fortrans_library_allocates_is_an_output():
     source = """
         real(8) :: a(50, 50) = 2

@@ -84,6 +84,7 @@ bool HasMarginalStage(const DiffResult& diff) {
     is_marginal = is_marginal && field.has_noise && field.ruling.reason >= Reason::kIntegers &&
                   field.ruling.reason != Reason::kTolerance &&
                   (field.error < kPortExcuse * field.ruling.limit || is_sparse ||
+                   field.error < PeakLimit(pair.precision().epsilon) * field.ruling.scale ||
                    field.ruling.reason == Reason::kIntegers);
   }
   return std::ranges::any_of(stages, [](const auto& stage) { return stage.second; });

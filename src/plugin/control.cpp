@@ -140,7 +140,7 @@ void MarkControl(const Routine& routine, const Routines& routines,
                  const std::vector<gimple*>& statements, tree text, Editor& editor) {
   if (routine.has_sections) CutSections(statements, editor);
   for (gimple* statement : statements) {
-    const std::string callee = CalleeName(statement);
+    const std::string callee = CalleeSymbol(statement);
     if (gimple_code(statement) == GIMPLE_RETURN) {
       if (routine.kind == Routine::Kind::kTeam) {
         editor.Call(contract::kPart, {});

@@ -76,6 +76,13 @@ inline std::string CalleeName(const gimple* statement) {
   return StartsWith(name, "__builtin_") ? name.substr(sizeof "__builtin_" - 1) : name;
 }
 
+// The same as the linker knows it, since a method or a module's routine may be called `time` too.
+inline std::string CalleeSymbol(const gimple* statement) {
+  tree callee = is_gimple_call(statement) ? gimple_call_fndecl(statement) : NULL_TREE;
+  if (callee == NULL_TREE || fndecl_built_in_p(callee)) return CalleeName(statement);
+  return IDENTIFIER_POINTER(DECL_ASSEMBLER_NAME(callee));
+}
+
 // The function of this file that a declaration stands for, or null.
 inline cgraph_node* DefinitionOf(tree decl) {
   cgraph_node* node = decl == NULL_TREE ? nullptr : cgraph_node::get(decl);

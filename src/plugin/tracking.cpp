@@ -15,7 +15,7 @@ bool IsNonBlocking(const std::string& name) {
 
 // The time is no result, so it counts as never set, and so does what is computed from it.
 bool ReadsClock(const gimple* statement) {
-  const std::string name = CalleeName(statement);
+  const std::string name = CalleeSymbol(statement);
   const auto starts = {"omp_get_wtime", "mpi_wtime",          "gettimeofday",
                        "clock_gettime", "_gfortran_cpu_time", "_gfortran_system_clock"};
   return name == "clock" || name == "time" ||
@@ -172,7 +172,7 @@ class Tracker {
 
   // False if it is none of the functions that allocate, free or copy.
   bool TrackMemory(gcall* call) {
-    const std::string name = CalleeName(call);
+    const std::string name = CalleeSymbol(call);
     tree decl = gimple_call_fndecl(call);
     tree block = gimple_call_lhs(call);
     const auto argument = [&](unsigned i) { return gimple_call_arg(call, i); };

@@ -145,10 +145,11 @@ class ExcessMeter {
     excess.largest_moved = moved;
   }
 
-  static void AddPortNoise(Batch& batch, const Codes& codes) {
+  void AddPortNoise(Batch& batch, const Codes& codes) const {
     for (size_t i = 0; i < batch.count; ++i) {
       if (NoiseOf(codes[i]) <= batch.noise[i]) continue;
-      const double most = kPortExcuse * batch.noise[i];
+      const double most =
+          std::max(kPortExcuse * batch.noise[i], batch.values[i] == 0 ? field_.largest_residue : 0);
       const bool flips =
           (codes[i] & kFlipBit) != 0 ||
           ((codes[i] & kJumpBit) != 0 && NoiseOf(codes[i]) > kSubtraction * batch.noise[i]);

@@ -110,8 +110,13 @@ bool AddRoundings(const TwinnedField& field, const TwinPair& pair, std::span<Noi
         const double most = std::max(std::abs(up), std::abs(down));
         double noise =
             growth * std::max(std::abs(up + down), std::abs(up - down) / kOneWayRounding);
-        if (field.is_of_port)
-          noise = std::min(noise, kPortExcuse * std::max(NoiseOf(codes[cell]), own.epsilon * size));
+        if (field.is_of_port) {
+          // A fused a * b - a * b leaves a residue, where the reference has 0 however it rounds.
+          const double residue =
+              size < kFewRoundings * noise ? PeakLimit(own.epsilon) * field.scale : 0;
+          noise = std::min(noise, std::max(residue, kPortExcuse * std::max(NoiseOf(codes[cell]),
+                                                                           own.epsilon * size)));
+        }
         NoiseCode code = CodeOf(noise);
         if (!field.is_of_port && most > half_the_digits * size && most < kRival * size &&
             most > kFewRoundings * kManyRoundings * std::max(least, own.epsilon * size) &&

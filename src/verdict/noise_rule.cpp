@@ -97,7 +97,8 @@ Outcome RuleOnNoise(const Case& subject) {
   const Excess excess = MeasureExcess(
       {arrays, *subject.noise,
        updated == nullptr ? std::nullopt : std::optional(ArrayPair::Of(updated->pair).reference),
-       subject.precision, SizeOfZero(subject, arrays)});
+       subject.precision, SizeOfZero(subject, arrays),
+       PeakLimit(subject.precision.epsilon) * subject.stats().reference_scale});
   Trend trend = subject.trend;
   trend.Merge(excess.trend);
   const auto found = [&](Reason reason, double score, size_t level) {
