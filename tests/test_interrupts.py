@@ -81,8 +81,8 @@ WRITERS = ["run", "check", "baseline", "sweep", "convert"]
 
 
 def test_no_command_is_left_out():
-    # gdb takes Ctrl-C for itself; test_debug_stops.py has that.
-    assert sorted([*READERS, *WRITERS, "debug"]) == sorted(commands())
+    # gdb takes Ctrl-C for itself; test_debug_stops.py has that. `wrap` becomes the compiler.
+    assert sorted([*READERS, *WRITERS, "debug", "wrap"]) == sorted(commands())
 
 
 @pytest.mark.parametrize("name", READERS)
