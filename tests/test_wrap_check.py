@@ -230,6 +230,7 @@ def test_a_port_may_swap_the_arrays_that_the_reference_copies():
     for old, new in [
         ("0.5 *", "0.51 *"),
         ("std::swap(u, v);", ""),
+        ("i <= 40; ++i) v", "i <= 0; ++i) v"),
         ("i <= 40; ++i) v", "i < 40; ++i) v"),
     ]:
         assert not passes(check(program, compiled("p.cpp", edited(port, old, new)[0])))

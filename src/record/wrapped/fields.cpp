@@ -78,6 +78,19 @@ bool IsZero(Address address, size_t size) {
                      [](std::byte byte) { return byte == std::byte{}; });
 }
 
+// For each cell of an output of the reference: whether its call read the same value there.
+std::vector<bool> UnchangedCells(const ExpectedField& output,
+                                 const std::vector<ExpectedField>& all) {
+  std::vector<bool> unchanged(output.info.cells());
+  const auto input = std::ranges::find_if(all, [&](const ExpectedField& field) {
+    return field.side == Side::kInput && field.info.name == output.info.name &&
+           field.info.type == output.info.type && PlacesOf(field.info) == PlacesOf(output.info);
+  });
+  for (size_t cell = 0; input != all.end() && cell < unchanged.size(); ++cell)
+    unchanged[cell] = std::memcmp(input->At(cell), output.At(cell), SizeOf(output.info.type)) == 0;
+  return unchanged;
+}
+
 // Records the cells, and then gives the program those that were replaced.
 void Send(OpenCall& call, Side side, FieldInfo info, std::string cells, Address first,
           const std::vector<Address>& writable) {
@@ -255,7 +268,8 @@ void Fields::CaptureOwn(const Variable& variable, Side side, bool is_rest, OpenC
 }
 
 // Unless the routine has no such variable, or did not read it.
-void Fields::CaptureLike(const ExpectedField& expected, bool is_copy, OpenCall& call) {
+void Fields::CaptureLike(const ExpectedField& expected, const std::vector<ExpectedField>& all,
+                         OpenCall& call) {
   const Side side = expected.side;
   const auto is_named = [&](const Variable& variable) {
     return strcasecmp(variable.name.c_str(), expected.info.name.c_str()) == 0 &&
@@ -274,6 +288,10 @@ void Fields::CaptureLike(const ExpectedField& expected, bool is_copy, OpenCall& 
       *variable,
       PlacesOf(expected.info, fit == Fit::kByIndex ? std::optional(own.order) : std::nullopt));
   const Address first = variable->is_by_value || addresses.empty() ? 0 : addresses[0];
+  const bool is_swapped = variable->is_swapped && side == Side::kOutput;
+  const bool is_copy = is_swapped && IsSpareCopy(expected, all);
+  const std::vector<bool> unchanged =
+      is_swapped ? UnchangedCells(expected, all) : std::vector<bool>();
   bool is_touched = variable->is_by_value;
   Address readable_page = 0;
   Value value;
@@ -291,7 +309,7 @@ void Fields::CaptureLike(const ExpectedField& expected, bool is_copy, OpenCall& 
     is_touched = is_touched || (cell.touch & kAnyWrite) != 0;
     // Where the reference copies an array back, a port may swap the two. The rest of both is then
     // another's, which matters only if a later call reads it.
-    if (variable->is_swapped && ((cell.touch & kAnyWrite) == 0 || is_copy)) {
+    if (is_copy || (is_swapped && (cell.touch & kAnyWrite) == 0 && unchanged[index])) {
       address = 0;
       return expected.At(index);
     }
@@ -357,8 +375,7 @@ void Fields::Capture(OpenCall& call) {
                         variable.role == Role::kGlobal);
     });
     for (const ExpectedField& field : expected) {
-      if (field.side == side)
-        CaptureLike(field, side == Side::kOutput && IsSpareCopy(field, expected), call);
+      if (field.side == side) CaptureLike(field, expected, call);
     }
     for (const Variable& variable : variables_) {
       const bool is_rest = variable.is_captured[static_cast<size_t>(side)];

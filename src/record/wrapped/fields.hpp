@@ -42,7 +42,8 @@ class Fields {
   [[nodiscard]] Cell CellAt(Address address, size_t size) const;
   [[nodiscard]] bool Wants(const Variable& variable, Side side) const;
   void AdoptCellsBeforePointers();
-  void CaptureLike(const ExpectedField& expected, bool is_copy, OpenCall& call);
+  void CaptureLike(const ExpectedField& expected, const std::vector<ExpectedField>& all,
+                   OpenCall& call);
   [[nodiscard]] bool IsSpareCopy(const ExpectedField& field,
                                  const std::vector<ExpectedField>& all) const;
   void CaptureOwn(const Variable& variable, Side side, bool is_rest, OpenCall& call);
