@@ -5,7 +5,7 @@
 #include <set>
 
 #include "base/text.hpp"
-#include "match/pairing.hpp"
+#include "match/serial_order.hpp"
 #include "trace/conform.hpp"
 
 namespace stagescope::likeness {

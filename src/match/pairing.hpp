@@ -34,10 +34,6 @@ struct CallPairing {
   std::map<std::string, CallId> paired_despite_meta;
 };
 
-// Puts calls of one stage in the order that they would have on one thread. False if that is not
-// known for all, since they are not in the parallel loops of a wrapped program.
-bool SortAsIfSerial(const Trace& trace, std::vector<CallId>& calls);
-
 // Pairs calls by rank, path and meta values, inside parents that are paired; calls that these do
 // not tell apart pair in order. Where one side has more of those, their contents decide which are
 // extra.
