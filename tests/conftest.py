@@ -1,5 +1,6 @@
 import itertools
 import os
+import socket
 
 import devices
 import hypothesis
@@ -86,3 +87,9 @@ def clock():
     injected = Clock()
     yield injected
     injected.remove()
+
+
+@pytest.fixture
+def unused_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]

@@ -100,6 +100,22 @@ bool File::TryLock() const {
   return flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
 }
 
+void File::HoldAsWriter() const {
+  struct flock whole{};
+  whole.l_type = F_WRLCK;
+  fcntl(descriptor_, F_SETLK, &whole);
+}
+
+bool IsHeldByWriter(const std::string& path) {
+  struct flock whole{};
+  whole.l_type = F_RDLCK;
+  const int descriptor = Open(path, O_RDONLY | O_NONBLOCK);
+  if (descriptor < 0) return false;
+  const bool is_held = fcntl(descriptor, F_GETLK, &whole) == 0 && whole.l_type != F_UNLCK;
+  close(descriptor);
+  return is_held;
+}
+
 File::File(File&& other) noexcept
     : descriptor_(std::exchange(other.descriptor_, -1)), path_(std::move(other.path_)) {}
 

@@ -40,6 +40,9 @@ class File {
   void WriteAt(uint64_t offset, std::span<const std::byte> bytes) const;
   // False if another open file holds the lock, which lasts until this one is closed.
   [[nodiscard]] bool TryLock() const;
+  // Until this process closes it, IsHeldByWriter is true in all others. A fork does not inherit
+  // that.
+  void HoldAsWriter() const;
   [[nodiscard]] const std::string& path() const { return path_; }
 
  private:
@@ -51,6 +54,8 @@ class File {
 
 // "cannot ACTION 'PATH': " and the text of errno.
 std::string SystemFailure(std::string_view action, std::string_view path);
+// False on a file system that has no locks.
+bool IsHeldByWriter(const std::string& path);
 // False unless both are regular files. Throws Error.
 bool HaveSameBytes(const std::string& first, const std::string& second);
 

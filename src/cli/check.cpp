@@ -19,7 +19,7 @@
 #include "match/pairing.hpp"
 #include "match/reconcile.hpp"
 #include "match/value_pairing.hpp"
-#include "trace/directory.hpp"
+#include "trace/claim.hpp"
 #include "verdict/constants.hpp"
 
 namespace stagescope {
@@ -206,7 +206,7 @@ class Checker {
 
   const Trace& RenameOrdinary() {
     if (!runs_.overwrites() && fs::exists(runs_.PathOf("port"))) return *ordinary_;
-    PrepareTraceDirectory(runs_.PathOf("port"), "", true);
+    PrepareTraceDirectory(runs_.PathOf("port"), "", 0, true);
     for (const char* suffix : {".trace", ".log"})
       fs::rename(runs_.PathOf("ordinary", suffix), runs_.PathOf("port", suffix));
     return traces_.emplace_back(OpenTrace(runs_.PathOf("port")));

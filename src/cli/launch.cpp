@@ -16,6 +16,7 @@
 #include "cli/prepared_reference.hpp"
 #include "cli/process.hpp"
 #include "cli/terminal.hpp"
+#include "trace/claim.hpp"
 #include "trace/directory.hpp"
 #include "trace/job.hpp"
 #include "trace/reader.hpp"
@@ -40,12 +41,27 @@ bool ReportUnmatched(const std::vector<Process>& processes) {
   return !misses.contains("--stop-on") && !misses.contains("--check-device");
 }
 
-Recording ReviewTrace(const Launch& launch, const RecordSettings& settings, const Job& job) {
-  // Inside a parallel job each rank has its own `run`, and the others may still be writing.
-  const bool one_of_many = job.rank_count > 1;
-  if (one_of_many && !settings.filter.KeepsRank(job.rank)) return {.succeeded = true};
-  const Trace trace = ReadNativeTrace(launch.trace, ReadDepth::kOutline,
-                                      one_of_many ? std::optional(job.rank) : std::nullopt);
+// Inside a parallel job each rank has its own `run`, and the others may still be writing. None if
+// the program was itself a launcher, as torchrun is, which waits for all of its ranks.
+std::optional<uint32_t> RankToReview(const std::string& trace, std::string_view run,
+                                     const Job& job) {
+  if (job.rank_count == 1) return std::nullopt;
+  const std::vector<ProcessName> names = ListTrace(trace).processes;
+  const auto is_own = [&](const ProcessName& name) {
+    return name.run == run && name.rank == job.rank;
+  };
+  const auto first = std::ranges::find(names, run, &ProcessName::run);
+  if (first == names.end()) return job.rank;
+  const uint32_t rank = std::ranges::any_of(names, is_own) ? job.rank : first->rank;
+  const uint32_t count =
+      ReadNativeTrace(trace, ReadDepth::kOutline, rank).processes.front().origin.rank_count;
+  return count > job.rank_count ? std::nullopt : std::optional(job.rank);
+}
+
+Recording ReviewTrace(const Launch& launch, const RecordSettings& settings,
+                      std::optional<uint32_t> rank) {
+  if (rank && !settings.filter.KeepsRank(*rank)) return {.succeeded = true};
+  const Trace trace = ReadNativeTrace(launch.trace, ReadDepth::kOutline, rank);
   const bool has_checked = ReportUnmatched(trace.processes);
   const auto any_note = [&](Note::Kind kind) {
     return std::ranges::any_of(trace.processes,
@@ -121,17 +137,21 @@ Recording RecordProgram(Launch launch) {
   RequireProgram(launch.words.front(), "run");
   OfferAsTool(settings);
   const PreparedReference reference(launch.options, settings, launch.trace);
-  const Job job = DetectJob();
-  const std::string run_id = std::string(launch.log.empty() ? kLaunchedByRun : kLaunchedByCheck) +
-                             job.id.value_or(NewRunId());
+  Job job = DetectJob();
+  const bool has_siblings = job.id.has_value();
+  std::string run_id = std::string(launch.log.empty() ? kLaunchedByRun : kLaunchedByCheck) +
+                       job.id.value_or(NewRunId());
   settings.RequireApartFrom(launch.trace);
-  PrepareTraceDirectory(launch.trace, RunTag(run_id), settings.overwrite);
+  job.id = run_id;
+  job.seat = NewRunId();
+  if (has_siblings) run_id = TakeSeat(launch.trace, job, settings.overwrite);
+  PrepareTraceDirectory(launch.trace, RunTag(run_id), job.rank, settings.overwrite);
   if (access(launch.trace.c_str(), W_OK) != 0) throw Error(SystemFailure("write to", launch.trace));
 
   launch.options = settings.options;
   if (!settings.against.empty()) launch.options["against"] = reference.path();
-  // The old trace is gone by now, and what the program's processes find there is their own.
-  launch.options.erase("overwrite");
+  // The old trace is gone by now, unless another rank is still removing it.
+  if (!has_siblings) launch.options.erase("overwrite");
   for (const OptionSpec& spec : kRecordOptions) unsetenv(VariableName(spec.name).c_str());
   for (const auto& [name, value] : launch.options) {
     setenv(VariableName(name).c_str(), value.c_str(), 1);
@@ -142,11 +162,13 @@ Recording RecordProgram(Launch launch) {
     Warn(settings.Alteration());
   const int status = Execute(launch);
   const auto is_foreign = [&](const ProcessName& process) { return process.run != RunTag(run_id); };
-  if (std::ranges::any_of(ListTrace(launch.trace).processes, is_foreign)) {
+  if (!has_siblings && std::ranges::any_of(ListTrace(launch.trace).processes, is_foreign)) {
     throw Error("another run has recorded into " + Quoted(launch.trace) +
                 " meanwhile. Give each run a trace of its own");
   }
-  Recording recording = ReviewTrace(launch, settings, job);
+  const std::optional<uint32_t> rank = RankToReview(launch.trace, RunTag(run_id), job);
+  Recording recording = ReviewTrace(launch, settings, rank);
+  recording.rank = rank;
   // To mpirun, a rank that stops on purpose has failed.
   recording.program_status = recording.job_was_stopped && job.rank_count == 1 ? 0 : status;
   return recording;

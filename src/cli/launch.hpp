@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,7 @@ struct Recording {
   bool succeeded = false;
   bool has_findings = false;
   bool job_was_stopped = false;
+  std::optional<uint32_t> rank;  // If it answers for that one alone.
 };
 
 // Runs a program with recording on, then checks its trace and reports on standard error. Throws

@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
+#include <cerrno>
 #include <climits>
 #include <cstdlib>
-#include <fstream>
 
 #include <sys/stat.h>
 #include "base/file.hpp"
@@ -17,18 +17,13 @@
 namespace stagescope {
 namespace {
 
-// A command that one rank of a job starts by itself has the same variables, and would wait for
-// the other ranks for ever.
-bool IsStartedByLauncher() {
-  for (const std::string name : {"OMPI_COMM_WORLD_RANK", "PMI_RANK"}) {
-    if (std::getenv(name.c_str()) == nullptr) continue;
-    std::ifstream parent("/proc/" + std::to_string(getppid()) + "/environ");
-    for (std::string variable; std::getline(parent, variable, '\0');) {
-      if (variable.starts_with(name + "=")) return false;
-    }
-    return true;
-  }
-  return false;
+// A command that only some ranks of a job start would wait for the others for ever. Open MPI tells
+// of other programs in the job, and of a script that has replaced itself with this command.
+bool IsStartedOnEveryRank(const Job& job) {
+  const char* programs = std::getenv("OMPI_NUM_APP_CTX");
+  const char* program = std::getenv("OMPI_COMMAND");
+  return job.is_root && (programs == nullptr || programs == std::string_view("1")) &&
+         (program == nullptr || program == std::string_view(program_invocation_short_name));
 }
 
 // One path may be another file on each host, or in each rank's directory.
@@ -49,7 +44,7 @@ uint64_t WorkHash(std::vector<std::string> inputs) {
 
 MpiTeam::MpiTeam(const std::vector<std::string>& inputs) {
   const Job job = DetectJob();
-  if (job.rank_count == 1 || !IsStartedByLauncher()) return;
+  if (job.rank_count == 1 || !IsStartedOnEveryRank(job)) return;
   setenv("NO_COLOR", "1",
          0);  // The launcher gives each process a terminal, wherever its own output goes.
   try {
@@ -60,6 +55,15 @@ MpiTeam::MpiTeam(const std::vector<std::string>& inputs) {
     Warn(std::string(
              "each process does all the work, since the support for MPI cannot be loaded: ") +
          error.what());
+    return;
+  }
+  // Under another launcher, MPI would end the process or take it for a job of its own.
+  if (job.rank_variable != module_->rank_variable) {
+    if (job.rank == 0)
+      Warn(
+          "each process does all the work, since Stagescope was built with another MPI than this "
+          "launcher's");
+    module_ = nullptr;
     return;
   }
   int member = 0;

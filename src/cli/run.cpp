@@ -9,7 +9,6 @@
 #include "cli/terminal.hpp"
 #include "formats/open.hpp"
 #include "report/against.hpp"
-#include "trace/job.hpp"
 
 namespace stagescope {
 namespace {
@@ -18,11 +17,9 @@ int Run(const Launch& launch) {
   const Recording recording = RecordProgram(launch);
   int status = recording.succeeded ? kSuccess : kUnusable;
   if (launch.options.contains("against") && recording.has_calls) {
-    const Job job = DetectJob();
     try {
-      const auto [verdict, report] =
-          ConcludeAgainst(launch.trace, RecordSettings::Parse(launch.options),
-                          job.rank_count > 1 ? std::optional(job.rank) : std::nullopt, OpenTrace);
+      const auto [verdict, report] = ConcludeAgainst(
+          launch.trace, RecordSettings::Parse(launch.options), recording.rank, OpenTrace);
       Warn(report);
       if (verdict != kSuccess) status = verdict;
     } catch (const Error& error) {

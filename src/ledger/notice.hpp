@@ -62,6 +62,9 @@ struct Notice {
     kKeptIn,
     kWaitedForLaunches,
     kWaitedForFields,
+    // Of `count` hosts, whose first starts are `seconds` apart.
+    kSeveralClocks,
+    kClocksDisagree,
     // Of a finding in a joined field.
     kWorstPiece,
     kStaleHalo,
@@ -73,6 +76,7 @@ struct Notice {
   const Trace* trace = nullptr;
   CallId call = kNone;
   CaptureId capture = kNone;
+  double seconds = 0;
 };
 
 using Notices = std::vector<Notice>;

@@ -35,5 +35,11 @@ static char* GatherAndLeave(const char* own, int own_size, int* total) {
   return all;
 }
 
+#ifdef OPEN_MPI
+#define RANK_VARIABLE "OMPI_COMM_WORLD_RANK"
+#else
+#define RANK_VARIABLE "PMI_RANK"
+#endif
+
 __attribute__((visibility("default")))
-const struct MpiModule stagescope_mpi_module_ = {Join, GatherAndLeave};
+const struct MpiModule stagescope_mpi_module_ = {RANK_VARIABLE, Join, GatherAndLeave};

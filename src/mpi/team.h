@@ -4,6 +4,7 @@
 #include <stdint.h> /* NOLINT(modernize-deprecated-headers) */
 
 struct MpiModule {
+  const char* rank_variable; /* Which its launcher sets. */
   /* Returns 0, and leaves again, unless all the members name the same work. */
   int (*join)(uint64_t work, int* member, int* size);
   /* Member 0 gets the bytes of all, which it must free. Their total must fit an int. */

@@ -10,6 +10,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/transformed.hpp"
+#include "profile/host_clocks.hpp"
 #include "profile/intervals.hpp"
 
 namespace stagescope {
@@ -254,6 +255,7 @@ Notices NoticesOf(const CallTimes& times) {
     }
   }
   for (const auto& [kind, text] : of_processes) notices.push_back({kind, {text}});
+  std::ranges::move(AlignHosts(times).notices, std::back_inserter(notices));
   return notices;
 }
 

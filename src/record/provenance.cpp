@@ -15,6 +15,7 @@
 #include "base/file.hpp"
 #include "base/text.hpp"
 #include "device/shared_library.hpp"
+#include "trace/directory.hpp"
 
 namespace stagescope {
 namespace {
@@ -81,9 +82,7 @@ Origin DescribeProcess(const Job& job, const RecordSettings& settings) {
   origin.started_unix_ns =
       std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
   origin.library_version = STAGESCOPE_VERSION;
-  std::array<char, 256> host{};
-  gethostname(host.data(), host.size() - 1);
-  origin.host = host.data();
+  origin.host = HostName();
   origin.directory = first_directory.data();
   WalkLoadedObjects(ReadBuildId, &origin.build_id);
   origin.command = CommandLine();

@@ -24,6 +24,7 @@ SessionPlan MakePlan(const std::string& trace, Options options) {
   plan.name = {.rank = plan.job.rank, .ordinal = {0}};
   if (const char* given = std::getenv(kRunIdVariable); given != nullptr && *given != '\0') {
     plan.job.id = given;
+    plan.job.seat.clear();
   }
   return plan;
 }
@@ -46,7 +47,9 @@ void Recorder::RecordFromEnvironment(const std::string& trace) {
   if (plan.settings.level == Level::kOff) return;
   const std::string run_id = plan.job.id.value_or(NewRunId());
   // The programs that this one starts then join its trace, instead of replacing it.
-  setenv(kRunIdVariable, run_id.c_str(), 1);
+  if (plan.job.seat.empty()) setenv(kRunIdVariable, run_id.c_str(), 1);
+  if (!plan.job.seat.empty())
+    setenv(kSeatVariable, (plan.job.SeatPrefix() + plan.job.seat).c_str(), 1);
   plan.name.run = RunTag(run_id);
   const std::string pid = std::to_string(getpid());
   setenv(kReporterVariable, pid.c_str(), plan.job.id ? 0 : 1);
@@ -69,10 +72,11 @@ void Recorder::Start(const std::string& trace, Options options) {
     plan.directory.clear();
     plan.settings = {.level = Level::kTime};
   }
-  const bool shared = plan.job.id && plan.job.rank_count > 1;
-  plan.name.run =
-      RunTag(shared ? plan.job.id.value_or("") + ":" + std::to_string(starts_[plan.directory]++)
-                    : NewRunId());
+  plan.name.run = RunTag(NewRunId());
+  if (plan.job.rank_count > 1) {
+    plan.job.id = plan.job.id.value_or("") + ":" + std::to_string(starts_[plan.directory]++);
+    plan.job.seat = NewRunId();
+  }
   auto session = std::make_unique<Session>(std::move(plan));
   session->Open();
   started_ = session.release();

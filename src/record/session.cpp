@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "record/capture.hpp"
 #include "record/provenance.hpp"
+#include "trace/claim.hpp"
 
 namespace stagescope {
 namespace {
@@ -36,6 +37,13 @@ void Session::Open() {
       std::ranges::none_of(std::views::iota(0U, origin.rank_count), is_kept))
     throw Error("--rank keeps no rank of this run, so --against would compare nothing");
   if (settings.level == Level::kOff || !is_kept(origin.rank)) return;
+  // Only once, since a fork has its parent's seat.
+  if (!plan_.job.seat.empty()) {
+    settings.RequireApartFrom(plan_.directory);
+    plan_.name.run =
+        RunTag(TakeSeat(plan_.directory, plan_.job, settings.overwrite, settings.filter));
+  }
+  plan_.job.seat.clear();
   TraceWriter& writer = writer_.emplace(plan_.directory, plan_.name, origin, settings);
   plan_.name = writer.name();
   if (plan_.reports && origin.rank == 0 && !settings.Alteration().empty())

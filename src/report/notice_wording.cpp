@@ -57,6 +57,10 @@ const char* PatternOf(Notice::Kind kind) {
     case kRecorded: return "{0}";
     case kCutShort: return "the trace is cut short: {0}";
     case kMissingRanks: return "the trace lacks {0}";
+    case kSeveralClocks:
+      return "the timeline places {count} hosts by their own clocks, which nothing has checked. By those they began to record within {time}, so trust it across hosts no finer than that; durations are exact";
+    case kClocksDisagree:
+      return "by their own clocks, {count} hosts began to record {time} apart and never ran together. The timeline starts them together instead, so it does not show which was ahead; durations are exact";
     case kFreeNoiseRun:
       return "the run was isolated and a noise run was not, so its growing spread may hide errors";
     case kBareCalls:
@@ -126,7 +130,7 @@ std::string Listed(std::span<const std::string> names, const char* quote) {
 }
 
 std::string Sentence(const Notice& notice) {
-  const auto& [kind, names, count, trace, call, capture] = notice;
+  const auto& [kind, names, count, trace, call, capture, seconds] = notice;
   const std::string more = count > 1 ? fmt::format(" and {} more", count - 1) : "";
   std::string place = call == kNone ? "" : trace->SelectorOf(call).Text();
   if (capture != kNone) {
@@ -141,7 +145,8 @@ std::string Sentence(const Notice& notice) {
       fmt::runtime(PatternOf(kind)), name(0), name(1), name(2), fmt::arg("place", place),
       fmt::arg("names", Listed(names, "")), fmt::arg("quoted", Listed(names, "'")),
       fmt::arg("others", Listed(std::span(names).subspan(names.empty() ? 0 : 1), "")),
-      fmt::arg("count", count), fmt::arg("s", count == 1 ? "" : "s"), fmt::arg("more", more),
+      fmt::arg("count", count), fmt::arg("time", TimeText(seconds)),
+      fmt::arg("s", count == 1 ? "" : "s"), fmt::arg("more", more),
       fmt::arg("alike", count > 1 ? fmt::format(" (and {} more alike)", count - 1) : ""),
       fmt::arg("trace", trace == nullptr ? "" : Quoted(trace->path)));
 }

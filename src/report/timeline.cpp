@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "profile/host_clocks.hpp"
+#include "report/account.hpp"
 #include "report/json.hpp"
 #include "report/places.hpp"
 #include "report/profile_report.hpp"
@@ -16,17 +18,17 @@ std::string Microseconds(uint64_t ns) { return fmt::format("{}.{:03}", ns / 1000
 class TimelineWriter {
  public:
   TimelineWriter(const CallTimes& times, std::ostream& out)
-      : times_(times), trace_(times.trace()), out_(out) {
+      : times_(times), trace_(times.trace()), out_(out), clocks_(AlignHosts(times)) {
     for (const std::string& path : trace_.stages()) names_.push_back(DumpCompact(LastName(path)));
-    for (const Process& process : trace_.processes) {
-      earliest_ns_ = std::min(earliest_ns_, process.origin.started_unix_ns);
-    }
   }
 
   void Write(const Filter& filter) {
-    out_ << R"({"displayTimeUnit":"ns","traceEvents":[)";
+    out_ << R"({"displayTimeUnit":"ns","otherData":)"
+         << DumpCompact({{"notes", Sentences(clocks_.notices)}}) << R"(,"traceEvents":[)";
     for (uint32_t process = 0; process < trace_.processes.size(); ++process) {
-      WriteName("process_name", process, 0, ProcessText(trace_.processes[process]));
+      const std::string host =
+          clocks_.notices.empty() ? "" : " on " + trace_.processes[process].origin.host;
+      WriteName("process_name", process, 0, ProcessText(trace_.processes[process]) + host);
     }
     const std::vector<bool> kept = KeptCalls(trace_, filter);
     for (CallId id = 0; id < trace_.calls().size(); ++id) {
@@ -106,20 +108,18 @@ class TimelineWriter {
     if (call.status != CallStatus::kEnded) {
       args.emplace("status", call.status == CallStatus::kOpen ? "never ended" : "failed");
     }
-    const auto offset =
-        static_cast<uint64_t>(trace_.ProcessOf(id).origin.started_unix_ns - earliest_ns_);
     WriteEvent(fmt::format(
         R"({{"ph":"X","name":{},"cat":"{}","pid":{},"tid":{},"ts":{},"dur":{},"args":{}}})",
         names_[call.stage], work.kind == StageKind::kNone ? "stage" : KindName(work.kind),
-        call.process + 1, track, Microseconds(offset + begin), Microseconds(duration),
-        DumpCompact(args)));
+        call.process + 1, track, Microseconds(clocks_.start_ns[call.process] + begin),
+        Microseconds(duration), DumpCompact(args)));
   }
 
   const CallTimes& times_;
   const Trace& trace_;
   std::ostream& out_;
+  HostClocks clocks_;
   std::vector<std::string> names_;
-  int64_t earliest_ns_ = INT64_MAX;
   std::map<std::pair<uint32_t, Row>, std::vector<Track>> tracks_;
   uint32_t track_count_ = 0;
   bool is_first_ = true;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "profile/host_clocks.hpp"
 #include "report/places.hpp"
 #include "report/profile_report.hpp"
 #include "server/scene.hpp"
@@ -63,10 +64,9 @@ Json TimelineAnswer(const Scene& scene, const Query& query) {
                            ? *scene.reference()
                            : scene.recorded_run();
   const CallTimes& times = scene.TimesOf(trace);
-  const int64_t start = trace.processes[0].origin.started_unix_ns;
+  const HostClocks clocks = AlignHosts(times);
   const auto at = [&](CallId call, uint64_t ns) {
-    return static_cast<double>(trace.ProcessOf(call).origin.started_unix_ns - start) +
-           static_cast<double>(ns);
+    return static_cast<double>(clocks.start_ns[trace.calls()[call].process] + ns);
   };
   double first = HUGE_VAL;
   double last = -HUGE_VAL;

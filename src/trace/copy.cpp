@@ -1,4 +1,5 @@
 #include "trace/copy.hpp"
+#include "trace/claim.hpp"
 
 #include <algorithm>
 
@@ -83,7 +84,7 @@ void CopyProcess(const Trace& trace, const Process& process, std::vector<CallId>
 void WriteTraceCopy(const Trace& trace, const std::string& directory, const Options& options) {
   const RecordSettings settings = RecordSettings::Parse(options);
   const std::string run = RunTag(NewRunId());
-  PrepareTraceDirectory(directory, run, settings.overwrite);
+  PrepareTraceDirectory(directory, run, 0, settings.overwrite);
   std::vector<std::vector<CallId>> calls(trace.processes.size());
   std::vector<std::vector<CaptureId>> captures(trace.processes.size());
   for (CallId id = 0; id < trace.calls().size(); ++id)

@@ -5,12 +5,10 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <cerrno>
 #include <chrono>
 #include <filesystem>
 
 #include "base/error.hpp"
-#include "base/file.hpp"
 #include "base/text.hpp"
 #include "trace/hash.hpp"
 
@@ -49,15 +47,34 @@ std::string ProcessName::Stem() const {
   return run + "-r" + std::to_string(rank) + "-p" + OrdinalText();
 }
 
+std::optional<Seat> Seat::Parse(std::string_view file_name) {
+  const auto parts = SplitUnescaped(file_name, '-');
+  const size_t of = parts.size() == 3 ? parts[1].find("of", 1) : std::string_view::npos;
+  if (of == std::string_view::npos || parts[0].size() != kTagDigits) return std::nullopt;
+  Seat seat{std::string(parts[0]), ParseNumber<uint32_t>(parts[1].substr(1, of - 1)).value_or(0),
+            ParseNumber<uint32_t>(parts[1].substr(of + 2)).value_or(0),
+            std::string(parts[2].substr(0, kTagDigits))};
+  return seat.FileName() == file_name ? std::optional(std::move(seat)) : std::nullopt;
+}
+
+std::string Seat::FileName() const {
+  return run + "-r" + std::to_string(rank) + "of" + std::to_string(rank_count) + "-" + holder +
+         ".seat";
+}
+
 std::string RunTag(std::string_view run_id) {
   return HashBytes(run_id.data(), run_id.size()).Hex().substr(0, kTagDigits);
 }
 
-std::string NewRunId() {
-  static std::atomic<unsigned> made = 0;
+std::string HostName() {
   std::array<char, 256> host{};
   gethostname(host.data(), host.size() - 1);
-  return std::string(host.data()) + ":" + std::to_string(getpid()) + ":" +
+  return host.data();
+}
+
+std::string NewRunId() {
+  static std::atomic<unsigned> made = 0;
+  return HostName() + ":" + std::to_string(getpid()) + ":" +
          std::to_string(std::chrono::system_clock::now().time_since_epoch().count()) + ":" +
          std::to_string(made++);
 }
@@ -70,6 +87,8 @@ TraceListing ListTrace(const std::string& directory) {
     const auto name = ProcessName::Parse(entry.path().stem().native());
     if (name && (suffix == kEventsSuffix || suffix == kDataSuffix || suffix == kCommandSuffix)) {
       listing.processes.push_back(*name);
+    } else if (auto seat = Seat::Parse(entry.path().filename().native())) {
+      listing.seats.push_back(std::move(*seat));
     } else {
       listing.has_other_files = true;
     }
@@ -84,34 +103,6 @@ TraceListing ListTrace(const std::string& directory) {
 std::string NoiseDirectoryOf(const std::string& trace) {
   const std::vector<ProcessName> processes = ListTrace(trace).processes;
   return trace + "/" + (processes.empty() ? "" : processes.front().run) + std::string(kNoiseSuffix);
-}
-
-void PrepareTraceDirectory(const std::string& directory, std::string_view run, bool overwrite) {
-  std::error_code error;
-  std::filesystem::create_directories(directory, error);
-  if (std::error_code ignored; !std::filesystem::is_directory(directory, ignored)) {
-    throw Error("cannot create the trace " + Quoted(directory) + ": " +
-                (error ? error.message() : "it is not a directory") + ". Choose another path");
-  }
-  const TraceListing listing = ListTrace(directory);
-  if (listing.processes.empty() && listing.has_other_files) {
-    throw Error(Quoted(directory) +
-                " holds files and is not a trace. Choose a new or an empty directory");
-  }
-  for (const ProcessName& process : listing.processes) {
-    if (process.run == run) continue;
-    if (!overwrite) {
-      throw Error("the trace " + Quoted(directory) +
-                  " exists already. Choose another path, or replace it with --overwrite "
-                  "(STAGESCOPE_OVERWRITE=1, or overwrite=True in Python)");
-    }
-    std::filesystem::remove_all(directory + "/" + process.run + std::string(kNoiseSuffix), error);
-    for (const std::string_view suffix : {kEventsSuffix, kDataSuffix, kCommandSuffix}) {
-      const std::string path = directory + "/" + process.Stem() + std::string(suffix);
-      // A sibling may be clearing the same old trace.
-      if (unlink(path.c_str()) != 0 && errno != ENOENT) throw Error(SystemFailure("remove", path));
-    }
-  }
 }
 
 }  // namespace stagescope

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-// The files of a trace directory, and how a run claims one.
+// The files of a trace directory.
 namespace stagescope {
 
 inline constexpr std::string_view kEventsSuffix = ".events";
@@ -32,21 +32,32 @@ struct ProcessName {
   auto operator<=>(const ProcessName&) const = default;
 };
 
+// An empty file, "<run>-r<rank>of<count>-<holder>.seat", by which a rank tells its own job from an
+// earlier one where only the launcher says which processes belong together.
+struct Seat {
+  std::string run;
+  uint32_t rank = 0;
+  uint32_t rank_count = 0;
+  std::string holder;
+
+  static std::optional<Seat> Parse(std::string_view file_name);
+  [[nodiscard]] std::string FileName() const;
+  bool operator==(const Seat&) const = default;
+};
+
 // The 12 hexadecimal digits that stand for a run id in file names.
 std::string RunTag(std::string_view run_id);
 // An id that no other run has.
 std::string NewRunId();
+std::string HostName();
 
 struct TraceListing {
   std::vector<ProcessName> processes;  // Sorted; each has at least one of its two files.
+  std::vector<Seat> seats;
   bool has_other_files = false;
 };
 TraceListing ListTrace(const std::string& directory);
 // Where a trace keeps its noise, if it is a baseline.
 std::string NoiseDirectoryOf(const std::string& trace);
-
-// Creates the directory if need be, and makes sure that it holds no other run's files: it removes
-// them if `overwrite`, and otherwise throws Error. It never removes any other kind of file.
-void PrepareTraceDirectory(const std::string& directory, std::string_view run, bool overwrite);
 
 }  // namespace stagescope

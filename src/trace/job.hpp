@@ -16,6 +16,8 @@ inline constexpr std::string_view kLaunchedByCheck = "run:check:";
 
 // Without either, the process with this id reports for those that it starts.
 inline constexpr const char* kReporterVariable = "STAGESCOPE_REPORTER_";
+// For children that cannot find their rank's first process, as when it set its own rank.
+inline constexpr const char* kSeatVariable = "STAGESCOPE_SEAT_";
 // The trace of an ordinary run, from which an isolated one learns which of its calls are extra.
 inline constexpr const char* kEarlierRunVariable = "STAGESCOPE_EARLIER_RUN_";
 // Makes an isolated run a Twin: its kind, a colon and a seed.
@@ -46,10 +48,19 @@ inline constexpr const char* kSplitDifferently = "split-differently";
 struct Job {
   uint32_t rank = 0;
   uint32_t rank_count = 1;
-  std::optional<std::string> id;  // Shared by the ranks of a parallel job.
+  std::optional<std::string>
+      id;            // Shared by the ranks of a parallel job, and perhaps by later jobs.
+  std::string seat;  // Shared by the processes of this rank in this job alone.
+  std::string_view rank_variable;
+  bool is_root = false;  // The launcher started this very process.
+
+  // kSeatVariable holds this, and then the seat.
+  [[nodiscard]] std::string SeatPrefix() const {
+    return id.value_or("") + std::to_string(rank) + " ";
+  }
 };
 
-// From the variables that mpirun, srun and torchrun set.
+// From the variables that Open MPI, MPICH, srun and torchrun set; of nested ones, the innermost.
 Job DetectJob();
 
 }  // namespace stagescope

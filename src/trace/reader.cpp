@@ -308,13 +308,14 @@ Trace ReadNativeTrace(const std::string& directory, ReadDepth depth,
   trace.format = "Stagescope trace, format " + std::to_string(kFormatVersion);
   trace.events = reading.events;
   trace.store = reading.store;
-  const std::vector<ProcessName> names = ListTrace(directory).processes;
-  for (const ProcessName& name : names) {
-    if (name.run != names.front().run) {
-      throw Error(Quoted(directory) + " holds the files of two runs, " + names.front().run +
-                  "-* and " + name.run + "-*. Move each run to a directory of its own");
-    }
+  std::string run;
+  for (const ProcessName& name : ListTrace(directory).processes) {
     if (only_rank.value_or(name.rank) != name.rank) continue;
+    if (run.empty()) run = name.run;
+    if (name.run != run) {
+      throw Error(Quoted(directory) + " holds the files of two runs, " + run + "-* and " +
+                  name.run + "-*. Move each run to a directory of its own");
+    }
     const std::string stem = (std::filesystem::path(directory) / name.Stem()).native();
     if (!std::filesystem::exists(stem + std::string(kEventsSuffix))) {
       throw DamageError(Quoted(stem + std::string(kEventsSuffix)) +

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "trace/claim.hpp"
 
 namespace stagescope {
 namespace {
@@ -47,7 +48,8 @@ TraceWriter::TraceWriter(const std::string& directory, ProcessName name, Origin 
                          const RecordSettings& settings)
     : name_(std::move(name)), compress_(settings.compress) {
   settings.RequireApartFrom(directory);
-  PrepareTraceDirectory(directory, name_.run, settings.overwrite);
+  const bool has_siblings =
+      PrepareTraceDirectory(directory, name_.run, name_.rank, settings.overwrite, settings.filter);
   if (settings.max_size) budget_ = Budget(directory, origin, *settings.max_size);
   // Writing past this limit would kill the program with SIGXFSZ.
   if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) == 0) file_size_limit_ = limit.rlim_cur;
@@ -59,9 +61,12 @@ TraceWriter::TraceWriter(const std::string& directory, ProcessName name, Origin 
     events_ = File::CreateNew(path(kEventsSuffix));
     if (events_) break;
   }
+  events_->HoldAsWriter();
   try {
-    // Two runs that started together have both seen an empty directory.
-    PrepareTraceDirectory(directory, name_.run, false);
+    // Two runs that started together have both seen an empty directory. In a job, though, what is
+    // left may be for another rank to remove.
+    if (!has_siblings || !settings.overwrite)
+      PrepareTraceDirectory(directory, name_.run, name_.rank, false);
   } catch (const Error&) {
     unlink(path(kEventsSuffix).c_str());
     throw;
