@@ -16,6 +16,7 @@ dependencies:
   - numpy>=1.24
   - cli11>=2.1
   - fmt>=9
+  - libboost-headers
   - libhwy>=1.0.3
   - nlohmann_json>=3.11
   - tomlplusplus>=3.3
@@ -30,4 +31,5 @@ dependencies:
   - nodejs
   - hdf5
   - libnetcdf
+  - libdeflate
   - gdb

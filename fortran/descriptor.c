@@ -30,6 +30,11 @@ static int32_t TypeOf(CFI_type_t type, size_t size) {
   for (size_t i = 0; i < sizeof integers / sizeof integers[0]; ++i) {
     if (type == integers[i]) return BySize(size, 1, STAGESCOPE_INT8, STAGESCOPE_INT64);
   }
+  /* flang has no code for a wide logical, and uses these, which none of its integers has. */
+  if (type == CFI_type_int_least16_t || type == CFI_type_int_least32_t ||
+      type == CFI_type_int_least64_t) {
+    return STAGESCOPE_BOOL;
+  }
   return 0;
 }
 

@@ -328,7 +328,8 @@ contains
     field = c_field(c_sizeof(field), c_loc(c_name), array%data, array%type, count, c_loc(array%shape), &
                     c_loc(array%strides), lower_bounds=c_loc(bounds), halo=c_loc(widths))
     if (array%type <= 0) call refuse("it is not a logical, an integer, or a real or complex of 4 or 8 bytes")
-    if (any(array%shape(:count) < 0)) call refuse("it is of assumed size; pass a section, such as u(:, 1:n)")
+    if (any(array%shape(:count) < 0)) call refuse("it is of assumed size, or is a section such as u(n + 2:n), which gfortran "// &
+                                                  "describes alike; pass a section such as u(:, lo:max(hi, lo - 1))")
     bounds = 1
     widths = 0
     call take(lower_bounds, count, bounds, "lower_bounds")

@@ -165,11 +165,11 @@ def test_zip64_bfloat16_and_a_changed_byte():
 
 
 def test_what_is_skipped_is_listed_and_prevents_a_pass():
-    np.savez("a.npz", u=U, objects=np.array([{}]), pairs=np.zeros(2, "i4,f8"))
+    np.savez("a.npz", u=U, objects=np.array([{}]), days=np.zeros(2, "M8[D]"))
     result = diff_json("a.npz", "a.npz")
     assert result["verdict"] == "incomplete"
     assert "pickled objects, which are never loaded" in str(result["gaps"])
-    assert diff_json("a.npz", "a.npz", "--field", "!objects,!pairs")["verdict"] == "identical"
+    assert diff_json("a.npz", "a.npz", "--field", "!objects,!days")["verdict"] == "identical"
     with h5py.File("a.h5", "w") as file:
         file["u"], file["far"] = U, h5py.ExternalLink("b.h5", "u")
     assert "'far' is skipped" in command("diff", "a.h5", "a.h5").stdout

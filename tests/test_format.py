@@ -90,7 +90,7 @@ def make_newer(path):
 
 def make_foreign(path):
     shutil.rmtree(path)
-    path.write_text("a, b\n1, 2\n")
+    path.write_text("no table\n")
 
 
 def add_another_run(path):

@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -5,15 +6,31 @@ from pathlib import Path
 import numpy as np
 import pytest
 from debugging import debug, line_of, needs_gdb, stops
-from helpers import EXAMPLES, ROOT, command, diff_json, strict_json
+from helpers import BUILD, EXAMPLES, ROOT, command, diff_json, strict_json
 
 import stagescope as ss
 
 U = np.arange(1.0, 49).reshape((6, 4, 2), order="F")
 
 
-def test_every_kind_of_field(build):
-    assert command("run", "-o", "t", "--", build("fortran/marks.f90")).returncode == 0
+def built_with_flang():
+    """As docs/fortran.md says for another compiler."""
+    flang = shutil.which("flang-22") or pytest.skip("`make extras` installs flang")
+    headers = Path(flang).resolve().parent.parent / "include" / "flang"
+    module = ROOT / "fortran"
+    glue = [module / "descriptor.c", module / "switch.c"]
+    subprocess.run(["gcc", "-c", f"-I{headers}", f"-I{ROOT / 'include'}", *glue], check=True)
+    sources = [module / "descriptor.f90", module / "stagescope.f90", "descriptor.o", "switch.o"]
+    recorder = [f"-L{BUILD / 'lib'}", f"-Wl,-rpath,{BUILD / 'lib'}", "-lstagescope"]
+    program = ROOT / "tests" / "programs" / "fortran" / "marks.f90"
+    subprocess.run([flang, "-w", *sources, program, *recorder], check=True)
+    return "./a.out"
+
+
+@pytest.mark.parametrize("compiler", ["gfortran", "flang"])
+def test_every_kind_of_field(build, compiler):
+    program = built_with_flang() if compiler == "flang" else build("fortran/marks.f90")
+    assert command("run", "-o", "t", "--", program).returncode == 0
     outer, inner = ss.open("t").calls
     assert outer.meta == {"step": 7, "dt": 0.5, "last": True, "scheme": "upwind"}
     assert (outer.file, outer.line, inner.stage) == ("marks.f90", 24, "outer/inner")
@@ -22,6 +39,7 @@ def test_every_kind_of_field(build):
         "section": U[::-2, 1:3, 1],
         "none": np.zeros((3, 0), np.float32),
         "backwards": np.zeros(0),
+        "far backwards": np.zeros((6, 0)),
         "many": np.arange(1, 17, dtype=np.int8).reshape((2, 1, 2, 1, 2, 1, 2), order="F"),
         "masses": np.array([0.5, 1, 1.5]),
         "flags": np.array([True, False, True]),

@@ -70,6 +70,13 @@ def value_text(cell_type: str, cell: bytes | None) -> str:
         return f"({real}, {imaginary})"
     if cell_type == "bfloat16":
         return value_text("float32", bytes(2) + cell)
+    if cell_type == "float8_e5m2":
+        return value_text("float16", bytes(1) + cell)
+    if cell_type == "float8_e4m3fn":
+        # The upper bits of a float16 whose exponent is 8 too low.
+        size = cell[0] & 0x7F
+        (half,) = struct.unpack("<e", struct.pack("<H", (cell[0] - size) << 8 | size << 7))
+        return "nan" if size == 0x7F else f"{256 * half:.8g}"
     (value,) = struct.unpack("<" + _FORMATS[cell_type], cell)
     if not isinstance(value, float):
         return str(value)

@@ -13,6 +13,8 @@
 
 struct __half;         // NOLINT(bugprone-reserved-identifier)
 struct __nv_bfloat16;  // NOLINT(bugprone-reserved-identifier)
+struct __nv_fp8_e4m3;  // NOLINT(bugprone-reserved-identifier)
+struct __nv_fp8_e5m2;  // NOLINT(bugprone-reserved-identifier)
 
 namespace stagescope {
 
@@ -20,6 +22,10 @@ template <>
 struct TypeOf<__half> : std::integral_constant<stagescope_type, STAGESCOPE_FLOAT16> {};
 template <>
 struct TypeOf<__nv_bfloat16> : std::integral_constant<stagescope_type, STAGESCOPE_BFLOAT16> {};
+template <>
+struct TypeOf<__nv_fp8_e4m3> : std::integral_constant<stagescope_type, STAGESCOPE_FLOAT8_E4M3> {};
+template <>
+struct TypeOf<__nv_fp8_e5m2> : std::integral_constant<stagescope_type, STAGESCOPE_FLOAT8_E5M2> {};
 // As cuComplex and cufftComplex, which are these types.
 template <>
 struct TypeOf<float2> : std::integral_constant<stagescope_type, STAGESCOPE_COMPLEX64> {};

@@ -60,7 +60,9 @@ enum stagescope_type {
   STAGESCOPE_FLOAT32,
   STAGESCOPE_FLOAT64,
   STAGESCOPE_COMPLEX64,
-  STAGESCOPE_COMPLEX128
+  STAGESCOPE_COMPLEX128,
+  STAGESCOPE_FLOAT8_E4M3, /* Without Inf, as in CUDA, and as float8_e4m3fn in Python. */
+  STAGESCOPE_FLOAT8_E5M2
 };
 
 enum stagescope_meta_kind {

@@ -90,13 +90,14 @@ struct View {
                 .shares_memory = nb::cast<bool>(found.attr("shares_memory"))};
   }
 
-  static std::optional<View> Of(nb::handle object, bool is_bfloat16 = false) {
+  // `type` is that of cells which come as unsigned integers, or else 0.
+  static std::optional<View> Of(nb::handle object, int32_t type = 0) {
     View view;
     nb::ndarray<nb::device::cpu> writable_array;
     view.writable = nb::try_cast(object, writable_array, false);
     if (view.writable) view.array = Array(writable_array);
     if (!view.writable && !nb::try_cast(object, view.array, false)) return std::nullopt;
-    view.type = is_bfloat16 ? STAGESCOPE_BFLOAT16 : TypeCode(view.array.dtype());
+    view.type = type != 0 ? type : TypeCode(view.array.dtype());
     if (view.type == 0) return std::nullopt;
     view.data = view.array.data();
     for (size_t axis = 0; axis < view.array.ndim(); ++axis) {
@@ -131,7 +132,7 @@ std::optional<View> ViewOf(const Field& field, bool at_end) {
     view->fill = field.fill;
   } else {
     const nb::object adapted = Helper("adapt")(field.name, field.array, field.fill);
-    view = View::Of(adapted[0], nb::cast<bool>(adapted[1]));
+    view = View::Of(adapted[0], nb::cast<int32_t>(adapted[1]));
     if (!view) {
       const auto name = nb::cast<std::string>(nb::repr(field.name));
       throw nb::type_error(("the recorder cannot read the type of field " + name).c_str());

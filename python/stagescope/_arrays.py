@@ -1,6 +1,7 @@
 """Conversions between Python's arrays and what the recorder and the reader handle."""
 
 import operator
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,31 +12,38 @@ from numpy.typing import NDArray
 TYPE_NAMES = (
     *("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
     *("float16", "bfloat16", "float32", "float64", "complex64", "complex128"),
+    *("float8_e4m3fn", "float8_e5m2"),
 )
+# What numpy has only through ml_dtypes.
+FOREIGN_TYPES = ("bfloat16", "float8_e4m3fn", "float8_e5m2")
 _DLPACK_HOST = (1, 3)  # Plain and pinned.
 
 
-def adapt(name: str, value: Any, fill: Any) -> tuple[Any, bool, bool, Any]:
-    """For a value that is not a plain array: one that is, whether its 16-bit cells are bfloat16,
-    whether it shares the value's memory, and its fill value."""
+def adapt(name: str, value: Any, fill: Any) -> tuple[Any, int, bool, Any]:
+    """For a value that is not a plain array: one that is, the code of its type if it only holds
+    the bits or else 0, whether it shares the value's memory, and its fill value."""
     if hasattr(value, "__dlpack_device__") and not isinstance(value, np.ndarray):
         if value.__dlpack_device__()[0] not in _DLPACK_HOST:
             raise TypeError(f"field {name!r} is on a device; copy it to the CPU first")
         if hasattr(value, "detach"):
             plain = value.detach().resolve_conj().resolve_neg()
-            return plain, False, plain.data_ptr() == value.data_ptr(), fill
-        value = np.from_dlpack(value)
+            code = 0
+            if (type_name := str(plain.dtype).removeprefix("torch.")).startswith("float8"):
+                code, plain = type_code(name, type_name), plain.view(sys.modules["torch"].uint8)
+            return plain, code, plain.data_ptr() == value.data_ptr(), fill
+        if str(getattr(value, "dtype", "")) not in FOREIGN_TYPES:
+            value = np.from_dlpack(value)
     if isinstance(value, np.ma.MaskedArray):
         fill = np.asarray(value.fill_value if fill is None else fill).astype(value.dtype)
-        return adapt(name, value.filled(fill).copy(), fill)[0], False, False, fill
+        return *adapt(name, value.filled(fill).copy(), fill)[:2], False, fill
     array = np.asarray(value)
-    type_code(name, array.dtype.name)
+    code = type_code(name, array.dtype.name)
     if not array.dtype.isnative or any(stride % array.itemsize for stride in array.strides):
         array = array.astype(array.dtype.newbyteorder("="), order="K")
     shares_memory = array is value or not array.flags.owndata
-    if array.dtype.name == "bfloat16":
-        return array.view(np.uint16), True, shares_memory, fill
-    return array, False, shares_memory, fill
+    if array.dtype.name in FOREIGN_TYPES:
+        return array.view(f"u{array.itemsize}"), code, shares_memory, fill
+    return array, 0, shares_memory, fill
 
 
 def is_freed(value: Any) -> bool:
@@ -75,9 +83,8 @@ def typed(name: str, value: Any) -> tuple[int, Any]:
         value = value.cpu()
     elif hasattr(value, "__cuda_array_interface__") and hasattr(value, "get"):
         value = value.get()
-    array, is_bfloat16, _, _ = adapt(name, value, None)
-    type_name = "bfloat16" if is_bfloat16 else str(array.dtype).removeprefix("torch.")
-    return type_code(name, type_name), array
+    array, code, _, _ = adapt(name, value, None)
+    return code or type_code(name, str(array.dtype).removeprefix("torch.")), array
 
 
 def meta_value(value: Any) -> Any:
@@ -141,10 +148,25 @@ def normalize_placement(
     return *lists, [*blocks, -1][:3] if blocks else []
 
 
+def _float8_values(type_name: str) -> NDArray[np.float32]:
+    """By their bits. Both types are the upper bits of a float16, E4M3 with a lower exponent."""
+    bits = np.arange(256, dtype=np.uint16)
+    if type_name == "float8_e5m2":
+        return (bits << 8).view(np.float16).astype(np.float32)
+    halves = ((bits & 128) << 8 | (bits & 127) << 7).view(np.float16)
+    return np.where(bits & 127 == 127, np.nan, 256 * halves).astype(np.float32)
+
+
 def _cell_bytes(name: str, value: Any, type_name: str) -> bytes:
     if type_name == "bfloat16":
         bits = int(np.float32(value).view(np.uint32))
         return ((bits + 0x7FFF + (bits >> 16 & 1)) >> 16 & 0xFFFF).to_bytes(2, "little")
+    if type_name in FOREIGN_TYPES:
+        values = _float8_values(type_name)
+        (found,) = np.nonzero(np.isnan(values) if value != value else values == float(value))
+        if found.size == 0:
+            raise ValueError(f"field {name!r} is {type_name}, which cannot hold the fill {value!r}")
+        return bytes([found[0]])
     with np.errstate(all="ignore"):
         cell = np.asarray(value).astype(type_name)
     if cell.ndim != 0 or (cell.dtype.kind in "biu" and cell != value):
@@ -155,12 +177,15 @@ def _cell_bytes(name: str, value: Any, type_name: str) -> bytes:
 def from_bytes(
     data: NDArray[np.uint8], type_name: str, shape: list[int], order: Any
 ) -> NDArray[Any]:
-    if type_name != "bfloat16":
+    if type_name not in FOREIGN_TYPES:
         return data.view(type_name).reshape(shape, order=order)
     try:
-        from ml_dtypes import bfloat16
+        import ml_dtypes
     except ImportError:
-        cells = (data.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
+        if type_name == "bfloat16":
+            cells = (data.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
+        else:
+            cells = _float8_values(type_name)[data]
     else:
-        cells = data.view(bfloat16)
+        cells = data.view(getattr(ml_dtypes, type_name))
     return cells.reshape(shape, order=order)

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from stagescope._arrays import FOREIGN_TYPES
 from stagescope._record import Stage, is_recording
 from stagescope._unmarked import operation, user_frame
 
@@ -150,7 +151,7 @@ def _is_field(value: Any) -> bool:
     if not isinstance(value, np.ndarray | np.generic):
         return False
     dtype = value.dtype
-    return (dtype.kind in "biufc" and dtype.char not in "gG") or dtype.name == "bfloat16"
+    return (dtype.kind in "biufc" and dtype.char not in "gG") or dtype.name in FOREIGN_TYPES
 
 
 def _fields(value: Any) -> list[Any]:

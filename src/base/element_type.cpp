@@ -30,6 +30,8 @@ constexpr auto kTraits = std::to_array<TypeTraits>({
     {"float64", 8, 52, 0x1p-52, 0x1p-1022},
     {"complex64", 8, 23, 0x1p-23, 0x1p-126},
     {"complex128", 16, 52, 0x1p-52, 0x1p-1022},
+    {"float8_e4m3fn", 1, 3, 0x1p-3, 0x1p-6},
+    {"float8_e5m2", 1, 2, 0x1p-2, 0x1p-14},
 });
 
 template <class T>
@@ -46,11 +48,12 @@ void ConvertEach(const std::byte* data, size_t count, double* out, Convert conve
   }
 }
 
-// Rounds to a 16-bit floating-point type, ties to even.
-uint16_t RoundToHalf(double number, const TypeTraits& traits) {
-  const unsigned sign = std::signbit(number) ? 0x8000U : 0U;
-  const unsigned infinity = 0x7FFFU & ~((1U << traits.mantissa_bits) - 1);
-  if (std::isnan(number)) return static_cast<uint16_t>(0x7FFFU);
+// Rounds to an 8-bit or 16-bit floating-point type, ties to even.
+uint16_t RoundToNarrow(double number, const TypeTraits& traits, bool has_infinity) {
+  const unsigned nan = (1U << ((8 * traits.size) - 1)) - 1;
+  const unsigned sign = std::signbit(number) ? nan + 1 : 0U;
+  const unsigned infinity = has_infinity ? nan & ~((1U << traits.mantissa_bits) - 1) : nan;
+  if (std::isnan(number)) return static_cast<uint16_t>(nan);
   if (std::isinf(number)) return static_cast<uint16_t>(sign | infinity);
   // Adding a power of two that is this much larger rounds away the bits that do not fit.
   const double size = std::min(std::abs(number), 0x1p200);
@@ -126,6 +129,21 @@ float Float16ToFloat(uint16_t bits) {
 
 float Bfloat16ToFloat(uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} << 16U); }
 
+const std::array<float, 256>& Float8Values(ElementType type) {
+  // Both are the upper bits of a float16, E4M3 with its exponent 8 too low.
+  static const auto tables = [] {
+    std::array<std::array<float, 256>, 2> made{};
+    for (unsigned bits = 0; bits < 256; ++bits) {
+      const unsigned size = bits & 0x7FU;
+      const auto half = static_cast<uint16_t>(((bits - size) << 8U) | (size << 7U));
+      made[0][bits] = size == 0x7FU ? NAN : 256 * Float16ToFloat(half);
+      made[1][bits] = Float16ToFloat(static_cast<uint16_t>(bits << 8U));
+    }
+    return made;
+  }();
+  return tables[type == ElementType::kFloat8E4m3 ? 0 : 1];
+}
+
 void ToDoubles(ElementType type, const std::byte* data, size_t count, double* out) {
   const auto same = [](auto value) { return value; };
   switch (type) {
@@ -140,6 +158,11 @@ void ToDoubles(ElementType type, const std::byte* data, size_t count, double* ou
       break;
     case ElementType::kBfloat16:
       ConvertEach<uint16_t>(data, count, out, Bfloat16ToFloat);
+      break;
+    case ElementType::kFloat8E4m3:
+    case ElementType::kFloat8E5m2:
+      ConvertEach<uint8_t>(data, count, out,
+                           [&values = Float8Values(type)](uint8_t bits) { return values[bits]; });
       break;
     default:
       for (size_t i = 0, size = SizeOf(type); i < count; ++i) {
@@ -158,7 +181,11 @@ void FromDoubles(ElementType type, const double* numbers, size_t count, std::byt
   };
   if (traits.size == 8) each([](double number) { return number; });
   if (traits.size == 4) each([](double number) { return static_cast<float>(number); });
-  if (traits.size == 2) each([&](double number) { return RoundToHalf(number, traits); });
+  if (traits.size == 2) each([&](double number) { return RoundToNarrow(number, traits, true); });
+  if (traits.size > 1) return;
+  each([&](double number) {
+    return static_cast<uint8_t>(RoundToNarrow(number, traits, type == ElementType::kFloat8E5m2));
+  });
 }
 
 WideInteger LoadInteger(ElementType type, const std::byte* data) {

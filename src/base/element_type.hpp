@@ -25,6 +25,8 @@ enum class ElementType : uint8_t {
   kFloat64,
   kComplex64,
   kComplex128,
+  kFloat8E4m3,  // It has no Inf, and one NaN of each sign.
+  kFloat8E5m2,
 };
 
 struct TypeTraits {
@@ -43,7 +45,10 @@ std::optional<ElementType> TypeNamed(std::string_view name,
 
 inline size_t SizeOf(ElementType type) { return Traits(type).size; }
 inline bool IsFloating(ElementType type) { return type >= ElementType::kFloat16; }
-inline bool IsComplex(ElementType type) { return type >= ElementType::kComplex64; }
+inline bool IsComplex(ElementType type) {
+  return type == ElementType::kComplex64 || type == ElementType::kComplex128;
+}
+inline bool IsFloat8(ElementType type) { return type >= ElementType::kFloat8E4m3; }
 inline bool IsSignedInteger(ElementType type) {
   return type >= ElementType::kInt8 && type <= ElementType::kInt64;
 }
@@ -58,7 +63,7 @@ struct Precision {
   double epsilon = 0;
   double min_normal = 0;
 
-  // The 16-bit types and tf32 only hold values: the arithmetic on them is float32's.
+  // The 8-bit and 16-bit types and tf32 only hold values: the arithmetic on them is float32's.
   [[nodiscard]] bool is_storage() const { return epsilon > 0x1p-23; }
   [[nodiscard]] double arithmetic_epsilon() const { return is_storage() ? 0x1p-23 : epsilon; }
 };
@@ -72,6 +77,8 @@ Precision PrecisionNamed(std::string_view name);
 
 float Float16ToFloat(uint16_t bits);
 float Bfloat16ToFloat(uint16_t bits);
+// By the bits of an 8-bit floating-point type.
+const std::array<float, 256>& Float8Values(ElementType type);
 
 // Converts `count` scalars of a type that is not complex. 64-bit integers may be rounded.
 void ToDoubles(ElementType type, const std::byte* data, size_t count, double* out);

@@ -43,6 +43,11 @@ class File {
   // Until this process closes it, IsHeldByWriter is true in all others. A fork does not inherit
   // that.
   void HoldAsWriter() const;
+  // By which this process can open it again, though it has no name.
+  [[nodiscard]] std::string PathByDescriptor() const {
+    return "/proc/self/fd/" + std::to_string(descriptor_);
+  }
+  [[nodiscard]] int descriptor() const { return descriptor_; }
   [[nodiscard]] const std::string& path() const { return path_; }
 
  private:

@@ -47,7 +47,7 @@ bool MetaMatches(const MetaValue& value, std::string_view text) {
   }
   if (const auto* real = std::get_if<double>(&value)) {
     // A float32 meta value is stored widened, and the user types its short form.
-    return ParseNumber<double>(text) == *real || ParseNumber<float>(text) == *real;
+    return ParseReal(text) == *real || ParseNumber<float>(text) == *real;
   }
   const auto* integer = std::get_if<int64_t>(&value);
   return integer != nullptr && ParseNumber<int64_t>(text) == *integer;

@@ -11,8 +11,10 @@
 namespace stagescope {
 
 // Loads one of our optional libraries, from the library directory of the command or of the Python
-// package. Throws Error, with the cause alone.
-inline void* ModuleSymbol(const std::string& library, const char* symbol, int flags = RTLD_LOCAL) {
+// package. Throws Error, with the cause alone. One that `has_plugins` shows them its symbols, but
+// not in Python, where those would replace the ones that other packages bring.
+inline void* ModuleSymbol(const std::string& library, const char* symbol,
+                          bool has_plugins = false) {
   namespace fs = std::filesystem;
   static const char anchor = 0;
   Dl_info own{};
@@ -21,7 +23,9 @@ inline void* ModuleSymbol(const std::string& library, const char* symbol, int fl
   const fs::path path = caller.ends_with(".so") ? fs::path(caller).parent_path() / "lib" / library
                                                 : fs::read_symlink("/proc/self/exe").parent_path() /
                                                       STAGESCOPE_LIBRARY_DIR / library;
-  void* handle = dlopen(path.c_str(), RTLD_LAZY | flags);
+  void* handle =
+      dlopen(path.c_str(),
+             RTLD_LAZY | (has_plugins && !caller.ends_with(".so") ? RTLD_GLOBAL : RTLD_LOCAL));
   void* found = handle == nullptr ? nullptr : dlsym(handle, symbol);
   if (found == nullptr) throw Error(Printable(dlerror()));
   return found;

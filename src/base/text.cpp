@@ -227,6 +227,18 @@ std::string ShortestText(double number) {
   return {buffer.data(), std::to_chars(buffer.data(), buffer.data() + buffer.size(), number).ptr};
 }
 
+std::optional<double> ParseReal(std::string_view text) {
+  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
+  if (const auto number = ParseNumber<double>(text)) return number;
+  const size_t mark = text.find_first_of("dDqQ+-", 1);
+  if (mark == std::string_view::npos) return std::nullopt;
+  // Fortran drops the letter only for an exponent of three digits.
+  const bool is_sign = text[mark] == '+' || text[mark] == '-';
+  if (is_sign && (text.size() != mark + 4 || text.find('.') > mark)) return std::nullopt;
+  return ParseNumber<double>(std::string(text.substr(0, mark)) + "e" +
+                             std::string(text.substr(is_sign ? mark : mark + 1)));
+}
+
 std::optional<uint64_t> ParseByteSize(std::string_view text) {
   std::string digits = Lowercase(Trimmed(text));
   if (digits.ends_with('b')) digits.pop_back();

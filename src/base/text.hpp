@@ -63,6 +63,9 @@ std::optional<Number> ParseNumber(std::string_view text) {
   return number;
 }
 
+// Also as Fortran writes them: "+1.5", "1d-6" and "0.1-100". One that is out of range is none.
+std::optional<double> ParseReal(std::string_view text);
+
 // "512", "64k", "1.5GB": k, M, G and T are powers of 1000, and Ki, Mi, Gi and Ti of 1024.
 std::optional<uint64_t> ParseByteSize(std::string_view text);
 

@@ -44,13 +44,13 @@ uint64_t WorkHash(std::vector<std::string> inputs) {
 
 MpiTeam::MpiTeam(const std::vector<std::string>& inputs) {
   const Job job = DetectJob();
-  if (job.rank_count == 1 || !IsStartedOnEveryRank(job)) return;
-  setenv("NO_COLOR", "1",
-         0);  // The launcher gives each process a terminal, wherever its own output goes.
+  if (job.rank_count == 1) return;
+  // The launcher gives each process a terminal, wherever its own output goes.
+  setenv("NO_COLOR", "1", 0);
+  if (!IsStartedOnEveryRank(job)) return;
   try {
-    // Open MPI's own plug-ins need its symbols.
     module_ = static_cast<const MpiModule*>(
-        ModuleSymbol("libstagescope_mpi.so", "stagescope_mpi_module_", RTLD_GLOBAL));
+        ModuleSymbol("libstagescope_mpi.so", "stagescope_mpi_module_", true));
   } catch (const Error& error) {
     Warn(std::string(
              "each process does all the work, since the support for MPI cannot be loaded: ") +

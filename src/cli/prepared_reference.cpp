@@ -29,7 +29,8 @@ PreparedReference::PreparedReference(const Options& given, const RecordSettings&
                  true);
   }
   if (IsNativeTrace(path_)) return;
-  const std::filesystem::path beside = std::filesystem::absolute(trace + "/..").lexically_normal();
+  const std::filesystem::path beside =
+      std::filesystem::weakly_canonical(std::filesystem::absolute(trace + "/.."));
   path_ = beside / ("converted-" + RunTag(NewRunId()) + ".trace");
   const NoMoreOpen mask({reference->path});
   WriteTraceCopy(*reference, copy_.emplace(path_).path());

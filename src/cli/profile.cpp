@@ -31,8 +31,7 @@ Grouping ParseGrouping(const std::string& text) {
 }
 
 double ParsePercent(const std::string& text) {
-  const auto percent =
-      ParseNumber<double>(text.substr(0, text.size() - (text.ends_with('%') ? 1 : 0)));
+  const auto percent = ParseReal(text.substr(0, text.size() - (text.ends_with('%') ? 1 : 0)));
   if (percent && std::isfinite(*percent) && *percent >= 0) return *percent / 100;
   throw Error("--max-slowdown is " + Quoted(text) + "; it takes a percentage, such as 10");
 }

@@ -58,7 +58,7 @@ std::vector<std::string> FilesNamedIn(const std::string& commands) {
 void Runs::Declare(Command& command) {
   command.Option(
       "--timeout", "SECONDS", "End a run that takes longer", [this](const std::string& text) {
-        timeout_ = ParseNumber<double>(text);
+        timeout_ = ParseReal(text);
         if (!(timeout_ > 0))
           throw Error("--timeout is " + Quoted(text) + "; it takes seconds, such as 600");
       });

@@ -115,8 +115,9 @@ std::optional<Summary> Summarizer::Summarize(uint64_t address, const FieldInfo& 
   const size_t size = SizeOf(field.type);
   const auto part_size = static_cast<int64_t>(SizeOf(ComponentType(field.type)));
   const auto is_aligned = [part_size](int64_t bytes) { return bytes % part_size == 0; };
-  // A misaligned read would ruin the program's context.
-  if (field.bytes() < kChunkBytes || !is_aligned(static_cast<int64_t>(address)) ||
+  // A misaligned read would ruin the program's context, and no kernel knows float8.
+  if (field.bytes() < kChunkBytes || IsFloat8(field.type) ||
+      !is_aligned(static_cast<int64_t>(address)) ||
       !std::ranges::all_of(field.strides, is_aligned)) {
     return std::nullopt;
   }

@@ -52,8 +52,7 @@ void ApplyComparePyTolerances(std::optional<double> general, const std::string& 
   for (const auto& [name, value] : object.items()) {
     std::optional<double> number;
     if (value.is_number()) number = value.get<double>();
-    if (value.is_string())
-      number = ParseNumber<double>(Trimmed(value.get_ref<const std::string&>()));
+    if (value.is_string()) number = ParseReal(Trimmed(value.get_ref<const std::string&>()));
     options.mapping.fields.push_back(
         {.where = path,
          .reference = Escaped(name, "*?"),
@@ -69,7 +68,7 @@ DiffOptions DiffOptions::Parse(const Options& options) {
   };
   const auto number = [&](const char* name) -> std::optional<double> {
     if (!options.contains(name)) return std::nullopt;
-    const auto value = ParseNumber<double>(text(name));
+    const auto value = ParseReal(text(name));
     if (value && *value >= 0 && std::isfinite(*value)) return value;
     throw Error(std::string("--") + name + " is " + Quoted(text(name)) +
                 "; it takes a finite number, 0 or more, such as 1e-6");

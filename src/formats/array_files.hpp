@@ -12,15 +12,26 @@
 namespace stagescope {
 
 inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
+inline constexpr std::string_view kGzipMagic = "\x1F\x8B\x08";
+
+// What the user has said of a file.
+struct ReadAs {
+  std::optional<ElementType> untyped;  // The type of the arrays for which it gives only a size.
+  bool may_be_text = true;
+};
 
 // None if its content is of no format that we read.
-std::optional<VariableFile> ReadArrayFile(const std::string& path);
+std::optional<VariableFile> ReadArrayFile(const std::string& path, const ReadAs& as = {});
 // The files directly in it, in natural order. None if it has no file of arrays.
-std::optional<VariableFile> ReadArrayDirectory(const std::string& path);
+std::optional<VariableFile> ReadArrayDirectory(const std::string& path, const ReadAs& as = {});
 
-VariableFile ReadNpy(const std::string& path);
-VariableFile ReadNpz(const std::string& path);
+VariableFile ReadNpy(const std::string& path, const ReadAs& as = {});
+VariableFile ReadNpz(const std::string& path, const ReadAs& as = {});
 VariableFile ReadSafetensors(const std::string& path);
+// The index of a checkpoint in several safetensors files. None if it is other JSON.
+std::optional<VariableFile> ReadShards(const std::string& path);
+std::optional<VariableFile> ReadTextTable(const std::string& path);
+std::optional<VariableFile> ReadGzip(const std::string& path, const ReadAs& as);
 // `layout` is such as "float64[64,48],column-major".
 VariableFile ReadRaw(const std::string& path, const std::string& layout);
 
@@ -32,6 +43,7 @@ struct NpySource {
   // The file that holds it, and its first byte there.
   std::function<std::pair<std::shared_ptr<const File>, uint64_t>()> locate;
   std::function<void()> check_sum;
+  ReadAs as;
 };
 void AddNpy(const std::string& name, const NpySource& source, VariableFile& file);
 

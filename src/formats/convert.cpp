@@ -15,7 +15,7 @@ namespace {
 
 std::vector<ElementType> TypesThatHold(ElementType type) {
   using enum ElementType;
-  if (type == kFloat16 || type == kBfloat16) return {type, kFloat32};
+  if (IsFloating(type) && SizeOf(type) <= 2) return {type, kFloat32};
   if (type == kBool) return {type, kUint8};
   if (IsFloating(type) || SizeOf(type) == 8) return {type};
   return SizeOf(type) < 4 ? std::vector{type, kInt32} : std::vector{type, kInt64};
@@ -89,7 +89,7 @@ void WriteSafetensors(const File& file, const std::vector<Export>& arrays) {
 }
 
 bool Has(FileFormat format, ElementType type) {
-  if (format == FileFormat::kNpz) return type != ElementType::kBfloat16;
+  if (format == FileFormat::kNpz) return type != ElementType::kBfloat16 && !IsFloat8(type);
   if (format == FileFormat::kSafetensors) return !SafetensorsName(type).empty();
   return type != ElementType::kBool && !IsComplex(type) && (!IsFloating(type) || SizeOf(type) >= 4);
 }

@@ -163,7 +163,7 @@ class Zip {
 
 }  // namespace
 
-VariableFile ReadNpz(const std::string& path) {
+VariableFile ReadNpz(const std::string& path, const ReadAs& as) {
   const File opened = File::OpenForReading(path);
   const auto zip = std::make_shared<Zip>(path);
   VariableFile file{.format = "npz file"};
@@ -189,7 +189,7 @@ VariableFile ReadNpz(const std::string& path) {
       };
       AddNpy(name,
              {path + ":" + member.name, member.size, first_bytes,
-              [zip, member] { return zip->Locate(member); }, check_sum},
+              [zip, member] { return zip->Locate(member); }, check_sum, as},
              file);
     }
   }

@@ -33,9 +33,9 @@ namespace fs = std::filesystem;
 
 Trace TraceOfFile(const std::string& path, VariableFile file) {
   if (file.variables.empty() && !file.skipped.empty()) {
-    throw Error(Quoted(path) + " holds no array that can be read: " +
-                Quoted(file.skipped.front().name) + " is skipped, since " +
-                file.skipped.front().reason + ". Save it with a plain numeric type");
+    throw Error(Quoted(path) +
+                " holds no array that can be read: " + Quoted(file.skipped.front().name) +
+                " is skipped, since " + file.skipped.front().reason);
   }
   return TraceOfVariables(path, std::move(file));
 }
@@ -59,6 +59,12 @@ Trace OpenTrace(const std::string& path) {
     const std::string front = path.substr(0, colon);
     std::error_code ignored;
     if (colon == std::string::npos || !fs::exists(front, ignored)) RefuseMissing(path, error);
+    const ReadAs as{TypeNamed(path.substr(colon + 1), [](auto type) { return Traits(type).name; })};
+    if (as.untyped && IsFloating(*as.untyped) && SizeOf(*as.untyped) <= 2) {
+      auto file = fs::is_directory(front, ignored) ? ReadArrayDirectory(front, as)
+                                                   : ReadArrayFile(front, as);
+      if (file) return TraceOfFile(path, std::move(*file));
+    }
     if (fs::is_directory(front, ignored)) return ReadSerialbox(path, front, path.substr(colon + 1));
     return TraceOfFile(path, ReadRaw(front, path.substr(colon + 1)));
   }
@@ -71,11 +77,13 @@ Trace OpenTrace(const std::string& path) {
                 " is a part of a Serialbox archive. Give its directory or its MetaData file, and "
                 "pick the field with --field");
   }
-  throw Error(Quoted(path) + " is not a trace" +
-              (fs::is_empty(path) ? ": it is empty"
-                                  : ", nor an npy, npz, safetensors, netCDF or HDF5 file") +
-              ". If it is raw binary, give its type and shape, as in " +
-              ShellWord(path + ":float64[64,48]"));
+  throw Error(
+      Quoted(path) + " is not a trace" +
+      (fs::is_empty(path)
+           ? ": it is empty"
+           : ", nor an npy, npz, safetensors, netCDF or HDF5 file, nor a table of numbers") +
+      ". If it is raw binary, give its type and shape, as in " +
+      ShellWord(path + ":float64[64,48]"));
 }
 
 }  // namespace stagescope

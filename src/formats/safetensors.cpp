@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <filesystem>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "base/enum_words.hpp"
 #include "base/json_depth.hpp"
@@ -52,8 +54,9 @@ void ReadEntries(const File& opened, const nlohmann::json& header, uint64_t data
 }  // namespace
 
 std::string_view SafetensorsName(ElementType type) {
-  static constexpr std::array kNames = {"BOOL", "I8",  "I16",  "I32", "I64", "U8",  "U16", "U32",
-                                        "U64",  "F16", "BF16", "F32", "F64", "C64", ""};
+  static constexpr std::array kNames = {"BOOL", "I8",  "I16", "I32",     "I64",    "U8",
+                                        "U16",  "U32", "U64", "F16",     "BF16",   "F32",
+                                        "F64",  "C64", "",    "F8_E4M3", "F8_E5M2"};
   return EntryFor(kNames, type);
 }
 
@@ -75,6 +78,42 @@ VariableFile ReadSafetensors(const std::string& path) {
     throw invalid(error.what());
   }
   return file;
+}
+
+std::optional<VariableFile> ReadShards(const std::string& path) {
+  const File opened = File::OpenForReading(path);
+  const std::string text = BytesAt(opened, 0, kMostSafetensorsHeaderBytes);
+  if (text.find("\"weight_map\"") == std::string::npos) return std::nullopt;
+  const auto invalid = [&](const std::string& cause) {
+    return NotValid(path, "checkpoint index", cause);
+  };
+  const auto index =
+      IsJsonTooDeep(text) ? nlohmann::json() : nlohmann::json::parse(text, nullptr, false);
+  if (!index.is_object() || !index.contains("weight_map") || !index["weight_map"].is_object())
+    throw invalid("it is not a JSON object with a weight_map");
+  std::map<std::string, std::set<std::string>> shards;
+  for (const auto& [tensor, shard] : index["weight_map"].items()) {
+    if (!shard.is_string() || shard.get_ref<const std::string&>().find('/') != std::string::npos)
+      throw invalid("the shard of " + Quoted(tensor) + " is not the name of a file beside it");
+    shards[shard].insert(tensor);
+  }
+  VariableFile all{.format = "safetensors file"};
+  for (auto& [name, unseen] : shards) {
+    if (!name.ends_with(".safetensors")) {
+      throw Error(Quoted(path) + " lists " + Quoted(name) +
+                  ", and only shards of safetensors are read. Save the checkpoint with those");
+    }
+    VariableFile shard = ReadSafetensors(std::filesystem::path(path).replace_filename(name));
+    for (const Variable& variable : shard.variables) unseen.erase(variable.field.name);
+    for (const Skipped& skipped : shard.skipped) unseen.erase(skipped.name);
+    if (!unseen.empty())
+      throw invalid(Quoted(*unseen.begin()) + " is not in " + Quoted(name) + ", as it says");
+    std::ranges::move(shard.variables, std::back_inserter(all.variables));
+    std::ranges::move(shard.skipped, std::back_inserter(all.skipped));
+    all.attributes = std::move(shard.attributes);
+    all.parts.push_back(name);
+  }
+  return all;
 }
 
 }  // namespace stagescope

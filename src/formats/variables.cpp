@@ -149,6 +149,8 @@ Trace Build(const std::string& path, const std::shared_ptr<const VariableFile>& 
   trace.format = file->format;
   trace.structure = file->is_one_array ? Structure::kOneArray : Structure::kVariables;
   trace.skipped = file->skipped;
+  trace.is_directory = file->is_directory;
+  trace.pads_shapes = file->pads_shapes;
   trace.processes.emplace_back().meta = file->attributes;
   trace.store = std::make_shared<VariableStore>(file);
   for (const Variable& variable : file->variables) trace.AddField(variable.field);
@@ -196,10 +198,7 @@ void VariableFile::AddText(const std::string& name, const std::vector<std::strin
   FieldInfo field{
       .name = name, .type = ElementType::kUint8, .shape = {std::ssize(text)}, .is_text = true};
   field.terms.tolerance.emplace();  // No tolerance makes one letter another.
-  auto reader = ReaderOf([text = std::move(text)](uint64_t offset, size_t, Buffer&) {
-    return reinterpret_cast<const std::byte*>(text.data()) + offset;
-  });
-  Add({std::move(field), [reader] { return reader; }});
+  AddHeld(std::move(field), std::move(text));
 }
 
 Trace TraceOfVariables(const std::string& path, VariableFile file) {

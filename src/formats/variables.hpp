@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "trace/trace.hpp"
+#include "trace/view.hpp"
 
 // What the readers of array files return, and how that becomes a trace.
 namespace stagescope {
@@ -22,10 +22,21 @@ struct VariableFile {
   std::vector<Variable> variables;
   std::vector<Skipped> skipped;
   std::vector<MetaItem> attributes;
+  std::vector<std::string> parts;  // The names of the files beside it that it has read too.
   bool is_one_array = false;
+  bool is_directory = false;
+  bool pads_shapes = false;
 
   // Lists the variable as skipped if no field can describe it.
   void Add(Variable variable);
+  // An array that is in memory.
+  template <class Cells>
+  void AddHeld(FieldInfo field, Cells cells) {
+    auto reader = ReaderOf([cells = std::move(cells)](uint64_t offset, size_t, Buffer&) {
+      return reinterpret_cast<const std::byte*>(cells.data()) + offset;
+    });
+    Add({std::move(field), [reader] { return reader; }});
+  }
   // Each line loses the blanks and zeros that pad it.
   void AddText(const std::string& name, const std::vector<std::string>& lines);
 };

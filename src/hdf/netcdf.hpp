@@ -23,7 +23,7 @@ inline constexpr std::array<std::pair<nc_type, ElementType>, 10> kNetcdfTypes = 
 
 // The library takes some relative paths for addresses on the network.
 inline std::string LocalPath(const std::string& path) {
-  return std::filesystem::absolute(path).lexically_normal();
+  return std::filesystem::weakly_canonical(std::filesystem::absolute(path));
 }
 
 struct Closer {
@@ -38,8 +38,17 @@ struct Closer {
 struct Decoding {
   ElementType stored = ElementType::kFloat64;
   std::vector<Value> missing;  // All of which become the field's fill value.
-  std::optional<std::pair<double, double>> scale_and_offset;
+  std::optional<Value> least;  // As do those outside these two.
+  std::optional<Value> most;
+  bool is_packed = false;
+  bool scales_in_float32 = false;
+  double scale = 1;
+  double offset = 0;
 };
+// By the CF conventions, as netCDF4-python has them. Gives the field the type and the fill value
+// that its cells have once they are decoded.
+Decoding DecodingOf(const std::function<std::vector<Value>(const char*)>& attribute,
+                    bool is_unsigned, const Value& default_fill, FieldInfo& field);
 std::shared_ptr<const ArrayReader> Decoded(std::shared_ptr<const ArrayReader> stored,
                                            Decoding decoding, const FieldInfo& field);
 

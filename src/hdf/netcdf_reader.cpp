@@ -1,81 +1,60 @@
+#include <netcdf.h>
+// It needs the one above.
+#include <netcdf_mem.h>
+
 #include <algorithm>
-#include <deque>
+#include <cstring>
 
 #include "base/limits.hpp"
+#include "base/scratch_pages.hpp"
 #include "base/text.hpp"
 #include "formats/netcdf_classic.hpp"
+#include "hdf/hdf5.hpp"
 #include "hdf/netcdf.hpp"
 
+// netCDF-C gives the names, dimensions, attributes and texts. Numbers are read without it, on all
+// cores.
 namespace stagescope::hdf {
 namespace {
 
 using Name = std::array<char, NC_MAX_NAME + 1>;
-using NetcdfFile = std::shared_ptr<const int>;
 
-void Check(int status, const std::string& path) {
-  if (status != NC_NOERR) throw NotValid(path, "netCDF", nc_strerror(status));
+Value DefaultFill(ElementType type) {
+  using enum ElementType;
+  if (IsFloating(type)) return Value::Nearest(type, NC_FILL_DOUBLE).value_or(Value{});
+  if (type == kInt64 || type == kUint64) {
+    const uint64_t bits = type == kInt64 ? static_cast<uint64_t>(NC_FILL_INT64) : NC_FILL_UINT64;
+    return Value::Load(type, &bits);
+  }
+  // One above the least, or the greatest.
+  const uint64_t bits =
+      IsSignedInteger(type) ? (uint64_t{1} << ((8 * SizeOf(type)) - 1)) + 1 : UINT64_MAX;
+  return Value::Load(type, &bits);
 }
 
-// Opening reads all of a file's description, so the last few stay open while a trace uses them.
-// A directory may hold more files than can be open at once.
-class Source {
- public:
-  explicit Source(std::string path) : path_(std::move(path)) {}
-  Source(const Source&) = delete;
-  Source& operator=(const Source&) = delete;
-  ~Source() {
-    const std::scoped_lock lock(LibraryMutex());
-    std::erase(Recent(), file_.lock());
-  }
-
-  [[nodiscard]] const std::string& path() const { return path_; }
-
-  NetcdfFile Open() {
-    constexpr size_t kMostOpen = 8;
-    const std::scoped_lock lock(LibraryMutex());
-    if (NetcdfFile file = file_.lock()) return file;
-    int id = 0;
-    Check(nc_open(LocalPath(path_).c_str(), NC_NOWRITE, &id), path_);
-    if (Recent().size() == kMostOpen) Recent().pop_back();
-    file_ = Recent().emplace_front(new int(id), Closer());
-    return Recent().front();
-  }
-
- private:
-  static std::deque<NetcdfFile>& Recent() {
-    static auto& recent = *new std::deque<NetcdfFile>;
-    return recent;
-  }
-
-  std::string path_;
-  std::weak_ptr<const int> file_;
-};
-
-std::shared_ptr<const ArrayReader> OpenNetcdf4(Source& source, const std::string& prefix,
-                                               int variable, const FieldInfo& stored) {
-  const std::scoped_lock lock(LibraryMutex());
-  const NetcdfFile file = source.Open();
-  int group = *file;
-  if (!prefix.empty())
-    Check(nc_inq_grp_full_ncid(*file, ("/" + prefix).c_str(), &group), source.path());
-  int deflated = 0;
-  nc_inq_var_deflate(group, variable, nullptr, &deflated, nullptr);
-  // Setting it reopens the variable, which also frees what an earlier reader has cached.
-  nc_set_var_chunk_cache(group, variable, deflated != 0 ? kChunkCacheBytes : 0, kChunkCacheSlots,
-                         1);
-  // The reader holds the cache, and with it the open file.
-  const std::shared_ptr<void> cache(nullptr, [file, group, variable](void*) {
-    const std::scoped_lock freeing(LibraryMutex());
-    nc_set_var_chunk_cache(group, variable, 0, 1, 1);
-  });
-  return BoxReader(
-      stored, [cache, group, variable, path = source.path()](const Box& box, std::byte* out) {
-        const std::vector<size_t> start(box.start.begin(), box.start.end());
-        const std::vector<size_t> count(box.shape.begin(), box.shape.end());
-        Check(start.empty() ? nc_get_var(group, variable, out)
-                            : nc_get_vara(group, variable, start.data(), count.data(), out),
-              path);
-      });
+// A variable's dataset ends at its last value, though an unlimited dimension has grown further.
+Variable PaddedTo(const Shape& shape, const Value& fill, Variable stored) {
+  const auto open = [shape, fill, stored] {
+    const ArrayView view{stored.open(), fill.type, stored.field.shape,
+                         DenseStrides(stored.field.shape, Order::kRowMajor)};
+    return ReaderOf([shape, fill, view](uint64_t offset, size_t size, Buffer& scratch) {
+      const size_t cell = SizeOf(fill.type);
+      std::byte* const data = scratch.Reserve(size);
+      for (size_t at = 0; at < size; at += cell) std::memcpy(data + at, fill.bytes.data(), cell);
+      std::byte* out = data;
+      for (const Box& box :
+           BoxesOfRange(shape, Order::kRowMajor, offset / cell, (offset + size) / cell)) {
+        Box there = box;
+        for (size_t i = 0; i < shape.size(); ++i)
+          there.shape[i] = std::clamp<int64_t>(view.shape[i] - box.start[i], 0, box.shape[i]);
+        view.Within(there).CopyTo(
+            out, DenseStrides(box.shape, Order::kRowMajor, static_cast<int64_t>(cell)));
+        out += CellCount(box.shape) * cell;
+      }
+      return data;
+    });
+  };
+  return {stored.field, open};
 }
 
 std::optional<ElementType> TypeOf(nc_type type) {
@@ -86,11 +65,34 @@ std::optional<ElementType> TypeOf(nc_type type) {
 
 class GroupReader {
  public:
-  GroupReader(std::shared_ptr<Source> source, std::shared_ptr<const ClassicLayout> classic,
-              VariableFile& file)
-      : source_(std::move(source)), classic_(std::move(classic)), file_(file) {}
+  GroupReader(std::string path, VariableFile& file) : path_(std::move(path)), file_(file) {
+    const File opened = File::OpenForReading(path_);
+    if (BytesAt(opened, 0, 3) == "CDF") {
+      classic_ = std::make_shared<ClassicLayout>(path_);
+    } else {
+      root_ = OpenHdf5File(path_);
+    }
+    file_.format = classic_ ? "classic netCDF file" : "netCDF-4 file";
+  }
 
-  void Read(int group, const std::string& prefix) {
+  void Read() {
+    int id = 0;
+    std::optional<ScratchPages> image;
+    if (root_ && IsNameless(path_)) {
+      const File opened = File::OpenForReading(path_);
+      Check(nc_open_mem("unpacked", NC_NOWRITE, opened.Size(), image.emplace(opened).data(), &id));
+    } else {
+      Check(nc_open(IsNameless(path_) ? path_.c_str() : LocalPath(path_).c_str(), NC_NOWRITE, &id));
+    }
+    {
+      const std::unique_ptr<const int, Closer> closer(new int(id));
+      ReadGroup(id, "");
+    }
+    if (root_) AddOtherDatasets(path_, *root_, read_, file_);
+  }
+
+ private:
+  void ReadGroup(int group, const std::string& prefix) {
     int count = 0;
     Check(nc_inq_unlimdims(group, &count, nullptr));
     unlimited_.resize(unlimited_.size() + static_cast<size_t>(count));
@@ -106,18 +108,30 @@ class GroupReader {
     Check(nc_inq_grps(group, &count, children.data()));
     if (!children.empty() &&
         std::cmp_greater_equal(std::ranges::count(prefix, '/') + 1, kMaxNesting)) {
-      throw Error(Quoted(source_->path()) + " is over the limit of " + std::to_string(kMaxNesting) +
+      throw Error(Quoted(path_) + " is over the limit of " + std::to_string(kMaxNesting) +
                   " nested groups");
     }
     for (const int child : children) {
       Name name{};
       Check(nc_inq_grpname(child, name.data()));
-      Read(child, prefix + (prefix.empty() ? "" : "/") + name.data());
+      ReadGroup(child, prefix + (prefix.empty() ? "" : "/") + name.data());
     }
   }
 
- private:
-  void Check(int status) const { hdf::Check(status, source_->path()); }
+  // HDF5 has opened the file by now, or we have read its header.
+  void Check(int status) const {
+    if (status == NC_NOERR) return;
+    if (classic_) throw NotValid(path_, "netCDF", nc_strerror(status));
+    VariableFile ignored;
+    if (root_) AddOtherDatasets(path_, *root_, {}, ignored);  // It throws if the file is damaged.
+    const std::string_view version = nc_inq_libvers();
+    throw Error(
+        Quoted(path_) + " cannot be read by netCDF " +
+        std::string(version.substr(0, version.find(' '))) + ": " + nc_strerror(status) +
+        (ignored.skipped.empty()
+             ? ". If a later netCDF wrote it, build Stagescope with that"
+             : ". " + Quoted(ignored.skipped[0].name) + " is why: " + ignored.skipped[0].reason));
+  }
 
   [[nodiscard]] std::vector<Value> Numbers(int group, int variable, const char* name) const {
     nc_type type = NC_NAT;
@@ -196,35 +210,38 @@ class GroupReader {
     }
   }
 
-  // Gives the field the type and the fill value that its cells have once they are decoded.
-  Decoding ReadDecoding(int group, int variable, FieldInfo& field) const {
-    const ElementType declared = field.type;
-    if (IsSignedInteger(declared) && Lowercase(Text(group, variable, "_Unsigned")) == "true") {
-      field.type = static_cast<ElementType>(static_cast<int>(declared) + 4);
+  [[nodiscard]] std::string LocationOf(const std::string& prefix, const std::string& name) const {
+    const std::string start = prefix + (prefix.empty() ? "" : "/");
+    const std::string other = start + std::string(kNotCoordinate) + name;
+    return root_ && H5Lexists(*root_, other.c_str(), H5P_DEFAULT) > 0 ? other : start + name;
+  }
+
+  // None if it has been listed as skipped.
+  std::optional<Variable> Stored(int group, int variable, const std::string& location,
+                                 const FieldInfo& field) {
+    if (!root_) {
+      return Variable{field, [field, variable, classic = classic_] {
+                        return classic->Open(static_cast<size_t>(variable), field);
+                      }};
     }
-    Decoding decoding{.stored = field.type};
-    for (const char* name : {"_FillValue", "missing_value"}) {
-      for (const Value& given : Numbers(group, variable, name)) {
-        const auto value = given.type == declared ? Value::Load(field.type, given.bytes.data())
-                                                  : given.As(field.type);
-        if (value) decoding.missing.push_back(*value);
-      }
+    VariableFile own;
+    AddDataset(path_, location, Id(H5Dopen2(*root_, location.c_str(), H5P_DEFAULT), path_),
+               field.name, own);
+    std::ranges::move(own.skipped, std::back_inserter(file_.skipped));
+    if (own.variables.empty()) return std::nullopt;
+    Variable& stored = own.variables.front();
+    if (SizeOf(stored.field.type) != SizeOf(field.type) ||
+        stored.field.shape.size() != field.shape.size() ||
+        !std::ranges::equal(stored.field.shape, field.shape, std::less_equal())) {
+      file_.Add(std::move(stored));  // The dataset is not what netCDF makes of it.
+      return std::nullopt;
     }
-    if (!decoding.missing.empty()) field.fill = decoding.missing.front();
-    const auto scale = Numbers(group, variable, "scale_factor");
-    const auto offset = Numbers(group, variable, "add_offset");
-    if (!scale.empty() || !offset.empty()) {
-      decoding.scale_and_offset = {scale.empty() ? 1 : scale[0].Real(),
-                                   offset.empty() ? 0 : offset[0].Real()};
-      const bool is_narrow = (scale.empty() ? offset : scale)[0].type == ElementType::kFloat32 &&
-                             SizeOf(declared) <= 2;
-      field.type = is_narrow ? ElementType::kFloat32 : ElementType::kFloat64;
-      field.fill.reset();
-    }
-    // What the library returns for cells that were never written.
-    if (!field.fill && IsFloating(field.type))
-      field.fill = Value::Nearest(field.type, NC_FILL_DOUBLE);
-    return decoding;
+    if (stored.field.shape == field.shape) return stored;
+    const std::vector<Value> given = Numbers(group, variable, "_FillValue");
+    return PaddedTo(
+        field.shape,
+        (given.empty() ? std::nullopt : given[0].As(field.type)).value_or(DefaultFill(field.type)),
+        std::move(stored));
   }
 
   void AddVariable(int group, int variable, const std::string& prefix) {
@@ -235,6 +252,7 @@ class GroupReader {
     std::vector<int> dimensions(static_cast<size_t>(axes));
     Check(nc_inq_vardimid(group, variable, dimensions.data()));
     const std::string dataset = prefix + (prefix.empty() ? "" : "/") + name.data();
+    const std::string location = LocationOf(prefix, name.data());
     const std::string own_name = Text(group, variable, kNameAttribute);
     FieldInfo field{.name = own_name.empty() ? dataset : own_name};
     for (const int dimension : dimensions) {
@@ -245,6 +263,7 @@ class GroupReader {
     }
     if (own_name.empty()) AddAttributes(group, variable, dataset + ":");
     if (type == NC_CHAR || type == NC_STRING) {
+      read_.insert(location);
       AddStrings(group, variable, field, type);
       return;
     }
@@ -253,37 +272,35 @@ class GroupReader {
     if (type > NC_MAX_ATOMIC_TYPE)
       Check(nc_inq_user_type(group, type, nullptr, nullptr, &base, nullptr, &kind));
     const auto element = TypeOf(kind == NC_ENUM ? base : type);
-    if (!element) {
-      file_.skipped.push_back({field.name, "its type is not a number or a text"});
-      return;
-    }
+    if (!element) return;  // It is read as a dataset of HDF5.
+    read_.insert(location);
     field.type = *element;
-    const FieldInfo stored = field;
-    const Decoding decoding = ReadDecoding(group, variable, field);
-    const auto open = [=, source = source_, classic = classic_] {
-      auto reader = classic ? classic->Open(static_cast<size_t>(variable), stored)
-                            : OpenDataset(source->path(), dataset, stored, true);
-      if (!reader) reader = OpenNetcdf4(*source, prefix, variable, stored);
-      return Decoded(std::move(reader), decoding, field);
+    const auto stored = Stored(group, variable, location, field);
+    if (!stored) return;
+    const Decoding decoding = DecodingOf(
+        [&](const char* attribute) { return Numbers(group, variable, attribute); },
+        Lowercase(Text(group, variable, "_Unsigned")) == "true", DefaultFill(field.type), field);
+    const auto open = [open = stored->open, decoding, field] {
+      return Decoded(open(), decoding, field);
     };
     file_.Add({field, open, axes > 0 && std::ranges::count(unlimited_, dimensions[0]) > 0});
   }
 
-  std::shared_ptr<Source> source_;
-  std::shared_ptr<const ClassicLayout> classic_;  // Null for netCDF-4.
+  std::string path_;
   VariableFile& file_;
+  // One of these two.
+  std::shared_ptr<const ClassicLayout> classic_;
+  std::optional<Id> root_;
   std::vector<int> unlimited_;
+  std::set<std::string> read_;
 };
 
 }  // namespace
 
 VariableFile ReadNetcdf(const std::string& path) {
-  const bool is_classic = BytesAt(File::OpenForReading(path), 0, 3) == "CDF";
-  const auto classic = is_classic ? std::make_shared<ClassicLayout>(path) : nullptr;
-  const auto source = std::make_shared<Source>(path);
   const std::scoped_lock lock(LibraryMutex());
-  VariableFile file{.format = is_classic ? "classic netCDF file" : "netCDF-4 file"};
-  GroupReader(source, classic, file).Read(*source->Open(), "");
+  VariableFile file;
+  GroupReader(path, file).Read();
   return file;
 }
 

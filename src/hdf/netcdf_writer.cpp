@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <cctype>
 #include <map>
-#include <set>
 
 #include "base/text.hpp"
 #include "hdf/netcdf.hpp"
@@ -10,7 +9,7 @@ namespace stagescope::hdf {
 namespace {
 
 // Of letters, digits and underscores, which every tool accepts.
-std::string NewName(const std::string& wanted, std::set<std::string>& taken) {
+std::string NewName(const std::string& wanted, std::map<std::string, int>& taken) {
   constexpr size_t kLongest = 200;
   std::string plain = wanted.substr(0, kLongest);
   std::ranges::replace_if(
@@ -18,8 +17,7 @@ std::string NewName(const std::string& wanted, std::set<std::string>& taken) {
   if (plain.empty() || std::isalpha(static_cast<unsigned char>(plain[0])) == 0)
     plain.insert(0, "v");
   std::string name = plain;
-  for (int number = 2; !taken.insert(name).second; ++number)
-    name = plain + "_" + std::to_string(number);
+  while (!taken.try_emplace(name, 1).second) name = plain + "_" + std::to_string(++taken[plain]);
   return name;
 }
 
@@ -32,11 +30,19 @@ void WriteNetcdf(const std::string& path, const std::vector<Export>& arrays) {
       throw Error("cannot write " + Quoted(path) + ": " + nc_strerror(status));
   };
   int file = 0;
-  check(nc_create(LocalPath(path).c_str(), NC_NETCDF4 | NC_CLOBBER, &file));
+  int mode = NC_NETCDF4 | NC_CLOBBER;
+#ifdef NC_NODIMSCALE_ATTACH
+  // HDF5 rewrites a dimension's list of variables for each new one. Readers before netCDF 4.9 need
+  // it.
+  constexpr size_t kMostAttached = 500;
+  if (arrays.size() > kMostAttached) mode |= NC_NODIMSCALE_ATTACH;
+#endif
+  check(nc_create(LocalPath(path).c_str(), mode, &file));
   const std::unique_ptr<const int, Closer> closer(new int(file));
   std::map<std::pair<std::string, int64_t>, int> known_dimensions;
-  std::set<std::string> dimension_names;
-  std::set<std::string> variable_names;
+  std::map<std::string, int> dimension_names;
+  std::map<std::string, int> variable_names;
+  // All are defined before any is written, since each change of mode visits every variable.
   for (const Export& array : arrays) {
     const FieldInfo& field = array.field;
     std::vector<int> dimensions;
@@ -64,6 +70,10 @@ void WriteNetcdf(const std::string& path, const std::vector<Export>& arrays) {
       check(nc_put_att_text(file, variable, kNameAttribute, array.name.size(), array.name.data()));
     }
     if (field.fill) check(nc_def_var_fill(file, variable, NC_FILL, field.fill->bytes.data()));
+  }
+  for (int next = 0; const Export& array : arrays) {
+    const FieldInfo& field = array.field;
+    const int variable = next++;
     const size_t size = SizeOf(field.type);
     uint64_t done = 0;
     array.stream([&](std::span<const std::byte> bytes) {

@@ -2,6 +2,8 @@
 
 #include <type_traits>
 
+#include "kernels/summarize.hpp"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/measure.cpp"
 #include <hwy/foreach_target.h>
@@ -66,7 +68,7 @@ const T* Widened(ElementType type, const std::byte* data, size_t count, size_t p
     if (count == padded) return reinterpret_cast<const T*>(data);
     std::memcpy(scratch, data, count * sizeof(T));
   } else if constexpr (std::is_same_v<T, float>) {
-    WidenHalves(type, data, count, scratch);
+    WidenNarrow(type, data, count, scratch);
   } else {
     std::array<float, kBlock> narrow;
     const float* floats = Widened(type, data, count, padded, narrow.data());
@@ -139,6 +141,8 @@ ErrorStats MeasureCells(const CellFormat& format, const std::byte* reference, co
                           : MeasureBlock<float>(job, a, b, count, total.max_rel));
     } else if (same_bits && !format.reference_fill && !format.run_fill) {
       total.compared += count;
+    } else if (same_bits && format.reference_fill == format.run_fill) {
+      total.compared += Summarize(type_a, a, count, format.run_fill).ordinary;
     } else {
       total.Merge(MeasureOneByOne(job, a, b, count));
     }

@@ -115,7 +115,7 @@ CellCensus CountAs(const std::byte* data, size_t count, const std::optional<Valu
   return CountReal(reinterpret_cast<const T*>(data), count, typed);
 }
 
-CellCensus CountHalves(ElementType type, const std::byte* data, size_t count,
+CellCensus CountNarrow(ElementType type, const std::byte* data, size_t count,
                        const std::optional<Value>& fill) {
   std::optional<float> wide_fill;
   if (fill) wide_fill = static_cast<float>(fill->Real());
@@ -123,7 +123,7 @@ CellCensus CountHalves(ElementType type, const std::byte* data, size_t count,
   CellCensus census;
   for (size_t first = 0; first < count; first += kBlock) {
     const size_t length = std::min(kBlock, count - first);
-    WidenHalves(type, data + (2 * first), length, wide.data());
+    WidenNarrow(type, data + (SizeOf(type) * first), length, wide.data());
     census.Merge(CountReal(wide.data(), length, wide_fill));
   }
   return census;
@@ -179,9 +179,11 @@ CellCensus SummarizeCells(ElementType type, const std::byte* data, size_t cells,
       return CountAs<uint32_t>(data, cells, fill);
     case ElementType::kUint64:
       return CountAs<uint64_t>(data, cells, fill);
+    case ElementType::kFloat8E4m3:
+    case ElementType::kFloat8E5m2:
     case ElementType::kFloat16:
     case ElementType::kBfloat16:
-      return CountHalves(type, data, cells, fill);
+      return CountNarrow(type, data, cells, fill);
     case ElementType::kFloat32:
       return CountAs<float>(data, cells, fill);
     case ElementType::kFloat64:

@@ -53,8 +53,13 @@ HWY_INLINE hn::Vec<D> Float16BitsToFloat(D d, Bits bits) {
   return hn::BitCast(d, hn::Or(magnitude, hn::ShiftLeft<16>(hn::And(bits, hn::Set(du, 0x8000)))));
 }
 
-// Converts float16 or bfloat16 values.
-inline void WidenHalves(ElementType type, const std::byte* data, size_t count, float* out) {
+// Converts 8-bit or 16-bit floating-point values.
+inline void WidenNarrow(ElementType type, const std::byte* data, size_t count, float* out) {
+  if (IsFloat8(type)) {
+    const auto& values = Float8Values(type);
+    for (size_t i = 0; i < count; ++i) out[i] = values[static_cast<uint8_t>(data[i])];
+    return;
+  }
   const hn::ScalableTag<float> d;
   const hn::RebindToUnsigned<decltype(d)> du;
   const hn::Rebind<uint16_t, decltype(d)> dh;

@@ -23,6 +23,7 @@ struct Gap {
     kMissingRanks,
     kUnread,     // A part of a file.
     kOtherFile,  // One in no format that is read, whose bytes the other side does not have.
+    kNanIsFill,  // In a file, so a NaN that was computed looks like a missing value.
     kIsolated,
     kPortFailed,
     kUnrecorded,  // By a filter or --stop-after of the other recording.

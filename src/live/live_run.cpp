@@ -90,7 +90,9 @@ void LiveRun::Capture(const CaptureEvent& event, FieldInfo field, std::byte* dat
 }
 
 std::optional<Nudge> LiveRun::NudgeFor(const FieldPair& pair) const {
-  if (!twin_ || twin_->rounds() || !IsFloating(pair.run_field().type)) return std::nullopt;
+  // A step of float8 is far more than any rounding before it.
+  const ElementType type = pair.run_field().type;
+  if (!twin_ || twin_->rounds() || !IsFloating(type) || IsFloat8(type)) return std::nullopt;
   // A coarser type can round a threshold such as 1 - 1e-8 onto a whole number.
   const bool is_coarser = !pair.precision().is_storage() &&
                           pair.precision().epsilon > Traits(pair.reference_field().type).epsilon;

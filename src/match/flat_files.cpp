@@ -69,6 +69,24 @@ void MeetName(SharedTrace& bare, const Trace& other) {
   bare = renamed;
 }
 
+// A directory of one checkpoint names its tensors "model/NAME", and the checkpoint alone "NAME".
+void MeetPrefix(SharedTrace& own, const Trace& other) {
+  if (own->fields().empty() || own->structure != Structure::kVariables) return;
+  const std::string& first = own->fields().front().name;
+  const std::string prefix = first.substr(0, first.find('/') + 1);
+  const auto has_prefix = [&](const FieldInfo& field) { return field.name.starts_with(prefix); };
+  const auto is_first = [&](const FieldInfo& field) { return prefix + field.name == first; };
+  if (!own->is_directory || !std::ranges::all_of(own->fields(), has_prefix) ||
+      std::ranges::any_of(other.fields(), has_prefix) ||
+      std::ranges::none_of(other.fields(), is_first)) {
+    return;
+  }
+  const auto renamed = std::make_shared<Trace>(*own);
+  for (uint32_t field = 0; field < own->fields().size(); ++field)
+    renamed->EditField(field).name.erase(0, prefix.size());
+  own = renamed;
+}
+
 }  // namespace
 
 void MeetFlatFiles(SharedTrace& reference, SharedTrace& run, Notices& notices) {
@@ -79,6 +97,7 @@ void MeetFlatFiles(SharedTrace& reference, SharedTrace& run, Notices& notices) {
       *own = std::make_shared<Trace>((*own)->without_records());
     }
     MeetName(*own, **other);
+    MeetPrefix(*own, **other);
   }
 }
 

@@ -49,7 +49,7 @@ void TracePath(const Trace& trace, const TaintGraph& graph, const std::vector<Ta
 }
 
 // Every field has been searched by now; one that is not floating-point holds nothing to find.
-Account AccountFor(const OriginSearch& search) {
+Account AccountFor(const OriginSearch& search, const Expectations& expected) {
   const Trace& trace = search.graph->trace();
   Ledger ledger(nullptr, trace, Filter());
   for (const Skipped& skipped : trace.skipped) {
@@ -62,6 +62,24 @@ Account AccountFor(const OriginSearch& search) {
     ledger.JudgeField(kNone, id, Verdict::kIdentical);
   for (const SpecialOrigin& origin : search.origins) {
     if (origin.fails()) ledger.JudgeField(kNone, origin.birth.capture, Verdict::kWrong);
+  }
+  // Whoever marks a field says that NaN is its fill, but xarray gives that to every variable.
+  for (const SpecialOrigin& origin : search.origins) {
+    const CaptureId capture = origin.birth.capture;
+    FieldInfo field = trace.FieldOf(capture);
+    if (trace.structure == Structure::kStages || origin.birth.kind != kNan ||
+        !origin.birth.expected)
+      continue;
+    field.fill.reset();
+    if (expected.ScopeOf(trace.PathOf(trace.CallOf(capture)), field, kNan) !=
+        Expectations::Scope::kNone)
+      continue;
+    const uint64_t cells = SummaryOf(trace, capture).special[kNan].count;
+    ledger.Add({.kind = Gap::Kind::kNanIsFill,
+                .call = trace.CallOf(capture),
+                .capture = capture,
+                .name = field.name,
+                .detail = std::to_string(cells) + (cells == 1 ? " cell of" : " cells of")});
   }
   return std::move(ledger).Close(false);
 }
@@ -86,7 +104,8 @@ OriginSearch FindOrigins(const LineageGraph& graph, const std::string& expect) {
   if (search.examined == 0) {
     throw Error(Quoted(trace.path) + " holds no floating-point field. Mark some, and record again");
   }
-  const auto [taints, births] = TraceTaints(graph, ExpectationsOf(trace, expect));
+  const Expectations expected = ExpectationsOf(trace, expect);
+  const auto [taints, births] = TraceTaints(graph, expected);
   const std::vector<TaintFate> fates = FatesOf(taints);
   std::vector<bool> spreads(births.size());
   for (const Taint& taint : taints.taints) {
@@ -136,7 +155,7 @@ OriginSearch FindOrigins(const LineageGraph& graph, const std::string& expect) {
     TracePath(trace, taints, fates, origin);
     search.origins.push_back(std::move(origin));
   }
-  static_cast<Account&>(search) = AccountFor(search);
+  static_cast<Account&>(search) = AccountFor(search, expected);
   return search;
 }
 

@@ -14,7 +14,7 @@ namespace {
 constexpr const char* kUnknownFlag = "it has a flag that this release does not know";
 static_assert(STAGESCOPE_BOOL == static_cast<int>(ElementType::kBool) &&
               STAGESCOPE_FLOAT16 == static_cast<int>(ElementType::kFloat16) &&
-              STAGESCOPE_COMPLEX128 == static_cast<int>(ElementType::kComplex128));
+              STAGESCOPE_FLOAT8_E5M2 == static_cast<int>(ElementType::kFloat8E5m2));
 
 constexpr size_t kShownNameBytes = 200;
 

@@ -6,6 +6,7 @@
 #include "report/account.hpp"
 #include "report/wording.hpp"
 #include "trace/reader.hpp"
+#include "trace/specials.hpp"
 
 namespace stagescope {
 namespace {
@@ -50,6 +51,9 @@ std::string UnjudgedText(const DiffResult& diff, uint32_t result) {
       return field.has_noise ? "so many of its cells flip on noise that a wrong threshold, or a "
                                "few wrong cells, would look the same"
                              : "its inputs have near ties, so a branch may have flipped on noise";
+    case Reason::kFewDigits:
+      return "it differs in its last digit, and has too few to tell rounding from a fault. Print "
+             "more, or give a tolerance";
     case Reason::kNoInterior:
       return "it differs, and its halo leaves it no interior";
     case Reason::kCannotTell:
@@ -103,6 +107,11 @@ std::string ExplainGap(const Trace& trace, const std::string& own, const Gap& ga
           "{} was recorded with{}, and so lacks what the other side has. Ask for the same here, or "
           "for --common",
           own, LimitsOf(trace));
+    case Gap::Kind::kNanIsFill:
+      return fmt::format(
+          "{} has {} NaN, and NaN is also its fill value, so they may be faults or missing values. "
+          "If they are meant, add --expect {}{}",
+          field, gap.detail, ShellWord(ExpectationName(gap.name)), more);
     case Gap::Kind::kIsolated:
       return "the run was isolated, which replaces a NaN before it can go anywhere";
     case Gap::Kind::kPortFailed:

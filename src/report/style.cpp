@@ -111,7 +111,7 @@ std::string ValueText(const Value& value) {
   if (!IsFloating(value.type)) return fmt::format("{}", value.Integer());
   return FloatText(value, [&](double number) {
     if (ComponentType(value.type) == ElementType::kFloat64) return fmt::format("{}", number);
-    if (SizeOf(value.type) == 2) return fmt::format("{:.5g}", number);
+    if (SizeOf(value.type) <= 2) return fmt::format("{:.5g}", number);
     return fmt::format("{}", static_cast<float>(number));
   });
 }

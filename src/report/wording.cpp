@@ -83,6 +83,9 @@ std::string FaultText(const DiffResult& diff, uint32_t result) {
           diff.PrecisionOf(pair).is_storage() && ruling.standing == Standing::kSuspect
               ? "; unless one factor was rounded to its type"
               : "");
+    case Reason::kBeyondDigits:
+      return fmt::format("{} is off by {}, more than the rounding of its last digit", subject,
+                         Brief(stats.max_abs));
     case Reason::kIncrement:
       return fmt::format("its small update is skipped or wrong: {} is off by {}", subject,
                          Brief(stats.max_abs));

@@ -73,7 +73,7 @@ std::shared_ptr<Archive> Archive::Open(Mode mode, Location location, const std::
   }
   // The program may change its working directory.
   location.directory =
-      fs::absolute(location.directory.empty() ? "." : location.directory).lexically_normal();
+      fs::weakly_canonical(fs::absolute(location.directory.empty() ? "." : location.directory));
   const std::shared_ptr<Archive> archive(new Archive(mode, std::move(location)));
   if (mode == Mode::kRead) {
     archive->Load();

@@ -81,7 +81,7 @@ EventType Transfer(auto& wire, Is<Site> auto& site) {
 EventType Transfer(auto& wire, Is<FieldInfo> auto& field) {
   const auto each_signed = [&](auto& number) { wire.Signed(number); };
   wire.Text(field.name);
-  wire.Unsigned(field.type, Last(ElementType::kComplex128));
+  wire.Unsigned(field.type, Last(ElementType::kFloat8E5m2));
   if (field.type < ElementType::kBool) throw DamageError("it has no element type");
   wire.List(field.shape, [&](auto& extent) { wire.Unsigned(extent); });
   wire.Unsigned(field.order, Last(Order::kColumnMajor));

@@ -70,6 +70,14 @@ struct Found {
   bool is_rebased = false;  // It holds the reference's indices, which are all one from its own.
 };
 
+// How the numbers of a column were printed. With neither, they are exact.
+struct PrintedDigits {
+  int significant = 0;
+  std::optional<int> decimals;
+
+  bool operator==(const PrintedDigits&) const = default;
+};
+
 // What stays the same from one capture of a field to the next. Each list is empty or has one entry
 // for each axis.
 struct FieldInfo {
@@ -87,6 +95,8 @@ struct FieldInfo {
   bool is_text = false;       // Its cells are the bytes of a text.
   std::optional<Found> found;
   Terms terms;
+  // Of a table of text: one for all its cells, or one for each column. It is never stored.
+  std::vector<PrintedDigits> digits;
 
   [[nodiscard]] uint64_t cells() const { return CellCount(shape); }
   [[nodiscard]] uint64_t bytes() const { return cells() * SizeOf(type); }

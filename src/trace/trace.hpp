@@ -152,7 +152,9 @@ struct TraceOutline {
   std::string format;
   Structure structure = Structure::kStages;
   std::vector<Skipped> skipped;
-  // Serialbox pads shapes with 1s and has no scalars, so such axes mean nothing there.
+  bool is_directory = false;  // Of files of arrays, whose names start those of its fields.
+  // Axes of extent 1 mean nothing in a table of text, nor to Serialbox, which pads shapes with
+  // them.
   bool pads_shapes = false;
   std::vector<Process> processes;  // By rank.
   std::vector<Site> sites;

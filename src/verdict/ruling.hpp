@@ -37,6 +37,8 @@ enum class Reason : uint8_t {
   kHiddenHistory,
   kSummariesOnly,
   kNoInterior,
+  kBeyondDigits,  // Of a text, or of float8.
+  kFewDigits,
 };
 
 struct Ruling {
@@ -117,5 +119,7 @@ Outcome Rule(const Case& subject);
 // The two kinds of rule for floating-point values that differ.
 Outcome RuleOnNoise(const Case& subject);
 Ruling RuleOnTwoTraces(const Case& subject);
+// For values that were printed or are float8, so that their last digit hides all other rounding.
+Outcome RuleOnDigits(const Case& subject);
 
 }  // namespace stagescope

@@ -76,7 +76,13 @@ def seeds():
         "trace": traces(),
         "serialbox": archives(),
         "npy": [
-            with_numpy(np.save, each) for each in (U.T, U.astype(">c8"), np.array(["ab", "é"]))
+            with_numpy(np.save, each)
+            for each in (
+                U.T,
+                U.astype(">c8"),
+                np.array(["ab", "é"]),
+                np.zeros(2, [("a", ">f4", 2), ("b", [("c", "S2")])]),
+            )
         ],
         "npz": [
             with_numpy(np.savez, **named),
@@ -85,6 +91,12 @@ def seeds():
         "safetensors": [
             safetensors.numpy.save(named),
             safetensors.numpy.save({"u": U}, {"a": "b"}),
+        ],
+        "shards": [b'{"weight_map": {"u": "a.safetensors"}}'],
+        "table": [
+            b'title\r\nx;"y ""z"""\r\n1,5;a\r\n;b\r\n',
+            b"# t\n 1.0D+00 0.1-100\n-2 nan\n",
+            "t\tu\n1\t2\n".encode("utf-16"),
         ],
         "netcdf": [classic(kind) for kind in ("NETCDF3_CLASSIC", "NETCDF3_64BIT_DATA")],
         "selectors": [b"0a/b#7@step=1,x=\\x1b", b"1a*/?,!b", b"21:9:2,7", b"31:-1, ::-2, 3"],

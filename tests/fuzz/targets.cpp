@@ -79,10 +79,10 @@ void Serialbox(std::string_view bytes) {
   Use(OpenTrace(Put(directory + "/" + index, first)));
 }
 
-template <VariableFile (*kRead)(const std::string&)>
-void ArrayFile(std::string_view bytes) {
+void ArrayFile(std::string_view bytes,
+               const std::function<std::optional<VariableFile>(const std::string&)>& read) {
   const std::string path = Put("arrays", bytes);
-  Use(TraceOfVariables(path, kRead(path)));
+  if (auto file = read(path)) Use(TraceOfVariables(path, std::move(*file)));
 }
 
 void ClassicNetcdf(std::string_view bytes) { (void)ClassicLayout(Put("arrays", bytes)); }
@@ -141,9 +141,13 @@ void Run(std::string_view target, std::string_view bytes) {
   static const std::map<std::string_view, void (*)(std::string_view)> targets = {
       {"trace", NativeTrace},
       {"serialbox", Serialbox},
-      {"npy", ArrayFile<ReadNpy>},
-      {"npz", ArrayFile<ReadNpz>},
-      {"safetensors", ArrayFile<ReadSafetensors>},
+      {"npy",
+       [](std::string_view all) { ArrayFile(all, [](auto& path) { return ReadNpy(path); }); }},
+      {"npz",
+       [](std::string_view all) { ArrayFile(all, [](auto& path) { return ReadNpz(path); }); }},
+      {"safetensors", [](std::string_view all) { ArrayFile(all, ReadSafetensors); }},
+      {"shards", [](std::string_view all) { ArrayFile(all, ReadShards); }},
+      {"table", [](std::string_view all) { ArrayFile(all, ReadTextTable); }},
       {"netcdf", ClassicNetcdf},
       {"selectors", Selectors},
       {"viewer", ViewerRequest}};

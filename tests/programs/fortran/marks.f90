@@ -29,6 +29,7 @@ program marks
   call stage%input("section", u(4:-1:-2, 1:2, 2))
   call stage%input("none", none)
   call stage%input("backwards", u(3:1, 0, 1))
+  call stage%input("far backwards", u(:, 2:-1 - command_argument_count(), 1))
   call stage%input("many", many)
   call stage%input("masses", particles%mass)
   call stage%input("flags", [.true., .false., .true.])
