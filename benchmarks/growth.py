@@ -1,29 +1,25 @@
 """How time and memory grow with the size of a run."""
 
+import math
 import os
 import shutil
+import subprocess
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 
+import netCDF4
 import numpy as np
-from harness import (
-    BUILD,
-    COMMAND,
-    Field,
-    Work,
-    peak_megabytes,
-    race,
-    random_fields,
-    record,
-    remove,
-    rounded,
-    run,
-)
+from harness import BUILD, COMMAND, Field, peak_megabytes, random_fields, record, remove, rounded, run
 
 import stagescope as ss
 
-Maker = Callable[[Path, int, bool], None]
+MOST = 12
+LONGEST_S = os.environ.get("LONGEST_S", "120")
+# Each is large enough that the start of a command is the smaller part of its time.
+SIZES = {"calls": 10_000, "fields": 3_000, "cells": 1_000_000, "blocks": 2_000, "ranks": 50}
+Commands = dict[str, list[object]]
 
 
 def calls(path: Path, count: int, nudged: bool) -> None:
@@ -42,43 +38,108 @@ def one_field(path: Path, count: int, nudged: bool) -> None:
     record(path, [cells(count, nudged)])
 
 
-def ranks(path: Path, count: int, nudged: bool) -> None:
-    """The ranks of one job, one after another. The nudged side has half as many, twice as large."""
-    count, length = (count // 2, 8192) if nudged else (count, 4096)
-    whole = cells(count * length, nudged)
-    for rank in range(count):
-        if (child := os.fork()) == 0:
-            os.environ.update(RANK=str(rank), WORLD_SIZE=str(count), TORCHELASTIC_RUN_ID="job")
-            with ss.record(path):
-                for step in range(10):
-                    with ss.stage("step", step=step) as s:
-                        own = whole[rank * length :][:length] * 2**step
-                        s.output("u", own, global_shape=whole.size, global_start=rank * length)
-            os._exit(0)
-        os.waitpid(child, 0)
-
-
-def times(scratch: Path) -> None:
-    print("\ndiff of ten times as much (target: at most 11 times the time)")
-    makers: dict[str, tuple[Maker, int]] = {
-        "ranks": (ranks, 200),
-        "calls": (calls, 100_000),
-        "cells": (one_field, 10_000_000),
+def on_traces(reference: str, run: str, bug: str, renamed: str, call: str) -> Commands:
+    return {
+        "diff": ["diff", reference, run],
+        "diff with a finding": ["diff", reference, bug, "--all"],
+        "diff --json --junit": ["diff", reference, bug, "--json", "--junit", "out.xml"],
+        "diff --html": ["diff", reference, bug, "--html", "out.html"],
+        "diff --suggest-map": ["diff", reference, renamed, "--suggest-map"],
+        "nan": ["nan", bug],
+        "lineage": ["lineage", reference, call, "u0"],
+        "show": ["show", reference],
+        "verify": ["verify", reference],
+        **{
+            f"convert to {suffix}": ["convert", reference, f"out.{suffix}"]
+            for suffix in ("trace", "npz", "safetensors", "nc")
+        },
     }
-    for name, (make, count) in makers.items():
-        contestants: dict[str, Work] = {}
-        for size in (count, 10 * count):
-            paths = scratch / f"{size}a", scratch / f"{size}b"
-            make(paths[0], size, False)
-            make(paths[1], size, True)
-            contestants[str(size)] = lambda paths=paths: run(COMMAND, "diff", *paths)  # type: ignore[misc]
-        os.sync()
-        small, large = race(contestants, 5).values()
+
+
+def of_program(way: str, count: int) -> Commands:
+    program = [str(BUILD / "benchmarks/grown"), way, str(count)]
+    port = "split" if way in ("blocks", "ranks") else "nudged"
+    for variant in ("same", port, "bug", "renamed"):
+        run(COMMAND, "run", "-o", variant, "--", *program, variant)
+    record = ["run", "-o", "out.trace"]
+    both = ["--reference", " ".join(program), "--port", " ".join([*program, port])]
+    return {
+        "run": [*record, "--", *program],
+        "run --against": [*record, "--against", "same", "--", *program, port],
+        "run --isolate": [*record, "--against", "same", "--isolate", "--", *program, port],
+        "baseline": ["baseline", "-o", "out.trace", " ".join(program)],
+        "check": ["check", *both, "-o", "out.trace"],
+        "profile": ["profile", "same", "--chrome", "out.json"],
+        **on_traces("same", port, "bug", "renamed", "advance#1"),
+    }
+
+
+def of_records(count: int) -> Commands:
+    """A scalar, and a field whose chunks each hold all of time."""
+    values = np.random.default_rng(0).standard_normal((count, 8, 8))
+    with_nan = values.copy()
+    with_nan[count // 2, 0, 0] = np.nan
+    sides = {"same": values, "nudged": rounded(values), "bug": with_nan, "renamed": values}
+    for name, cells in sides.items():
+        with netCDF4.Dataset(name, "w") as file:
+            for axis, extent in {"time": None, "y": 8, "x": 8}.items():
+                file.createDimension(axis, extent)
+            u = "port_u" if name == "renamed" else "u"
+            file.createVariable(u + "0", "f8", ["time"])[:] = cells[:, 0, 0]
+            axes, chunk = ["time", "y", "x"], (count, 2, 2)
+            file.createVariable(u + "1", "f8", axes, "zlib", chunksizes=chunk)[:] = cells
+    return on_traces("same", "nudged", "bug", "renamed", "record#1")
+
+
+def cost(words: list[object]) -> tuple[float, float]:
+    """The least of three: seconds, and the megabytes of the largest process."""
+    timed = ["/usr/bin/time", "-f", "%M", "-o", "peak", "timeout", LONGEST_S, COMMAND, *words]
+    costs = []
+    for _ in range(3):
+        start = time.perf_counter()
+        done = subprocess.run(list(map(str, timed)), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+        costs.append((time.perf_counter() - start, int(Path("peak").read_text().split()[-1]) / 1e3))
+        assert done.returncode in (0, 1, 124), done.stderr
+        for made in Path().glob("out.*"):
+            shutil.rmtree(made) if made.is_dir() else made.unlink()
+        if done.returncode == 124:
+            return math.inf, costs[-1][1]
+        if costs[-1][0] > 2:
+            break
+    return min(seconds for seconds, _ in costs), min(megabytes for _, megabytes in costs)
+
+
+def grow(way: str, count: int, prepare: Callable[[int], Commands], scratch: Path) -> None:
+    print(f"\n{count:,} {way}, and ten times as many (target: at most {MOST} times the cost)")
+    commands = {}
+    for size in (count, 10 * count):
+        (scratch / str(size)).mkdir()
+        os.chdir(scratch / str(size))
+        commands[size] = prepare(size)
+    for name in commands[count]:
+        costs = []
+        for size, named in commands.items():
+            os.chdir(scratch / str(size))
+            costs.append(cost(named[name]))
+        (seconds, megabytes), (later, larger) = costs
         print(
-            f"  {count:>11,} {name}: {small:.3f} s, then {large:.3f} s: {large / small:.1f} times",
+            f"  {name:<24}{seconds:7.3f} s {later / seconds:5.1f}x {megabytes:7.0f} MB"
+            f" {larger / megabytes:5.1f}x" + "  MISSED" * (max(later / seconds, larger / megabytes) > MOST),
             flush=True,
         )
-        remove(*scratch.iterdir())
+    os.chdir(BUILD)
+
+
+def in_program(way: str) -> Callable[[Path], None]:
+    def benchmark(scratch: Path) -> None:
+        grow(way, SIZES[way], lambda count: of_program(way, count), scratch)
+
+    benchmark.__name__ = way
+    return benchmark
+
+
+def records(scratch: Path) -> None:
+    grow("records", 5_000, of_records, scratch)
 
 
 def memory(scratch: Path) -> None:

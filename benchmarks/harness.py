@@ -5,6 +5,7 @@ import resource
 import shutil
 import statistics
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -16,9 +17,9 @@ from numpy.typing import NDArray
 
 import stagescope as ss
 
-COMMAND = (Path(ss.__file__).parent / "bin" / "stagescope").resolve()
-BUILD = COMMAND.parent.parent
+COMMAND = Path(sys.executable).with_name("stagescope")
 ROOT = Path(__file__).resolve().parent.parent
+BUILD = ROOT / "build" / "dev"  # For the programs that are timed beside it.
 EXTRAS = ROOT / ".extras"
 FIELD_SHAPE = (128, 128, 80)  # 10.5 MB of float64.
 OURS = "stagescope"

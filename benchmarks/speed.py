@@ -24,7 +24,8 @@ BENCHMARKS = [
     *(comparing.identical, comparing.in_memory, comparing.files),
     *(checks.check, checks.alterations),
     wrapping.costs,
-    *(growth.times, growth.memory),
+    *map(growth.in_program, growth.SIZES),
+    *(growth.records, growth.memory),
 ]
 
 

@@ -23,7 +23,14 @@ foreach(module _record _read _serialbox)
                                              INSTALL_RPATH $ORIGIN/${CMAKE_INSTALL_LIBDIR})
 endforeach()
 
+add_executable(stagescope_launcher launcher.c)
+target_compile_definitions(stagescope_launcher PRIVATE
+                           PYTHON="python${Python_VERSION_MAJOR}.${Python_VERSION_MINOR}")
+set_target_properties(stagescope_launcher PROPERTIES OUTPUT_NAME stagescope
+                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/launcher)
+
 if(SKBUILD)
+  install(TARGETS stagescope_launcher DESTINATION ${SKBUILD_SCRIPTS_DIR})
   install(TARGETS _record _read _serialbox DESTINATION .)
   # A wheel holds no links, and a second copy of the library would be a second recorder.
   file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/libstagescope.so "INPUT(libstagescope.so.1)\n")

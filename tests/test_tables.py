@@ -42,6 +42,7 @@ def test_what_savetxt_writes_is_what_loadtxt_reads(fmt, delimiter, columns, name
     [
         "x,y\n1.5,2\n-0.25,3\n",
         '\ufeff"x","y"\r\n"1.5","2"\r\n"-0.25","3"\r\n,\r\n\r\n',
+        "x,y\nm/s,K\n1.5,2\n-0.25,3\n",
         "sep=;\nx;y\n1,5;2\n-0,25;3",
         "Results of a run,\n\nx,y,\n+1.5,2,\n\u22120.25,3,\n",
         "x\ty\r1.5\t2\r-2.5E-1\t3\r",

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <set>
+#include <utility>
 
 #include "base/text.hpp"
 #include "formats/array_files.hpp"
@@ -85,14 +86,15 @@ class TableReader {
     ++row_count_;
   }
 
-  // The last line before the data that has no number is the header, and earlier ones are titles.
+  // Of the lines without a number, the header may follow titles, and be followed by units.
   bool IsFirstOfData(const Row& row) {
     const auto is_value = [](const std::string& cell) {
-      return IsNumber(cell) || (!cell.empty() && IsMissingCell(cell));
+      return IsNumber(cell) || cell.starts_with("**") || (!cell.empty() && IsMissingCell(cell));
     };
     if (std::ranges::none_of(row.cells, is_value)) {
-      if (!header_.cells.empty()) titles_ += Join(header_.cells, " ") + "\n";
-      header_ = row;
+      const bool is_units = row.cells.size() > 1 && UsedCells(header_) == row.cells.size();
+      const Row other = is_units ? row : std::exchange(header_, row);
+      if (!other.cells.empty()) titles_ += Join(other.cells, " ") + "\n";
       return false;
     }
     first_line_ = row.line;
