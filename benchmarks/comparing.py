@@ -2,12 +2,12 @@
 
 import os
 import shutil
-from collections.abc import Callable
+import subprocess
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import h5py
 import ml_dtypes
 import netCDF4
 import numpy as np
@@ -172,35 +172,92 @@ def in_memory(_: Path) -> None:
         )
 
 
-def write_file(path: Path, kind: str, fields: list[Field]) -> None:
-    if kind == "HDF5":
-        with h5py.File(path, "w") as plain:
-            plain.update({f"v{i}": field for i, field in enumerate(fields)})
-        return
-    with netCDF4.Dataset(
-        path, "w", format="NETCDF4" if kind == "netCDF-4" else "NETCDF3_64BIT_OFFSET"
-    ) as file:
-        for axis, extent in zip("xyz", fields[0].shape, strict=True):
-            file.createDimension(axis, extent)
-        for i, field in enumerate(fields):
-            file.createVariable(f"v{i}", "f8", tuple("xyz"))[:] = field
+def npy_files(scratch: Path) -> None:
+    expected = np.concatenate(list(random_fields(48)))
+    paths = scratch / "a.npy", scratch / "b.npy"
+    np.save(paths[0], expected)
+    np.save(paths[1], rounded(expected))
+    os.sync()
+
+    def with_numpy() -> None:
+        assert np.allclose(*(np.load(path, mmap_mode="r") for path in paths))
+
+    for state, tidy in cache_states(*paths):
+        seconds = race({OURS: diff(*paths), NUMPY: with_numpy}, 5, tidy)
+        report(
+            f"diff of two npy files of 503 MB, {state}", seconds, {NUMPY: 8}, 2 * expected.nbytes
+        )
+
+
+def cache_states(*paths: Path) -> Iterator[tuple[str, Work]]:
+    """Each with what keeps the files in it."""
+
+    def forget() -> None:
+        for path in paths:
+            with path.open("rb") as file:
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+    yield "warm", lambda: None
+    forget()
+    yield "cold", forget
+
+
+# The shape of each of two float32 variables, and how it is stored.
+MAPS = (256, 256, 512)
+LAYOUTS: dict[str, tuple[tuple[int, ...], dict[str, Any]]] = {
+    "classic": (MAPS, {}),
+    "contiguous": (MAPS, {"contiguous": True}),
+    "a chunk for each record": (MAPS, {"chunksizes": (1, 256, 512)}),
+    "the same, deflated": (MAPS, {"chunksizes": (1, 256, 512), "compression": "zlib"}),
+    "cubes of 32": (MAPS, {"chunksizes": (32, 32, 32)}),
+    "chunked along time": (MAPS, {"chunksizes": (256, 4, 4)}),
+    "along time, deflated": (MAPS, {"chunksizes": (256, 16, 16), "compression": "zlib"}),
+    "200,000 records of a scalar": ((200_000,), {}),
+}
+
+
+def write_file(path: Path, layout: str, change: Change) -> int:
+    shape, options = LAYOUTS[layout]
+    # Smooth, with a little noise, so that it compresses as a model's output does.
+    waves = np.sin(np.arange(np.prod(shape)) / 999).reshape(shape)
+    values = (280 + 20 * waves + 0.01 * np.random.default_rng(0).random(shape)).astype("f4")
+    kind: Any = "NETCDF3_64BIT_OFFSET" if layout == "classic" else "NETCDF4"
+    axes = ("time", "y", "x")[: len(shape)]
+    with netCDF4.Dataset(path, "w", format=kind) as file:
+        for axis, extent in zip(axes, shape, strict=True):
+            file.createDimension(
+                axis, None if axis == "time" and layout != "contiguous" else extent
+            )
+        for number, name in enumerate("uv"):
+            file.createVariable(name, "f4", axes, **options)[:] = change(values + number)
+    return int(2 * values.nbytes)
+
+
+def run_peer(*words: object) -> None:
+    """It must find the files equal. One that is ended after 20 s is only slower still."""
+    done = subprocess.run(["timeout", "20", *map(str, words)], capture_output=True)
+    assert done.returncode in (0, 124), done.stdout[:999] + done.stderr[:999]
 
 
 def files(scratch: Path) -> None:
-    fields = list(random_fields(25))
     paths = scratch / "a.nc", scratch / "b.nc"
-    tools = {"h5diff": ["-p", "1e-12"], "nccmp": ["-d", "-f", "-T", "1e-10"]}
-    for kind, name in (("HDF5", "h5diff"), ("netCDF-4", "nccmp"), ("classic netCDF", "nccmp")):
-        tool = shutil.which(name, path=f"{os.environ['PATH']}:{EXTRAS}/peers/bin")
-        if tool is None:
-            print(f"\n{name} is not installed")
-            continue
-        write_file(paths[0], kind, fields)
-        write_file(paths[1], kind, [rounded(field) for field in fields])
+    flags = {"h5diff": ["-p", "1e-5"], "nccmp": ["-d", "-f", "-T", "1e-3"]}
+    tools = {
+        name: shutil.which(name, path=f"{os.environ['PATH']}:{EXTRAS}/peers/bin") for name in flags
+    }
+    if None in tools.values():
+        print("\nh5diff or nccmp is not installed; scripts/peers installs them")
+        return
+    for layout in LAYOUTS:
+        size = write_file(paths[0], layout, np.asarray) + write_file(paths[1], layout, rounded)
         os.sync()
-        seconds = race(
-            {OURS: diff(*paths, "--rtol", 1e-12), name: partial(run, tool, *tools[name], *paths)}, 3
-        )
-        report(
-            f"diff of two {kind} files of 262 MB", seconds, {name: 4}, 2 * paths[0].stat().st_size
-        )
+        peers: dict[str, Work] = {
+            name: partial(run_peer, tool, *flags[name], *paths)
+            for name, tool in tools.items()
+            if name == "nccmp" or layout != "classic"
+        }
+        once = race(peers, 1)
+        faster = min(once, key=once.__getitem__)
+        for state, tidy in cache_states(*paths):
+            seconds = race({OURS: diff(*paths), faster: peers[faster]}, 3, tidy)
+            report(f"diff of netCDF, {layout}, {state}", seconds, {faster: 3}, size)

@@ -1,7 +1,10 @@
-"""How time and memory grow with the size of a run."""
+"""How time and memory grow with the size of a run.
+
+The variable COMMANDS is a regular expression for the rows to measure, and LONGEST_S ends each."""
 
 import math
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -11,14 +14,29 @@ from pathlib import Path
 
 import netCDF4
 import numpy as np
-from harness import BUILD, COMMAND, Field, peak_megabytes, random_fields, record, remove, rounded, run
-
-import stagescope as ss
+from harness import (
+    BUILD,
+    COMMAND,
+    Field,
+    peak_megabytes,
+    random_fields,
+    record,
+    remove,
+    rounded,
+    run,
+)
 
 MOST = 12
 LONGEST_S = os.environ.get("LONGEST_S", "120")
 # Each is large enough that the start of a command is the smaller part of its time.
-SIZES = {"calls": 10_000, "fields": 3_000, "cells": 1_000_000, "blocks": 2_000, "ranks": 50}
+SIZES = {
+    "calls": 3_000,
+    "stages": 3_000,
+    "fields": 3_000,
+    "cells": 1_000_000,
+    "blocks": 1_000,
+    "ranks": 50,
+}
 Commands = dict[str, list[object]]
 
 
@@ -47,6 +65,7 @@ def on_traces(reference: str, run: str, bug: str, renamed: str, call: str) -> Co
         "diff --suggest-map": ["diff", reference, renamed, "--suggest-map"],
         "nan": ["nan", bug],
         "lineage": ["lineage", reference, call, "u0"],
+        "lineage --forward": ["lineage", reference, call.replace("#1", "#0"), "u0", "--forward"],
         "show": ["show", reference],
         "verify": ["verify", reference],
         **{
@@ -67,10 +86,19 @@ def of_program(way: str, count: int) -> Commands:
         "run": [*record, "--", *program],
         "run --against": [*record, "--against", "same", "--", *program, port],
         "run --isolate": [*record, "--against", "same", "--isolate", "--", *program, port],
+        "the same, split alike": [
+            *record,
+            "--against",
+            "same",
+            "--isolate",
+            "--",
+            *program,
+            "nudged",
+        ],
         "baseline": ["baseline", "-o", "out.trace", " ".join(program)],
         "check": ["check", *both, "-o", "out.trace"],
         "profile": ["profile", "same", "--chrome", "out.json"],
-        **on_traces("same", port, "bug", "renamed", "advance#1"),
+        **on_traces("same", port, "bug", "renamed", f"advance#{int(way != 'stages')}"),
     }
 
 
@@ -97,7 +125,9 @@ def cost(words: list[object]) -> tuple[float, float]:
     costs = []
     for _ in range(3):
         start = time.perf_counter()
-        done = subprocess.run(list(map(str, timed)), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+        done = subprocess.run(
+            list(map(str, timed)), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+        )
         costs.append((time.perf_counter() - start, int(Path("peak").read_text().split()[-1]) / 1e3))
         assert done.returncode in (0, 1, 124), done.stderr
         for made in Path().glob("out.*"):
@@ -116,7 +146,9 @@ def grow(way: str, count: int, prepare: Callable[[int], Commands], scratch: Path
         (scratch / str(size)).mkdir()
         os.chdir(scratch / str(size))
         commands[size] = prepare(size)
-    for name in commands[count]:
+    for name in filter(
+        lambda name: re.search(os.environ.get("COMMANDS", ""), name), commands[count]
+    ):
         costs = []
         for size, named in commands.items():
             os.chdir(scratch / str(size))
@@ -124,7 +156,9 @@ def grow(way: str, count: int, prepare: Callable[[int], Commands], scratch: Path
         (seconds, megabytes), (later, larger) = costs
         print(
             f"  {name:<24}{seconds:7.3f} s {later / seconds:5.1f}x {megabytes:7.0f} MB"
-            f" {larger / megabytes:5.1f}x" + "  MISSED" * (max(later / seconds, larger / megabytes) > MOST),
+            f" {larger / megabytes:5.1f}x"
+            + "  MISSED"
+            * (not max(later / seconds, larger / megabytes) <= MOST),
             flush=True,
         )
     os.chdir(BUILD)

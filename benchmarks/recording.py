@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 from functools import partial
-from itertools import pairwise
+from itertools import count, pairwise
 from pathlib import Path
 from types import ModuleType
 
@@ -55,9 +55,17 @@ def large_fields(scratch: Path) -> None:
     report(
         "Recording 10 MB float64 fields, none repeated",
         seconds,
-        {"Serialbox": 20, "write": 0.7},
+        {"Serialbox": 20, "write": 0.85},
         size,
     )
+    # Nothing is removed until the end, so the page cache must take memory that it has not used.
+    fresh = (scratch / str(number) for number in count())
+    contestants = {
+        OURS: lambda: record(next(fresh), fields),
+        "Serialbox": lambda: serialize(serialbox, next(fresh), fields),
+        "write": lambda: write(next(fresh), fields),
+    }
+    report("The same, cold", race(contestants, 7), {}, size)
 
 
 def stencil(scratch: Path) -> None:

@@ -21,7 +21,7 @@ BENCHMARKS = [
     *(stages.small_calls, stages.python_stages, stages.native_stages),
     *(stages.start_up, stages.nan_search),
     *(comparing.float64, comparing.other_types, comparing.other_order),
-    *(comparing.identical, comparing.in_memory, comparing.files),
+    *(comparing.identical, comparing.in_memory, comparing.npy_files, comparing.files),
     *(checks.check, checks.alterations),
     wrapping.costs,
     *map(growth.in_program, growth.SIZES),

@@ -8,7 +8,9 @@
 int main(int argc, char** argv) {
   /* From the directory of scripts to that of packages: in an environment, for --user, on Debian
    * and on Fedora, and for --target. */
-  static const char* const kPlaces[] = {"lib/" PYTHON "/site-packages", "lib/" PYTHON "/dist-packages", "lib64/" PYTHON "/site-packages", "lib/python3/dist-packages", "."};
+  static const char* const kPlaces[] = {
+      "lib/" PYTHON "/site-packages", "lib/" PYTHON "/dist-packages",
+      "lib64/" PYTHON "/site-packages", "lib/python3/dist-packages", "."};
   static char own[PATH_MAX];
   static char path[2 * PATH_MAX];
   (void)argc;
@@ -18,6 +20,9 @@ int main(int argc, char** argv) {
     snprintf(path, sizeof path, "%s/../%s/stagescope/bin/stagescope", own, kPlaces[i]);
     execv(path, argv);
   }
-  fprintf(stderr, "stagescope: its package is not where pip usually puts it, beside '%s'. Run `python -m stagescope`, or install it again\n", own);
+  fprintf(stderr,
+          "stagescope: its package is not where pip usually puts it, beside '%s'. Run `python -m "
+          "stagescope`, or install it again\n",
+          own);
   return 2;
 }

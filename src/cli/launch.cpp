@@ -150,14 +150,15 @@ Recording RecordProgram(Launch launch) {
 
   launch.options = settings.options;
   if (!settings.against.empty()) launch.options["against"] = reference.path();
-  // The old trace is gone by now, unless another rank is still removing it.
-  if (!has_siblings) launch.options.erase("overwrite");
+  // The old trace is gone by now, and what the program's processes find there is their own.
+  launch.options.erase("overwrite");
   for (const OptionSpec& spec : kRecordOptions) unsetenv(VariableName(spec.name).c_str());
   for (const auto& [name, value] : launch.options) {
     setenv(VariableName(name).c_str(), value.c_str(), 1);
   }
   setenv("STAGESCOPE_TRACE", std::filesystem::absolute(launch.trace).c_str(), 1);
   setenv(kRunIdVariable, run_id.c_str(), 1);
+  setenv(kPreparedVariable, (run_id + std::filesystem::absolute(launch.trace).native()).c_str(), 1);
   if (launch.log.empty() && job.rank == 0 && !settings.Alteration().empty())
     Warn(settings.Alteration());
   const int status = Execute(launch);

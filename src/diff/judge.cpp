@@ -160,9 +160,9 @@ Judge::Ancestry Judge::OutputAncestry(const FieldPair& pair) const {
   Ancestry ancestry = Surroundings();
   ancestry.sources.bad = false;
   ancestry.bad_origin = kNone;
-  if (const auto latest = latest_by_name_.find(pair.run_field().name);
-      latest != latest_by_name_.end()) {
-    ancestry.Merge(AncestryOf(latest->second));
+  if (const uint32_t name = lineage_.NameOf(pair.run);
+      name < latest_by_name_.size() && latest_by_name_[name] != kNone) {
+    ancestry.Merge(AncestryOf(latest_by_name_[name]));
     ancestry.sources.any = false;
   }
   return ancestry;
@@ -205,16 +205,41 @@ uint32_t Judge::FindCopySource(const FieldPair& pair, const Comparison& comparis
       ruling.reason == Reason::kIncrement) {
     return kNone;
   }
-  for (const auto& [name, candidate] : latest_by_name_) {
+  const auto is_source = [&](uint32_t candidate) {
+    if (candidate == kNone) return false;
     const FieldPair source = PairOf(results_[candidate]);
-    if ((is_input || source.run_capture().call == pair.run_capture().call) &&
-        results_[candidate].ruling.standing == Standing::kEquivalent &&
-        results_[candidate].error >= stats.max_abs && source.HasValues() &&
-        HoldsWorstCellOf(ArrayPair::Of(source), ArrayPair::Of(pair))) {
-      return candidate;
-    }
+    return (is_input || source.run_capture().call == pair.run_capture().call) &&
+           results_[candidate].ruling.standing == Standing::kEquivalent &&
+           results_[candidate].error >= stats.max_abs && source.HasValues() &&
+           HoldsWorstCellOf(ArrayPair::Of(source), ArrayPair::Of(pair));
+  };
+  // Of very many names, its own and those that were first seen beside it.
+  constexpr size_t kBeside = 8;
+  std::span<const uint32_t> latest = latest_by_name_;
+  if (latest.size() > 4 * kWideCall) {
+    const size_t own =
+        std::clamp<size_t>(lineage_.NameOf(pair.run), kBeside, latest.size() - kBeside);
+    latest = latest.subspan(own - kBeside, 2 * kBeside);
   }
-  return kNone;
+  const auto found = std::ranges::find_if(latest, is_source);
+  return found == latest.end() ? kNone : *found;
+}
+
+// Of a wide call, only the few that are most likely its sources. Fewer excuse less.
+std::span<const Operand> Judge::InputsFor(CaptureId output, std::vector<Operand>& room) const {
+  constexpr size_t kLatest = 4;
+  const auto state = calls_.find(run_.CallOf(output));
+  if (state == calls_.end() || run_.SideOf(output) == Side::kInput) return {};
+  const std::span<const Operand> inputs = state->second.inputs;
+  if (inputs.size() <= kWideCall) return inputs;
+  const auto capture_of = [](const Operand& input) { return input.pair.run; };
+  for (const CaptureId id :
+       run_.CapturesLike(state->first, run_.FieldOf(output).name, run_.DetailsOf(output).address)) {
+    const auto found = std::ranges::lower_bound(inputs, id, {}, capture_of);
+    if (found != inputs.end() && found->pair.run == id) room.push_back(*found);
+  }
+  room.insert(room.end(), inputs.end() - kLatest, inputs.end());
+  return room;
 }
 
 void Judge::RuleOn(const FieldPair& pair, const Comparison& comparison, const Sources& sources,
@@ -247,12 +272,11 @@ void Judge::RuleOn(const FieldPair& pair, const Comparison& comparison, const So
   if (spread && spread->rms > 0)
     result.excess = static_cast<float>(comparison.interior.Rms() / spread->rms);
   Trend none;
-  Trend& trend =
-      noise ? trends_[{run_.calls()[capture.call].stage, capture.side, pair.run_field().name}]
-            : none;
+  Trend& trend = noise ? trends_[KeyOf(pair.run)] : none;
   Comparison seen = comparison;
   if (!pair.HasValues() && seen.basis == Comparison::Basis::kValues)
     seen.basis = Comparison::Basis::kSummaries;
+  std::vector<Operand> room;
   Outcome outcome = Rule({
       .pair = pair,
       .comparison = seen,
@@ -260,7 +284,7 @@ void Judge::RuleOn(const FieldPair& pair, const Comparison& comparison, const So
       .tolerance = pair.ToleranceOr(options_.tolerance),
       .sources = sources,
       .siblings = state == calls_.end() || unordered_ ? Sources() : state->second.outputs,
-      .inputs = state == calls_.end() ? std::span<const Operand>() : state->second.inputs,
+      .inputs = comparison.identical() ? room : InputsFor(pair.run, room),
       .scale_elsewhere = [&] { return scales_.Of(pair.reference); },
       .noise = noise ? &*noise : nullptr,
       .spread = spread ? &*spread : nullptr,
@@ -395,19 +419,15 @@ std::vector<Cause> Judge::Diagnose(const Finding& finding, const Comparison& com
     return ArrayView::Of(reference_, other.reference).WithUnitAxes(pair.RunShape());
   };
   const Capture& capture = pair.run_capture();
-  const auto previous =
-      latest_outputs_.find({run_.calls()[capture.call].stage, pair.run_field().name});
-  const auto state = calls_.find(capture.call);
+  const auto previous = latest_outputs_.find(KeyOf(pair.run));
   if (capture.side == Side::kOutput && previous != latest_outputs_.end()) {
     symptoms.previous = values(PairOf(results_[previous->second]));
   }
-  for (size_t i = 0;
-       capture.side == Side::kOutput && state != calls_.end() && i < state->second.inputs.size();
-       ++i) {
-    const FieldPair& input = state->second.inputs[i].pair;
-    if (input.run_field().name == pair.run_field().name) symptoms.before = values(input);
+  std::vector<Operand> room;
+  for (const Operand& input : InputsFor(pair.run, room)) {
+    if (input.pair.run_field().name == pair.run_field().name) symptoms.before = values(input.pair);
   }
-  for (const CaptureId id : run_.CapturesOf(capture.call)) {
+  for (const CaptureId id : run_.CapturesBeside(pair.run)) {
     const FieldInfo& field = run_.FieldOf(id);
     if (!IsFloating(field.type) && field.shape.size() == 1 && run_.SideOf(id) == capture.side)
       symptoms.keys.push_back(&field);
@@ -430,7 +450,9 @@ void Judge::PassOn(uint32_t result, const Comparison& comparison, CaptureId writ
                               .absolute_noise = comparison.halo.max_abs});
     }
   }
-  latest_by_name_[pair.run_field().name] = result;
+  const uint32_t name = lineage_.NameOf(pair.run);
+  if (name >= latest_by_name_.size()) latest_by_name_.resize(name + 1, kNone);
+  latest_by_name_[name] = result;
   // One field that is all cancellation must not excuse every unexplained input after it.
   Ancestry general = ancestry;
   if (field.ruling.reason == Reason::kCancellation || field.ruling.reason == Reason::kFlushed) {
@@ -449,7 +471,7 @@ void Judge::PassOn(uint32_t result, const Comparison& comparison, CaptureId writ
   } else {
     if (!ancestry.sources.bad && (field.error > 0 || !options_.noise.empty()))
       calls_[capture.call].outputs.Merge(ancestry.sources);
-    latest_outputs_[{run_.calls()[capture.call].stage, pair.run_field().name}] = result;
+    latest_outputs_[KeyOf(pair.run)] = result;
   }
   if (is_loose) return;
   for (CallId call = run_.calls()[capture.call].parent; call != kNone;

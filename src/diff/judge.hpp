@@ -60,6 +60,8 @@ class Judge {
   [[nodiscard]] uint32_t FindTwin(const FieldPair& pair, const Comparison& comparison);
   [[nodiscard]] uint32_t FindCopySource(const FieldPair& pair, const Comparison& comparison,
                                         const Ruling& ruling) const;
+  [[nodiscard]] std::span<const Operand> InputsFor(CaptureId output,
+                                                   std::vector<Operand>& room) const;
   void RuleOn(const FieldPair& pair, const Comparison& comparison, const Sources& sources,
               FieldResult& result);
   [[nodiscard]] bool IsUnreduced(uint32_t origin, const FieldPair& heir) const;
@@ -72,6 +74,11 @@ class Judge {
   void TraceToHalo(Finding& finding, const CallState& state);
   void PassOn(uint32_t result, const Comparison& comparison, CaptureId writer);
 
+  // The same for the captures of one stage, side and name.
+  [[nodiscard]] uint64_t KeyOf(CaptureId run) const {
+    return (uint64_t{run_.calls()[run_.CallOf(run)].stage} << 33U) |
+           (uint64_t{lineage_.NameOf(run)} << 1U) | static_cast<uint64_t>(run_.SideOf(run));
+  }
   [[nodiscard]] FieldPair PairOf(const FieldResult& result) const {
     return {&reference_, &run_, result.reference, result.run};
   }
@@ -90,10 +97,10 @@ class Judge {
   uint32_t rank_ = 0;
   std::vector<uint32_t> result_of_capture_;
   std::unordered_map<CallId, CallState> calls_;
-  RecentByHash seen_;  // The results of unequal contents.
-  std::map<std::string_view, uint32_t> latest_by_name_;
-  std::map<std::pair<uint32_t, std::string_view>, uint32_t> latest_outputs_;  // By stage and name.
-  std::map<std::tuple<uint32_t, Side, std::string_view>, Trend> trends_;
+  RecentByHash seen_;                     // The results of unequal contents.
+  std::vector<uint32_t> latest_by_name_;  // By the number that the lineage gives it.
+  std::unordered_map<uint64_t, uint32_t> latest_outputs_;  // By KeyOf.
+  std::unordered_map<uint64_t, Trend> trends_;             // Likewise.
   Ancestry everything_so_far_;
   LooseError loose_;
   std::map<uint32_t, uint32_t> first_heirs_;

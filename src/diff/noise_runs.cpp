@@ -12,16 +12,17 @@
 namespace stagescope {
 
 CaptureId PartnerField(const Trace& from, CaptureId capture, const Trace& in, CallId call) {
+  const std::string& name = from.FieldOf(capture).name;
   const auto is_namesake = [&](const Trace& trace, CaptureId id) {
-    return trace.SideOf(id) == from.SideOf(capture) &&
-           trace.FieldOf(id).name == from.FieldOf(capture).name;
+    return trace.SideOf(id) == from.SideOf(capture) && trace.FieldOf(id).name == name;
   };
-  auto earlier = std::ranges::count_if(from.CapturesOf(from.CallOf(capture)), [&](CaptureId id) {
-    // A live run adds a second capture for each whose axes it permutes.
-    return id < capture && is_namesake(from, id) &&
-           from.FieldOf(id).terms.permuted == from.FieldOf(capture).terms.permuted;
-  });
-  for (const CaptureId id : in.CapturesOf(call)) {
+  auto earlier =
+      std::ranges::count_if(from.CapturesLike(from.CallOf(capture), name), [&](CaptureId id) {
+        // A live run adds a second capture for each whose axes it permutes.
+        return id < capture && is_namesake(from, id) &&
+               from.FieldOf(id).terms.permuted == from.FieldOf(capture).terms.permuted;
+      });
+  for (const CaptureId id : in.CapturesLike(call, name)) {
     if (is_namesake(in, id) && earlier-- == 0) return id;
   }
   return kNone;

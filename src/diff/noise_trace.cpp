@@ -86,7 +86,7 @@ class NoiseStore : public ArrayStore {
                          false,
                          is_of_port_,
                          pairs};
-    for (const CaptureId other : original_.CapturesOf(original_.CallOf(id))) {
+    for (const CaptureId other : original_.CapturesBeside(id)) {
       const ElementType type = original_.FieldOf(other).type;
       if (!IsFloating(type)) continue;
       twinned.scale = std::max(twinned.scale, original_.DetailsOf(other).summary.Scale(type));
@@ -174,6 +174,7 @@ std::vector<std::string> StagesThatDifferUnprompted(const Trace& original, const
   const CallPairing pairing = PairCalls(original, twin, Filter());
   std::set<std::string> stages;
   std::vector<bool> prompted(twin.calls().size());
+  std::vector<bool> starts_with_input(twin.calls().size());
   for (CaptureId id = 0; id < twin.captures().size(); ++id) {
     const Capture& capture = twin.captures()[id];
     const CallId partner = pairing.run.partner[capture.call];
@@ -184,7 +185,8 @@ std::vector<std::string> StagesThatDifferUnprompted(const Trace& original, const
     const bool moves = differs || (is_nudged && IsFloating(twin.FieldOf(id).type));
     const CallId parent = twin.calls()[capture.call].parent;
     if (capture.side == Side::kInput && moves) prompted[capture.call] = true;
-    const bool has_inputs = twin.SideOf(twin.CapturesOf(capture.call).front()) == Side::kInput;
+    if (capture.previous == kNone) starts_with_input[capture.call] = capture.side == Side::kInput;
+    const bool has_inputs = starts_with_input[capture.call];
     if (capture.side == Side::kOutput && differs && !prompted[capture.call] &&
         (has_inputs || parent == kNone || !prompted[parent])) {
       stages.insert(twin.PathOf(capture.call));

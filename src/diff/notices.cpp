@@ -12,13 +12,15 @@ namespace {
 // Whether the call had these very values as an input, in the same place or under the same name.
 bool IsLeftUnchanged(const Trace& trace, CaptureId output) {
   const CaptureDetails after = trace.DetailsOf(output);
-  return std::ranges::any_of(trace.CapturesOf(trace.CallOf(output)), [&](CaptureId id) {
-    if (trace.SideOf(id) != Side::kInput) return false;
-    const CaptureDetails before = trace.DetailsOf(id);
-    return (trace.FieldOf(id).name == trace.FieldOf(output).name ||
-            (after.address != 0 && before.address == after.address)) &&
-           before.summary.hash == after.summary.hash;
-  });
+  return std::ranges::any_of(
+      trace.CapturesLike(trace.CallOf(output), trace.FieldOf(output).name, after.address),
+      [&](CaptureId id) {
+        if (trace.SideOf(id) != Side::kInput) return false;
+        const CaptureDetails before = trace.DetailsOf(id);
+        return (trace.FieldOf(id).name == trace.FieldOf(output).name ||
+                (after.address != 0 && before.address == after.address)) &&
+               before.summary.hash == after.summary.hash;
+      });
 }
 
 bool IsConstant(const Trace& trace, CaptureId capture) {

@@ -180,21 +180,33 @@ class Matchmaker {
   }
 
   void PairFields(CallId in_reference, CallId in_run) {
-    std::vector<CaptureId> candidates = reference_.CapturesOf(in_reference);
+    const std::vector<CaptureId> candidates = reference_.CapturesOf(in_reference);
     const std::vector<CaptureId> captures = run_.CapturesOf(in_run);
     const auto is_wanted = [&](CaptureId id) { return filter_.KeepsField(run_.FieldOf(id).name); };
     const auto is_output = [&](CaptureId id) { return run_.SideOf(id) == Side::kOutput; };
     // The inputs of a wanted output stay, since they say whether it inherits its error.
     const bool needs_inputs =
         std::ranges::any_of(captures, [&](CaptureId id) { return is_output(id) && is_wanted(id); });
-    auto next = candidates.begin();
+    std::vector<bool> is_taken(candidates.size());
+    size_t next = 0;
     for (const CaptureId capture : captures) {
-      const auto found = std::find_if(next, candidates.end(), [&](CaptureId id) {
+      const auto position = [&](CaptureId id) {
+        return static_cast<size_t>(std::ranges::lower_bound(candidates, id) - candidates.begin());
+      };
+      const auto fits = [&](CaptureId id) {
         return reference_.SideOf(id) == run_.SideOf(capture) &&
                reference_.FieldOf(id).name == run_.FieldOf(capture).name &&
-               AreOfOneKind(reference_.FieldOf(id), run_.FieldOf(capture));
-      });
-      if (found == candidates.end()) {
+               AreOfOneKind(reference_.FieldOf(id), run_.FieldOf(capture)) &&
+               !is_taken[position(id)];
+      };
+      while (next < candidates.size() && is_taken[next]) ++next;
+      // Usually both have their fields in one order.
+      const std::vector<CaptureId> namesakes =
+          next < candidates.size() && fits(candidates[next])
+              ? std::vector{candidates[next]}
+              : reference_.CapturesLike(in_reference, run_.FieldOf(capture).name);
+      const auto found = std::ranges::find_if(namesakes, fits);
+      if (found == namesakes.end()) {
         EnterLoneField(false, capture, in_reference, in_run);
         continue;
       }
@@ -203,9 +215,11 @@ class Matchmaker {
         ledger_.LeaveOutField(false, capture);
         ledger_.LeaveOutField(true, *found);
       }
-      std::rotate(next++, found, found + 1);
+      is_taken[position(*found)] = true;
     }
-    for (; next != candidates.end(); ++next) EnterLoneField(true, *next, in_run, in_run);
+    for (; next < candidates.size(); ++next) {
+      if (!is_taken[next]) EnterLoneField(true, candidates[next], in_run, in_run);
+    }
   }
 
   void EnterLoneField(bool in_reference, CaptureId capture, CallId other_call, CallId position) {

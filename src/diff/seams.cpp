@@ -88,7 +88,7 @@ uint64_t StaleHaloCells(const Trace& run, CaptureId joined, CaptureId piece) {
 void ExplainHalos(const FieldPair& pair, CaptureId piece, Finding& finding) {
   const Trace& run = *pair.run_trace;
   const Trace& source = run.joined->source();
-  for (const CaptureId input : run.CapturesOf(pair.run_capture().call)) {
+  for (const CaptureId input : run.CapturesBeside(pair.run)) {
     if (run.SideOf(input) != Side::kInput || run.joined->TilingOf(run.captures()[input]) == nullptr)
       continue;
     for (const CaptureId own : run.joined->PiecesOf(run.captures()[input])) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/parallel.hpp"
@@ -32,11 +33,12 @@ void Reach(Depths& depths, CaptureId capture, uint64_t depth) {
 void WalkBack(const LineageGraph& graph, uint64_t most, LineageWalk& walk) {
   Depths waiting = {{walk.start, 0}};
   std::vector<Link> sources;
+  SourceFields fields(graph.trace(), SourceFields::kAll);
   while (!waiting.empty()) {
     const auto [capture, depth] = *waiting.rbegin();
     waiting.erase(capture);
     walk.fields.push_back(capture);
-    graph.SourcesOf(capture, sources);
+    graph.SourcesOf(capture, fields, sources);
     for (const auto& [from, relation] : sources) {
       const uint64_t reached = depth + Cost(graph, {from, relation});
       if (reached > most) {
@@ -53,10 +55,12 @@ void WalkForward(const LineageGraph& graph, uint64_t most, LineageWalk& walk) {
   Depths reached = {{walk.start, 0}};
   std::vector<Link> sources;
   // Later readers of an input are linked to its writer, and see the same values.
-  graph.SourcesOf(walk.start, sources);
+  SourceFields fields(graph.trace(), SourceFields::kOnlyAdded);
+  fields.Add(walk.start);
+  graph.SourcesOf(walk.start, fields, sources);
   const CaptureId twin = !sources.empty() && IsExact(sources[0].relation) ? sources[0].from : kNone;
   for (CaptureId capture = walk.start + 1; capture < graph.trace().captures().size(); ++capture) {
-    graph.SourcesOf(capture, sources);
+    graph.SourcesOf(capture, fields, sources);
     for (const auto& [source, relation] : sources) {
       const uint64_t cost = Cost(graph, {source, relation});
       const CaptureId from = source == twin && cost == 0 ? walk.start : source;
@@ -69,6 +73,7 @@ void WalkForward(const LineageGraph& graph, uint64_t most, LineageWalk& walk) {
       walk.edges.push_back({from, capture, relation});
       Reach(reached, capture, known->second + cost);
     }
+    if (reached.contains(capture)) fields.Add(capture);
   }
   for (const auto& [capture, depth] : reached) walk.fields.push_back(capture);
 }
@@ -116,36 +121,52 @@ LineageGraph::LineageGraph(const Trace& trace, Progress& progress)
   }
 }
 
-void LineageGraph::AddFields(CallId call, Side side, CaptureId before, Relation relation,
+void SourceFields::Append(CallId call, Side side, CaptureId target, Relation relation,
+                          std::vector<Link>& sources) {
+  const auto known = calls_.find(call);
+  if (known == calls_.end() && scope_ == kOnlyAdded) return;
+  const std::vector<CaptureId> all =
+      known == calls_.end() ? trace_.CapturesOf(call) : std::vector<CaptureId>();
+  Listed own;
+  Listed& listed = known != calls_.end() || all.size() > kWideCall ? calls_[call] : own;
+  for (const CaptureId capture : all)
+    listed.sides[static_cast<size_t>(trace_.SideOf(capture))].push_back(capture);
+  const std::vector<CaptureId>& fields = listed.sides[static_cast<size_t>(side)];
+  const auto add = [&](CaptureId capture) {
+    if (capture < target && trace_.SideOf(capture) == side) sources.push_back({capture, relation});
+  };
+  if (fields.size() <= kWideCall ||
+      !std::exchange(listed.was_given[static_cast<size_t>(side)], true)) {
+    std::ranges::for_each(fields, add);
+    return;
+  }
+  add(fields.front());
+  for (const CaptureId capture : trace_.CapturesLike(call, trace_.FieldOf(target).name)) {
+    if (capture != fields.front()) add(capture);
+  }
+}
+
+void LineageGraph::SourcesOf(CaptureId capture, SourceFields& fields,
                              std::vector<Link>& sources) const {
-  for (const CaptureId capture : trace_.CapturesOf(call)) {
-    if (capture >= before) break;
-    if (trace_.SideOf(capture) == side) sources.push_back({capture, relation});
-  }
-}
-
-void LineageGraph::AddSiblings(CallId latest, CaptureId before, std::vector<Link>& sources) const {
-  for (size_t count = 0; latest != kNone && count < kMostSiblings; ++count) {
-    AddFields(latest, Side::kOutput, before, Relation::kPresumed, sources);
-    latest = previous_[latest];
-  }
-}
-
-void LineageGraph::SourcesOf(CaptureId capture, std::vector<Link>& sources) const {
   const std::span<const Link> links = lineage_.LinksOf(capture);
   sources.assign(links.begin(), links.end());
   if (!links.empty() && links[0].relation != Relation::kChanged) return;
+  const auto add_siblings = [&](CallId latest) {
+    for (size_t count = 0; latest != kNone && count < kMostSiblings;
+         ++count, latest = previous_[latest])
+      fields.Append(latest, Side::kOutput, capture, Relation::kPresumed, sources);
+  };
   const CallId call = trace_.CallOf(capture);
   if (trace_.SideOf(capture) == Side::kOutput) {
-    AddFields(call, Side::kInput, capture, Relation::kComputed, sources);
-    AddSiblings(last_inside_[call], capture, sources);
+    fields.Append(call, Side::kInput, capture, Relation::kComputed, sources);
+    add_siblings(last_inside_[call]);
     if (Has(call, Side::kInput)) return;
   }
   // A call that lists its inputs has nothing else to make the inputs of the calls inside it from.
   const CallId owner = owners_[call];
   if (owner == kNone || !Has(owner, Side::kInput)) return;
-  AddSiblings(previous_[call], capture, sources);
-  AddFields(owner, Side::kInput, capture, Relation::kPresumed, sources);
+  add_siblings(previous_[call]);
+  fields.Append(owner, Side::kInput, capture, Relation::kPresumed, sources);
 }
 
 LineageWalk WalkLineage(const LineageGraph& graph, CaptureId start, bool forward, uint64_t depth) {

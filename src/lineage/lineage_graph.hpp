@@ -9,6 +9,34 @@
 
 namespace stagescope {
 
+// The fields that a search takes for possible sources. Linking every output of a wide call to every
+// input would be quadratic, so only the first to ask gets all; the rest get namesakes, and the
+// first.
+class SourceFields {
+ public:
+  enum Scope : uint8_t { kAll, kOnlyAdded };
+
+  SourceFields(const Trace& trace, Scope scope) : trace_(trace), scope_(scope) {}
+
+  void Add(CaptureId capture) {
+    calls_[trace_.CallOf(capture)].sides[static_cast<size_t>(trace_.SideOf(capture))].push_back(
+        capture);
+  }
+  // Appends those of one side of a call that come before `target`.
+  void Append(CallId call, Side side, CaptureId target, Relation relation,
+              std::vector<Link>& sources);
+
+ private:
+  struct Listed {
+    std::array<std::vector<CaptureId>, 2> sides;
+    std::array<bool, 2> was_given{};
+  };
+
+  const Trace& trace_;
+  Scope scope_;
+  std::unordered_map<CallId, Listed> calls_;
+};
+
 // The lineage of a whole trace: the links between calls, and those through them.
 class LineageGraph {
  public:
@@ -16,7 +44,7 @@ class LineageGraph {
   LineageGraph(const Trace& trace, Progress& progress);
 
   // Replaces `sources` with what the capture's values came from.
-  void SourcesOf(CaptureId capture, std::vector<Link>& sources) const;
+  void SourcesOf(CaptureId capture, SourceFields& fields, std::vector<Link>& sources) const;
   // The nearest call around this one that has fields, or kNone.
   [[nodiscard]] CallId OwnerOf(CallId call) const { return owners_[call]; }
   [[nodiscard]] bool Has(CallId call, Side side) const {
@@ -35,10 +63,6 @@ class LineageGraph {
   [[nodiscard]] const Trace& trace() const { return trace_; }
 
  private:
-  void AddFields(CallId call, Side side, CaptureId before, Relation relation,
-                 std::vector<Link>& sources) const;
-  void AddSiblings(CallId latest, CaptureId before, std::vector<Link>& sources) const;
-
   const Trace& trace_;
   Lineage lineage_;
   std::vector<Summary> computed_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <filesystem>
 #include <utility>
 
 #include "base/error.hpp"
@@ -23,11 +24,15 @@ Trace Mapped(Trace reference, const RecordSettings& settings, const Trace* run) 
 }
 
 Trace ReadRank(const std::string& path, const Trace& run) {
-  if (!IsNativeTrace(path)) {
+  std::error_code ignored;
+  Trace trace =
+      std::filesystem::is_directory(path, ignored)
+          ? ReadNativeTrace(path, ReadDepth::kEverything, run.processes.front().origin.rank)
+          : Trace();
+  if (trace.processes.empty() && !IsNativeTrace(path)) {
     throw Error("--against " + Quoted(path) +
                 " is not a Stagescope trace. `stagescope run` converts other formats first");
   }
-  Trace trace = ReadNativeTrace(path, ReadDepth::kEverything, run.processes.front().origin.rank);
   // The run's fields may yet have a place in the arrays of the other ranks.
   if (trace.processes.empty()) trace.processes.emplace_back().origin.rank_count = 0;
   return trace;
@@ -88,7 +93,7 @@ CaptureId ReferenceGuide::FindNamesake(const Trace& in, CallId call, CaptureId c
   const Capture& own = run_.captures()[capture];
   const std::string& name = run_.FieldOf(capture).name;
   for (const bool exact : {true, false}) {
-    for (const CaptureId id : in.CapturesOf(call)) {
+    for (const CaptureId id : in.CapturesLike(call, name)) {
       const std::string& other = in.FieldOf(id).name;
       // One call may hold several pieces of a joined field.
       if (in.SideOf(id) == own.side && AreOfOneKind(in.FieldOf(id), run_.FieldOf(capture)) &&

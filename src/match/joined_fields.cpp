@@ -38,7 +38,7 @@ class Assembler : public ArrayReader {
   void Fill(const Box& box, std::byte* out, const Shape& strides) const {
     uint32_t open = kNone;
     ArrayView local;
-    for (const auto& [patch, piece] : *tiling_) {
+    for (const auto& [patch, piece] : tiling_->Near(box)) {
       if (!patch.global.Meets(box)) continue;
       if (std::exchange(open, piece) != piece) local = ArrayView::Of(*source_, pieces_[piece]);
       const Box common = patch.global.Meet(box);
@@ -54,31 +54,38 @@ class Assembler : public ArrayReader {
   FieldInfo field_;
 };
 
-// Sweeps along the axis that has the most distinct starts.
 std::optional<Index> CellInTwo(const JoinedFields::Tiling& tiling) {
-  if (tiling.size() < 2) return std::nullopt;
-  if (tiling[0].patch.global.start.empty()) return Index();
-  size_t along = 0;
-  size_t most = 0;
-  for (size_t axis = 0; axis < tiling[0].patch.global.start.size(); ++axis) {
-    std::set<int64_t> starts;
-    for (const auto& tile : tiling) starts.insert(tile.patch.global.start[axis]);
-    if (starts.size() > most) std::tie(along, most) = std::pair(axis, starts.size());
-  }
-  std::vector<const Box*> boxes;
-  boxes.reserve(tiling.size());
-  for (const auto& tile : tiling) boxes.push_back(&tile.patch.global);
-  std::ranges::sort(boxes, {}, [&](const Box* box) { return box->start[along]; });
-  for (size_t i = 0; i < boxes.size(); ++i) {
-    const int64_t end = boxes[i]->start[along] + boxes[i]->shape[along];
-    for (size_t j = i + 1; j < boxes.size() && boxes[j]->start[along] < end; ++j) {
-      if (boxes[i]->Meets(*boxes[j])) return boxes[i]->Meet(*boxes[j]).start;
+  for (const JoinedFields::Tile& tile : tiling) {
+    for (const JoinedFields::Tile& other : tiling.Near(tile.patch.global)) {
+      if (&other > &tile && tile.patch.global.Meets(other.patch.global))
+        return tile.patch.global.Meet(other.patch.global).start;
     }
   }
   return std::nullopt;
 }
 
 }  // namespace
+
+void JoinedFields::Tiling::Sort() {
+  size_t most = 0;
+  for (size_t each = 0; !empty() && each < front().patch.global.start.size(); ++each) {
+    std::set<int64_t> starts;
+    for (const Tile& tile : *this) starts.insert(tile.patch.global.start[each]);
+    if (starts.size() > most) std::tie(axis, most) = std::pair(each, starts.size());
+  }
+  if (most == 0) return;
+  std::ranges::stable_sort(*this, {},
+                           [&](const Tile& tile) { return tile.patch.global.start[axis]; });
+  for (const Tile& tile : *this) longest = std::max(longest, tile.patch.global.shape[axis]);
+}
+
+std::span<const JoinedFields::Tile> JoinedFields::Tiling::Near(const Box& box) const {
+  if (box.start.empty()) return *this;
+  const auto start = [&](const Tile& tile) { return tile.patch.global.start[axis]; };
+  return {std::ranges::upper_bound(*this, box.start[axis] - longest, {}, start),
+          std::ranges::upper_bound(*this, box.start[axis] + box.shape[axis] - (longest > 0 ? 1 : 0),
+                                   {}, start)};
+}
 
 ArrayView PatchView(const ArrayView& local, const FieldInfo& field, const Patch& patch) {
   ArrayView view = local.Within(patch.local);
@@ -112,6 +119,7 @@ JoinedFields::TilingOrFault JoinedFields::MakeTiling(const std::vector<CaptureId
       tiling.push_back({std::move(patch), piece});
     }
   }
+  tiling.Sort();
   if (const auto cell = CellInTwo(tiling)) {
     return "two of its pieces hold the global cell " + IndexText(*cell) +
            "; declare what they share as halo";
@@ -175,7 +183,8 @@ CaptureDetails JoinedFields::Describe(const Capture& capture) const {
 
 std::pair<CaptureId, Index> JoinedFields::Locate(const Capture& capture, const Index& cell) const {
   const auto& [pieces, tiling, identity] = arrays_[capture.locator];
-  for (const auto& [patch, piece] : tiling ? std::span(*tiling) : std::span<const Tile>()) {
+  for (const auto& [patch, piece] :
+       tiling ? tiling->Near({cell, Shape(cell.size(), 1)}) : std::span<const Tile>()) {
     if (patch.global.Holds(cell))
       return {pieces[piece], LocalIndex(source_->FieldOf(pieces[piece]), patch, cell)};
   }

@@ -16,7 +16,15 @@ class JoinedFields : public ArrayStore {
     Patch patch;
     uint32_t piece = 0;
   };
-  using Tiling = std::vector<Tile>;
+  // In order of their starts on the axis that has the most distinct ones.
+  struct Tiling : std::vector<Tile> {
+    size_t axis = 0;
+    int64_t longest = 0;  // On that axis.
+
+    void Sort();
+    // At least those that meet the box.
+    [[nodiscard]] std::span<const Tile> Near(const Box& box) const;
+  };
 
   explicit JoinedFields(std::shared_ptr<const Trace> source) : source_(std::move(source)) {}
 

@@ -5,7 +5,6 @@
 #include <map>
 #include <set>
 
-#include "base/filter.hpp"
 #include "base/text.hpp"
 #include "base/transformed.hpp"
 #include "compare/agreement.hpp"
@@ -32,16 +31,19 @@ std::string Unpatterned(std::string_view name) { return Escaped(name, "*?{"); }
 
 std::string Literal(std::string_view name) { return TomlString(Unpatterned(name)); }
 
+Sample SampleAt(const Trace& trace, CaptureId id) {
+  const Summary summary = SummaryOf(trace, id);
+  const ElementType type = trace.FieldOf(id).type;
+  return {id, summary.Min(type).Real(), summary.Max(type).Real()};
+}
+
 std::vector<Sample> SamplesOf(const Trace& trace) {
   std::vector<Sample> samples;
   std::set<uint32_t> seen;
   for (CallId call = 0; call < trace.calls().size(); ++call) {
     if (!seen.insert(trace.calls()[call].stage).second) continue;
     for (const CaptureId id : trace.CapturesOf(call)) {
-      if (!trace.captures()[id].has_values) continue;
-      const Summary summary = SummaryOf(trace, id);
-      const ElementType type = trace.FieldOf(id).type;
-      samples.push_back({id, summary.Min(type).Real(), summary.Max(type).Real()});
+      if (trace.captures()[id].has_values) samples.push_back(SampleAt(trace, id));
     }
   }
   return samples;
@@ -53,13 +55,25 @@ class Suggester {
       : reference_(reference),
         run_(run),
         reference_samples_(SamplesOf(reference)),
-        run_samples_(SamplesOf(run)) {}
+        run_samples_(SamplesOf(run)) {
+    for (const Sample& sample : reference_samples_) {
+      first_calls_.try_emplace(reference.PathOf(reference.CallOf(sample.capture)),
+                               reference.CallOf(sample.capture));
+    }
+    for (const std::string& path : run.stages()) {
+      run_paths_.insert(path);
+      for (size_t at = path.find('/'); at != std::string::npos; at = path.find('/', at + 1))
+        path_ends_.insert(path.substr(at + 1));
+    }
+    std::ranges::sort(reference_samples_, {},
+                      [&](const Sample& sample) { return KeyOf(reference_, sample); });
+  }
 
   std::string Write() {
     std::map<CallId, std::vector<Match>> by_run_call;
     for (const Sample& sample : run_samples_) {
       auto& matches = by_run_call[run_.CallOf(sample.capture)];
-      for (const Sample& candidate : reference_samples_) {
+      for (const Sample& candidate : CandidatesFor(sample)) {
         if (auto match = TryMatch(candidate, sample)) matches.push_back(std::move(*match));
       }
     }
@@ -71,6 +85,26 @@ class Suggester {
  private:
   [[nodiscard]] CallId CallOf(const Match& match) const {
     return reference_.CallOf(match.reference);
+  }
+
+  // What a match needs. Uniform arrays are all alike, so they also need one name.
+  static std::tuple<Side, uint64_t, std::string_view, double, double> KeyOf(const Trace& trace,
+                                                                            const Sample& sample) {
+    const FieldInfo& field = trace.FieldOf(sample.capture);
+    const bool is_uniform = sample.min == sample.max && field.cells() != 1;
+    return {trace.SideOf(sample.capture), field.cells(),
+            is_uniform ? std::string_view(field.name) : "", sample.max, sample.min};
+  }
+
+  // The few whose greatest values are nearest, in order of capture.
+  [[nodiscard]] std::vector<Sample> CandidatesFor(const Sample& sample) const {
+    constexpr int64_t kEachWay = 32;
+    const auto key = [&](const Sample& each) { return KeyOf(reference_, each); };
+    const auto place = std::ranges::lower_bound(reference_samples_, KeyOf(run_, sample), {}, key);
+    std::vector<Sample> near(place - std::min(kEachWay, place - reference_samples_.begin()),
+                             place + std::min(kEachWay, reference_samples_.end() - place));
+    std::ranges::sort(near, {}, &Sample::capture);
+    return near;
   }
 
   [[nodiscard]] std::optional<Match> TryMatch(const Sample& a, const Sample& b) const {
@@ -114,10 +148,7 @@ class Suggester {
   // The unclaimed call of the reference that shares the most outputs, and then the most inputs,
   // since one input often feeds many stages.
   [[nodiscard]] CallId BestCall(const std::string& path, const std::vector<Match>& matches) const {
-    for (const Sample& sample : reference_samples_) {
-      const CallId call = reference_.CallOf(sample.capture);
-      if (reference_.PathOf(call) == path) return call;
-    }
+    if (const auto same = first_calls_.find(path); same != first_calls_.end()) return same->second;
     std::map<CallId, std::pair<int, int>> votes;
     for (const Match& match : matches) {
       if (claimed_.contains(CallOf(match))) continue;
@@ -163,10 +194,14 @@ class Suggester {
 
   // For a rule on a field, which must not reach the stages inside this one.
   [[nodiscard]] std::string OnlyStage(const std::string& path) const {
-    const auto covered = [&](const std::string& other) {
-      return StagePatternMatches(Unpatterned(path), other);
+    // A pattern covers the stages inside its own, and those that end as it does.
+    const auto has_inner = [start = path + "/"](const std::set<std::string>& paths) {
+      const auto next = paths.lower_bound(start);
+      return next != paths.end() && next->starts_with(start);
     };
-    return Literal((std::ranges::count_if(run_.stages(), covered) > 1 ? "/" : "") + path);
+    return Literal(
+        (has_inner(run_paths_) || has_inner(path_ends_) || path_ends_.contains(path) ? "/" : "") +
+        path);
   }
 
   // The calls before `last` that the run's stage has taken in, judging by where its inputs are
@@ -177,8 +212,7 @@ class Suggester {
     size_t needed = 1;
     for (CallId call = last; call-- > 0;) {
       if (reference_.calls()[call].parent != reference_.calls()[last].parent) continue;
-      if (claimed_.contains(call) ||
-          std::ranges::count(run_.stages(), reference_.PathOf(call)) > 0) {
+      if (claimed_.contains(call) || run_paths_.contains(reference_.PathOf(call))) {
         break;
       }
       calls.push_back(call);
@@ -217,12 +251,22 @@ class Suggester {
   void WriteField(const std::string& path, CaptureId capture, const std::vector<CallId>& calls,
                   const std::vector<Match>& matches, std::set<std::string>& written) {
     const std::string& name = run_.FieldOf(capture).name;
-    const Match* chosen = nullptr;
-    for (const Match& match : matches) {
-      if (match.run != capture || std::ranges::count(calls, CallOf(match)) == 0) continue;
-      if (chosen == nullptr || reference_.FieldOf(match.reference).name == name) chosen = &match;
+    std::optional<Match> chosen;
+    const auto consider = [&](const Match& match) {
+      if (!chosen || reference_.FieldOf(match.reference).name == name) chosen = match;
+    };
+    for (const Match& match : std::ranges::equal_range(matches, capture, {}, &Match::run)) {
+      if (std::ranges::count(calls, CallOf(match)) > 0) consider(match);
     }
-    if (chosen == nullptr) {
+    // So many stages may read one array that this call's was not among the nearest.
+    for (size_t i = 0; !chosen && run_.captures()[capture].has_values && i < calls.size(); ++i) {
+      for (const CaptureId id : reference_.CapturesLike(calls[i], name)) {
+        if (!reference_.captures()[id].has_values) continue;
+        if (const auto match = TryMatch(SampleAt(reference_, id), SampleAt(run_, capture)))
+          consider(*match);
+      }
+    }
+    if (!chosen) {
       text_ += "\n# No field of the reference has the values of " + Quoted(name) + " in " +
                Quoted(path) + ".\n";
       return;
@@ -240,6 +284,9 @@ class Suggester {
   const Trace& run_;
   std::vector<Sample> reference_samples_;
   std::vector<Sample> run_samples_;
+  std::map<std::string_view, CallId> first_calls_;  // Of the reference, by path.
+  std::set<std::string> run_paths_;
+  std::set<std::string> path_ends_;  // Those paths without some of their first parts.
   std::set<CallId> claimed_;
   std::map<CallId, CallId> partners_;  // By the run's call.
   std::string text_;

@@ -37,7 +37,7 @@ void Survival::Begin(TaintId taint) {
 bool Survival::IsUpdatedAgain(CaptureId output) const {
   const Capture& capture = trace_.captures()[output];
   if (capture.side != Side::kOutput || trace_.calls()[capture.call].number == 0) return false;
-  return std::ranges::any_of(trace_.CapturesOf(capture.call), [&](CaptureId input) {
+  return std::ranges::any_of(trace_.CapturesBeside(output), [&](CaptureId input) {
     if (trace_.SideOf(input) != Side::kInput) return false;
     if (graph_.NameOf(input) == graph_.NameOf(output)) return true;
     const CaptureId writer = graph_.WriterOf(input);

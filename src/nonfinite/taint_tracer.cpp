@@ -31,7 +31,7 @@ class Tracer {
         graph_.CountOf(capture, kNanFamily) + graph_.CountOf(capture, kInfFamily) == 0) {
       return;
     }
-    graph_.SourcesOf(capture, links_);
+    graph_.SourcesOf(capture, tainted_, links_);
     for (const Family family : {kNanFamily, kInfFamily}) {
       sources_[family].clear();
       for (const auto& [from, relation] : links_) {
@@ -42,6 +42,7 @@ class Tracer {
     // NaN first, while the sources of the infinities are as the lineage gave them.
     for (const Family family : {kNanFamily, kInfFamily}) Follow(capture, family);
     survival_.Replace(capture, taints_of_[capture]);
+    if (taints_of_[capture] != std::array{kNone, kNone}) tainted_.Add(capture);
   }
 
  private:
@@ -276,6 +277,7 @@ class Tracer {
   std::map<std::pair<uint32_t, Family>, std::map<std::pair<uint64_t, uint64_t>, TaintId>>
       found_outputs_;
   uint64_t longest_found_ = 0;
+  SourceFields tainted_{trace_, SourceFields::kOnlyAdded};
   std::vector<Link> links_;
   std::array<std::vector<TaintedSource>, kFamilies> sources_;
 };

@@ -54,6 +54,9 @@ void Recorder::RecordFromEnvironment(const std::string& trace) {
   const std::string pid = std::to_string(getpid());
   setenv(kReporterVariable, pid.c_str(), plan.job.id ? 0 : 1);
   plan.reports = !run_id.starts_with(kLaunchedByRun) && pid == std::getenv(kReporterVariable);
+  // A script under `run` may have named another trace.
+  const char* prepared = std::getenv(kPreparedVariable);
+  plan.is_prepared = prepared != nullptr && prepared == run_id + trace;
   plan.judges = !run_id.starts_with(kLaunchedByCheck) || plan.settings.level != Level::kFull;
   const MutexLock lock(mutex_);
   launched_ = new Session(std::move(plan));

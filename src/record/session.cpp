@@ -44,7 +44,8 @@ void Session::Open() {
         RunTag(TakeSeat(plan_.directory, plan_.job, settings.overwrite, settings.filter));
   }
   plan_.job.seat.clear();
-  TraceWriter& writer = writer_.emplace(plan_.directory, plan_.name, origin, settings);
+  TraceWriter& writer =
+      writer_.emplace(plan_.directory, plan_.name, origin, settings, plan_.is_prepared);
   plan_.name = writer.name();
   if (plan_.reports && origin.rank == 0 && !settings.Alteration().empty())
     Say(settings.Alteration());

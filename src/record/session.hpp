@@ -27,9 +27,10 @@ struct SessionPlan {
   RecordSettings settings;
   Job job;
   ProcessName name;
-  uint32_t recording = 0;  // Counts those that the program starts itself, from 1.
-  bool reports = true;     // False when `stagescope run` or another process does it, for all.
-  bool judges = true;      // False when `stagescope check` does it afterwards.
+  uint32_t recording = 0;    // Counts those that the program starts itself, from 1.
+  bool reports = true;       // False when `stagescope run` or another process does it, for all.
+  bool is_prepared = false;  // By `stagescope run`, which also sees to other runs.
+  bool judges = true;        // False when `stagescope check` does it afterwards.
 };
 
 // One process's recording into one trace. Thread-safe. It touches no file until its first call.

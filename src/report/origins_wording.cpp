@@ -62,7 +62,8 @@ std::string OriginName(const OriginSearch& search, uint32_t position) {
 std::string InputOriginText(const LineageGraph& graph, const Birth& birth) {
   const Trace& trace = graph.trace();
   std::vector<Link> sources;
-  graph.SourcesOf(birth.capture, sources);
+  SourceFields fields(graph.trace(), SourceFields::kAll);
+  graph.SourcesOf(birth.capture, fields, sources);
   const CallId owner = graph.OwnerOf(trace.CallOf(birth.capture));
   if (sources.empty()) {
     return "no recorded call wrote it: it came with the data, or from unmarked code";
@@ -112,7 +113,7 @@ std::vector<std::pair<CaptureId, std::optional<Value>>> InputsAt(const Trace& tr
   std::vector<std::pair<CaptureId, std::optional<Value>>> inputs;
   if (trace.SideOf(birth.capture) == Side::kInput) return inputs;
   const auto cell = FirstCell(trace, birth);
-  for (const CaptureId input : trace.CapturesOf(trace.CallOf(birth.capture))) {
+  for (const CaptureId input : trace.CapturesBeside(birth.capture)) {
     if (trace.SideOf(input) != Side::kInput) continue;
     std::optional<Value>& value = inputs.emplace_back(input, std::nullopt).second;
     const Shape& shape = trace.FieldOf(input).shape;

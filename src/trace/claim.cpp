@@ -15,7 +15,7 @@
 namespace stagescope {
 namespace {
 
-TraceListing ListOrCreate(const std::string& directory, std::string_view run, bool overwrite) {
+TraceListing ListOrCreate(const std::string& directory) {
   std::error_code error;
   std::filesystem::create_directories(directory, error);
   if (std::error_code ignored; !std::filesystem::is_directory(directory, ignored)) {
@@ -27,13 +27,17 @@ TraceListing ListOrCreate(const std::string& directory, std::string_view run, bo
     throw Error(Quoted(directory) +
                 " holds files and is not a trace. Choose a new or an empty directory");
   }
+  return listing;
+}
+
+void RefuseOtherRuns(const std::string& directory, const TraceListing& listing,
+                     std::string_view run) {
   const auto is_foreign = [&](const ProcessName& process) { return process.run != run; };
-  if (!overwrite && std::ranges::any_of(listing.processes, is_foreign)) {
+  if (std::ranges::any_of(listing.processes, is_foreign)) {
     throw Error("the trace " + Quoted(directory) +
                 " exists already. Choose another path, or replace it with --overwrite "
                 "(STAGESCOPE_OVERWRITE=1, or overwrite=True in Python)");
   }
-  return listing;
 }
 
 // No other process of this rank's job takes such a seat.
@@ -55,10 +59,11 @@ std::string TakeSeat(const std::string& directory, const Job& job, bool overwrit
     return job.id.value_or("") + "/" + std::to_string(turn % kTurns);
   };
   // A sibling takes its seat before it removes the old ones, so two listings cannot miss both.
-  std::vector<Seat> seats = ListOrCreate(directory, "", true).seats;
-  std::ranges::move(ListTrace(directory).seats, std::back_inserter(seats));
+  TraceListing listing = ListOrCreate(directory);
+  if (overwrite) std::ranges::move(ListTrace(directory).seats, std::back_inserter(listing.seats));
+  const std::vector<Seat>& seats = listing.seats;
   const auto is_there = [&](unsigned turn) {
-    return std::ranges::count(seats, RunTag(id_of(turn)), &Seat::run) > 0;
+    return std::ranges::find(seats, RunTag(id_of(turn)), &Seat::run) != seats.end();
   };
   unsigned turn = 0;
   for (unsigned each = 0; each < kTurns; ++each) {
@@ -69,14 +74,15 @@ std::string TakeSeat(const std::string& directory, const Job& job, bool overwrit
     return seat.run == own.run && seat != own && IsOfNoSibling(seat, job.rank, filter);
   };
   if (std::ranges::any_of(seats, is_earlier)) own.run = RunTag(id_of(++turn));
-  ListOrCreate(directory, own.run, overwrite);
+  if (!overwrite) RefuseOtherRuns(directory, listing, own.run);
   (void)File::CreateNew(directory + "/" + own.FileName());
   return id_of(turn);
 }
 
 bool PrepareTraceDirectory(const std::string& directory, std::string_view run, uint32_t rank,
                            bool overwrite, const Filter& filter) {
-  const TraceListing listing = ListOrCreate(directory, run, overwrite);
+  const TraceListing listing = ListOrCreate(directory);
+  if (!overwrite) RefuseOtherRuns(directory, listing, run);
   const auto own = std::ranges::find(listing.seats, run, &Seat::run);
   const bool has_siblings = own != listing.seats.end();
   if (!overwrite) return has_siblings;

@@ -103,7 +103,7 @@ void WriteTraceCopy(const Trace& trace, const std::string& directory, const Opti
     if (trace.pads_shapes) origin.options.emplace(kPadsShapesOption, "1");
     const auto name = ProcessName::Parse(run + "-r" + std::to_string(origin.rank) + "-p" +
                                          trace.processes[process].ordinal);
-    TraceWriter writer(directory, name.value(), origin, settings);
+    TraceWriter writer(directory, name.value(), origin, settings, true);
     CopyProcess(trace, trace.processes[process], calls[process], captures[process], settings.filter,
                 writer);
   }

@@ -1,14 +1,16 @@
 #include "trace/directory.hpp"
 
+#include <dirent.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <atomic>
 #include <chrono>
-#include <filesystem>
+#include <memory>
 
 #include "base/error.hpp"
+#include "base/file.hpp"
 #include "base/text.hpp"
 #include "trace/hash.hpp"
 
@@ -79,21 +81,27 @@ std::string NewRunId() {
          std::to_string(made++);
 }
 
-TraceListing ListTrace(const std::string& directory) {
+TraceListing ListTrace(const std::string& directory, std::optional<uint32_t> only_rank) {
   TraceListing listing;
-  std::error_code error;
-  for (const auto& entry : std::filesystem::directory_iterator(directory, error)) {
-    const std::string suffix = entry.path().extension();
-    const auto name = ProcessName::Parse(entry.path().stem().native());
-    if (name && (suffix == kEventsSuffix || suffix == kDataSuffix || suffix == kCommandSuffix)) {
-      listing.processes.push_back(*name);
-    } else if (auto seat = Seat::Parse(entry.path().filename().native())) {
+  // Every rank lists the files of all, and std::filesystem takes several times as long.
+  const std::unique_ptr<DIR, int (*)(DIR*)> entries(opendir(directory.c_str()), closedir);
+  if (!entries) throw Error(SystemFailure("list", directory));
+  const std::string wanted = only_rank ? "-r" + std::to_string(*only_rank) + "-" : "";
+  while (const dirent* entry = readdir(entries.get())) {
+    const std::string_view file = entry->d_name;
+    if (file == "." || file == ".." || file.find(wanted) == std::string_view::npos) continue;
+    const std::string_view suffix = file.substr(std::min(file.rfind('.'), file.size()));
+    const bool is_ours =
+        suffix == kEventsSuffix || suffix == kDataSuffix || suffix == kCommandSuffix;
+    if (auto name = is_ours ? ProcessName::Parse(file.substr(0, file.size() - suffix.size()))
+                            : std::nullopt) {
+      listing.processes.push_back(std::move(*name));
+    } else if (auto seat = Seat::Parse(file)) {
       listing.seats.push_back(std::move(*seat));
     } else {
       listing.has_other_files = true;
     }
   }
-  if (error) throw Error("cannot list " + Quoted(directory) + ": " + error.message());
   auto& processes = listing.processes;
   std::ranges::sort(processes);
   processes.erase(std::unique(processes.begin(), processes.end()), processes.end());

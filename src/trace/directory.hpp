@@ -56,7 +56,7 @@ struct TraceListing {
   std::vector<Seat> seats;
   bool has_other_files = false;
 };
-TraceListing ListTrace(const std::string& directory);
+TraceListing ListTrace(const std::string& directory, std::optional<uint32_t> only_rank = {});
 // Where a trace keeps its noise, if it is a baseline.
 std::string NoiseDirectoryOf(const std::string& trace);
 

@@ -16,6 +16,8 @@ inline constexpr std::string_view kLaunchedByCheck = "run:check:";
 
 // Without either, the process with this id reports for those that it starts.
 inline constexpr const char* kReporterVariable = "STAGESCOPE_REPORTER_";
+// The run id and then the trace that `stagescope run` has prepared for it.
+inline constexpr const char* kPreparedVariable = "STAGESCOPE_PREPARED_";
 // For children that cannot find their rank's first process, as when it set its own rank.
 inline constexpr const char* kSeatVariable = "STAGESCOPE_SEAT_";
 // The trace of an ordinary run, from which an isolated one learns which of its calls are extra.

@@ -309,8 +309,7 @@ Trace ReadNativeTrace(const std::string& directory, ReadDepth depth,
   trace.events = reading.events;
   trace.store = reading.store;
   std::string run;
-  for (const ProcessName& name : ListTrace(directory).processes) {
-    if (only_rank.value_or(name.rank) != name.rank) continue;
+  for (const ProcessName& name : ListTrace(directory, only_rank).processes) {
     if (run.empty()) run = name.run;
     if (name.run != run) {
       throw Error(Quoted(directory) + " holds the files of two runs, " + run + "-* and " +

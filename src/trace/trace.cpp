@@ -96,6 +96,7 @@ void Trace::Rearrange(const std::vector<CallId>& calls, const std::vector<Captur
   for (auto& [latest, concurrent] : latest_calls_) follow(latest);
   for (DeviceTime& time : device_times) follow(time.call);
   for (Remark& remark : remarks) follow(remark.call);
+  namesakes_.Clear();
   std::ranges::fill(last_captures_, kNone);
   for (CaptureId id = 0; id < captures_.size(); ++id) {
     follow(captures_[id].call);
@@ -131,6 +132,34 @@ std::vector<CaptureId> Trace::CapturesOf(CallId call) const {
   std::vector<CaptureId> ids(count);
   for (CaptureId id = last_captures_[call]; id != kNone; id = captures_[id].previous)
     ids[--count] = id;
+  return ids;
+}
+
+bool Trace::HasMoreCaptures(CallId call, size_t than) const {
+  CaptureId id = last_captures_[call];
+  for (; id != kNone && than > 0; --than) id = captures_[id].previous;
+  return id != kNone;
+}
+
+std::vector<CaptureId> Trace::CapturesLike(CallId call, std::string_view name,
+                                           uint64_t address) const {
+  constexpr size_t kFew = 32;
+  return HasMoreCaptures(call, kFew) ? namesakes_.Find(*this, last_captures_[call], name, address)
+                                     : CapturesOf(call);
+}
+
+std::vector<CaptureId> Trace::CapturesBeside(CaptureId capture) const {
+  constexpr size_t kAtAnEnd = 8;
+  const CallId call = CallOf(capture);
+  if (!HasMoreCaptures(call, kWideCall)) return CapturesOf(call);
+  std::vector<CaptureId> ids =
+      CapturesLike(call, FieldOf(capture).name, DetailsOf(capture).address);
+  for (CaptureId id : {capture, last_captures_[call]}) {
+    for (size_t count = 0; id != kNone && count < kAtAnEnd; ++count, id = captures_[id].previous)
+      ids.push_back(id);
+  }
+  std::ranges::sort(ids);
+  ids.erase(std::ranges::unique(ids).begin(), ids.end());
   return ids;
 }
 

@@ -15,6 +15,7 @@
 #include "base/progress.hpp"
 #include "base/selector.hpp"
 #include "trace/events.hpp"
+#include "trace/namesakes.hpp"
 
 // What every format is read into: an index of the calls and fields, with the rest left on disk.
 namespace stagescope {
@@ -190,7 +191,10 @@ class Trace : public TraceOutline {
   void RenameStage(uint32_t stage, const std::string& name);
   void SetStatus(CallId call, CallStatus status) { calls_[call].status = status; }
   // What is changed through these must leave every number as it is.
-  FieldInfo& EditField(uint32_t field) { return fields_[field]; }
+  FieldInfo& EditField(uint32_t field) {
+    namesakes_.Clear();
+    return fields_[field];
+  }
   Capture& EditCapture(CaptureId capture) { return captures_[capture]; }
 
   [[nodiscard]] const std::vector<std::string>& stages() const { return stages_; }
@@ -219,6 +223,11 @@ class Trace : public TraceOutline {
   [[nodiscard]] uint32_t RankOf(CallId call) const { return ProcessOf(call).origin.rank; }
   [[nodiscard]] bool HasCaptures(CallId call) const { return last_captures_[call] != kNone; }
   [[nodiscard]] std::vector<CaptureId> CapturesOf(CallId call) const;
+  // Of those, at least the ones that have this name in any case, or this address.
+  [[nodiscard]] std::vector<CaptureId> CapturesLike(CallId call, std::string_view name,
+                                                    uint64_t address = 0) const;
+  // All of them; but of a wide call, those like `capture`, a few before it and the last few.
+  [[nodiscard]] std::vector<CaptureId> CapturesBeside(CaptureId capture) const;
   [[nodiscard]] CallId CallOf(CaptureId capture) const { return captures_[capture].call; }
   [[nodiscard]] Side SideOf(CaptureId capture) const { return captures_[capture].side; }
   [[nodiscard]] const FieldInfo& FieldOf(CaptureId capture) const {
@@ -268,6 +277,7 @@ class Trace : public TraceOutline {
     uint32_t work = 0;
   };
 
+  [[nodiscard]] bool HasMoreCaptures(CallId call, size_t than) const;
   CallId Append(const Call& call, Ends ends);
   void HoldEnd(CallId call, uint64_t end_ns, const Work& work);
   // Each list has the old numbers in their new order.
@@ -281,6 +291,7 @@ class Trace : public TraceOutline {
   std::vector<Ends> ends_;
   std::vector<CaptureId> last_captures_;
   std::vector<Capture> captures_;
+  mutable NamesakeIndex namesakes_;
   // The details that are not on disk. `held_` is by call, and ends at the last that needs it.
   std::vector<Held> held_;
   std::vector<MetaItem> meta_;

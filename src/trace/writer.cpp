@@ -30,8 +30,7 @@ std::string Compressed(std::span<const std::byte> bytes) {
 // Processes cannot ask each other, so each rank gets an equal share, less what it has used.
 uint64_t Budget(const std::string& directory, const Origin& origin, uint64_t max_size) {
   uint64_t budget = max_size / origin.rank_count;
-  for (const ProcessName& process : ListTrace(directory).processes) {
-    if (process.rank != origin.rank) continue;
+  for (const ProcessName& process : ListTrace(directory, origin.rank).processes) {
     for (const std::string_view suffix : {kEventsSuffix, kDataSuffix, kCommandSuffix}) {
       std::error_code error;
       const uint64_t size =
@@ -45,10 +44,11 @@ uint64_t Budget(const std::string& directory, const Origin& origin, uint64_t max
 }  // namespace
 
 TraceWriter::TraceWriter(const std::string& directory, ProcessName name, Origin origin,
-                         const RecordSettings& settings)
+                         const RecordSettings& settings, bool is_prepared)
     : name_(std::move(name)), compress_(settings.compress) {
   settings.RequireApartFrom(directory);
   const bool has_siblings =
+      !is_prepared &&
       PrepareTraceDirectory(directory, name_.run, name_.rank, settings.overwrite, settings.filter);
   if (settings.max_size) budget_ = Budget(directory, origin, *settings.max_size);
   // Writing past this limit would kill the program with SIGXFSZ.
@@ -65,7 +65,7 @@ TraceWriter::TraceWriter(const std::string& directory, ProcessName name, Origin 
   try {
     // Two runs that started together have both seen an empty directory. In a job, though, what is
     // left may be for another rank to remove.
-    if (!has_siblings || !settings.overwrite)
+    if (!is_prepared && !(has_siblings && settings.overwrite))
       PrepareTraceDirectory(directory, name_.run, name_.rank, false);
   } catch (const Error&) {
     unlink(path(kEventsSuffix).c_str());

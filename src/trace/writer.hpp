@@ -27,9 +27,10 @@ class SizeCapReached : public Error {
 // process, though not of the machine. Once a call has thrown, or after Close, calls do nothing.
 class TraceWriter {
  public:
-  // Claims the first free ordinal at or after that of `name`. Throws Error.
+  // Claims the first free ordinal at or after that of `name`. It calls PrepareTraceDirectory,
+  // which lists the files of all ranks, unless it `is_prepared`. Throws Error.
   TraceWriter(const std::string& directory, ProcessName name, Origin origin,
-              const RecordSettings& settings);
+              const RecordSettings& settings, bool is_prepared);
 
   // The number of a StageName, Site, EntryPoint, StreamName or FieldInfo. A new one is written with
   // the next Append.
