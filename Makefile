@@ -26,6 +26,8 @@ format:
 
 bench: build
 	scripts/peers
-	.venv/bin/python benchmarks/speed.py
-	! command -v chromium || .venv/bin/python benchmarks/viewer.py
+	python3 -m venv build/installed
+	build/installed/bin/pip install --quiet -r requirements-dev.txt .
+	build/installed/bin/python benchmarks/speed.py
+	! command -v chromium || build/installed/bin/python benchmarks/viewer.py
 	test ! -d ../shared/data/ports || .venv/bin/python benchmarks/scoreboard.py

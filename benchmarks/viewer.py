@@ -3,6 +3,7 @@
 import shutil
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -13,7 +14,7 @@ from playwright.sync_api import Page, sync_playwright
 
 import stagescope as ss
 
-COMMAND = Path(ss.__file__).parent / "bin" / "stagescope"
+COMMAND = Path(sys.executable).with_name("stagescope")
 
 
 def many_calls(shift: float) -> None:

@@ -69,6 +69,7 @@ def furnish():
 
     u = noise(64, 48, dtype=np.float32)
     np.save("expected.npy", u)
+    np.savetxt("printed.txt", u, "%.6e")
     u.T.tofile("out.bin")
     np.savez("weights.npz", w=u)
     safetensors.numpy.save_file({"w": u}, "weights.safetensors")

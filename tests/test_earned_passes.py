@@ -243,7 +243,7 @@ def test_options_that_were_to_check_and_did_not():
     assert record("b", program, options=["--check-device"]).returncode == 2
 
 
-@pytest.mark.parametrize("other", ["energy.out", "log", "fort.10"])
+@pytest.mark.parametrize("other", ["energy.out", "log"])
 def test_folders_whose_unread_files_differ(other):
     for folder in "ab":
         os.mkdir(folder)

@@ -124,6 +124,18 @@ def test_filter_plugins(name):
         assert (without.returncode, name.lower() in without.stderr.lower()) == (2, True)
 
 
+def test_attributes_and_enums_that_differ_are_noted():
+    for path, scale, names in (
+        ("a.h5", 1.0, {"ok": 0, "bad": 1}),
+        ("b.h5", 2, {"ok": 1, "bad": 0}),
+    ):
+        with h5py.File(path, "w") as file:
+            made = file.create_dataset("v", data=[0, 1], dtype=h5py.enum_dtype(names, "i1"))
+            made.attrs.update(scale=scale, same="text", fixed=np.bytes_(path))
+    (note,) = ss.diff("a.h5", "b.h5").notes
+    assert [f"v:{name}" in note for name in ("enum", "scale", "fixed", "same")] == [1, 1, 1, 0]
+
+
 def test_a_healthy_file_is_not_called_damaged():
     with h5py.File("a.h5", "w", libver="latest") as file:
         file["u"] = U

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -32,6 +33,19 @@ def prefix(tmp_path_factory):
 def assert_works(program, prefix):
     assert str(prefix) in output("ldd", program)
     assert_scales_twice(program, stagescope=prefix / "bin" / "stagescope")
+
+
+def test_the_command_of_a_wheel_is_native_and_finds_its_package():
+    packages = Path(sysconfig.get_path("purelib", vars={"base": "env"}))
+    packages.mkdir(parents=True)
+    Path("env/bin").mkdir()
+    launcher = shutil.copy(BUILD / "launcher" / "stagescope", "env/bin")
+    assert Path(launcher).read_bytes().startswith(b"\x7fELF")
+    lost = subprocess.run([launcher], capture_output=True, text=True)
+    assert (lost.returncode, "python -m stagescope" in lost.stderr) == (2, True)
+    (packages / "stagescope").symlink_to(COMMAND.parent.parent)
+    os.symlink(launcher, "linked")
+    assert output("./linked", "--version") == command("--version").stdout
 
 
 def test_find_package(prefix):

@@ -151,6 +151,12 @@ def test_a_slow_rank_leaves_the_next_recording_of_a_fast_one():
     assert values() == all_ranks(2, 2)
 
 
+def test_a_slow_rank_of_a_script_that_records_twice(recorder):
+    script = ["sh", "-c", '"$@" 1 && "$@" 2; true', "sh", *recorder(0, overwrite=True)[:-1]]
+    in_turn(pmi)(2, script)
+    assert [rank for rank, value in values() if value == 2] == [0, 1]
+
+
 @pytest.mark.parametrize("variables", [{}, pmi(0, 2)])
 def test_a_recording_that_is_under_way_is_not_replaced(variables):
     waits = python(MARKS + "    open('ready', 'w').close()\n    input()\n", "waits.py")

@@ -42,7 +42,6 @@ def test_what_savetxt_writes_is_what_loadtxt_reads(fmt, delimiter, columns, name
     [
         "x,y\n1.5,2\n-0.25,3\n",
         '\ufeff"x","y"\r\n"1.5","2"\r\n"-0.25","3"\r\n,\r\n\r\n',
-        "x,y\nm/s,K\n1.5,2\n-0.25,3\n",
         "sep=;\nx;y\n1,5;2\n-0,25;3",
         "Results of a run,\n\nx,y,\n+1.5,2,\n\u22120.25,3,\n",
         "x\ty\r1.5\t2\r-2.5E-1\t3\r",
@@ -52,6 +51,10 @@ def test_what_savetxt_writes_is_what_loadtxt_reads(fmt, delimiter, columns, name
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_as_people_save_it(text, encoding):
     assert read(text, encoding) == {"x": [1.5, -0.25], "y": [2, 3]}
+
+
+def test_a_row_of_units():
+    assert read("x,y\nm/s,K\n1.5,2\n").keys() == {"units", "x", "y"}
 
 
 def test_missing_cells_labels_and_large_integers():
@@ -87,9 +90,12 @@ def test_what_fortran_writes():
         write (10, *) x
         write (11, '(3d22.12)') x
         write (12, '(3es14.5)') x
+        write (13, '(en16.4)') x, 11.77835d0, 123.45678d0
         end""")
     subprocess.run("gfortran w.f90 && ./a.out", shell=True, check=True)
     np.save("x.npy", [1 / 3, -2e-120, 1e5])
+    np.save("more.npy", [1 / 3, -2e-120, 1e5, 11.77835, 123.45678])
+    assert ss.diff("more.npy", "fort.13")
     for unit in (10, 11, 12):
         assert ss.diff("x.npy", f"fort.{unit}")
         assert ss.open(f"fort.{unit}").calls[0].outputs["fort"][0, 1] == -2e-120
@@ -154,3 +160,34 @@ def test_a_tolerance_as_fortran_has_it(typed):
         np.save(name, U + error)
     found = [command("diff", "a.npy", f"{name}.npy", "--atol", typed) for name in ("near", "far")]
     assert [done.returncode for done in found] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("text", "old", "new"),
+    [
+        ("x,q\n1.23456789,0.0\n2.3456789,0.0\n", "9,0.0\n2", "9,0.04\n2"),
+        ("x,rate\n1.23456789,0.001\n2.3456789,0.001\n", "0.001\n2", "0.0014\n2"),
+        ("1.0\n1.0\n1.0\n1.0 \n", "1.0 ", "1.04"),
+        ("1e-05\n", "1e", "1.4e"),
+        ("colour,v\nred,2.5\n#ff0000,1.5\n", "1.5", "9.5"),
+        ("colour,v\n% error,1.5\nred,2.5\n", "1.5", "9.5"),
+        ("a,b\nfailed,failed\n1,2\n", "failed,failed\n", ""),
+        ("name,v\nfoo,\nbar,2.0\n", "foo", "baz"),
+        ("1700000000123456789 0.5\n1700000000123456790 0.25\n", "789", "700"),
+        ("id\n18446744073709551615\n3\n", "615", "614"),
+        ("id,x\n9007199254740993,1\n,2\n", "993", "992"),
+        ("n,x\n100001,1\nNA,2\n100005,3\n", "100001", "100002"),
+        ("1000000.0 1.234567e-12\n2000000.0 2.234567e-12\n", "1.23", "9.23"),
+    ],
+)
+def test_a_change_that_rounding_or_a_comment_might_hide(text, old, new):
+    Path("a.csv").write_text(text)
+    Path("b.csv").write_text(text.replace(old, new))
+    assert ss.diff("a.csv", "a.csv").verdict == "identical"
+    assert not ss.diff("a.csv", "b.csv")
+    assert not ss.diff("b.csv", "a.csv")
+
+
+def test_as_pandas_writes_it():
+    assert np.isnan(read('x\n""\n1.5\n""\n')["x"]).tolist() == [True, False, True]
+    assert read(",0,1\n0,0.5,2.5\n") == {"column_1": [0], "0": [0.5], "1": [2.5]}

@@ -29,7 +29,7 @@ def test_the_wrong_field_is_named(trace, order):
     wrong = steps(lambda fields: {"w700": 1.01 * fields["w700"]}, order)
     assert places(ss.diff(reference, trace(wrong))) == [("update", 1, "output", "w700")]
     with pytest.raises(ss.Error, match="w700"):
-        trace(wrong, against=reference)
+        trace(wrong, against=reference, keep_going=True)
     assert diff_json(reference, trace(steps(order=order[1:])))["verdict"] == "incomplete"
 
 

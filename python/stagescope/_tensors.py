@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from stagescope._arrays import is_freed
+from stagescope._arrays import TYPE_NAMES, is_freed
 from stagescope._cuda import is_on_cuda
 
 Named = list[tuple[str, Any]]
@@ -42,7 +42,7 @@ def readable(tensor: Any) -> Any | None:
         values = values.dequantize()
     if values.layout != torch.strided:
         values = values.to_dense()
-    if values.is_floating_point() and values.element_size() == 1:
+    if values.is_floating_point() and str(values.dtype).removeprefix("torch.") not in TYPE_NAMES:
         values = values.float()
     return values if is_on_cuda(values) else values.cpu()
 

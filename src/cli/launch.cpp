@@ -143,8 +143,7 @@ Recording RecordProgram(Launch launch) {
                        job.id.value_or(NewRunId());
   settings.RequireApartFrom(launch.trace);
   job.id = run_id;
-  job.seat = NewRunId();
-  if (has_siblings) run_id = TakeSeat(launch.trace, job, settings.overwrite);
+  if (has_siblings) run_id = TakeSeat(launch.trace, job, Round::kNext, settings.overwrite);
   PrepareTraceDirectory(launch.trace, RunTag(run_id), job.rank, settings.overwrite);
   if (access(launch.trace.c_str(), W_OK) != 0) throw Error(SystemFailure("write to", launch.trace));
 

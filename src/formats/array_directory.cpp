@@ -42,6 +42,7 @@ struct Entry {
   [[nodiscard]] bool IsIndex() const { return path.native().ends_with(kIndexSuffix); }
   [[nodiscard]] std::string Stem() const {
     const std::string name = path.filename();
+    if (file && file->pads_shapes && Unpacked().stem() == "fort") return Unpacked();
     return IsIndex() ? name.substr(0, name.size() - kIndexSuffix.size())
                      : Unpacked().stem().native();
   }
@@ -52,7 +53,8 @@ struct Entry {
     if (!fs::is_regular_file(path) || (HasSuffix({".json", ".tar", ".tgz"}) && !IsIndex())) return;
     as.may_be_text = false;
     file = ReadArrayFile(path, as);
-    if (file || !HasSuffix({".csv", ".tsv", ".txt", ".dat"})) return;
+    if (file || !(HasSuffix({".csv", ".tsv", ".txt", ".dat"}) || Unpacked().stem() == "fort"))
+      return;
     // A log may look like a table for a while. It is then compared as any other file is.
     try {
       as.may_be_text = true;

@@ -30,7 +30,14 @@ void TextColumn::Add(const std::string& cell, size_t line) {
     return;
   }
   ++numbers;
-  if (std::isfinite(*real)) CountDigits(number);
+  const bool is_whole =
+      number.find_first_not_of("0123456789", number[0] == '-' || number[0] == '+' ? 1 : 0) ==
+      std::string_view::npos;
+  has_long_integer = has_long_integer || (is_whole && std::abs(*real) >= 0x1p53);
+  if (std::isfinite(*real)) {
+    has_only_integers = has_only_integers && is_whole;
+    CountDigits(number);
+  }
   has_point = has_point || cell.find('.') != std::string::npos;
   if (comma == std::string::npos) return;
   const bool may_group = cell.size() == comma + 4 && std::abs(*real) >= 1 && std::abs(*real) < 1000;
@@ -51,15 +58,19 @@ void TextColumn::CountDigits(std::string_view number) {
   }
   const bool has_exponent = at < number.size();
   if (significant > 0) significant_.Add(significant);
-  if (significant > 0 && !has_exponent) lacks_exponent_ = true;
-  decimals_.Add(decimals);
-  if (has_exponent || decimals == 0) decimals_.least = -1;
+  has_exponent_ = has_exponent_ || has_exponent;
+  lacks_exponent_ = lacks_exponent_ || (significant > 0 && !has_exponent);
+  has_padding = has_padding || (decimals > (has_exponent ? 0 : 1) && number[at - 1] == '0');
+  if (significant > 0 || !has_exponent) decimals_.Add(decimals);
 }
 
-PrintedDigits TextColumn::DigitsOr(int otherwise) const {
-  if (is_integer()) return {};
-  if (decimals_.IsOne()) return {.decimals = decimals_.most};
-  return {.significant = has_fixed_format() ? significant_.most : otherwise};
+std::optional<PrintedDigits> TextColumn::FixedFormat() const {
+  if (has_only_integers) return PrintedDigits{};
+  if (significant_.IsOne() && !lacks_exponent_)
+    return PrintedDigits{.significant = significant_.most};
+  if (!decimals_.IsOne() || decimals_.most == 0 || (has_exponent_ && lacks_exponent_))
+    return std::nullopt;
+  return PrintedDigits{.decimals = decimals_.most, .is_engineering = has_exponent_};
 }
 
 }  // namespace stagescope

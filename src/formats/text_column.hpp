@@ -25,16 +25,19 @@ struct TextColumn {
   bool has_decimal_comma = false;
   bool has_point = false;
   bool has_leading_zero = false;
+  bool has_only_integers = true;  // Apart from missing cells.
+  bool has_long_integer = false;  // Which float64 would round.
+  bool has_padding = false;       // A last zero that only a fixed format prints.
 
   void Add(const std::string& cell, size_t line);
+  // Its cells are compared as they are written.
+  [[nodiscard]] bool is_text() const {
+    return words > 0 || (has_only_integers && has_long_integer && !is_integer());
+  }
   [[nodiscard]] bool is_integer() const { return integers.size() == reals.size(); }
   // As %f or %e writes them. Otherwise zeros at the end were dropped, and tell nothing.
-  [[nodiscard]] bool has_fixed_format() const {
-    return decimals_.IsOne() || (significant_.IsOne() && !lacks_exponent_);
-  }
+  [[nodiscard]] std::optional<PrintedDigits> FixedFormat() const;
   [[nodiscard]] int most_significant() const { return significant_.most; }
-  // Without a fixed format it has `otherwise` significant digits.
-  [[nodiscard]] PrintedDigits DigitsOr(int otherwise) const;
 
  private:
   struct Range {
@@ -48,6 +51,7 @@ struct TextColumn {
 
   Range significant_;
   Range decimals_;
+  bool has_exponent_ = false;
   bool lacks_exponent_ = false;
 };
 

@@ -58,7 +58,8 @@ void ReplaceTypography(std::string& text) {
 // Of numpy and gnuplot, of Octave, and of Fortran; and Excel's line that names the separator.
 bool IsComment(std::string_view line) {
   line = Trimmed(line);
-  if (line.starts_with("#N/A") || line.starts_with("#DIV") || line.starts_with("#NUM"))
+  if (line.starts_with("#N/A") || line.starts_with("#DIV") || line.starts_with("#NUM") ||
+      line.starts_with("#VALUE"))
     return false;
   return line.starts_with('#') || line.starts_with('%') || line.starts_with('!') ||
          line.starts_with("sep=");
@@ -107,6 +108,7 @@ void TextRows::Split(std::string_view line, std::vector<std::string>& cells) con
   for (const char* at = line.begin(); next(at, line.end(), cell);) {
     if (!is_blank || !cell.empty()) cells.emplace_back(Trimmed(cell));
   }
+  if (cells.empty()) cells.emplace_back();  // It is "", as pandas writes a lone NaN.
 }
 
 // The one that finds the most numbers in the last lines, where no title or header is.
@@ -144,8 +146,9 @@ bool TextRows::ChooseSeparator() {
 void TextRows::ForEach(const std::function<void(const Row&)>& take) const {
   Row row;
   ForEachLine([&](size_t number, std::string_view line) {
-    if (IsComment(line)) return;
+    if (Trimmed(line).starts_with("sep=")) return;
     row.line = number;
+    row.is_comment = IsComment(line);
     Split(line, row.cells);
     if (!Trimmed(line).empty()) take(row);
   });
@@ -155,14 +158,6 @@ std::string TextRows::Plain(std::string cell) {
   if (const size_t comma = cell.find(','); comma != std::string::npos && comma + 1 < cell.size())
     cell[comma] = '.';
   return cell;
-}
-
-std::string TextRows::Comments() const {
-  std::string comments;
-  ForEachLine([&](size_t, std::string_view line) {
-    if (IsComment(line) && !line.starts_with("sep=")) (comments += Trimmed(line)) += '\n';
-  });
-  return comments;
 }
 
 }  // namespace stagescope

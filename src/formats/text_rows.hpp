@@ -13,18 +13,18 @@ class TextRows {
  public:
   struct Row {
     size_t line = 0;
+    bool is_comment = false;
     std::vector<std::string> cells;  // Trimmed, and without their quotes.
   };
 
   // None if the file is not text, or its last lines hold no number. Throws Error.
   static std::optional<TextRows> Read(const std::string& path);
 
-  // Leaves out blank lines and comments.
+  // Leaves out blank lines.
   void ForEach(const std::function<void(const Row&)>& take) const;
   // The cell as a number is written in C, with a point for a decimal comma.
   static std::string Plain(std::string cell);
   [[nodiscard]] char separator() const { return separator_; }
-  [[nodiscard]] std::string Comments() const;
 
  private:
   explicit TextRows(std::string text) : text_(std::move(text)) {}

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "base/transformed.hpp"
 #include "formats/array_files.hpp"
 #include "formats/text_column.hpp"
 #include "formats/text_rows.hpp"
@@ -36,18 +37,18 @@ class TableReader {
     while (columns_.size() > 1 && IsUnused(columns_.size() - 1)) columns_.pop_back();
     RefuseDoubts();
     VariableFile file{.format = "table of text", .pads_shapes = true};
-    if (const std::string notes = titles_ + rows_.Comments(); !notes.empty())
-      file.attributes.push_back({"comments", notes});
-    int significant = kLeastDefaultDigits;
-    for (const TextColumn& column : columns_) {
-      if (!column.is_integer() && !column.has_fixed_format())
-        significant = std::max(significant, column.most_significant());
-    }
-    const bool has_words = std::ranges::any_of(columns_, &TextColumn::words);
-    if (header_.cells.empty() && !has_words) {
-      AddWhole(significant, file);
+    if (!comments_.empty()) file.attributes.push_back({"comments", comments_});
+    if (!units_.empty())
+      file.AddText("units",
+                   Transformed(units_, [](const Row& row) { return Join(row.cells, ","); }));
+    const auto is_apart = [](const TextColumn& column) {
+      return column.is_text() || (column.has_only_integers && column.has_long_integer);
+    };
+    if (header_.cells.empty() && (std::ranges::none_of(columns_, is_apart) ||
+                                  std::ranges::all_of(columns_, &TextColumn::is_integer))) {
+      AddWhole(file);
     } else {
-      AddColumns(significant, file);
+      AddColumns(file);
     }
     return file;
   }
@@ -56,18 +57,54 @@ class TableReader {
   // Those of %g, and of a stream in C++.
   static constexpr int kLeastDefaultDigits = 6;
 
+  // A column of 0.0 or 0.001 looks fixed. Only a last zero in one of its format proves that, and
+  // beside columns that drop theirs, it is more likely one of those.
+  [[nodiscard]] std::vector<PrintedDigits> DigitsOfColumns() const {
+    std::optional<int> free;
+    std::vector<PrintedDigits> proved;
+    for (const TextColumn& column : columns_) {
+      const auto fixed = column.FixedFormat();
+      if (!fixed) free = std::max({free.value_or(kLeastDefaultDigits), column.most_significant()});
+      if (fixed && column.has_padding && std::ranges::count(proved, *fixed) == 0)
+        proved.push_back(*fixed);
+    }
+    return Transformed(columns_, [&](const TextColumn& column) {
+      auto fixed = column.FixedFormat();
+      if (fixed && (column.has_only_integers || std::ranges::count(proved, *fixed) > 0))
+        return *fixed;
+      if (!fixed || free)
+        return PrintedDigits{.significant = std::max(free.value_or(0), column.most_significant())};
+      fixed->is_sure = false;
+      return *fixed;
+    });
+  }
+
   [[nodiscard]] Error Fault(size_t line, const std::string& cause) const {
     return Error{Quoted(path_) + " cannot be read as a table: line " + std::to_string(line) + " " +
                  cause};
   }
 
+  // A label may start as a comment does.
+  [[nodiscard]] bool IsData(const Row& comment) const {
+    const size_t count = columns_.empty() ? header_.cells.size() : columns_.size();
+    return comment.cells.size() == count && count > 1 && rows_.separator() != ' ' &&
+           (columns_.empty() ? !IsNumber(std::string(Trimmed(comment.cells[0].substr(1))))
+                             : columns_[0].words > 0) &&
+           std::ranges::any_of(comment.cells, IsNumber);
+  }
+
   void Take(const Row& row) {
-    // A spreadsheet keeps the separators of an empty row. In one column, "" is a missing value.
-    if (UsedCells(row) == 0 && (row.cells.size() > 1 || columns_.empty())) {
-      if (!columns_.empty()) ++empty_rows_;
-      return;
+    if (row.is_comment && !IsData(row)) {
+      comments_ += Join(row.cells, " ") + "\n";
+    } else if (UsedCells(row) == 0 && row.cells.size() > 1) {
+      // A spreadsheet keeps the separators of an empty row.
+      if (!columns_.empty() || row.cells.size() == UsedCells(header_)) ++empty_rows_;
+    } else if (!columns_.empty() || IsFirstOfData(row)) {
+      Add(row);
     }
-    if (columns_.empty() && !IsFirstOfData(row)) return;
+  }
+
+  void Add(const Row& row) {
     if (row.cells.size() < first_row_used_ || UsedCells(row) > columns_.size() ||
         (row.cells.size() < columns_.size() - 1)) {
       throw Fault(row.line, "has " + CountOf(row.cells.size(), "cell") + ", and line " +
@@ -84,6 +121,7 @@ class TableReader {
     for (size_t i = 0; i < columns_.size(); ++i)
       columns_[i].Add(i < row.cells.size() ? row.cells[i] : missing, row.line);
     ++row_count_;
+    data_lines_.push_back(row.line);
   }
 
   // Of the lines without a number, the header may follow titles, and be followed by units.
@@ -91,10 +129,19 @@ class TableReader {
     const auto is_value = [](const std::string& cell) {
       return IsNumber(cell) || cell.starts_with("**") || (!cell.empty() && IsMissingCell(cell));
     };
-    if (std::ranges::none_of(row.cells, is_value)) {
-      const bool is_units = row.cells.size() > 1 && UsedCells(header_) == row.cells.size();
-      const Row other = is_units ? row : std::exchange(header_, row);
-      if (!other.cells.empty()) titles_ += Join(other.cells, " ") + "\n";
+    // pandas numbers the columns that have no names, after the one of its index.
+    const bool is_numbered = header_.cells.empty() && row.cells.size() > 1 &&
+                             row.cells[0].empty() && row.cells[1] == "0" &&
+                             row.cells.back() == std::to_string(row.cells.size() - 2);
+    if (is_numbered || (std::ranges::none_of(row.cells, is_value) && UsedCells(row) > 0)) {
+      if (row.cells.size() > 1 && header_.cells.size() == row.cells.size() &&
+          UsedCells(header_) == row.cells.size()) {
+        units_.push_back(row);
+        return false;
+      }
+      if (!header_.cells.empty()) comments_ += Join(header_.cells, " ") + "\n";
+      header_ = row;
+      empty_rows_ = 0;
       return false;
     }
     first_line_ = row.line;
@@ -111,6 +158,15 @@ class TableReader {
                                     "write decimals with a point");
     }
     header_.cells.resize(columns_.size());
+    // Those with words only where this row has them are data, whose numbers are missing.
+    const auto is_data = [&](const Row& earlier) {
+      return std::ranges::equal(earlier.cells, row.cells, [](const auto& above, const auto& own) {
+        return above.empty() || !IsNumber(own);
+      });
+    };
+    if (std::ranges::all_of(units_, is_data)) {
+      for (const Row& earlier : std::exchange(units_, {})) Add(earlier);
+    }
     return true;
   }
 
@@ -153,12 +209,14 @@ class TableReader {
     file.AddHeld(std::move(field), std::move(cells));
   }
 
-  void AddWhole(int significant, VariableFile& file) const {
+  void AddWhole(VariableFile& file) const {
     FieldInfo field{.name = std::filesystem::path(path_).stem(),
                     .shape = {static_cast<int64_t>(row_count_), std::ssize(columns_)}};
     if (columns_.size() == 1) field.shape.pop_back();
-    for (const TextColumn& column : columns_) field.digits.push_back(column.DigitsOr(significant));
-    if (std::ranges::count(field.digits, field.digits[0]) == std::ssize(columns_))
+    field.digits = DigitsOfColumns();
+    // Of a wide one, the columns are one quantity.
+    if (columns_.size() > kMostQuantities &&
+        std::ranges::count(field.digits, field.digits[0]) == std::ssize(columns_))
       field.digits.resize(1);
     const auto interleave = [&](auto member) {
       std::remove_cvref_t<decltype(columns_[0].*member)> cells;
@@ -173,27 +231,28 @@ class TableReader {
     file.is_one_array = true;
   }
 
-  void AddColumns(int significant, VariableFile& file) {
+  void AddColumns(VariableFile& file) {
     std::vector<std::vector<std::string>> labels(columns_.size());
-    if (std::ranges::any_of(columns_, &TextColumn::words)) {
+    if (std::ranges::any_of(columns_, &TextColumn::is_text)) {
       rows_.ForEach([&](const Row& row) {
-        if (row.line < first_line_ || UsedCells(row) == 0) return;
+        if (!std::ranges::binary_search(data_lines_, row.line)) return;
         for (size_t i = 0; i < columns_.size(); ++i) {
-          if (columns_[i].words > 0) labels[i].push_back(i < row.cells.size() ? row.cells[i] : "");
+          if (columns_[i].is_text()) labels[i].push_back(i < row.cells.size() ? row.cells[i] : "");
         }
       });
     }
+    const std::vector<PrintedDigits> digits = DigitsOfColumns();
     std::set<std::string> taken;
+    if (!units_.empty()) taken.insert("units");
     for (size_t i = 0; i < columns_.size(); ++i) {
       TextColumn& column = columns_[i];
       const std::string position = "column_" + std::to_string(i + 1);
       std::string name =
           header_.cells.empty() || header_.cells[i].empty() ? position : header_.cells[i];
       if (!taken.insert(name).second) name += " (" + position + ")";
-      const FieldInfo field{.name = name,
-                            .shape = {static_cast<int64_t>(row_count_)},
-                            .digits = {column.DigitsOr(significant)}};
-      if (column.words > 0) {
+      const FieldInfo field{
+          .name = name, .shape = {static_cast<int64_t>(row_count_)}, .digits = {digits[i]}};
+      if (column.is_text()) {
         file.AddText(name, labels[i]);
       } else if (column.is_integer()) {
         AddCells(field, std::move(column.integers), file);
@@ -205,7 +264,9 @@ class TableReader {
 
   std::string path_;
   TextRows rows_;
-  std::string titles_;
+  std::string comments_;
+  std::vector<Row> units_;
+  std::vector<size_t> data_lines_;
   Row header_;
   std::vector<TextColumn> columns_;
   size_t row_count_ = 0;

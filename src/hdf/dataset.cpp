@@ -15,8 +15,9 @@ namespace {
 
 // Asking for a filter loads its plug-in.
 std::string MissingFilter(hid_t creation) {
+  constexpr int kLzf = 32000;
   static const std::map<int, const char*> known = {
-      {4, "szip"},      {305, "LZO"},   {307, "bzip2"},        {32000, "LZF"},
+      {4, "szip"},      {305, "LZO"},   {307, "bzip2"},        {kLzf, "LZF"},
       {32001, "Blosc"}, {32004, "LZ4"}, {32008, "bitshuffle"}, {32013, "ZFP"},
       {32015, "zstd"},  {32017, "SZ"},  {32024, "SZ3"},        {32026, "Blosc2"}};
   for (unsigned i = 0; std::cmp_less(i, H5Pget_nfilters(creation)); ++i) {
@@ -26,9 +27,9 @@ std::string MissingFilter(hid_t creation) {
     if (H5Zfilter_avail(filter) > 0) continue;
     return "it needs the filter " +
            Printable(known.contains(filter) ? known.at(filter) : name.data()) + " (" +
-           std::to_string(filter) +
-           "). Set HDF5_PLUGIN_PATH to a directory that has its plug-in, such as that of the "
-           "Python package hdf5plugin";
+           std::to_string(filter) + "). Set HDF5_PLUGIN_PATH to a directory that has its plug-in" +
+           (filter == kLzf ? ", as from Debian's hdf5-plugin-lzf"
+                           : "; the Python package hdf5plugin has many");
   }
   return "";
 }

@@ -137,8 +137,10 @@ VariableFile ReadHdf5(const std::string& path) {
   const Id root = OpenHdf5File(path);
   if (HasNetcdfMarks(root) || MayBeOldNetcdf4(path, root)) return ReadNetcdf(path);
   VariableFile file{.format = "HDF5 file"};
+  AddAttributes(path, root, "", file);
   Walker(path, file, [&](const std::string& location, hid_t dataset) {
     AddDataset(path, location, dataset, location, file);
+    AddAttributes(path, dataset, location + ":", file);
   }).Walk(root, "");
   return file;
 }

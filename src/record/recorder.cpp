@@ -24,7 +24,6 @@ SessionPlan MakePlan(const std::string& trace, Options options) {
   plan.name = {.rank = plan.job.rank, .ordinal = {0}};
   if (const char* given = std::getenv(kRunIdVariable); given != nullptr && *given != '\0') {
     plan.job.id = given;
-    plan.job.seat.clear();
   }
   return plan;
 }
@@ -45,6 +44,8 @@ void Recorder::RecordFromEnvironment(const std::string& trace) {
   SessionPlan plan = MakePlan(trace, OptionsFromEnvironment());
   if (plan.settings.on_failure) Checker::Instance().ForceAction(*plan.settings.on_failure);
   if (plan.settings.level == Level::kOff) return;
+  if (const char* given = std::getenv(kRunIdVariable); given != nullptr && *given != '\0')
+    plan.job.seat.clear();
   const std::string run_id = plan.job.id.value_or(NewRunId());
   // The programs that this one starts then join its trace, instead of replacing it.
   if (plan.job.seat.empty()) setenv(kRunIdVariable, run_id.c_str(), 1);
@@ -76,10 +77,6 @@ void Recorder::Start(const std::string& trace, Options options) {
     plan.settings = {.level = Level::kTime};
   }
   plan.name.run = RunTag(NewRunId());
-  if (plan.job.rank_count > 1) {
-    plan.job.id = plan.job.id.value_or("") + ":" + std::to_string(starts_[plan.directory]++);
-    plan.job.seat = NewRunId();
-  }
   auto session = std::make_unique<Session>(std::move(plan));
   session->Open();
   started_ = session.release();

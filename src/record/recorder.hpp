@@ -4,7 +4,6 @@
 
 #include <functional>
 #include <string>
-#include <unordered_map>
 
 #include "base/mutex.hpp"
 #include "record/profiler.hpp"
@@ -75,7 +74,6 @@ class Recorder {
   Session* traceless_ GUARDED_BY(mutex_) = nullptr;  // For when there is neither.
   std::atomic<Session*> current_ = nullptr;
   uint32_t recordings_ GUARDED_BY(mutex_) = 0;
-  std::unordered_map<std::string, unsigned> starts_ GUARDED_BY(mutex_);
   Profiler profiler_;
   std::atomic<void (*)()> flush_before_stop_ = nullptr;
 };

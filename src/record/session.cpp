@@ -40,8 +40,9 @@ void Session::Open() {
   // Only once, since a fork has its parent's seat.
   if (!plan_.job.seat.empty()) {
     settings.RequireApartFrom(plan_.directory);
-    plan_.name.run =
-        RunTag(TakeSeat(plan_.directory, plan_.job, settings.overwrite, settings.filter));
+    plan_.name.run = RunTag(TakeSeat(plan_.directory, plan_.job,
+                                     plan_.recording > 0 ? Round::kNext : Round::kLatest,
+                                     settings.overwrite, settings.filter));
   }
   plan_.job.seat.clear();
   TraceWriter& writer =

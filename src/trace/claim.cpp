@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <filesystem>
-#include <set>
+#include <map>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
@@ -52,16 +52,22 @@ void Remove(const std::string& path) {
 
 }  // namespace
 
-std::string TakeSeat(const std::string& directory, const Job& job, bool overwrite,
+std::string TakeSeat(const std::string& directory, const Job& job, Round round, bool overwrite,
                      const Filter& filter) {
   constexpr unsigned kTurns = 8;
-  const auto id_of = [&](unsigned turn) {
-    return job.id.value_or("") + "/" + std::to_string(turn % kTurns);
-  };
   // A sibling takes its seat before it removes the old ones, so two listings cannot miss both.
   TraceListing listing = ListOrCreate(directory);
   if (overwrite) std::ranges::move(ListTrace(directory).seats, std::back_inserter(listing.seats));
   const std::vector<Seat>& seats = listing.seats;
+  Seat own{.rank = job.rank, .rank_count = job.rank_count, .holder = RunTag(job.seat)};
+  for (const Seat& seat : seats) {
+    if (seat.rank == own.rank && seat.holder == own.holder)
+      own.round = std::max(own.round, seat.round + (round == Round::kNext ? 1 : 0));
+  }
+  const auto id_of = [&](unsigned turn) {
+    return job.id.value_or("") + "/" + std::to_string(own.round) + "/" +
+           std::to_string(turn % kTurns);
+  };
   const auto is_there = [&](unsigned turn) {
     return std::ranges::find(seats, RunTag(id_of(turn)), &Seat::run) != seats.end();
   };
@@ -69,7 +75,7 @@ std::string TakeSeat(const std::string& directory, const Job& job, bool overwrit
   for (unsigned each = 0; each < kTurns; ++each) {
     if (is_there(each) && !is_there(each + 1)) turn = each;
   }
-  Seat own{RunTag(id_of(turn)), job.rank, job.rank_count, RunTag(job.seat)};
+  own.run = RunTag(id_of(turn));
   const auto is_earlier = [&](const Seat& seat) {
     return seat.run == own.run && seat != own && IsOfNoSibling(seat, job.rank, filter);
   };
@@ -83,43 +89,44 @@ bool PrepareTraceDirectory(const std::string& directory, std::string_view run, u
                            bool overwrite, const Filter& filter) {
   const TraceListing listing = ListOrCreate(directory);
   if (!overwrite) RefuseOtherRuns(directory, listing, run);
-  const auto own = std::ranges::find(listing.seats, run, &Seat::run);
+  const auto own = std::ranges::find_if(
+      listing.seats, [&](const Seat& seat) { return seat.run == run && seat.rank == rank; });
   const bool has_siblings = own != listing.seats.end();
   if (!overwrite) return has_siblings;
-  // A run with seats may be this job's next recording, until one of them shows that it is not.
-  std::set<std::string_view> in_doubt;
+  // A run with seats may be a later round of this job, until one of them shows that it is not. Of
+  // an earlier round, each rank removes its own files, when it has done with them.
+  enum Age : uint8_t { kInDoubt, kEarlierJob, kEarlierRound };
+  std::map<std::string_view, Age> ages;
   for (const Seat& seat : listing.seats) {
-    if (has_siblings) in_doubt.insert(seat.run);
+    if (!has_siblings) break;
+    Age& age = ages[seat.run];
+    if (seat.rank_count != own->rank_count || IsOfNoSibling(seat, rank, filter))
+      age = std::max(age, kEarlierJob);
+    if (seat.rank == rank && seat.holder == own->holder) age = kEarlierRound;
   }
-  for (const Seat& seat : listing.seats) {
-    if (has_siblings && (seat.rank_count != own->rank_count || IsOfNoSibling(seat, rank, filter)))
-      in_doubt.erase(seat.run);
-  }
-  const auto is_earlier = [&](std::string_view other) {
-    return other != run && !in_doubt.contains(other);
+  const auto is_to_remove = [&](std::string_view other, uint32_t its_rank) {
+    const auto age = ages.find(other);
+    return other != run && (age == ages.end() || age->second == kEarlierJob ||
+                            (age->second == kEarlierRound && its_rank % own->rank_count == rank));
   };
   const auto path = [&](const ProcessName& process, std::string_view suffix) {
     return directory + "/" + process.Stem() + std::string(suffix);
   };
-  std::set<std::pair<std::string_view, uint32_t>> busy;
   for (const ProcessName& process : listing.processes) {
-    if (!is_earlier(process.run) || !IsHeldByWriter(path(process, kEventsSuffix))) continue;
-    if (!has_siblings || process.rank == rank) {
+    if (is_to_remove(process.run, process.rank) && IsHeldByWriter(path(process, kEventsSuffix))) {
       throw Error("another run is still recording into " + Quoted(directory) +
                   ". Wait for it, or give each run a trace of its own");
     }
-    busy.emplace(process.run, process.rank);  // It clears its own files when it gets here.
   }
   for (const ProcessName& process : listing.processes) {
-    if (!is_earlier(process.run) || busy.contains({process.run, process.rank})) continue;
+    if (!is_to_remove(process.run, process.rank)) continue;
     std::error_code ignored;
     std::filesystem::remove_all(directory + "/" + process.run + std::string(kNoiseSuffix), ignored);
     for (const auto suffix : {kEventsSuffix, kDataSuffix, kCommandSuffix})
       Remove(path(process, suffix));
   }
   for (const Seat& seat : listing.seats) {
-    if (is_earlier(seat.run) && !busy.contains({seat.run, seat.rank}))
-      Remove(directory + "/" + seat.FileName());
+    if (is_to_remove(seat.run, seat.rank)) Remove(directory + "/" + seat.FileName());
   }
   return has_siblings;
 }

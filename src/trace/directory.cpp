@@ -51,17 +51,19 @@ std::string ProcessName::Stem() const {
 
 std::optional<Seat> Seat::Parse(std::string_view file_name) {
   const auto parts = SplitUnescaped(file_name, '-');
-  const size_t of = parts.size() == 3 ? parts[1].find("of", 1) : std::string_view::npos;
+  const size_t of = parts.size() == 4 ? parts[1].find("of", 1) : std::string_view::npos;
   if (of == std::string_view::npos || parts[0].size() != kTagDigits) return std::nullopt;
   Seat seat{std::string(parts[0]), ParseNumber<uint32_t>(parts[1].substr(1, of - 1)).value_or(0),
-            ParseNumber<uint32_t>(parts[1].substr(of + 2)).value_or(0),
-            std::string(parts[2].substr(0, kTagDigits))};
-  return seat.FileName() == file_name ? std::optional(std::move(seat)) : std::nullopt;
+            ParseNumber<uint32_t>(parts[1].substr(of + 2)).value_or(0), std::string(parts[2]),
+            ParseNumber<uint32_t>(parts[3].substr(0, parts[3].find('.'))).value_or(0)};
+  return seat.rank < seat.rank_count && seat.FileName() == file_name
+             ? std::optional(std::move(seat))
+             : std::nullopt;
 }
 
 std::string Seat::FileName() const {
   return run + "-r" + std::to_string(rank) + "of" + std::to_string(rank_count) + "-" + holder +
-         ".seat";
+         "-" + std::to_string(round) + ".seat";
 }
 
 std::string RunTag(std::string_view run_id) {

@@ -32,13 +32,14 @@ struct ProcessName {
   auto operator<=>(const ProcessName&) const = default;
 };
 
-// An empty file, "<run>-r<rank>of<count>-<holder>.seat", by which a rank tells its own job from an
-// earlier one where only the launcher says which processes belong together.
+// An empty file, "<run>-r<rank>of<count>-<holder>-<round>.seat", by which a rank tells its own job
+// from an earlier one where only the launcher says which processes belong together.
 struct Seat {
   std::string run;
   uint32_t rank = 0;
   uint32_t rank_count = 0;
   std::string holder;
+  uint32_t round = 0;  // The holder's earlier recordings into this directory.
 
   static std::optional<Seat> Parse(std::string_view file_name);
   [[nodiscard]] std::string FileName() const;

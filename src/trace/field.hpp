@@ -70,10 +70,15 @@ struct Found {
   bool is_rebased = false;  // It holds the reference's indices, which are all one from its own.
 };
 
+// A table with more columns is taken for one quantity.
+inline constexpr size_t kMostQuantities = 32;
+
 // How the numbers of a column were printed. With neither, they are exact.
 struct PrintedDigits {
   int significant = 0;
   std::optional<int> decimals;
+  bool is_engineering = false;  // The decimals are before an exponent that is a multiple of 3.
+  bool is_sure = true;          // Or else the values may just be short, as 0.5 is.
 
   bool operator==(const PrintedDigits&) const = default;
 };

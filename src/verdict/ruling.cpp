@@ -86,14 +86,9 @@ Outcome RuleOnValues(const Case& subject) {
   const Sources& sources = subject.sources;
   const bool is_floating = subject.precision.epsilon > 0;
   const auto& [a, b] = std::tie(subject.pair.reference_field(), subject.pair.run_field());
-  if ((IsFloat8(a.type) || IsFloat8(b.type)) && !sources.bad) return RuleOnDigits(subject);
-  if (is_floating && !(a.digits.empty() && b.digits.empty()) && !sources.bad) {
-    // With many digits, the rounding of the arithmetic shows too.
-    const Outcome printed = RuleOnDigits(subject);
-    if (printed.ruling.standing == Standing::kEquivalent) return printed;
-    const Ruling computed = RuleOnTwoTraces(subject);
-    return computed.standing < printed.ruling.standing ? Outcome{computed, subject.trend} : printed;
-  }
+  const bool has_few_digits =
+      IsFloat8(a.type) || IsFloat8(b.type) || !a.digits.empty() || !b.digits.empty();
+  if (has_few_digits && !sources.bad) return RuleOnDigits(subject);
   if (is_floating && IsNarrowed(subject))
     return {{Standing::kWrong, Reason::kNarrowed, stats.reference_scale}};
   if (is_floating && sources.bad) {

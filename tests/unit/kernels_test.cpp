@@ -10,6 +10,7 @@
 #include "base/enum_words.hpp"
 #include "kernels/measure.hpp"
 #include "kernels/summarize.hpp"
+#include "kernels/unshuffle.hpp"
 
 namespace stagescope {
 namespace {
@@ -179,6 +180,19 @@ TEST_P(Kernels, SummarizeIntegerTypes) {
       CheckSummary(cells, length, false);
       CheckSummary(cells, length, true);
     }
+  }
+}
+
+TEST_P(Kernels, UnshuffleCellsOfAnySize) {
+  constexpr size_t kCells = 203;
+  for (const size_t size : {1U, 2U, 3U, 4U, 8U, 16U}) {
+    std::vector<std::byte> cells(kCells * size);
+    std::vector<std::byte> planes(cells.size());
+    for (size_t i = 0; i < cells.size(); ++i)
+      planes[(i % size * kCells) + (i / size)] = cells[i] = static_cast<std::byte>(i % 251);
+    std::vector<std::byte> found(cells.size());
+    Unshuffle(planes.data(), kCells, size, found.data(), GetParam());
+    EXPECT_EQ(found, cells) << size;
   }
 }
 
