@@ -111,6 +111,7 @@ def test_compounds_and_enums(options):
 
 @pytest.mark.parametrize("name", ["Zstd", "Blosc", "LZ4", "Bitshuffle", "BZip2"])
 def test_filter_plugins(name):
+    hdf5plugin.register(force=True)  # netCDF4 offers plug-ins too, for its own copy of HDF5.
     values = np.arange(6000.0).reshape(60, 100)
     with h5py.File("a.h5", "w") as file:
         file.create_dataset("u", data=values, chunks=(16, 100), **getattr(hdf5plugin, name)())

@@ -79,7 +79,7 @@ def test_missing_cells_labels_and_large_integers():
     ],
 )
 def test_what_is_in_doubt_is_refused(text, message):
-    with pytest.raises(ss.Error, match="'t.csv' cannot be read as a table") as refusal:
+    with pytest.raises(ss.Error, match=r"'t\.csv' cannot be read as a table") as refusal:
         read(text)
     assert message in str(refusal.value)
 

@@ -23,13 +23,14 @@ def steps(fault=None, order=NAMES, prefix=""):
 
 
 @pytest.mark.parametrize("order", [NAMES, NAMES[::-1]], ids=["same order", "reversed"])
-def test_the_wrong_field_is_named(trace, order):
+def test_the_wrong_field_is_named(trace, order, capfd):
     reference = trace(steps())
     assert ss.diff(reference, trace(steps(order=order))).verdict == "identical"
     wrong = steps(lambda fields: {"w700": 1.01 * fields["w700"]}, order)
     assert places(ss.diff(reference, trace(wrong))) == [("update", 1, "output", "w700")]
-    with pytest.raises(ss.Error, match="w700"):
+    with pytest.raises(ss.Error, match="does not agree"):
         trace(wrong, against=reference, keep_going=True)
+    assert "w700" in capfd.readouterr().err
     assert diff_json(reference, trace(steps(order=order[1:])))["verdict"] == "incomplete"
 
 

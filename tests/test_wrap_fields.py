@@ -11,14 +11,10 @@ from unmarked import PORT, REFERENCE, cells, compiled, edited, paths, recorded
 C_HEAD = "#include <stdlib.h>\n#include <string.h>\n#include <stdio.h>\n#include <math.h>\n"
 # Leaves other bytes on the heap in each run, where the next allocations of this size find them.
 LITTER = """
+#include <malloc.h>
 #include <unistd.h>
-static void litter(void) {
-  unsigned char* old = malloc(4096);
-  char* guard = malloc(64);
-  memset(old, getpid() % 100 + 1, 4096);
-  __asm__ volatile("" : : "r"(old), "r"(guard) : "memory");
-  free(old);
-}
+/* malloc then fills each block with the complement of the low byte. */
+static void litter(void) { mallopt(M_PERTURB, 511 - (getpid() % 100 + 1)); }
 """
 
 

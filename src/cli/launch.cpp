@@ -157,7 +157,10 @@ Recording RecordProgram(Launch launch) {
   }
   setenv("STAGESCOPE_TRACE", std::filesystem::absolute(launch.trace).c_str(), 1);
   setenv(kRunIdVariable, run_id.c_str(), 1);
-  setenv(kPreparedVariable, (run_id + std::filesystem::absolute(launch.trace).native()).c_str(), 1);
+  setenv(kPreparedVariable,
+         ((has_siblings ? "+" : "") + run_id + std::filesystem::absolute(launch.trace).native())
+             .c_str(),
+         1);
   if (launch.log.empty() && job.rank == 0 && !settings.Alteration().empty())
     Warn(settings.Alteration());
   const int status = Execute(launch);

@@ -57,7 +57,8 @@ void Recorder::RecordFromEnvironment(const std::string& trace) {
   plan.reports = !run_id.starts_with(kLaunchedByRun) && pid == std::getenv(kReporterVariable);
   // A script under `run` may have named another trace.
   const char* prepared = std::getenv(kPreparedVariable);
-  plan.is_prepared = prepared != nullptr && prepared == run_id + trace;
+  plan.is_prepared = prepared != nullptr && (prepared == "+" + run_id + trace ||
+                                             (prepared == run_id + trace && plan.job.rank > 0));
   plan.judges = !run_id.starts_with(kLaunchedByCheck) || plan.settings.level != Level::kFull;
   const MutexLock lock(mutex_);
   launched_ = new Session(std::move(plan));

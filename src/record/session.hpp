@@ -29,7 +29,7 @@ struct SessionPlan {
   ProcessName name;
   uint32_t recording = 0;    // Counts those that the program starts itself, from 1.
   bool reports = true;       // False when `stagescope run` or another process does it, for all.
-  bool is_prepared = false;  // By `stagescope run`, which also sees to other runs.
+  bool is_prepared = false;  // So it need not list the files of all ranks.
   bool judges = true;        // False when `stagescope check` does it afterwards.
 };
 

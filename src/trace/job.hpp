@@ -16,7 +16,8 @@ inline constexpr std::string_view kLaunchedByCheck = "run:check:";
 
 // Without either, the process with this id reports for those that it starts.
 inline constexpr const char* kReporterVariable = "STAGESCOPE_REPORTER_";
-// The run id and then the trace that `stagescope run` has prepared for it.
+// The run id and then the trace that `stagescope run` has prepared for it. Then only rank 0 looks
+// for other runs there, and after a "+" not even that: the ranks have their seats.
 inline constexpr const char* kPreparedVariable = "STAGESCOPE_PREPARED_";
 // For children that cannot find their rank's first process, as when it set its own rank.
 inline constexpr const char* kSeatVariable = "STAGESCOPE_SEAT_";
