@@ -59,10 +59,11 @@ MpiTeam::MpiTeam(const std::vector<std::string>& inputs) {
   }
   // Under another launcher, MPI would end the process or take it for a job of its own.
   if (job.rank_variable != module_->rank_variable) {
-    if (job.rank == 0)
+    if (job.rank == 0) {
       Warn(
           "each process does all the work, since Stagescope was built with another MPI than this "
           "launcher's");
+    }
     module_ = nullptr;
     return;
   }

@@ -42,9 +42,10 @@ void Inflate(const std::string& path, const File& into) {
     into.Append({bytes.data(), static_cast<size_t>(count)});
   int status = Z_OK;
   gzerror(packed.get(), &status);
-  if (status != Z_OK)
+  if (status != Z_OK) {
     throw NotValid(path, "gzip",
                    status == Z_BUF_ERROR ? "it is cut short" : "it fails its checksum");
+  }
 }
 
 }  // namespace
@@ -59,6 +60,7 @@ std::optional<VariableFile> ReadGzip(const std::string& path, const ReadAs& as) 
   if (!file) return std::nullopt;
   for (Variable& variable : file->variables) {
     if (file->is_one_array) variable.field.name = std::filesystem::path(path).stem().stem();
+    if (file->pads_shapes) continue;  // A table is in memory by now.
     variable.open = [unpacked, open = std::move(variable.open)] {
       return ReaderOf([unpacked, inner = unpacked->Naming(open)](uint64_t offset, size_t size,
                                                                  Buffer& scratch) {

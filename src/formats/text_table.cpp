@@ -38,9 +38,10 @@ class TableReader {
     RefuseDoubts();
     VariableFile file{.format = "table of text", .pads_shapes = true};
     if (!comments_.empty()) file.attributes.push_back({"comments", comments_});
-    if (!units_.empty())
+    if (!units_.empty()) {
       file.AddText("units",
                    Transformed(units_, [](const Row& row) { return Join(row.cells, ","); }));
+    }
     const auto is_apart = [](const TextColumn& column) {
       return column.is_text() || (column.has_only_integers && column.has_long_integer);
     };
@@ -188,11 +189,12 @@ class TableReader {
                                                       : "Correct it, or put # before that line"));
       }
       if (const auto& [line, text] = column.first_grouped;
-          line > 0 && column.words == 0 && (has_point || !has_decimal_comma))
+          line > 0 && column.words == 0 && (has_point || !has_decimal_comma)) {
         throw Fault(
             line,
             "has " + Quoted(text) +
                 ", whose comma may be a decimal point or group thousands. Write it without one");
+      }
     }
     if (rows_.separator() == ',' && columns_.size() == 2 && header_.cells.empty() &&
         columns_[0].is_integer() && columns_[1].is_integer() && columns_[1].has_leading_zero) {

@@ -165,16 +165,17 @@ void ChunkDecoder::Fill(const LazyDataset& dataset, hid_t type, const Box& box, 
 #if H5_VERSION_GE(2, 0, 0)
       if (H5Dread_chunk1(opened, H5P_DEFAULT, start.data(), &chunks[i].skipped_filters, to) < 0)
 #else
-      if (H5Dread_chunk(opened, H5P_DEFAULT, start.data(), &chunks[i].skipped_filters, to) < 0)
+      if (H5Dread_chunk(opened, H5P_DEFAULT, start.data(), &chunks[i].skipped_filters, to) < 0) {
 #endif
         Refuse(dataset.path());
     }
   }
-  for (size_t i = 0; i < chunks.size() && !is_plain; ++i) {
-    if (!Decode(&own.stored[chunks[i].offset], chunks[i], decoded + (i * spacing)))
-      throw NotValid(dataset.path(), "HDF5", "a compressed chunk cannot be unpacked");
-  }
-  if (!is_in_place) Scatter(decoded, spacing, along, box, around, out);
+}
+for (size_t i = 0; i < chunks.size() && !is_plain; ++i) {
+  if (!Decode(&own.stored[chunks[i].offset], chunks[i], decoded + (i * spacing)))
+    throw NotValid(dataset.path(), "HDF5", "a compressed chunk cannot be unpacked");
+}
+if (!is_in_place) Scatter(decoded, spacing, along, box, around, out);
 }
 
 }  // namespace stagescope::hdf

@@ -123,9 +123,10 @@ Decoding DecodingOf(const std::function<std::vector<Value>(const char*)>& attrib
   const bool is_plain = !IsFloating(stored) && !decoding.is_packed && decoding.missing.empty() &&
                         !decoding.least && !decoding.most;
   if (!has_own_fill && !is_plain && stored == declared) decoding.missing.push_back(default_fill);
-  if (!is_plain)
+  if (!is_plain) {
     field.fill = decoding.missing.empty() ? Value::Load(stored, default_fill.bytes.data())
                                           : decoding.missing.front();
+  }
   if (!decoding.is_packed) return decoding;
   const auto fits_float32 = [](ElementType type) {
     return type == ElementType::kFloat32 || SizeOf(type) <= 2;

@@ -39,9 +39,10 @@ std::string MissingFeatureText(std::string_view cause) {
 
 void Refuse(const std::string& path) {
   const std::string cause = LastCause();
-  if (cause.find("unable to lock") != std::string::npos)
+  if (cause.find("unable to lock") != std::string::npos) {
     throw Error(Quoted(path) +
                 " is locked by the program that writes it. Wait until that closes it");
+  }
   if (cause.find("already open for write") != std::string::npos) {
     throw Error(
         Quoted(path) +

@@ -132,11 +132,12 @@ std::vector<Member> Flatten(hid_t type, const std::string& path, size_t depth) {
     members = Flatten(Id(H5Tget_super(type), path), path, depth + 1);
     for (Member& member : members) {
       member.shape.insert(member.shape.begin(), extents.begin(), extents.end());
-      if (member.in_memory)
+      if (member.in_memory) {
         member.in_memory =
             Id(H5Tarray_create2(*member.in_memory, static_cast<unsigned>(extents.size()),
                                 extents.data()),
                path);
+      }
     }
   } else if (kind == H5T_COMPOUND && !IsComplexPair(type, path)) {
     for (unsigned i = 0; std::cmp_less(i, H5Tget_nmembers(type)); ++i) {
@@ -176,9 +177,10 @@ std::optional<PlainType> PlainTypeOf(hid_t type, const std::string& path) {
       return std::nullopt;
     return with_order(IntegerOfSize(size, IsSigned(type)), type);
   }
-  if (IsComplexPair(type, path))
+  if (IsComplexPair(type, path)) {
     return with_order(size == 8 ? ElementType::kComplex64 : ElementType::kComplex128,
                       Id(H5Tget_member_type(type, 0), path));
+  }
   const auto real = RealType(type);
   return real ? std::optional(with_order(*real, type)) : std::nullopt;
 }

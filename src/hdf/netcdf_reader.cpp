@@ -33,7 +33,7 @@ Value DefaultFill(ElementType type) {
 }
 
 // A variable's dataset ends at its last value, though an unlimited dimension has grown further.
-Variable PaddedTo(const Shape& shape, const Value& fill, Variable stored) {
+Variable PaddedTo(const Shape& shape, const Value& fill, const Variable& stored) {
   const auto open = [shape, fill, stored] {
     const ArrayView view{stored.open(), fill.type, stored.field.shape,
                          DenseStrides(stored.field.shape, Order::kRowMajor)};
@@ -241,7 +241,7 @@ class GroupReader {
     return PaddedTo(
         field.shape,
         (given.empty() ? std::nullopt : given[0].As(field.type)).value_or(DefaultFill(field.type)),
-        std::move(stored));
+        stored);
   }
 
   void AddVariable(int group, int variable, const std::string& prefix) {

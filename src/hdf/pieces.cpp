@@ -15,6 +15,7 @@ namespace {
 
 constexpr int64_t kLeastPieceBytes = int64_t{256} << 10U;
 constexpr uint64_t kMostBytesInMemory = uint64_t{1} << 30U;
+constexpr uint64_t kSharesWorthAThread = 9;
 constexpr size_t kMostPiecesOnDisk = 4096;
 
 int64_t Parts(int64_t whole, int64_t part) { return (whole + part - 1) / part; }
@@ -188,7 +189,7 @@ class ChunkedReader : public ArrayReader {
       }
     };
     ParallelFor(
-        std::min<uint64_t>(WorkerCount(), Parts(static_cast<int64_t>(CellCount(piece.shares)), 8)),
+        std::min<uint64_t>(WorkerCount(), (CellCount(piece.shares) / kSharesWorthAThread) + 1),
         work);
     // While another thread ends this piece, the next are begun.
     uint64_t next = piece.start + piece.bytes;

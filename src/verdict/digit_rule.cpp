@@ -176,9 +176,10 @@ Outcome RuleOnDigits(const Case& subject) {
            each.excused_in_doubt * kManyRoundings > each.value;
   };
   if ((counts.largest_flip > kJump * scale && !are_few) ||
-      (!is_float8 && std::ranges::any_of(counts.largest, hides_much)))
+      (!is_float8 && std::ranges::any_of(counts.largest, hides_much))) {
     return ruled(Standing::kUnjudged, is_float8 ? Reason::kCannotTell : Reason::kFewDigits,
                  counts.allowed);
+  }
   return ruled(Standing::kEquivalent, Reason::kPlain, counts.allowed);
 }
 
