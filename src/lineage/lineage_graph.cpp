@@ -121,20 +121,25 @@ LineageGraph::LineageGraph(const Trace& trace, Progress& progress)
   }
 }
 
+void SourceFields::Add(CaptureId capture) {
+  if (const CallId call = trace_.CallOf(capture); trace_.IsWide(call))
+    calls_[call].sides[static_cast<size_t>(trace_.SideOf(capture))].push_back(capture);
+}
+
 void SourceFields::Append(CallId call, Side side, CaptureId target, Relation relation,
                           std::vector<Link>& sources) {
-  const auto known = calls_.find(call);
-  if (known == calls_.end() && scope_ == kOnlyAdded) return;
-  const std::vector<CaptureId> all =
-      known == calls_.end() ? trace_.CapturesOf(call) : std::vector<CaptureId>();
-  Listed own;
-  Listed& listed = known != calls_.end() || all.size() > kWideCall ? calls_[call] : own;
-  for (const CaptureId capture : all)
-    listed.sides[static_cast<size_t>(trace_.SideOf(capture))].push_back(capture);
-  const std::vector<CaptureId>& fields = listed.sides[static_cast<size_t>(side)];
   const auto add = [&](CaptureId capture) {
     if (capture < target && trace_.SideOf(capture) == side) sources.push_back({capture, relation});
   };
+  if (!trace_.IsWide(call)) {
+    std::ranges::for_each(trace_.CapturesOf(call), add);
+    return;
+  }
+  const bool is_new = !calls_.contains(call);
+  Listed& listed = calls_[call];
+  if (is_new && scope_ == kAll)
+    std::ranges::for_each(trace_.CapturesOf(call), [&](CaptureId id) { Add(id); });
+  const std::vector<CaptureId>& fields = listed.sides[static_cast<size_t>(side)];
   if (fields.size() <= kWideCall ||
       !std::exchange(listed.was_given[static_cast<size_t>(side)], true)) {
     std::ranges::for_each(fields, add);

@@ -14,14 +14,12 @@ namespace stagescope {
 // first.
 class SourceFields {
  public:
+  // Which fields of a wide call it looks at.
   enum Scope : uint8_t { kAll, kOnlyAdded };
 
   SourceFields(const Trace& trace, Scope scope) : trace_(trace), scope_(scope) {}
 
-  void Add(CaptureId capture) {
-    calls_[trace_.CallOf(capture)].sides[static_cast<size_t>(trace_.SideOf(capture))].push_back(
-        capture);
-  }
+  void Add(CaptureId capture);
   // Appends those of one side of a call that come before `target`.
   void Append(CallId call, Side side, CaptureId target, Relation relation,
               std::vector<Link>& sources);

@@ -121,7 +121,8 @@ std::string DiffJson(const DiffResult& diff) {
   for (const uint32_t result : RunnersUp(diff)) runners_up.push_back(FieldJson(diff, result));
   Json resolution = Json::object();
   for (const auto& [stage, share] : ResolutionByStage(diff)) {
-    resolution[diff.run->stages()[stage]] = Number(share);
+    // The usual way would look through all the keys so far.
+    resolution.get_ref<Json::object_t&>().emplace_back(diff.run->stages()[stage], Number(share));
   }
   Json digits = Json::array();
   for (const auto& [result, count] : DigitsByField(diff)) {

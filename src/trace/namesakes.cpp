@@ -1,11 +1,25 @@
 #include "trace/namesakes.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <utility>
 
 #include "base/text.hpp"
 #include "trace/trace.hpp"
 
 namespace stagescope {
+
+namespace {
+
+// Addresses are alike in their low bits, by which the table goes.
+uint64_t Stirred(uint64_t address) { return std::rotl(address * 0x9E3779B97F4A7C15U, 32); }
+
+}  // namespace
+
+void NamesakeIndex::Indexed::Add(uint64_t key, uint32_t capture) {
+  uint32_t& head = heads.try_emplace(key, kNone).first.value();
+  entries.emplace_back(capture, std::exchange(head, static_cast<uint32_t>(entries.size())));
+}
 
 std::vector<uint32_t> NamesakeIndex::Find(const Trace& trace, uint32_t last, std::string_view name,
                                           uint64_t address) {
@@ -20,20 +34,21 @@ std::vector<uint32_t> NamesakeIndex::Find(const Trace& trace, uint32_t last, std
   }
   // A live run's call has grown since.
   for (CaptureId id = last; id != indexed->last; id = trace.captures()[id].previous) {
-    indexed->captures.emplace(hash(trace.FieldOf(id).name), id);
+    indexed->Add(hash(trace.FieldOf(id).name), id);
     if (!trace.captures()[id].has_summary) continue;
-    if (const uint64_t own = trace.DetailsOf(id).address; own != 0)
-      indexed->captures.emplace(own, id);
+    if (const uint64_t own = trace.DetailsOf(id).address; own != 0) indexed->Add(Stirred(own), id);
   }
   indexed->last = last;
   std::vector<CaptureId> found;
-  for (const uint64_t key : {uint64_t{hash(name)}, address}) {
-    // One buffer may have served for every field.
-    size_t left = key == address ? kMostInOneBuffer : SIZE_MAX;
-    for (auto entry = indexed->captures.find(key);
-         entry != indexed->captures.end() && entry->first == key && left > 0; ++entry, --left)
-      found.push_back(entry->second);
-  }
+  const auto collect = [&](uint64_t key, size_t most) {
+    const auto head = indexed->heads.find(key);
+    for (uint32_t at = head == indexed->heads.end() ? kNone : head->second; at != kNone && most > 0;
+         at = indexed->entries[at].second, --most) {
+      found.push_back(indexed->entries[at].first);
+    }
+  };
+  collect(hash(name), SIZE_MAX);
+  collect(Stirred(address), kMostInOneBuffer);  // One may have served for every field.
   std::ranges::sort(found);
   found.erase(std::ranges::unique(found).begin(), found.end());
   return found;

@@ -4,8 +4,9 @@
 #include <deque>
 #include <mutex>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
+
+#include <tsl/robin_map.h>
 
 namespace stagescope {
 
@@ -34,8 +35,11 @@ class NamesakeIndex {
   struct Indexed {
     uint32_t call = 0;
     uint32_t last = ~uint32_t{0};
-    std::unordered_multimap<uint64_t, uint32_t>
-        captures;  // By the hash of the name, and by address.
+    // By the hash of the name, and by address: the latest entry of a chain.
+    tsl::robin_map<uint64_t, uint32_t> heads;
+    std::vector<std::pair<uint32_t, uint32_t>> entries;  // A capture, and the next entry.
+
+    void Add(uint64_t key, uint32_t capture);
   };
 
   std::mutex mutex_;

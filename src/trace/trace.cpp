@@ -151,7 +151,7 @@ std::vector<CaptureId> Trace::CapturesLike(CallId call, std::string_view name,
 std::vector<CaptureId> Trace::CapturesBeside(CaptureId capture) const {
   constexpr size_t kAtAnEnd = 8;
   const CallId call = CallOf(capture);
-  if (!HasMoreCaptures(call, kWideCall)) return CapturesOf(call);
+  if (!IsWide(call)) return CapturesOf(call);
   std::vector<CaptureId> ids =
       CapturesLike(call, FieldOf(capture).name, DetailsOf(capture).address);
   for (CaptureId id : {capture, last_captures_[call]}) {

@@ -223,10 +223,11 @@ class Trace : public TraceOutline {
   [[nodiscard]] uint32_t RankOf(CallId call) const { return ProcessOf(call).origin.rank; }
   [[nodiscard]] bool HasCaptures(CallId call) const { return last_captures_[call] != kNone; }
   [[nodiscard]] std::vector<CaptureId> CapturesOf(CallId call) const;
-  // Of those, at least the ones that have this name in any case, or this address.
+  [[nodiscard]] bool IsWide(CallId call) const { return HasMoreCaptures(call, kWideCall); }
+  // At least the captures that have this name in any case, or this address.
   [[nodiscard]] std::vector<CaptureId> CapturesLike(CallId call, std::string_view name,
                                                     uint64_t address = 0) const;
-  // All of them; but of a wide call, those like `capture`, a few before it and the last few.
+  // All of its call; but of a wide call, those like `capture`, a few before it and the last few.
   [[nodiscard]] std::vector<CaptureId> CapturesBeside(CaptureId capture) const;
   [[nodiscard]] CallId CallOf(CaptureId capture) const { return captures_[capture].call; }
   [[nodiscard]] Side SideOf(CaptureId capture) const { return captures_[capture].side; }
