@@ -13,7 +13,7 @@ import growth
 import recording
 import stages
 import wrapping
-from harness import BUILD
+from harness import BUILD, COMMAND
 
 BENCHMARKS = [
     *(recording.large_fields, recording.stencil, recording.summaries),
@@ -34,8 +34,8 @@ def main() -> None:
     chosen = [each for name, each in named.items() if name.startswith(tuple(sys.argv[1:]) or "")]
     if not chosen:
         sys.exit(f"The benchmarks are: {', '.join(named)}")
-    if "STAGESCOPE_QUICK_BUILD:BOOL=OFF" not in (BUILD / "CMakeCache.txt").read_text():
-        print("This build is hardly optimised: cmake --preset dev -DSTAGESCOPE_QUICK_BUILD=OFF")
+    if COMMAND.is_symlink():
+        print("This is the build tree's command. `make bench` measures the installed one.")
     for benchmark in chosen:
         with tempfile.TemporaryDirectory(dir=BUILD) as scratch:
             benchmark(Path(scratch))
