@@ -206,6 +206,27 @@ def test_nan_where_nan_is_also_the_fill_value(packed):
     assert command("nan", "a.nc", "--expect", "t").returncode == 0
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "verdict"),
+    [
+        ("days since 2000-01-01 00:00:00", "day since 2000-1-1", "identical"),
+        ("days since 2000-01-01T06:00Z", "days since 2000-01-01 06:00:00", "identical"),
+        ("days since 2000-01-01", "days since 2010-05-05", "incomplete"),
+        ("days since 2000-01-01 00:30", "days since 2000-01-01 30:00", "incomplete"),
+        ("days", "seconds", "incomplete"),
+        ("K", "kelvin", "identical"),
+    ],
+)
+def test_equal_numbers_that_are_other_times(first, second, verdict):
+    for path, units in (("a.nc", first), ("b.nc", second)):
+        with netcdf(path, x=2) as file:
+            for name in "tu":
+                file.createVariable(name, "f8", ["x"])[:] = [0, 1]
+            file["t"].units = units
+    assert diff_json("a.nc", "b.nc")["verdict"] == verdict
+    assert diff_json("a.nc", "b.nc", "--field", "!t")["verdict"] == "identical"
+
+
 def test_a_path_through_a_link_and_back():
     os.makedirs("far/inner")
     os.symlink("far/inner", "link")
@@ -215,6 +236,8 @@ def test_a_path_through_a_link_and_back():
     assert read("link/../a.nc")["v1"].tolist() == [1]
     command("convert", "a.nc", "link/../b.nc", check=True)
     assert (Path("far/b.nc").exists(), Path("b.nc").exists()) == (True, False)
+    command("convert", "a.nc", "link/../archive:p", check=True)
+    assert (Path("far/archive").exists(), Path("archive").exists()) == (True, False)
 
 
 @pytest.mark.parametrize("kind", ["NETCDF4", "NETCDF3_CLASSIC"])

@@ -95,7 +95,7 @@ def diff(
     first, second, *others = (trace._reader for trace in traces)
     texts = DIFF.texts(options)
     reports = _read.diff(first, second, others, texts)
-    arguments = [os.path.abspath(trace.path) for trace in traces]
+    arguments = [os.path.join(os.getcwd(), trace.path) for trace in traces]
     arguments[2:2] = ["--noise"] * bool(others)
     arguments += [f"--{name}={os.fsdecode(text)}" for name, text in texts.items()]
     return replace(from_reports(*reports), _arguments=tuple(arguments))

@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "base/file.hpp"
+#include "base/text.hpp"
 #include "diff/lone_fields.hpp"
 #include "match/conformed_run.hpp"
+#include "match/flat_files.hpp"
 #include "trace/conform.hpp"
 
 namespace stagescope {
@@ -34,6 +36,13 @@ class Matchmaker {
     for (const bool in_reference : {false, true}) {
       EnterUnread(in_reference);
       EnterCalls(in_reference);
+    }
+    for (const auto& [variable, units] : FindOtherClocks(reference_, run_)) {
+      if (!filter_.KeepsField(variable)) continue;
+      ledger_.Add({.kind = Gap::Kind::kOtherClock,
+                   .name = variable,
+                   .detail = Quoted(units[0]) + " and " + Quoted(units[1]),
+                   .position = kNone});
     }
     for (CallId call = 0; call < run_.calls().size(); ++call) {
       if (pairing_.run.partner[call] != kNone) PairFields(pairing_.run.partner[call], call);

@@ -21,9 +21,10 @@ struct Gap {
     kMisuse,
     kFailure,  // Of a device or an assertion, or fields that could not be had.
     kMissingRanks,
-    kUnread,     // A part of a file.
-    kOtherFile,  // One in no format that is read, whose bytes the other side does not have.
-    kNanIsFill,  // In a file, so a NaN that was computed looks like a missing value.
+    kUnread,      // A part of a file.
+    kOtherFile,   // One in no format that is read, whose bytes the other side does not have.
+    kOtherClock,  // The units of a time differ.
+    kNanIsFill,   // In a file, so a NaN that was computed looks like a missing value.
     kIsolated,
     kPortFailed,
     kUnrecorded,  // By a filter or --stop-after of the other recording.

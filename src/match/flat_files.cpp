@@ -87,6 +87,33 @@ void MeetPrefix(SharedTrace& own, const Trace& other) {
   own = renamed;
 }
 
+// For "days since 2000-01-01 00:00", the same as for "day since 2000-1-1". None for other units.
+std::optional<std::pair<std::string_view, std::vector<uint64_t>>> ClockOf(
+    const std::string& given) {
+  constexpr std::array<std::string_view, 9> kUnits = {"year", "month", "day",   "hour", "min",
+                                                      "sec",  "milli", "micro", "nano"};
+  const std::string units = Lowercase(Trimmed(given));
+  const auto* unit =
+      std::ranges::find_if(kUnits, [&](std::string_view word) { return units.starts_with(word); });
+  const size_t since = units.find(" since ");
+  const auto is_duration = [&](const char* word) { return units.ends_with(word); };
+  if (unit == kUnits.end() ||
+      (since == std::string::npos &&
+       std::ranges::none_of(std::array{"days", "hours", "minutes", "seconds"}, is_duration))) {
+    return std::nullopt;
+  }
+  std::vector<uint64_t> date = {0};
+  for (const char c : std::string_view(units).substr(std::min(since, units.size()))) {
+    if (c >= '0' && c <= '9') {
+      date.back() = (10 * date.back()) + static_cast<uint64_t>(c - '0');
+    } else if (c == '-' || c == ':' || c == '+' || date.back() != 0) {
+      date.push_back(0);
+    }
+  }
+  while (!date.empty() && date.back() == 0) date.pop_back();
+  return std::pair(*unit, date);
+}
+
 }  // namespace
 
 void MeetFlatFiles(SharedTrace& reference, SharedTrace& run, Notices& notices) {
@@ -99,6 +126,23 @@ void MeetFlatFiles(SharedTrace& reference, SharedTrace& run, Notices& notices) {
     MeetName(*own, **other);
     MeetPrefix(*own, **other);
   }
+}
+
+std::vector<OtherClock> FindOtherClocks(const Trace& reference, const Trace& run) {
+  constexpr std::string_view kSuffix = ":units";
+  std::map<std::string_view, std::string> units;
+  for (const auto& [key, value] : reference.processes.front().meta) {
+    if (key.ends_with(kSuffix)) units[key] = MetaText(value);
+  }
+  std::vector<OtherClock> found;
+  for (const auto& [key, value] : run.processes.front().meta) {
+    const auto theirs = units.find(key);
+    if (theirs == units.end()) continue;
+    const std::array both = {theirs->second, MetaText(value)};
+    if (ClockOf(both[0]) && ClockOf(both[1]) && ClockOf(both[0]) != ClockOf(both[1]))
+      found.push_back({key.substr(0, key.size() - kSuffix.size()), both});
+  }
+  return found;
 }
 
 void NoteOtherAttributes(const Trace& reference, const Trace& run, Notices& notices) {

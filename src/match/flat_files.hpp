@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <string>
 #include <vector>
@@ -16,5 +17,12 @@ using SharedTrace = std::shared_ptr<const Trace>;
 void MeetFlatFiles(SharedTrace& reference, SharedTrace& run, Notices& notices);
 
 void NoteOtherAttributes(const Trace& reference, const Trace& run, Notices& notices);
+
+// A variable that counts time from another date, or in another unit, so that equal numbers lie.
+struct OtherClock {
+  std::string variable;
+  std::array<std::string, 2> units;
+};
+std::vector<OtherClock> FindOtherClocks(const Trace& reference, const Trace& run);
 
 }  // namespace stagescope

@@ -107,6 +107,10 @@ std::string ExplainGap(const Trace& trace, const std::string& own, const Gap& ga
           "{} was recorded with{}, and so lacks what the other side has. Ask for the same here, or "
           "for --common",
           own, LimitsOf(trace));
+    case Gap::Kind::kOtherClock:
+      return fmt::format(
+          "the numbers of {} mean other times on the two sides: {}. --field {} leaves it out",
+          Quoted(gap.name), gap.detail, ShellWord("!" + Escaped(gap.name, "*?,")));
     case Gap::Kind::kNanIsFill:
       return fmt::format(
           "{} has {} NaN, and NaN is also its fill value, so they may be faults or missing values. "
