@@ -2,16 +2,16 @@
 nanobind_add_module(_record NOMINSIZE NB_SUPPRESS_WARNINGS bindings/record.cpp bindings/profiling.cpp)
 target_link_libraries(_record PRIVATE stagescope)
 target_include_directories(_record PRIVATE ${PROJECT_SOURCE_DIR}/src) # For the tables of options.
-nanobind_add_module(_read NB_SUPPRESS_WARNINGS bindings/read.cpp)
-target_link_libraries(_read PRIVATE stagescope_report stagescope_formats)
+nanobind_add_module(_read NB_SUPPRESS_WARNINGS bindings/read.cpp bindings/models.cpp)
+target_link_libraries(_read PRIVATE stagescope_report stagescope_formats stagescope_models)
 nanobind_add_module(_serialbox NB_SUPPRESS_WARNINGS bindings/serialbox.cpp)
 target_link_libraries(_serialbox PRIVATE stagescope_serialbox)
 
 # In the build tree the package is links to the sources, beside the modules.
 set(package ${PROJECT_BINARY_DIR}/python/stagescope)
-file(MAKE_DIRECTORY ${package}/serialbox)
+file(MAKE_DIRECTORY ${package}/serialbox ${package}/_models)
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/stagescope stagescope/*.*
-     stagescope/serialbox/*.py)
+     stagescope/serialbox/*.py stagescope/_models/*.py)
 foreach(source IN LISTS sources)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/stagescope/${source} ${package}/${source} SYMBOLIC)
 endforeach()

@@ -24,6 +24,7 @@ BELOW = {
     "verdict": ["compare"],
     "locate": ["trace"],
     "diff": ["locate", "match", "lineage", "verdict"],
+    "models": ["diff", "record"],
     "nonfinite": ["match", "lineage"],
     "profile": ["ledger"],
     "report": ["diff", "nonfinite", "profile"],

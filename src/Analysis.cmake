@@ -7,9 +7,12 @@ add_layer(compare stagescope_trace)
 add_layer(lineage stagescope_trace)
 add_layer(match stagescope_compare stagescope_ledger)
 add_layer(verdict stagescope_compare)
-target_compile_options(stagescope_verdict PRIVATE -fopenmp-simd -fno-trapping-math) # Needs no library.
 add_layer(locate stagescope_trace)
 add_layer(diff stagescope_locate stagescope_match stagescope_lineage stagescope_verdict)
+add_layer(models stagescope_diff)
+foreach(layer verdict diff models)
+  target_compile_options(stagescope_${layer} PRIVATE -fopenmp-simd -fno-trapping-math) # Needs no library.
+endforeach()
 add_layer(nonfinite stagescope_match stagescope_lineage)
 add_layer(profile stagescope_ledger)
 add_layer(report stagescope_diff stagescope_nonfinite stagescope_profile fmt::fmt)
@@ -18,7 +21,7 @@ foreach(layer serialbox formats diff report)
 endforeach()
 
 add_layer(server stagescope_report stagescope_formats nlohmann_json::nlohmann_json)
-foreach(layer serialbox formats ledger compare lineage match verdict locate diff nonfinite profile report server)
+foreach(layer serialbox formats ledger compare lineage match verdict locate diff models nonfinite profile report server)
   stagescope_hurry(stagescope_${layer})
 endforeach()
 

@@ -106,7 +106,9 @@ typedef struct stagescope_stream {
 
 enum stagescope_field_flags {
   STAGESCOPE_COLUMN_MAJOR = 1, /* Without strides, the first index is the fastest. */
-  STAGESCOPE_READ_ONLY = 2     /* Not to be isolated or jittered. */
+  STAGESCOPE_READ_ONLY = 2,    /* Not to be isolated or jittered. */
+  STAGESCOPE_FROM_FLOAT16 = 4, /* It was computed in that type, and is judged in it. */
+  STAGESCOPE_FROM_BFLOAT16 = 8
 };
 
 /* An axis that holds one block of cells at a time, where the last block may be padded. */
@@ -223,6 +225,8 @@ STAGESCOPE_API_ void stagescope_unobserve(uint64_t observer);
 STAGESCOPE_API_ void stagescope_misuse_(stagescope_call call, const char* field, const char* fault);
 STAGESCOPE_EXPORT_ extern int stagescope_recording_;
 STAGESCOPE_EXPORT_ void stagescope_drop_outputs_(stagescope_call call);
+STAGESCOPE_EXPORT_ void stagescope_remark_(stagescope_call call, const char* text);
+STAGESCOPE_EXPORT_ void stagescope_listen_(const void* hook);
 STAGESCOPE_EXPORT_ void stagescope_before_stop_(void (*flush)(void));
 STAGESCOPE_EXPORT_ void stagescope_inject_clock_(uint64_t (*nanoseconds)(void));
 

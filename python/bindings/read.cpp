@@ -13,6 +13,8 @@
 #include "diff/diff.hpp"
 #include "errors.hpp"
 #include "formats/open.hpp"
+#include "models.hpp"
+#include "report/depth_report.hpp"
 #include "report/diff_json.hpp"
 #include "report/diff_text.hpp"
 #include "report/lineage_report.hpp"
@@ -148,21 +150,16 @@ nb::dict DescribeOrigin(const Trace& trace) {
 nb::tuple Reports(const Trace& reference, const Trace& run, const DiffOptions& options) {
   std::string json;
   std::string text;
+  std::string plot;
   {
     const nb::gil_scoped_release release;
     Progress progress;
     const DiffResult result = Diff(reference, run, options, progress);
+    plot = DepthPlot(result);
     json = DiffJson(result);
     text = DiffText(result, options.all ? Detail::kAll : Detail::kBrief, Style());
   }
-  return nb::make_tuple(json, Text(text));
-}
-
-DiffOptions OptionsOf(const nb::dict& given) {
-  Options options;
-  for (const auto& [name, text] : given)
-    options[nb::cast<std::string>(name)] = nb::cast<nb::bytes>(text).c_str();
-  return DiffOptions::Parse(options);
+  return nb::make_tuple(json, Text(text), Text(plot));
 }
 
 nb::tuple DiffTraces(const Trace& reference, const Trace& run, std::vector<const Trace*> noise,
@@ -255,6 +252,7 @@ NB_MODULE(_read, module) {
       .def("array", ReadArray)
       .def("origins", SearchOrigins)
       .def("lineage", Walk);
+  BindModels(module);
   module.def("diff", DiffTraces);
   module.def("diff_arrays", DiffArrays);
 }

@@ -119,7 +119,15 @@ struct Field {
   nb::object global_shape;
   nb::object global_start;
   nb::object blocked;
+  uint64_t precision_flag = 0;
 };
+
+uint64_t PrecisionFlag(const std::optional<std::string>& name) {
+  if (!name) return 0;
+  if (name == "float16") return STAGESCOPE_FROM_FLOAT16;
+  if (name == "bfloat16") return STAGESCOPE_FROM_BFLOAT16;
+  throw nb::value_error(("precision is '" + *name + "'; it takes float16 or bfloat16").c_str());
+}
 
 // None if the array's memory has been freed. A tensor may come so, and any array may end so.
 std::optional<View> ViewOf(const Field& field, bool at_end) {
@@ -165,7 +173,7 @@ void Capture(stagescope_call call, int32_t role, const Field& given,
       .dimensions = static_cast<int32_t>(view.shape.size()),
       .shape = view.shape.data(),
       .byte_strides = view.byte_strides.empty() ? nullptr : view.byte_strides.data(),
-      .flags = view.writable ? 0 : uint64_t{STAGESCOPE_READ_ONLY},
+      .flags = given.precision_flag | (view.writable ? 0 : uint64_t{STAGESCOPE_READ_ONLY}),
       .stream = view.stream};
   std::vector<int64_t> halo;
   std::vector<int64_t> lower_bounds;
@@ -266,6 +274,8 @@ class Stage {
       stagescope_set_state(call_, Utf8(name, "a name"), Utf8(nb::str(value), "state"));
     }
   }
+
+  void Remark(const std::string& text) const { stagescope_remark_(call_, text.c_str()); }
 
   void Exit(bool failed) {
     if (state_ == State::kOpen) End(failed);
@@ -384,6 +394,7 @@ NB_MODULE(_record, module) {
            "for that stream.")
       .def("state", &Stage::SetState,
            "Keeps named values with the call, for reports of failures and for `show`.")
+      .def("_remark", &Stage::Remark)
       .def("end", [](Stage& self) { self.End(false); }, "Ends the stage before its block does.");
   for (const auto& [method, role, help] :
        {std::tuple{"input", STAGESCOPE_AS_INPUT, "An input, captured now."},
@@ -394,14 +405,14 @@ NB_MODULE(_record, module) {
         method,
         [as = role](Stage& self, nb::str name, nb::object array, nb::object halo, nb::object fill,
                     nb::object lower_bounds, nb::object axes, nb::object global_shape,
-                    nb::object global_start, nb::object blocked) {
+                    nb::object global_start, nb::object blocked, const std::optional<std::string>& precision) {
           self.Add(as, {std::move(name), std::move(array), std::move(halo), std::move(fill),
                         std::move(lower_bounds), std::move(axes), std::move(global_shape),
-                        std::move(global_start), std::move(blocked)});
+                        std::move(global_start), std::move(blocked), PrecisionFlag(precision)});
         },
         "name"_a, "array"_a.none(), nb::kw_only(), "halo"_a = nb::none(), "fill"_a = nb::none(),
         "lower_bounds"_a = nb::none(), "axes"_a = nb::none(), "global_shape"_a = nb::none(),
-        "global_start"_a = nb::none(), "blocked"_a = nb::none(), help);
+        "global_start"_a = nb::none(), "blocked"_a = nb::none(), "precision"_a = nb::none(), help);
   }
   module.def(
       "stage",
@@ -436,6 +447,7 @@ NB_MODULE(_record, module) {
   module.attr("shared_options") = nb::cast(std::vector<std::string>(
       stagescope::kSharedOptions.begin(), stagescope::kSharedOptions.end()));
   BindProfiling(module);
+  module.def("listen", [](nb::handle hook) { stagescope_listen_(Pointer(hook)); });
   module.def("finish", [] { return Message(stagescope_finish()); });
   module.def(
       "is_recording", [] { return stagescope_is_recording() != 0; },

@@ -14,6 +14,7 @@ from stagescope._trace import Call, FieldInfo, Fields, Trace, open
 
 if TYPE_CHECKING:
     from stagescope import torch as torch
+    from stagescope._models import compare
     from stagescope._track import track
 
     __version__: str
@@ -37,6 +38,7 @@ __all__ = [
     "Trace",
     "add_time",
     "assert_close",
+    "compare",
     "diff",
     "is_recording",
     "lineage",
@@ -57,6 +59,8 @@ if not TYPE_CHECKING:
             return import_module("importlib.metadata").version("stagescope")
         if name == "torch":
             return import_module("stagescope.torch")
+        if name == "compare":
+            return import_module("stagescope._models").compare
         if name == "track":
             return import_module("stagescope._track").track
         raise AttributeError(f"module 'stagescope' has no attribute {name!r}")

@@ -64,13 +64,16 @@ class Diff:
     digits: list[dict[str, Any]] = dataclass_field(repr=False)
     coverage: dict[str, Any] = dataclass_field(repr=False)
     fields: list[Finding] | None = dataclass_field(repr=False)
+    depth: list[dict[str, Any]] | None = dataclass_field(default=None, repr=False)
+    logits: list[dict[str, Any]] | None = dataclass_field(default=None, repr=False)
+    plot: str = dataclass_field(default="", repr=False)
     _text: str = dataclass_field(repr=False)
     _arguments: tuple[str, ...] = dataclass_field(default=(), repr=False, compare=False)
 
     def _repr_html_(self) -> str:
         from stagescope import _notebook
 
-        return _notebook.report(self._arguments, self._text)
+        return _notebook.report(self._arguments, self._text, self.plot)
 
     def __bool__(self) -> bool:
         return self.verdict in ("identical", "equivalent")
@@ -101,7 +104,7 @@ def diff(
     return replace(from_reports(*reports), _arguments=tuple(arguments))
 
 
-def from_reports(json_text: str, text: str) -> Diff:
+def from_reports(json_text: str, text: str, plot: str) -> Diff:
     import json
 
     result = json.loads(json_text)
@@ -111,7 +114,7 @@ def from_reports(json_text: str, text: str) -> Diff:
         result[key] = result[key] and [_finding(entry) for entry in result[key]]
     result["resolution"] = json_numbers(result["resolution"])
     result["first"] = result["findings"][0] if result["findings"] else None
-    return Diff(**result, _text=text.rstrip("\n"))
+    return Diff(**result, plot=plot, _text=text.rstrip("\n"))
 
 
 def _finding(entry: dict[str, Any]) -> Finding:

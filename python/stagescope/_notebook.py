@@ -24,14 +24,14 @@ def table(caption: str, header: Sequence[str], rows: Iterable[Sequence[object]])
     return f"<table><caption>{escape(caption)}</caption>{body}</table>"
 
 
-def report(arguments: Sequence[str], text: str) -> str:
-    """The page of `diff --html`, or the text where that cannot be had."""
+def report(arguments: Sequence[str], text: str, plot: str) -> str:
+    """The page of `diff --html`, or the plot and the text where that cannot be had."""
     with tempfile.TemporaryDirectory() as scratch:
         page = Path(scratch) / "report.html"
         if arguments:
             subprocess.run([_COMMAND, "diff", "--html", page, *arguments], capture_output=True)
         if not page.exists():
-            return f"<pre>{escape(text)}</pre>"
+            return f"{plot}<pre>{escape(text)}</pre>"
         content = escape(page.read_text(encoding="utf-8"))
     style = "width: 100%; height: 800px; border: 0"
     return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{content}"></iframe>'

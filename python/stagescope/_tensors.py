@@ -1,32 +1,83 @@
 """Finds the tensors in what a PyTorch module takes and returns."""
 
-import dataclasses
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import torch
 
+from stagescope import _trees
 from stagescope._arrays import TYPE_NAMES, is_freed
 from stagescope._cuda import is_on_cuda
 
 Named = list[tuple[str, Any]]
 
-_DEEPEST = 8
+
+def is_tensor(value: Any) -> bool:
+    return isinstance(value, torch.Tensor)
 
 
-def tensors_in(name: str, value: Any, depth: int = 0) -> Iterator[tuple[str, Any]]:
-    """Each tensor in nested containers, under a name such as `output.hidden.0`."""
-    items: Iterable[tuple[Any, Any]] = ()
-    if isinstance(value, torch.Tensor):
-        yield name, value
-    elif isinstance(value, Mapping):
-        items = value.items()
-    elif isinstance(value, tuple | list):
-        items = zip(getattr(value, "_fields", range(len(value))), value, strict=True)
-    elif dataclasses.is_dataclass(value) and not isinstance(value, type):
-        items = ((field.name, getattr(value, field.name)) for field in dataclasses.fields(value))
-    for key, item in items if depth < _DEEPEST else ():
-        yield from tensors_in(f"{name}.{key}", item, depth + 1)
+def tensors_in(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    return _trees.leaves(name, value, is_tensor)
+
+
+def version(tensor: Any) -> int | None:
+    """It grows with each change in place. None where PyTorch does not count."""
+    return None if tensor.is_inference() else tensor._version
+
+
+class Caches:
+    """The tensors that layers keep in an object among their arguments, such as a KV cache."""
+
+    def __init__(self) -> None:
+        self._owners: dict[int, Any] = {}
+        self._seen: dict[tuple[int, Any], tuple[Any, Any]] = {}
+
+    def meet(self, owners: Named) -> Named:
+        """The tensors of those that are new."""
+        new = [(name, owner) for name, owner in owners if id(owner) not in self._owners]
+        self._owners.update((id(owner), owner) for _, owner in new)
+        return [(name, tensor) for name, tensor, _, _ in self.changes(new)]
+
+    def changes(self, owners: Named) -> list[tuple[str, Any, Any, Any]]:
+        """As `held` gives them: those that have changed since they were last seen."""
+        found = []
+        for name, outer in owners:
+            for entry in _trees.held(name, outer, is_tensor):
+                _, tensor, owner, key = entry
+                known = self._seen.get((id(owner), key))
+                if known is None or known[0] is not tensor or known[1] != version(tensor):
+                    self.see(tensor, owner, key)
+                    found.append(entry)
+        return found
+
+    def see(self, tensor: Any, owner: Any, key: Any) -> None:
+        self._seen[id(owner), key] = tensor, version(tensor)
+
+
+def is_transformed() -> bool:
+    """Under `torch.func`, `jit.trace` or `compile`, tensors stand for values and hold none."""
+    return bool(
+        torch.compiler.is_compiling()
+        or torch.jit.is_tracing()
+        or torch._C._functorch.peek_interpreter_stack() is not None
+    )
+
+
+def is_in_backward() -> bool:
+    return bool(torch._C._current_graph_task_id() >= 0)
+
+
+def autocast_type() -> str | None:
+    for device in ("cuda", "cpu"):
+        if torch.is_autocast_enabled(device):
+            name = str(torch.get_autocast_dtype(device)).removeprefix("torch.")
+            return name if name.endswith("16") else None
+    return None
+
+
+def unscaled(gradient: Any, scale: float) -> Any:
+    """In float32 at least, since the scale is there because a narrower type cannot hold it."""
+    return gradient.to(torch.promote_types(gradient.dtype, torch.float32)) / scale
 
 
 def readable(tensor: Any) -> Any | None:
@@ -36,6 +87,8 @@ def readable(tensor: Any) -> Any | None:
     if is_freed(tensor):
         return tensor  # The mark reports it.
     values = tensor.detach()
+    if hasattr(values, "placements"):
+        values = values.to_local()
     if values.is_nested:
         values = torch.nested.to_padded_tensor(values, 0.0)
     if values.is_quantized:

@@ -132,7 +132,7 @@ class Checker {
   DiffResult Decide() {
     const bool is_baseline = OpenNoiseOf(reference_).has_value();
     // The port is judged as it runs, and its values are not kept, unless the comparison needs them.
-    keeps_values_ = options_.tolerance || options_.halos || options_.all ||
+    keeps_values_ = options_.tolerance || options_.halos || options_.all || options_.depth ||
                     !(can_run_reference_ || is_baseline);
     if (is_baseline && IsWrapped(reference_)) PairNames(RecordOrdinary());
     if (!is_baseline) {

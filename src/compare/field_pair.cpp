@@ -8,6 +8,7 @@
 #include "base/limits.hpp"
 #include "base/text.hpp"
 #include "compare/conventions.hpp"
+#include "compare/masks.hpp"
 #include "kernels/measure.hpp"
 
 namespace stagescope {
@@ -48,7 +49,7 @@ Comparison FromSummaries(const FieldPair& pair, const std::optional<Tolerance>& 
   stats.bits_differ = true;
   // A summary covers the halo, and leaves out only the fill that its own side declared.
   if (!pair.DeclaredHalo().empty() || !field_a.terms.run_slice.empty() ||
-      !field_a.terms.convention.empty() || field_a.fill.has_value() != field_b.fill.has_value()) {
+      !field_a.terms.convention.empty() || pair.Masks() || field_a.fill.has_value() != field_b.fill.has_value()) {
     return comparison;
   }
   const auto apart = [](uint64_t x, uint64_t y) { return std::max(x, y) - std::min(x, y); };
@@ -142,7 +143,7 @@ Comparison FromValues(const FieldPair& pair, const std::optional<Tolerance>& tol
   const TileScan scan({arrays.reference, arrays.run});
   Comparison comparison;
   comparison.interior.bits_differ = arrays.reference.type != arrays.run.type;
-  const bool same_fill = pair.reference_field().fill == pair.run_field().fill;
+  const bool same_fill = pair.reference_field().fill == pair.run_field().fill && !pair.Masks();
   const TileScan::Wanted differs =
       same_fill && pair.HashesCompare() ? arrays.UnequalTiles() : nullptr;
   MeasureTiles(arrays, scan, differs, tolerance, progress, comparison);
@@ -218,9 +219,16 @@ Halo FieldPair::DeclaredHalo() const {
   return halo;
 }
 
+std::optional<std::array<Value, 2>> FieldPair::Masks() const {
+  // A file of arrays has no later stage, in which a mask that is too weak would show.
+  if (!reference_capture().has_summary || !run_capture().has_summary) return std::nullopt;
+  return UnequalMasks(reference_field(), reference_summary(), run_field(), run_summary());
+}
+
 CellFormat FieldPair::Format() const {
   const FieldInfo& a = reference_field();
   const FieldInfo& b = run_field();
+  if (const auto masks = Masks()) return {a.type, b.type, masks->front(), masks->back()};
   const auto fill = [](const FieldInfo& own, const FieldInfo& other) {
     return own.fill || !other.fill ? own.fill : other.fill->As(own.type);
   };

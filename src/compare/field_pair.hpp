@@ -31,7 +31,7 @@ struct FieldPair {
   }
   [[nodiscard]] const FieldInfo& run_field() const { return run_trace->FieldOf(run); }
   [[nodiscard]] Precision precision() const {
-    return CoarserPrecision(reference_field().type, run_field().type);
+    return Coarser(reference_field().precision(), run_field().precision());
   }
   // The part of the run's array that is compared, on each axis: all of it, unless a mapping says
   // so.
@@ -53,7 +53,8 @@ struct FieldPair {
   }
   // The wider of what the two sides declare, on the run's axes; empty if neither has one.
   [[nodiscard]] Halo DeclaredHalo() const;
-  // A fill value that one side declares holds for both.
+  [[nodiscard]] std::optional<std::array<Value, 2>> Masks() const;
+  // A fill value that one side declares holds for both, and masks count as fill.
   [[nodiscard]] CellFormat Format() const;
 };
 

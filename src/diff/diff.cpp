@@ -8,6 +8,7 @@
 #include "base/float_environment.hpp"
 #include "base/reserve.hpp"
 #include "diff/comparisons.hpp"
+#include "diff/depth.hpp"
 #include "diff/judge.hpp"
 #include "diff/noise_trace.hpp"
 #include "diff/nothing_compared.hpp"
@@ -138,6 +139,7 @@ DiffResult Diff(const Trace& reference, const Trace& run, const DiffOptions& opt
   std::ranges::transform(traces.noise, result.options.noise.begin(),
                          [](const auto& twin) { return twin.get(); });
   JudgeAll(result, progress);
+  if (options.depth) MeasureDepth(result);
   result.options.noise = options.noise;
   result.coverage.left_out = std::max(result.coverage.left_out, traces.outputs_left_out);
   result.notices.insert(result.notices.end(), traces.notices.begin(), traces.notices.end());

@@ -60,11 +60,15 @@ std::optional<Untested::Reason> WhyUntested(const FieldPair& pair, const ErrorSt
 }
 
 void NoteWeakIsolation(const DiffResult& result, Notices& notices) {
-  std::set<std::string> unwritable;
-  for (const Process& process : result.run->processes) {
-    for (const Note& note : process.notes) {
-      if (note.kind == Note::Kind::kUnwritable && unwritable.insert(note.subject).second)
-        notices.push_back({Notice::Kind::kRecorded, {note.message}});
+  std::set<std::string> said;
+  for (const Trace* trace : {result.run, result.reference}) {
+    for (const Process& process : trace->processes) {
+      for (const Note& note : process.notes) {
+        const bool counts = note.kind == Note::Kind::kRemark ||
+                            (note.kind == Note::Kind::kUnwritable && trace == result.run);
+        if (counts && said.insert(note.subject).second)
+          notices.push_back({Notice::Kind::kRecorded, {note.message}});
+      }
     }
   }
   const auto is_free = [](const Trace* twin) {
@@ -146,7 +150,9 @@ void FieldSurvey::Take(uint32_t number, const Comparison& comparison) {
               pair.run_capture().side == Side::kOutput,
           kNoSpread);
   note_if(field.halo_differs, kHaloDiffers);
-  note_if(passed && field.error == 0 && same_type && stats.bits_differ, kOtherBits);
+  const bool has_masks = passed && stats.bits_differ && pair.Masks();
+  note_if(has_masks, kOtherMasks);
+  note_if(passed && field.error == 0 && same_type && stats.bits_differ && !has_masks, kOtherBits);
   note_if(passed && stats.compared == 0 && pair.run_field().cells() > 0, kNoFiniteValue);
   note_if(!same_type, kOtherTypes);
   note_if(passed_as(Reason::kCancellation), kCancellation);

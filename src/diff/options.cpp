@@ -77,6 +77,7 @@ DiffOptions DiffOptions::Parse(const Options& options) {
                      .filter = FilterTextOf(options),
                      .common_only = options.contains("common"),
                      .all = options.contains("all"),
+                     .depth = options.contains("depth"),
                      .halos = options.contains("halos"),
                      .mapping = LoadMapping(text("map"))};
   PrecisionNamed(parsed.precision);

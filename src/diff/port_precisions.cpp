@@ -16,7 +16,7 @@ PortPrecisions::PortPrecisions(std::string declared, const Trace* given)
     if (!IsFloating(field.type) ||
         !seen.emplace(port.calls()[capture.call].stage, capture.field).second)
       continue;
-    const Precision own = PrecisionOf(field.type);
+    const Precision own = field.precision();
     for (const std::string& stage : {Lowercase(port.PathOf(capture.call)), std::string()}) {
       Precision& known = known_[{stage, Lowercase(field.name)}];
       known = Coarser(known, own);
@@ -32,7 +32,7 @@ Precision PortPrecisions::Of(const Trace& reference, CaptureId capture) const {
   const std::string name = Lowercase(field.name);
   auto found = known_.find({Lowercase(reference.PathOf(reference.CallOf(capture))), name});
   if (found == known_.end()) found = known_.find({"", name});
-  return Coarser(Coarser(PrecisionOf(field.type), PrecisionNamed(declared_)),
+  return Coarser(Coarser(field.precision(), PrecisionNamed(declared_)),
                  found == known_.end() ? finest_ : found->second);
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "compare/bad_cells.hpp"
+#include "compare/logits.hpp"
 #include "diff/options.hpp"
 #include "ledger/notice.hpp"
 #include "locate/guilty_statement.hpp"
@@ -45,6 +46,19 @@ struct Finding {
   Notices remarks;  // Of a joined field: on ranks, their boundaries and halos.
 };
 
+// A stage's worst output. The figures are means over its cells, as shares of their mean size.
+struct DepthRow {
+  uint32_t result = 0;
+  double error = 0;
+  std::optional<double> noise;
+  std::optional<double> accumulated;  // Of an isolated run: its error without isolation.
+};
+
+struct LogitRow {
+  std::string name;
+  LogitAgreement agreement;
+};
+
 // It refers to the two traces, which must outlive it.
 struct DiffResult : Account {
   const Trace* reference = nullptr;
@@ -56,6 +70,8 @@ struct DiffResult : Account {
   std::vector<Finding> findings;
   Notices notices;
   std::optional<GuiltyStatement> statement;  // Of the first finding, under --locate.
+  std::vector<DepthRow> depth;  // These two only under `depth`.
+  std::vector<LogitRow> logits;
   // These four are by result.
   std::map<uint32_t, BadCells> inherited_cells;  // Under `all`.
   std::map<uint32_t, decltype(Criterion::listed)> listed_cells;

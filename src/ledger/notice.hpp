@@ -15,6 +15,7 @@ struct Notice {
     kNoSpread,
     kHaloDiffers,
     kOtherBits,
+    kOtherMasks,
     kNoFiniteValue,
     kOtherTypes,
     kCancellation,
@@ -62,6 +63,12 @@ struct Notice {
     kKeptIn,
     kWaitedForLaunches,
     kWaitedForFields,
+    // Of two models in one process.
+    kLayersPairedByValues,
+    kLayersWithoutPartner,
+    kWithoutEffect,
+    kUntouchedAgrees,
+    kOnlyUntouched,
     // Of `count` hosts, whose first starts are `seconds` apart.
     kSeveralClocks,
     kClocksDisagree,
@@ -69,6 +76,11 @@ struct Notice {
     kWorstPiece,
     kStaleHalo,
     kOnRanks,
+    // Of a finding in a model.
+    kMadeBetweenLayers,
+    kReferencesLayer,
+    kOtherParameter,
+    kLoneParameter,
   };
   Kind kind;
   std::vector<std::string> names;
@@ -77,6 +89,7 @@ struct Notice {
   CallId call = kNone;
   CaptureId capture = kNone;
   double seconds = 0;
+  double share = 0;
 };
 
 using Notices = std::vector<Notice>;

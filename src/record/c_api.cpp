@@ -209,6 +209,18 @@ void stagescope_drop_outputs_(stagescope_call call) {
   if (open != nullptr && !open->session->closed()) open->session->TakeOutputs(*open);
 }
 
+void stagescope_remark_(stagescope_call call, const char* text) {
+  const stagescope::OpenCall* open = stagescope::CallSlots::Find(call);
+  if (open == nullptr || open->session->closed()) return;
+  AsGuest([&](Recorder& /*recorder*/) {
+    open->session->Shielded(open, [&] { open->session->KeepRemark(text); });
+  });
+}
+
+void stagescope_listen_(const void* hook) {
+  stagescope::LiveLink::listener = static_cast<const stagescope::LiveHook*>(hook);
+}
+
 void stagescope_before_stop_(void (*flush)()) {
   AsGuest([&](Recorder& recorder) { recorder.SetFlushBeforeStop(flush); });
 }

@@ -168,9 +168,7 @@ FieldMark ReadFieldMark(const stagescope_field* field) {
   const stagescope_field given = Widened(field, "stagescope_field");
   const auto type = ElementTypeFromCode(given.type);
   if (!type) RefuseField(given.name, std::to_string(given.type) + " is not a stagescope_type");
-  if ((given.flags & ~uint64_t{STAGESCOPE_COLUMN_MAJOR | STAGESCOPE_READ_ONLY}) != 0) {
-    RefuseField(given.name, kUnknownFlag);
-  }
+  if (given.flags >= uint64_t{2} * STAGESCOPE_FROM_BFLOAT16) RefuseField(given.name, kUnknownFlag);
   const auto dimensions = static_cast<size_t>(given.dimensions);
   if (given.dimensions < 0) {
     RefuseField(given.name, "it has no extents; give them, or write &x for a single number");
@@ -191,6 +189,8 @@ FieldMark ReadFieldMark(const stagescope_field* field) {
   };
   info.name = Bounded(given.name);
   info.type = *type;
+  if ((given.flags & STAGESCOPE_FROM_FLOAT16) != 0) info.computed_in = ElementType::kFloat16;
+  if ((given.flags & STAGESCOPE_FROM_BFLOAT16) != 0) info.computed_in = ElementType::kBfloat16;
   info.shape = numbers(given.shape);
   info.strides = numbers(given.byte_strides);
   info.lower_bounds = numbers(given.lower_bounds);

@@ -55,7 +55,8 @@ void Session::Open() {
   if (settings.keep_last > 0) recent_.emplace(settings.keep_last);
   if (settings.stop_on != decltype(settings.stop_on){}) watch_.emplace(settings, writer);
   if (settings.jitter || settings.isolate) perturber_.emplace(settings, writer);
-  if (!settings.against.empty()) live_.emplace(origin, plan_.directory, plan_.judges, writer);
+  if (!settings.against.empty() || LiveLink::listener != nullptr)
+    live_.emplace(origin, plan_.directory, plan_.judges, writer);
 }
 
 void Session::Admit(uint32_t& number, std::shared_ptr<TimeLog>& log) {
@@ -296,6 +297,11 @@ void Session::ReportMisuse(const std::string& message) {
   if (!writer_) return;
   writer_->Append(Framed(Note{.kind = Note::Kind::kMisuse, .message = message}));
   MarkIfIdle();
+}
+
+void Session::KeepRemark(const std::string& message) {
+  Open();
+  if (writer_) writer_->Append(Framed(Note{Note::Kind::kRemark, message, message}));
 }
 
 void Session::KeepFailure(const Note& note) {

@@ -90,6 +90,7 @@ class Session {
   void KeepFailure(const Note& note);
   void CountCheck() { has_checked_ = true; }
   void ReportMisuse(const std::string& message);
+  void KeepRemark(const std::string& message);
   // Says once that recording has stopped, and why.
   void Abandon(const std::exception& cause);
   // Returns the exit status that --against calls for: 0 without it, or if another will say.

@@ -1,5 +1,7 @@
 #include "report/diff_json.hpp"
 
+#include <cmath>
+
 #include "base/enum_words.hpp"
 #include "base/text.hpp"
 #include "report/account.hpp"
@@ -102,6 +104,30 @@ Json GapJson(const DiffResult& diff, const Gap& gap) {
   return json;
 }
 
+void AddDepth(const DiffResult& diff, Json& json) {
+  const auto figure = [](std::optional<double> number) {
+    return number && !std::isnan(*number) ? Number(*number) : Json();
+  };
+  json["depth"] = json["logits"] = Json::array();
+  for (const auto& [result, error, noise, accumulated] : diff.depth) {
+    const FieldResult& field = diff.results[result];
+    json["depth"].push_back({{"stage", diff.run->PathOf(diff.run->CallOf(field.run))},
+                             {"field", diff.run->FieldOf(field.run).name},
+                             {"verdict", WordOf(field.ruling.standing)},
+                             {"error", figure(error)},
+                             {"noise", figure(noise)},
+                             {"unisolated", figure(accumulated)}});
+  }
+  for (const auto& [name, agreement] : diff.logits) {
+    json["logits"].push_back(
+        {{"field", name},
+         {"rows", agreement.rows},
+         {"top1", static_cast<double>(agreement.same_top) / static_cast<double>(agreement.rows)},
+         {"kl", Number(agreement.mean_divergence)},
+         {"max_kl", Number(agreement.largest_divergence)}});
+  }
+}
+
 }  // namespace
 
 std::string DiffJson(const DiffResult& diff) {
@@ -144,6 +170,7 @@ std::string DiffJson(const DiffResult& diff) {
        std::ranges::count_if(diff.results, [](const FieldResult& field) { return field.wanted; })},
       {"resolution", resolution},
       {"digits", digits}};
+  if (diff.options.depth) AddDepth(diff, json);
   if (!diff.options.all) return Dump(json);
   Json& fields = json["fields"] = Json::array();
   for (uint32_t result = 0; result < diff.results.size(); ++result) {

@@ -7,6 +7,7 @@
 #include "base/enum_words.hpp"
 #include "base/text.hpp"
 #include "report/account.hpp"
+#include "report/depth_report.hpp"
 #include "report/field_table.hpp"
 #include "report/wording.hpp"
 
@@ -47,6 +48,9 @@ class DiffWriter {
     }
     WriteGaps(gaps_shown);
     for (const std::string& note : Sentences(diff_.notices)) Line(style_.Dim("note:") + " " + note);
+    for (const std::string& line : LogitLines(diff_)) Line(line);
+    if (!diff_.depth.empty() && diff_.verdict != Verdict::kIdentical)
+      text_ += DepthText(diff_, all_, style_);
     if (all_) WriteTable();
     if (!next.show.empty() && !run_.path.empty()) text_ += next.Text(style_);
     Line(CoverageText(diff_.coverage, run_));
@@ -192,7 +196,7 @@ class DiffWriter {
     Line(verdict + (HasTolerated(diff_.results.size()) ? ", within your tolerance" : within));
     Line(fmt::format("  the largest error is {} of its field's scale, at {}", Brief(largest),
                      Subject(worst)));
-    WriteDigits();
+    if (diff_.depth.empty()) WriteDigits();
     std::vector<StageResolution> stages = ResolutionByStage(diff_);
     if (stages.empty()) return;
     Line(

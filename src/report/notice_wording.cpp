@@ -21,6 +21,8 @@ const char* PatternOf(Notice::Kind kind) {
     case kOtherBits:
       return "equal in value, but the bits differ (+0 and -0, NaN payloads or fill values): "
              "{place}";
+    case kOtherMasks:
+      return "the same cells are masked, with another very low number on each side: {place}";
     case kNoFiniteValue: return "no finite value was compared: {place}";
     case kOtherTypes:
       return "the element types differ, so the coarser one sets the precision: {place}";
@@ -111,6 +113,21 @@ const char* PatternOf(Notice::Kind kind) {
              "overlaps";
     case kWaitedForFields:
       return "reading fields waited for the streams, so they overlap less than under --level time";
+    case kLayersPairedByValues: return "paired by their values: {names}";
+    case kLayersWithoutPartner:
+      return "{count} layer{s} of the {0} without a partner, judged by what is computed from them: {others}";
+    case kWithoutEffect:
+      return "not held against the port, since what follows is no better with the reference's values: {names}";
+    case kUntouchedAgrees:
+      return "watching changes the last digits, as where it turns off a compiled or fused path. The "
+             "untouched model's outputs were judged too, and agree; they would have shown an error of {share} of their scale";
+    case kOnlyUntouched:
+      return "the fault shows only in the untouched model, in a path that watching turns off: compiled, "
+             "fused or checkpointed code. With every layer watched the port agrees";
+    case kMadeBetweenLayers: return "this layer's own code made it, and hands it to {0}";
+    case kReferencesLayer: return "the reference's is {0}";
+    case kOtherParameter: return "its parameter {0} differs too{1}";
+    case kLoneParameter: return "only the {0} has the parameter {1} here";
     case kWorstPiece: return "indices are global; the worst is {0} of {place}";
     case kStaleHalo:
       return "there, the halo of input {0} is out of date in {count} cell{s}: the exchange before "
@@ -130,7 +147,7 @@ std::string Listed(std::span<const std::string> names, const char* quote) {
 }
 
 std::string Sentence(const Notice& notice) {
-  const auto& [kind, names, count, trace, call, capture, seconds] = notice;
+  const auto& [kind, names, count, trace, call, capture, seconds, share] = notice;
   const std::string more = count > 1 ? fmt::format(" and {} more", count - 1) : "";
   std::string place = call == kNone ? "" : trace->SelectorOf(call).Text();
   if (capture != kNone) {
@@ -145,7 +162,7 @@ std::string Sentence(const Notice& notice) {
       fmt::runtime(PatternOf(kind)), name(0), name(1), name(2), fmt::arg("place", place),
       fmt::arg("names", Listed(names, "")), fmt::arg("quoted", Listed(names, "'")),
       fmt::arg("others", Listed(std::span(names).subspan(names.empty() ? 0 : 1), "")),
-      fmt::arg("count", count), fmt::arg("time", TimeText(seconds)),
+      fmt::arg("count", count), fmt::arg("share", Brief(share)), fmt::arg("time", TimeText(seconds)),
       fmt::arg("s", count == 1 ? "" : "s"), fmt::arg("more", more),
       fmt::arg("alike", count > 1 ? fmt::format(" (and {} more alike)", count - 1) : ""),
       fmt::arg("trace", trace == nullptr ? "" : Quoted(trace->path)));

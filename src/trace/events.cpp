@@ -112,6 +112,13 @@ EventType Transfer(auto& wire, Is<FieldInfo> auto& field) {
     wire.Unsigned(found.is_private);
     wire.Unsigned(found.is_rebased);
   });
+  wire.Tail(
+      field.computed_in,
+      [&](auto& type) {
+        wire.Unsigned(type, Last(ElementType::kFloat8E5m2));
+        if (!IsFloating(type)) throw DamageError("it was computed in no floating-point type");
+      },
+      2);
   return EventType::kField;
 }
 

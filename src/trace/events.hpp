@@ -185,6 +185,7 @@ struct Note {
     kFailure,   // Of a check, a launch or an assertion.
     kInFlight,  // The failure that it will have been, if the file ends before the next such note.
     kUnseen,    // Fields of a stage were left out, since its work had not run.
+    kRemark,    // For every comparison to repeat.
   };
 
   Kind kind = Kind::kMisuse;

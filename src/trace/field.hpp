@@ -99,12 +99,22 @@ struct FieldInfo {
   bool from_fortran = false;  // So a program in C may list its axes in reverse.
   bool is_text = false;       // Its cells are the bytes of a text.
   std::optional<Found> found;
+  // A type with fewer digits, in which its values were computed: as under mixed precision.
+  std::optional<ElementType> computed_in;
   Terms terms;
   // Of a table of text: one for all its cells, or one for each column. It is never stored.
   std::vector<PrintedDigits> digits;
 
   [[nodiscard]] uint64_t cells() const { return CellCount(shape); }
   [[nodiscard]] uint64_t bytes() const { return cells() * SizeOf(type); }
+  // With the range of its own type, since a loss scale moves that of `computed_in`.
+  [[nodiscard]] Precision precision() const {
+    const Precision own = PrecisionOf(type);
+    if (!computed_in || own.epsilon == 0) return own;
+    Precision coarser = Coarser(own, PrecisionOf(*computed_in));
+    coarser.min_normal = own.min_normal;
+    return coarser;
+  }
   // Why this cannot describe a field, or nothing if it can.
   [[nodiscard]] std::optional<std::string> Fault() const;
 };

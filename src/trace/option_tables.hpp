@@ -52,6 +52,7 @@ inline constexpr std::array kDiffOptions = {
     OptionSpec{"tolerance-json", "FILE", false, "compare.py's file of such tolerances by field"},
     OptionSpec{"common", "", false, "Compare only the calls and fields that both have"},
     OptionSpec{"halos", "", false, "Judge the cells of halos like any others"},
+    OptionSpec{"depth", "", false, "Each stage's error beside its noise; for logits, KL and top-1"},
     OptionSpec{"all", "", false, "Every finding, and the table of stage against field"},
 };
 inline constexpr std::array kSharedOptions = {"map",   "precision", "stage",

@@ -52,10 +52,12 @@ class Encoder {
     Unsigned(maybe.has_value());
     if (maybe) each(*maybe);
   }
-  // The same at the end of a payload, where it takes no byte if it is absent.
+  // The same at the end of a payload, where it takes no byte if it is absent. Tags ascend from 1.
   template <class Maybe, class Each>
-  void Tail(const Maybe& maybe, Each each) {
-    if (maybe) Optional(maybe, each);
+  void Tail(const Maybe& maybe, Each each, char tag = 1) {
+    if (!maybe) return;
+    out_.push_back(tag);
+    each(*maybe);
   }
 
  private:
@@ -109,9 +111,11 @@ class Decoder {
     if (present) each(maybe.emplace());
   }
   template <class Maybe, class Each>
-  void Tail(Maybe& maybe, Each each) {
+  void Tail(Maybe& maybe, Each each, char tag = 1) {
     maybe.reset();
-    if (rest_.starts_with('\1')) Optional(maybe, each);
+    if (!rest_.starts_with(tag)) return;
+    Take(1);
+    each(maybe.emplace());
   }
 
  private:

@@ -13,7 +13,6 @@ namespace {
 // So that a few wild cells make no trend.
 constexpr double kClip = kFewRoundings / 2;
 
-using Numbers = std::array<double, kCellBatch>;
 using Codes = std::array<NoiseCode, kCellBatch>;
 
 // The fit of the errors to the increments, both in ulp.
@@ -42,29 +41,6 @@ struct Fit {
 void Add(Tally& tally, double number) { tally.Merge({1, number, number * number}); }
 
 double Larger(double first, double second) { return first > second ? first : second; }
-
-// A complex number counts as its modulus, with the sign of its real part.
-void Decode(const CellFormat& format, const std::byte* first, const std::byte* second, size_t count,
-            Numbers& values, Numbers& errors) {
-  const auto is_plain = [](ElementType type) { return IsFloating(type) && !IsComplex(type); };
-  if (is_plain(format.reference_type) && is_plain(format.run_type) && !format.reference_fill) {
-    ToDoubles(format.reference_type, first, count, values.data());
-    ToDoubles(format.run_type, second, count, errors.data());
-    for (size_t i = 0; i < count; ++i) {
-      const double error = errors[i] - values[i];
-      const bool is_finite = Larger(std::abs(values[i]), std::abs(errors[i])) < HUGE_VAL;
-      errors[i] = is_finite ? error : 0;
-      values[i] = is_finite ? values[i] : 0;
-    }
-    return;
-  }
-  std::array<CellPair, kCellBatch> cells;
-  DecodeCells(format, first, second, std::span(cells).first(count));
-  for (size_t i = 0; i < count; ++i) {
-    values[i] = std::copysign(cells[i].magnitude, cells[i].reference);
-    errors[i] = std::copysign(cells[i].error, cells[i].run - cells[i].reference);
-  }
-}
 
 class ExcessMeter {
  public:
@@ -290,6 +266,28 @@ void Merge(Excess& all, const Excess& part) {
 
 }  // namespace
 
+void DecodeErrors(const CellFormat& format, const std::byte* first, const std::byte* second, size_t count,
+            Numbers& values, Numbers& errors) {
+  const auto is_plain = [](ElementType type) { return IsFloating(type) && !IsComplex(type); };
+  if (is_plain(format.reference_type) && is_plain(format.run_type) && !format.reference_fill) {
+    ToDoubles(format.reference_type, first, count, values.data());
+    ToDoubles(format.run_type, second, count, errors.data());
+    for (size_t i = 0; i < count; ++i) {
+      const double error = errors[i] - values[i];
+      const bool is_finite = Larger(std::abs(values[i]), std::abs(errors[i])) < HUGE_VAL;
+      errors[i] = is_finite ? error : 0;
+      values[i] = is_finite ? values[i] : 0;
+    }
+    return;
+  }
+  std::array<CellPair, kCellBatch> cells;
+  DecodeCells(format, first, second, std::span(cells).first(count));
+  for (size_t i = 0; i < count; ++i) {
+    values[i] = std::copysign(cells[i].magnitude, cells[i].reference);
+    errors[i] = std::copysign(cells[i].error, cells[i].run - cells[i].reference);
+  }
+}
+
 void Excess::Outliers::Merge(const Outliers& other) {
   count += other.count;
   least_error = std::min(least_error, other.least_error);
@@ -337,8 +335,8 @@ Excess MeasureExcess(const NoisyField& field) {
       const auto cells = [&](size_t view) {
         return tile.data[view] + (at * SizeOf(views[view].type));
       };
-      if (field.before) Decode(update, cells(0), cells(2), count, values, changes);
-      Decode(arrays.format, cells(0), cells(1), count, values, errors);
+      if (field.before) DecodeErrors(update, cells(0), cells(2), count, values, changes);
+      DecodeErrors(arrays.format, cells(0), cells(1), count, values, errors);
       codes = {};
       for (size_t view = first_map; view < views.size(); ++view) {
         auto& largest = codes[view >= first_map + field.noise.maps.size()];

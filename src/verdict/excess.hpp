@@ -9,6 +9,13 @@
 // How the errors of a field compare with the noise of its cells.
 namespace stagescope {
 
+using Numbers = std::array<double, kCellBatch>;
+
+// The first's values and the second's errors; 0 where either is special. A complex number counts as
+// its modulus, with the sign of its real part.
+void DecodeErrors(const CellFormat& format, const std::byte* first, const std::byte* second,
+                  size_t count, Numbers& values, Numbers& errors);
+
 struct Tally {
   double count = 0;
   double sum = 0;

@@ -10,6 +10,7 @@ namespace stagescope {
 namespace {
 
 const LiveHook* LoadHook() {
+  if (const LiveHook* hook = LiveLink::listener) return hook;
   const std::string path = BesideOwnLibrary(kLiveLibrary);
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   const auto* hook =

@@ -14,6 +14,9 @@ namespace stagescope {
 // Members throw Error if the comparison cannot go on.
 class LiveLink {
  public:
+  // In place of the library, for the recordings that begin while it is set.
+  static inline std::atomic<const LiveHook*> listener = nullptr;
+
   LiveLink(const Origin& origin, const std::string& trace, bool judges, TraceWriter& writer);
 
   void Begin(const BeginEvent& event, const std::string& path);

@@ -1,0 +1,141 @@
+"""The parts of a training step that are no modules: loss scaling, and the optimiser."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
+from unittest.mock import patch
+
+from torch.amp import GradScaler
+from torch.optim import optimizer as optimizers
+from torch.optim.lr_scheduler import LRScheduler
+from torch.utils import checkpoint
+
+from stagescope._models.taps import INPUT, OUTPUT, STATE, StartAgain, hand, site_of
+from stagescope._models.torch_state import TorchState
+from stagescope._models.torch_taps import TORCH_CODES
+from stagescope._tensors import tensors_in, unscaled
+from stagescope._training import has_overflowed
+
+if TYPE_CHECKING:
+    from stagescope._read import Pass
+
+_BACKOFF = 16
+
+
+class Training:
+    def __init__(self, state: TorchState) -> None:
+        self._state = state
+        self._skipped_at: float | None = None
+        self._lowered: float | None = None
+        self._scale = 1.0  # Of the backward pass.
+        self._held_scale = 1.0  # Of the parameters' `grad`.
+        self._step = 0
+
+    def begin(self, run: Pass, stack: ExitStack) -> None:
+        self._run = run
+        self._scale = self._held_scale = 1.0
+        self._follow_scalers(stack)
+        if self._skipped_at is not None:
+            run.remark(
+                f"GradScaler skipped the step, since gradients overflow at the scale "
+                f"{self._skipped_at:g}; they were compared at {self._lowered:g}"
+            )
+        if run.depth == 0:
+            return
+        step = LRScheduler.step
+
+        def keep_schedule(schedule: Any, *args: Any) -> Any:
+            self._state.keep_attributes(schedule)
+            return step(schedule, *args)
+
+        stack.enter_context(patch.object(LRScheduler, "step", keep_schedule))
+        stack.enter_context(optimizers.register_optimizer_step_pre_hook(self._before_step))
+        stack.enter_context(optimizers.register_optimizer_step_post_hook(self._after_step))
+        _keep_activations(stack)
+
+    def hand_gradient(
+        self, layer: int, role: int, name: str, gradient: Any, computed_in: int, scale: float = 0
+    ) -> Any:
+        scale = scale or self._scale
+        if scale == 1:
+            return hand(self._run, layer, role, name, gradient, computed_in)
+        own = TORCH_CODES[gradient.dtype] if gradient.element_size() == 2 else computed_in
+        plain = unscaled(gradient, scale)
+        new = hand(self._run, layer, role, name, plain, own)
+        return gradient if new is plain else (new * scale).to(gradient.dtype)
+
+    def hand_outcome(self) -> None:
+        """What a step leaves is all that an untouched model shows of it."""
+        for parameter, name in self._state.parameters.items() if self._state.is_trained else ():
+            if parameter.grad is not None:
+                self.hand_gradient(0, OUTPUT, f"{name}.grad", parameter.grad, 0, self._held_scale)
+            if parameter.requires_grad and self._state.has_changed(parameter):
+                hand(self._run, 0, OUTPUT, name, parameter.detach())
+
+    def _follow_scalers(self, stack: ExitStack) -> None:
+        scale, unscale, step = GradScaler.scale, GradScaler.unscale_, GradScaler.step
+
+        def note_scale(scaler: Any, outputs: Any) -> Any:
+            self._state.keep_attributes(scaler)
+            if self._lowered is not None and scaler.get_scale() > self._lowered:
+                scaler.load_state_dict({**scaler.state_dict(), "scale": self._lowered})
+            self._scale = self._held_scale = scaler.get_scale()
+            return scale(scaler, outputs)
+
+        def note_unscale(scaler: Any, optimizer: Any) -> None:
+            unscale(scaler, optimizer)
+            self._held_scale = 1
+
+        def note_step(scaler: Any, optimizer: Any, *args: Any, **kwargs: Any) -> Any:
+            result = step(scaler, optimizer, *args, **kwargs)
+            self._held_scale = 1
+            if has_overflowed(scaler, optimizer):
+                # Gradients that overflow unscaled are a fault, and are reported as one.
+                if scaler.get_scale() > 1:
+                    self._skipped_at = self._skipped_at or scaler.get_scale()
+                    self._lowered = max(scaler.get_scale() / _BACKOFF, 1.0)
+                    raise StartAgain
+                self._run.remark("GradScaler skipped the step at every scale")
+            return result
+
+        for name, spy in (("scale", note_scale), ("unscale_", note_unscale), ("step", note_step)):
+            stack.enter_context(patch.object(GradScaler, name, spy))
+
+    def _updated(self, optimizer: Any) -> Iterator[tuple[str, Any]]:
+        for group in optimizer.param_groups:
+            yield from ((self._state.parameters[p], p) for p in group["params"] if p.grad is not None)
+
+    def _overwrite(self, role: int, name: str, tensor: Any) -> None:
+        values = tensor.detach()
+        if (new := hand(self._run, self._step, role, name, values)) is not values:
+            tensor.data.copy_(new)
+
+    def _before_step(self, optimizer: Any, _args: Any, _kwargs: Any) -> None:
+        self._state.keep_optimizer(optimizer)
+        self._step = self._run.enter("optimizer", None, False, *site_of(optimizer.step))
+        for name, parameter in self._updated(optimizer):
+            parameter.grad = self.hand_gradient(
+                self._step, INPUT, f"{name}.grad", parameter.grad, 0, self._held_scale
+            )
+            self._overwrite(STATE, name, parameter)
+
+    def _after_step(self, optimizer: Any, _args: Any, _kwargs: Any) -> None:
+        for name, parameter in self._updated(optimizer):
+            for key, tensor in [*tensors_in(name, optimizer.state.get(parameter)), (name, parameter)]:
+                self._overwrite(OUTPUT, key, tensor)
+        self._run.leave(self._step)
+
+
+def _keep_activations(stack: ExitStack) -> None:
+    """Checkpointing would compute again what has been replaced. The untouched pass has it on."""
+
+    def call(function: Any, _preserves_rng: bool, *args: Any) -> Any:
+        return function(*args)
+
+    def no_context(*_args: Any, **_kwargs: Any) -> Iterator[None]:
+        yield
+
+    stack.enter_context(patch.object(checkpoint.CheckpointFunction, "apply", call))
+    stack.enter_context(patch.object(checkpoint, "_checkpoint_without_reentrant_generator", no_context))

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "diff/result.hpp"
+
+namespace stagescope {
+
+// Means over the cells that are finite, as shares of the reference's mean size.
+struct MeanError {
+  double error = 0;
+  double noise = 0;  // At least `epsilon`.
+};
+// `noise` may be null.
+MeanError MeasureMeanError(const ArrayPair& arrays, const Noise* noise, double epsilon);
+
+// Fills in `depth` and `logits`, from the results and the noise of the options.
+void MeasureDepth(DiffResult& result);
+
+}  // namespace stagescope
