@@ -9,6 +9,7 @@ demo: build
 test: build
 	ctest --preset dev
 	.venv/bin/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder
+	test ! -x .extras/bin/python || .extras/bin/python -m pytest --confcutdir tests/frameworks tests/frameworks
 
 build:
 	@scripts/setup

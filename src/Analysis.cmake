@@ -10,8 +10,9 @@ add_layer(verdict stagescope_compare)
 add_layer(locate stagescope_trace)
 add_layer(diff stagescope_locate stagescope_match stagescope_lineage stagescope_verdict)
 add_layer(models stagescope_diff)
+# OpenMP's `simd` needs no library. Without contraction, each width of vectors rounds alike.
 foreach(layer verdict diff models)
-  target_compile_options(stagescope_${layer} PRIVATE -fopenmp-simd -fno-trapping-math) # Needs no library.
+  target_compile_options(stagescope_${layer} PRIVATE -fopenmp-simd -fno-trapping-math -ffp-contract=off)
 endforeach()
 add_layer(nonfinite stagescope_match stagescope_lineage)
 add_layer(profile stagescope_ledger)

@@ -18,6 +18,9 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("seeded")
 
+# They run in the Python of .extras.
+collect_ignore = ["frameworks"]
+
 
 @pytest.fixture(autouse=True)
 def clean_environment(tmp_path, monkeypatch):

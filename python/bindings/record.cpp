@@ -129,6 +129,15 @@ uint64_t PrecisionFlag(const std::optional<std::string>& name) {
   throw nb::value_error(("precision is '" + *name + "'; it takes float16 or bfloat16").c_str());
 }
 
+void TakeLocalShard(Field& field) {
+  const auto place = nb::cast<nb::dict>(Helper("place_of_shard")(field.array));
+  if (field.global_shape.is_none() && !place.empty()) {
+    field.global_shape = place["global_shape"];
+    field.global_start = place["global_start"];
+  }
+  field.array = Helper("local_shard")(field.array);
+}
+
 // None if the array's memory has been freed. A tensor may come so, and any array may end so.
 std::optional<View> ViewOf(const Field& field, bool at_end) {
   const bool is_tensor = nb::hasattr(field.array, "is_conj");
@@ -296,11 +305,12 @@ class Stage {
     (failed ? stagescope_fail : stagescope_end)(call_);
   }
 
-  void Add(int32_t role, const Field& field) {
+  void Add(int32_t role, Field field) {
     if (state_ == State::kNew) {
       throw std::runtime_error("a stage takes fields only inside its `with` block");
     }
     if (call_ == 0) return;
+    if (nb::hasattr(field.array.type(), "placements")) TakeLocalShard(field);
     const bool at_end = (role & STAGESCOPE_AS_OUTPUT) != 0;
     std::optional<View> view = ViewOf(field, false);
     const bool waits = at_end && view && view->shares_memory;

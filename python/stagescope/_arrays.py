@@ -22,6 +22,11 @@ _DLPACK_HOST = (1, 3)  # Plain and pinned.
 def adapt(name: str, value: Any, fill: Any) -> tuple[Any, int, bool, Any]:
     """For a value that is not a plain array: one that is, the code of its type if it only holds
     the bits or else 0, whether it shares the value's memory, and its fill value."""
+    if "jax" in sys.modules and isinstance(value, sys.modules["jax"].core.Tracer):
+        raise TypeError(
+            f"field {name!r} has no values under jax.jit or jax.grad; mark it outside, "
+            "or give the function to stagescope.compare, which needs no marks"
+        )
     if hasattr(value, "__dlpack_device__") and not isinstance(value, np.ndarray):
         if value.__dlpack_device__()[0] not in _DLPACK_HOST:
             raise TypeError(f"field {name!r} is on a device; copy it to the CPU first")
@@ -64,6 +69,22 @@ def is_freed(value: Any) -> bool:
     reaches = [(n - 1) * step for n, step in zip(value.shape, strides, strict=True)]
     lowest, highest = (start + sum(side(0, reach) for reach in reaches) for side in (min, max))
     return 0 not in value.shape and (lowest < 0 or highest + size > room)
+
+
+def local_shard(tensor: Any) -> Any:
+    """Of a DTensor; any other tensor is its own."""
+    return getattr(tensor, "_local_tensor", tensor)
+
+
+def place_of_shard(tensor: Any) -> dict[str, Any]:
+    """Where that lies in the whole, as options of a mark. A partial sum is a rank's own."""
+    placements = getattr(tensor, "placements", None)
+    if placements is None or tensor.dim() == 0 or any(own.is_partial() for own in placements):
+        return {}
+    from torch.distributed.tensor._utils import compute_local_shape_and_global_offset as place
+
+    start = place(tensor.shape, tensor.device_mesh, placements)[1]
+    return {"global_shape": tuple(tensor.shape), "global_start": start}
 
 
 def type_code(name: str, type_name: str) -> int:

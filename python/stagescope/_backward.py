@@ -16,7 +16,8 @@ import torch
 from stagescope import _unmarked
 from stagescope._cuda import is_on_cuda
 from stagescope._record import Stage, is_recording
-from stagescope._tensors import Named, follow_stream, mark
+from stagescope._tensors import Named, autocast_type, follow_stream, mark
+from stagescope._training import recorded_scale
 
 _KEY = "stagescope"
 
@@ -63,6 +64,7 @@ class Backward:
     def __init__(self, name: str, parent: Backward | None, inputs: Named) -> None:
         self._name = name
         self._parent = parent
+        self._precision = autocast_type()
         self._stage: Stage | None = None
         self._gradients: dict[str, Any] = {}
         self._on_device: Named = []
@@ -117,8 +119,13 @@ class Backward:
             self._waiting = self._exits
             current_pass.begun.append(self)
             # What the gradients are computed from, unless it has been overwritten since.
-            mark(self._stage.input, ((n, x) for n, x, at in self._saved if x._version == at))
+            saved = ((n, x) for n, x, at in self._saved if x._version == at)
+            mark(self._stage.input, saved, self._precision)
         return self._stage
+
+    def take_gradient(self, name: str, gradient: Any) -> None:
+        named = [(f"{name}.grad", gradient)]
+        mark(self.begin().input, named, self._precision, recorded_scale.of_loss)
 
     def _collect(self, leaving: list[tuple[int, str | None]], gradients: Any, _: Any) -> None:
         if self._stage is None:
@@ -135,7 +142,8 @@ class Backward:
         stage, self._stage = self._stage, None
         gradients, self._gradients = self._gradients, {}
         if stage is not None:
-            mark(stage.output, ((f"{n}.grad", gradients[n]) for n in self._order if n in gradients))
+            named = ((f"{n}.grad", gradients[n]) for n in self._order if n in gradients)
+            mark(stage.output, named, self._precision, recorded_scale.of_loss)
             _unmarked.end(stage, failed)
 
 
@@ -146,4 +154,4 @@ def _graded(tensors: Named) -> Iterable[tuple[str, Any]]:
 def _deliver(receivers: list[tuple[Backward, str, int]], gradients: Any) -> None:
     for call, name, position in receivers if is_recording() else ():
         if gradients[position] is not None:
-            mark(call.begin().input, [(f"{name}.grad", gradients[position])])
+            call.take_gradient(name, gradients[position])

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from stagescope import _trees
-from stagescope._arrays import TYPE_NAMES, is_freed
+from stagescope._arrays import TYPE_NAMES, is_freed, local_shard, place_of_shard
 from stagescope._cuda import is_on_cuda
 
 Named = list[tuple[str, Any]]
@@ -84,11 +84,10 @@ def readable(tensor: Any) -> Any | None:
     """The tensor's values as the recorder can read them; None if it has none yet."""
     if tensor.is_meta or torch.nn.parameter.is_lazy(tensor):
         return None
+    tensor = local_shard(tensor)
     if is_freed(tensor):
         return tensor  # The mark reports it.
     values = tensor.detach()
-    if hasattr(values, "placements"):
-        values = values.to_local()
     if values.is_nested:
         values = torch.nested.to_padded_tensor(values, 0.0)
     if values.is_quantized:
@@ -108,9 +107,17 @@ def follow_stream(call: Any, tensors: Iterable[tuple[str, Any]]) -> None:
             return
 
 
-def mark(add: Any, tensors: Iterable[tuple[str, Any]]) -> None:
+def mark(
+    add: Any, tensors: Iterable[tuple[str, Any]], precision: str | None = None, scale: float = 1
+) -> None:
+    """`precision` is that of an autocast region, and `scale` that of the loss."""
     # Under `operators`, reading a tensor must not be recorded as the model's own work.
     with torch._C._DisableTorchDispatch():
         for name, tensor in tensors:
-            if (values := readable(tensor)) is not None:
-                add(name, values)
+            if (values := readable(tensor)) is None:
+                continue
+            own = str(values.dtype).removeprefix("torch.")
+            if scale != 1:
+                values = unscaled(values, scale)
+            options = {"precision": own if own.endswith("float16") and scale != 1 else precision}
+            add(name, values, **options, **place_of_shard(tensor))

@@ -5,17 +5,22 @@ from __future__ import annotations
 import inspect
 import sys
 import threading
-from dataclasses import dataclass
+import weakref
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from stagescope import _unmarked
+from stagescope import _fused, _trees, _unmarked
 from stagescope._backward import Backward, current_pass
 from stagescope._record import Stage, is_recording
-from stagescope._tensors import Named, follow_stream, mark, tensors_in
+from stagescope._tensors import (
+    Caches, Named, autocast_type, follow_stream, is_in_backward, is_tensor, is_transformed, mark, tensors_in,
+)
+from stagescope._training import Steps, recorded_scale
 
 __all__ = ["Watch", "watch"]
 
@@ -51,15 +56,17 @@ class _Operators(TorchDispatchMode):  # type: ignore[misc]
 class _Forward:
     module: Any
     qualified_name: str
-    stage: Stage
+    stage: Stage | None  # None where checkpointing computes a call again.
     backward: Backward | None
     handled: BaseException | None  # An exception that was being handled on entry.
-    operators: _Operators | None = None
+    caches: Named
+    contexts: ExitStack = field(default_factory=ExitStack)
 
 
 class _Thread(threading.local):
     def __init__(self) -> None:
         self.open: list[_Forward] = []
+        self.caches = Caches()
 
 
 class Watch:
@@ -70,22 +77,26 @@ class Watch:
         self._operators = operators
         self._backward = backward
         self._thread = _Thread()
-        self._handles = []
+        self._hooks = ExitStack()
+        # For a call that is computed again: the name and the backward call around it that it had.
+        self._places: dict[Any, tuple[str, weakref.ref[Backward] | None]] = {}
         for qualified_name, module in model.named_modules():
-            self._handles += [
-                module.register_forward_pre_hook(
-                    _Hook(partial(self._enter, qualified_name)), with_kwargs=True
-                ),
-                module.register_forward_hook(_Hook(self._leave), always_call=True),
-            ]
+            if "_orig_mod" in qualified_name.split("."):
+                continue
+            enter = _Hook(partial(self._enter, qualified_name))
+            self._hooks.enter_context(module.register_forward_pre_hook(enter, with_kwargs=True))
+            self._hooks.enter_context(module.register_forward_hook(_Hook(self._leave), always_call=True))
+        if backward:
+            recorded_scale.hold(self._hooks)
+            Steps(model, self._hooks)
 
     def remove(self) -> None:
-        for handle in self._handles:
-            handle.remove()
+        self._hooks.close()
         # PyTorch runs no hook on the way out of a KeyboardInterrupt or a failed backward pass.
         while self._thread.open:
-            _unmarked.end(self._pop().stage, failed=True)
-        if torch._C._current_graph_task_id() < 0:
+            if (stage := self._pop().stage) is not None:
+                _unmarked.end(stage, failed=True)
+        if not is_in_backward():
             current_pass.end(failed=True)
         current_pass.give_back_threads()
 
@@ -96,45 +107,74 @@ class Watch:
         self.remove()
 
     def _enter(self, qualified_name: str, module: Any, args: Any, kwargs: Any) -> None:
-        if not is_recording() or _is_transformed():
+        if is_transformed() or not is_recording():
             return
         around = self._thread.open[-1] if self._thread.open else None
-        if around is None and torch._C._current_graph_task_id() < 0:
+        is_repeat = is_in_backward()
+        if around is None and not is_repeat:
             current_pass.end(failed=True)  # One that an exception cut off.
         name = qualified_name.removeprefix(f"{around.qualified_name}." if around else "")
-        inputs = _arguments(module, args, kwargs)
-        inputs += [*module.named_parameters(recurse=False), *module.named_buffers(recurse=False)]
+        name, outer = name or self._name, around.backward if around else None
+        if around is None and is_repeat and module in self._places:
+            name, reference = self._places[module]
+            outer = reference and reference()
+        elif not is_repeat:
+            self._places[module] = name, outer and weakref.ref(outer)
+        inner = getattr(module, "_orig_mod", module)
+        arguments = _arguments(inner, args, kwargs)
+        caches = [owner for item in arguments for owner in _trees.holders(*item, is_tensor)]
+        inputs = [tensor for item in arguments for tensor in tensors_in(*item)]
+        inputs += [*inner.named_parameters(recurse=False), *inner.named_buffers(recurse=False)]
         inputs = [(key, x) for key, x in inputs if not torch.nn.parameter.is_lazy(x)]
-        backward = None
-        if self._backward and torch.is_grad_enabled():
-            backward = Backward(name or self._name, around.backward if around else None, inputs)
-        stage = _unmarked.begin(name or self._name)
-        call = _Forward(module, qualified_name, stage, backward, sys.exc_info()[1])
+        has_backward = self._backward and torch.is_grad_enabled()
+        backward = Backward(name, outer, inputs) if has_backward else None
+        stage = None if is_repeat else _unmarked.begin(name)
+        call = _Forward(module, qualified_name, stage, backward, sys.exc_info()[1], caches)
         self._thread.open.append(call)
+        if isinstance(module, _fused.FUSED):
+            call.contexts.enter_context(_fused.unfused(module))
+        if stage is None:
+            return
         follow_stream(stage, inputs)
-        mark(stage.input, inputs)
+        mark(stage.input, inputs + self._thread.caches.meet(caches), autocast_type())
+        _remark_on_paths(stage, module)
         if self._operators and around is None:
-            call.operators = _Operators()
-            call.operators.__enter__()
+            call.contexts.enter_context(_Operators())
 
     def _pop(self) -> _Forward:
         call = self._thread.open.pop()
-        if call.operators:
-            call.operators.__exit__(None, None, None)
+        call.contexts.close()
         return call
 
     def _leave(self, module: Any, _args: Any, output: Any) -> None:
-        if not self._thread.open or self._thread.open[-1].module is not module:
+        if is_transformed() or not self._thread.open or self._thread.open[-1].module is not module:
             return
         call = self._pop()
         outputs = list(tensors_in("output", output))
-        mark(call.stage.output, outputs)
-        if module.training:
-            # Such as the running statistics of a normalisation.
-            mark(call.stage.output, module.named_buffers(recurse=False))
-        _unmarked.end(call.stage, failed=sys.exc_info()[1] is not call.handled)
+        if call.stage is not None:
+            written = [(name, x) for name, x, _, _ in self._thread.caches.changes(call.caches)]
+            mark(call.stage.output, written + outputs, autocast_type())
+            if module.training:
+                # Such as the running statistics of a normalisation.
+                mark(call.stage.output, module.named_buffers(recurse=False), autocast_type())
+            _unmarked.end(call.stage, failed=sys.exc_info()[1] is not call.handled)
         if call.backward:
             call.backward.attach(outputs)
+        if not self._thread.open:
+            self._thread.caches = Caches()
+
+
+def _remark_on_paths(stage: Stage, module: Any) -> None:
+    if hasattr(module, "_orig_mod"):
+        stage._remark(
+            "a compiled module was recorded without the modules inside it. Compare with --common, "
+            "or use stagescope.compare, which sees them"
+        )
+    if isinstance(module, _fused.FUSED) and _fused.would_fuse(module):
+        stage._remark(
+            "watching turned off PyTorch's fused attention, so the model did not compute as it "
+            "does unwatched. stagescope.compare judges both paths"
+        )
 
 
 class _Hook:
@@ -151,21 +191,12 @@ class _Hook:
         return _Hook, ()
 
 
-def _is_transformed() -> bool:
-    """Under `torch.func`, `jit.trace` or `compile`, tensors stand for values and hold none."""
-    return bool(
-        torch.compiler.is_compiling()
-        or torch.jit.is_tracing()
-        or torch._C._functorch.peek_interpreter_stack() is not None
-    )
-
-
 def _arguments(module: Any, args: Any, kwargs: Any) -> Named:
     try:
         given = inspect.signature(module.forward).bind(*args, **kwargs).arguments
     except (TypeError, ValueError):
         given = {"args": args, **kwargs}
-    return [item for name, value in given.items() for item in tensors_in(name, value)]
+    return list(given.items())
 
 
 def watch(
@@ -179,8 +210,8 @@ def watch(
 
     `name` is that of the outermost stage, by default the model's class. With `operators`, each
     operator of the forward pass is a call too. With `backward`, gradients are recorded under the
-    stage `backward`.
+    stage `backward`, and each step of an optimiser as `optimizer`.
     """
     if not isinstance(model, torch.nn.Module):
         raise TypeError(f"watch takes a torch.nn.Module, not a {type(model).__name__}")
-    return Watch(model, name or type(model).__name__, operators, backward)
+    return Watch(model, name or type(getattr(model, "_orig_mod", model)).__name__, operators, backward)

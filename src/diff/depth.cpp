@@ -4,6 +4,7 @@
 
 #include "base/parallel.hpp"
 #include "diff/noise_runs.hpp"
+#include "kernels/target.hpp"
 #include "verdict/noise_map.hpp"
 
 namespace stagescope {
@@ -25,7 +26,7 @@ MeanError MeasureMeanError(const ArrayPair& arrays, const Noise* noise, double e
   const double growth = noise == nullptr ? 0 : noise->growth;
   const TileScan scan(views);
   std::vector<std::array<double, 3>> parts(scan.parts());
-  scan.Run([&](size_t part, const Tile& tile) {
+  const auto visit = [&](size_t part, const Tile& tile) {
     std::array<Numbers, 2> numbers;
     const std::array<NoiseCode, kCellBatch> none{};
     for (size_t at = 0; at < tile.cells; at += kCellBatch) {
@@ -47,7 +48,8 @@ MeanError MeasureMeanError(const ArrayPair& arrays, const Noise* noise, double e
       }
       parts[part] = {parts[part][0] + sizes, parts[part][1] + errors, parts[part][2] + noises};
     }
-  });
+  };
+  scan.Run([&](size_t part, const Tile& tile) { RunWithWideVectors([&] { visit(part, tile); }); });
   std::array<double, 3> all{};
   for (const auto& part : parts) all = {all[0] + part[0], all[1] + part[1], all[2] + part[2]};
   const auto& [sizes, errors, noises] = all;
@@ -74,15 +76,23 @@ void MeasureDepth(DiffResult& result) {
     if (noise && mean.noise > 0) rows[i].noise = mean.noise;
   });
   std::unordered_map<uint32_t, size_t> row_of_stage;
-  std::map<std::string, FieldPair> logits;
   for (const DepthRow& row : rows) {
     const FieldPair pair = result.PairOf(row.result);
     const auto [known, is_new] = row_of_stage.try_emplace(
         result.run->calls()[pair.run_capture().call].stage, result.depth.size());
     if (is_new) result.depth.push_back(row);
     if (IsWorse(result, row, result.depth[known->second])) result.depth[known->second] = row;
-    if (IsNamedAsLogits(pair.run_field().name) && pair.HasValues() && pair.ShapesAgree())
+  }
+}
+
+void MeasureLogits(DiffResult& result) {
+  std::map<std::string, FieldPair> logits;
+  for (uint32_t id = 0; id < result.results.size(); ++id) {
+    const FieldPair pair = result.PairOf(id);
+    if (result.results[id].wanted && IsNamedAsLogits(pair.run_field().name) && pair.HasValues() &&
+        pair.ShapesAgree()) {
       logits[pair.run_field().name] = pair;
+    }
   }
   for (const auto& [name, pair] : logits) {
     const ArrayPair arrays = ArrayPair::Of(pair).Interior();

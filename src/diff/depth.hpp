@@ -12,7 +12,9 @@ struct MeanError {
 // `noise` may be null.
 MeanError MeasureMeanError(const ArrayPair& arrays, const Noise* noise, double epsilon);
 
-// Fills in `depth` and `logits`, from the results and the noise of the options.
+// Fills in `depth`, from the results and the noise of the options.
 void MeasureDepth(DiffResult& result);
+// Fills in `logits`, from the last field of each name that says so.
+void MeasureLogits(DiffResult& result);
 
 }  // namespace stagescope

@@ -139,7 +139,10 @@ DiffResult Diff(const Trace& reference, const Trace& run, const DiffOptions& opt
   std::ranges::transform(traces.noise, result.options.noise.begin(),
                          [](const auto& twin) { return twin.get(); });
   JudgeAll(result, progress);
-  if (options.depth) MeasureDepth(result);
+  if (options.depth) {
+    MeasureDepth(result);
+    MeasureLogits(result);
+  }
   result.options.noise = options.noise;
   result.coverage.left_out = std::max(result.coverage.left_out, traces.outputs_left_out);
   result.notices.insert(result.notices.end(), traces.notices.begin(), traces.notices.end());

@@ -17,6 +17,15 @@ Hash ContentsOf(const FieldPair& pair) {
 
 }  // namespace
 
+Witness WitnessOf(const DiffResult& diff, uint32_t result, const Comparison& comparison) {
+  const FieldPair pair = diff.PairOf(result);
+  const FieldResult& field = diff.results[result];
+  const auto& [standing, reason, scale, limit, bad_share, bad_of_cell, steady_share] = field.ruling;
+  return {WitnessKey(pair, std::nullopt), comparison.interior, comparison.halo,
+          diff.PrecisionOf(pair).epsilon, scale, limit, bad_share, bad_of_cell,
+          steady_share, field.has_noise, WordOf(standing), WordOf(reason)};
+}
+
 Judge::Judge(DiffResult& result)
     : diff_(result),
       results_(result.results),

@@ -13,6 +13,9 @@
 
 namespace stagescope {
 
+// Stands for the ruling on a result, whose arrays then need no second look.
+Witness WitnessOf(const DiffResult& diff, uint32_t result, const Comparison& comparison);
+
 // Follows errors through a run: it gives each field's ruling what is known of that field's sources,
 // and so tells where an error enters from where it is inherited.
 class Judge {

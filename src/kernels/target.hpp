@@ -16,6 +16,19 @@ std::vector<Target> SupportedTargets();
 // The best supported one, or the one that STAGESCOPE_SIMD names if it is supported.
 Target BestTarget();
 
+// Compiles `work`, with all that it inlines, for each width of vectors, and calls the best.
+template <class Work>
+void RunWithWideVectors(const Work& work) {
+#if defined(__x86_64__)
+  const auto with_avx2 = [&]() __attribute__((target("avx2"), flatten)) { work(); };
+  const auto with_avx512 =
+      [&]() __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl"), flatten)) { work(); };
+  if (BestTarget() == Target::kAvx512) return with_avx512();
+  if (BestTarget() == Target::kAvx2) return with_avx2();
+#endif
+  work();
+}
+
 }  // namespace stagescope
 
 // The instance of a Highway function for a Target. For use after <hwy/highway.h>.

@@ -1,6 +1,5 @@
 #include "live/live_run.hpp"
 
-#include "base/enum_words.hpp"
 #include "base/text.hpp"
 #include "diff/noise_trace.hpp"
 #include "live/replace.hpp"
@@ -123,16 +122,12 @@ void LiveRun::JudgeField(const Held& pair, OpenCall& call, LiveOutcome& outcome)
   const Comparison comparison = Compare(*pair, std::nullopt, unused);
   const size_t earlier_findings = result_.findings.size();
   const FieldResult& field = judge_.Take(*pair, comparison);
-  const auto& [standing, reason, scale, limit, bad_share, bad_of_cell, steady_share] = field.ruling;
-  if (settings_.level != Level::kFull && comparison.basis == Comparison::Basis::kValues) {
-    outcome.events +=
-        Framed(Witness{WitnessKey(*pair, std::nullopt), comparison.interior, comparison.halo,
-                       result_.PrecisionOf(*pair).epsilon, scale, limit, bad_share, bad_of_cell,
-                       steady_share, field.has_noise, WordOf(standing), WordOf(reason)});
-  }
+  const auto number = static_cast<uint32_t>(result_.results.size() - 1);
+  if (settings_.level != Level::kFull && comparison.basis == Comparison::Basis::kValues)
+    outcome.events += Framed(WitnessOf(result_, number, comparison));
   if (result_.findings.size() > earlier_findings) Announce(pair, call, outcome);
   latest_[pair->run_field().name] =
-      standing == Standing::kEquivalent && field.error > 0 && !field.has_noise ? pair : nullptr;
+      field.ruling.standing == Standing::kEquivalent && field.error > 0 && !field.has_noise ? pair : nullptr;
   if (pair->run_capture().side == Side::kInput) call.inputs.push_back(pair);
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cmath>
 
 #include "base/error.hpp"
 #include "base/parallel.hpp"
@@ -11,8 +12,10 @@ namespace stagescope::models {
 namespace {
 
 // Each costs four passes, and one for each kind of layer that has a finding.
-constexpr int kMostRounds = 8;
+constexpr int kMostExtensions = 6;
 constexpr size_t kMostKindsTested = 8;
+// Further pairs of twins, for a finding that may be noise.
+constexpr uint64_t kMostOpinions = 3;
 // The arrays after a replaced one in which its effect is sought.
 constexpr size_t kWitnesses = 4;
 // Other roundings of the same values leave a mean error within this factor.
@@ -42,11 +45,21 @@ bool HaveSameResults(const Pass& watched, const Pass& untouched) {
   });
 }
 
-bool IsMarginal(const DiffResult& diff) {
-  return !diff.findings.empty() && std::ranges::all_of(diff.findings, [&](const Finding& finding) {
-    const FieldResult& field = diff.results[finding.result];
-    return field.has_noise && field.error < kSubtraction * field.ruling.limit;
-  });
+// Two twins can agree by chance in a few cells; or in all, if the errors of many layers move them
+// together.
+std::set<uint32_t> MarginalTaps(const Trial& trial) {
+  std::set<uint32_t> taps;
+  for (const Finding& finding : trial.diff.findings) {
+    const FieldResult& field = trial.diff.results[finding.result];
+    const auto cells = static_cast<double>(trial.diff.PairOf(finding.result).run_field().cells());
+    const bool is_rare = field.ruling.reason == Reason::kBeyondNoise &&
+                         static_cast<double>(finding.cells.count) < kRival * cells;
+    if (field.has_noise && field.error < kSubtraction * field.ruling.limit &&
+        (is_rare || cells < kEnoughCells || trial.port().pass().depth() != Pass::kEveryLayer)) {
+      taps.insert(trial.TapOf(finding.result));
+    }
+  }
+  return taps;
 }
 
 }  // namespace
@@ -57,7 +70,6 @@ ModelComparison::ModelComparison(Model reference, Model port, DiffOptions option
       reference_(&pool_),
       untouched_reference_(&pool_, {}, 0),
       linker_(reference_, Filter({.stage = std::exchange(options_.filter.stage, {})})) {
-  options_.depth = true;
   Pass watched(&pool_);
   models_[0](reference_);
   models_[1](watched);
@@ -66,11 +78,13 @@ ModelComparison::ModelComparison(Model reference, Model port, DiffOptions option
   linker_.Start(watched);
   MeasureUnisolated(watched);
   watched.ReleaseValues();
-  for (int round = 1;; ++round) {
+  for (int extensions = 0;;) {
     trial_.reset();
     trial_ = Judge(Pass::kEveryLayer, nullptr);
-    if (trial_->diff.findings.empty() || round == kMostRounds) break;
-    if (!DropLinksThatDoNotHelp() && !ExtendLinks()) break;
+    if (trial_->diff.findings.empty()) break;
+    if (DropLinksThatSpoil() || DropLinksThatDoNotHelp()) continue;
+    if (++extensions > kMostExtensions || !linker_.Extend(trial_->port().pass(), FaultyTaps(*trial_)))
+      break;
   }
   Annotate(*trial_);
   ExplainByParameters(models_, reference_, *trial_);
@@ -86,14 +100,18 @@ std::unique_ptr<Trial> ModelComparison::Judge(uint32_t depth, const Pass* untouc
       std::make_shared<const IsolatedPass>(models_[1], reference_, linker_.links(), pool_, depth);
   const bool is_whole = depth == Pass::kEveryLayer;
   TwinNoise noise = TypesOf(reference_, *port, is_whole ? ElementType::kFloat64 : coarsest_);
-  // The errors of many layers move all the cells together, so one pair is a poor sample of them.
-  const uint64_t most_pairs = is_whole ? 2 : 3;
-  for (uint64_t pairs = 1;; ++pairs) {
-    if (!options_.tolerance)
-      AddTwins(models_[0], reference_, *port, PrecisionNamed(options_.precision), pairs, noise);
-    auto trial = std::make_unique<Trial>(reference_, untouched, port, noise, options_);
-    if (pairs == most_pairs || !IsMarginal(trial->diff)) return trial;
+  const Precision declared = PrecisionNamed(options_.precision);
+  if (!options_.tolerance) AddTwins(models_[0], reference_, *port, declared, 0, noise);
+  auto trial = std::make_unique<Trial>(reference_, untouched, port, noise, options_, nullptr);
+  for (uint64_t seed = 1; seed <= kMostOpinions; ++seed) {
+    const std::set<uint32_t> marginal = MarginalTaps(*trial);
+    if (marginal.empty()) break;
+    // An untouched layer cannot be nudged inside.
+    if (is_whole) AddPortTwins(models_[1], reference_, *port, marginal, declared, seed, noise);
+    if (!is_whole) AddTwins(models_[0], reference_, *port, declared, seed, noise);
+    trial = std::make_unique<Trial>(reference_, untouched, port, noise, options_, trial.get());
   }
+  return trial;
 }
 
 void ModelComparison::MeasureUnisolated(const Pass& port) {
@@ -109,6 +127,40 @@ void ModelComparison::MeasureUnisolated(const Pass& port) {
   for (size_t id = 0; id < taps.size(); ++id) {
     if (errors[id] >= 0) unisolated_[taps[id].key] = errors[id];
   }
+}
+
+// An array that is right without isolation and wrong with it was made from some that the port holds
+// in another form, such as with its channels in another order.
+bool ModelComparison::DropLinksThatSpoil() {
+  const IsolatedPass& with = trial_->port();
+  const std::vector<Tap>& taps = with.pass().taps();
+  const auto unisolated = [&](uint32_t id) {
+    const auto found = unisolated_.find(taps[id].key);
+    return found == unisolated_.end() ? NAN : found->second;
+  };
+  bool has_dropped = false;
+  for (const uint32_t victim : FaultyTaps(*trial_)) {
+    const std::optional<Link>& link = with.uses()[victim].link;
+    if (!link->fit) continue;
+    const double error = ErrorOf(taps[victim], reference_.taps()[link->reference], *link->fit);
+    if (!(error > kFewRoundings * unisolated(victim))) continue;
+    for (uint32_t id = victim, alike = 0; id-- > 0 && alike < kWitnesses;) {
+      if (!with.uses()[id].is_replaced || taps[id].role == Role::kResult) continue;
+      const bool differs = !(unisolated(id) <= kRival * error);
+      alike = differs ? 0 : alike + 1;
+      if (differs && linker_.links().contains(taps[id].key)) {
+        Drop(id);
+        has_dropped = true;
+      }
+    }
+  }
+  return has_dropped;
+}
+
+void ModelComparison::Drop(uint32_t id) {
+  const Pass& port = trial_->port().pass();
+  if (trial_->port().uses()[id].link->is_named) without_effect_.push_back(NameOf(port, port.taps()[id]));
+  linker_.Refuse(port, port.taps()[id]);
 }
 
 // Two arrays that differ may never have meant the same. If they do, what follows is better with the
@@ -149,16 +201,17 @@ bool ModelComparison::DropLinksThatDoNotHelp() {
         const double before = ErrorOf(taps[next], partner, *link->fit);
         const double after =
             other->field.shape == link->fit->shape ? ErrorOf(*other, partner, *link->fit) : HUGE_VAL;
-        if (!helps) helps = after > kMoreThanChance * before;
-        harms = harms || (std::ranges::count(faulty, next) > 0 && before > kSubtraction * after);
+        const bool is_faulty = std::ranges::count(faulty, next) > 0;
+        const bool needs_proof = is_faulty && !with.uses()[id].link->is_named;
+        if (!helps) helps = after > (needs_proof ? kFewRoundings : kMoreThanChance) * before;
+        harms = harms || (is_faulty && before > kSubtraction * after);
       }
-      const bool is_named = with.uses()[id].link->is_named;
-      if (!harms && (helps.value_or(false) || (is_named && taps[id].role == Role::kOutput))) {
+      const bool is_believed = with.uses()[id].link->is_named && taps[id].role == Role::kOutput;
+      if (!harms && (helps.value_or(false) || is_believed)) {
         tested_.insert(taps[id].key);
         continue;
       }
-      if (is_named) without_effect_.push_back(NameOf(with.pass(), taps[id]));
-      linker_.Refuse(with.pass(), taps[id]);
+      Drop(id);
       has_dropped = true;
     }
     // What came after it may only have been its victim.
@@ -167,17 +220,15 @@ bool ModelComparison::DropLinksThatDoNotHelp() {
   return false;
 }
 
-bool ModelComparison::ExtendLinks() {
-  return linker_.Extend(trial_->port().pass(), FaultyTaps(*trial_));
-}
-
 void ModelComparison::JudgeUntouched(const Pass& watched) {
   Pass untouched(&pool_, {}, 0);
   models_[0](untouched_reference_);
   models_[1](untouched);
-  const bool is_unchanged =
-      HaveSameResults(watched, untouched) && HaveSameResults(reference_, untouched_reference_);
-  if (trial_->diff.findings.empty() && !is_unchanged) {
+  const auto hash_of = [](const Tap& tap) { return tap.summary.hash; };
+  const bool is_settled =
+      (HaveSameResults(watched, untouched) && HaveSameResults(reference_, untouched_reference_)) ||
+      std::ranges::equal(untouched.taps(), untouched_reference_.taps(), {}, hash_of, hash_of);
+  if (trial_->diff.findings.empty() && !is_settled) {
     std::unique_ptr<Trial> whole = Judge(0, &untouched_reference_);
     const DiffResult& diff = whole->diff;
     if (diff.passes()) {
@@ -197,6 +248,7 @@ void ModelComparison::JudgeUntouched(const Pass& watched) {
         }
         trial_ = std::move(finer);
       }
+      trial_->MeasureDepth();
       if (!trial_->diff.findings.empty())
         trial_->diff.findings.front().remarks.push_back({Notice::Kind::kOnlyUntouched});
     }
@@ -206,7 +258,6 @@ void ModelComparison::JudgeUntouched(const Pass& watched) {
 
 // Of what the two models really return, since the isolated port has the reference's.
 void ModelComparison::AddLogits(const Pass& reference, const Pass& port) {
-  trial_->diff.logits.clear();
   const auto results = std::ranges::count(port.taps(), Role::kResult, &Tap::role);
   for (const Tap& tap : port.taps()) {
     const auto link = linker_.links().find(tap.key);
@@ -223,6 +274,7 @@ void ModelComparison::AddLogits(const Pass& reference, const Pass& port) {
 }
 
 void ModelComparison::Annotate(Trial& trial) const {
+  trial.MeasureDepth();
   const Pass& port = trial.port().pass();
   const auto labels = CommonLabels(reference_, port);
   std::array<std::set<std::string>, 2> paired;

@@ -15,8 +15,9 @@ class ModelComparison {
  private:
   [[nodiscard]] std::unique_ptr<Trial> Judge(uint32_t depth, const Pass* untouched);
   void MeasureUnisolated(const Pass& port);
+  bool DropLinksThatSpoil();
   bool DropLinksThatDoNotHelp();
-  bool ExtendLinks();
+  void Drop(uint32_t id);
   void JudgeUntouched(const Pass& watched);
   void AddLogits(const Pass& reference, const Pass& port);
   void Annotate(Trial& trial) const;

@@ -30,6 +30,8 @@ std::vector<Fit> FitsBetween(const Shape& reference, const Shape& port) {
     if (std::ranges::equal(moving, wanted, {}, [&](size_t axis) { return reference[axis]; }))
       fits.push_back({.shape = port, .axes = axes});
   }
+  if (!std::ranges::equal(moving, wanted, {}, [&](size_t axis) { return reference[axis]; }))
+    std::ranges::rotate(fits, fits.begin() + 1);
   return fits;
 }
 

@@ -24,7 +24,8 @@ struct Fit {
   [[nodiscard]] ArrayView Of(const ArrayView& whole) const;
 };
 
-// The same cells in the same order, and then each order of axes that gives the port's shape.
+// The same cells in the same order, and each order of axes that gives the port's shape. The
+// likeliest is first.
 std::vector<Fit> FitsBetween(const Shape& reference, const Shape& port);
 
 // Each of `pieces` as a window of `whole`, if they follow each other along one axis, or each holds

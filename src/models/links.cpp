@@ -15,14 +15,16 @@ constexpr double kAlike = 0.5;
 constexpr uint32_t kLookBack = 8;
 
 std::vector<std::string> LabelsOf(const Pass& pass, bool drops_outermost) {
+  std::set<std::string_view> known;
+  for (const Layer& layer : pass.layers()) known.insert(layer.label);
   std::vector<std::string> labels;
   for (const Layer& layer : pass.layers()) {
-    std::string label = Lowercase(layer.label) + ".";
-    std::ranges::replace(label, '_', '.');
+    std::string label = layer.label + ".";
     const size_t start = label.starts_with("backward.") ? label.find('.') + 1 : 0;
-    const size_t outermost = layer.label.find('.', start);
-    if (drops_outermost) label.erase(start, std::min(outermost, label.size()) - start + 1);
-    labels.push_back(label == "." ? "" : label);
+    const size_t length = label.find('.', start) - start;
+    if (drops_outermost && known.contains(label.substr(start, length))) label.erase(start, length + 1);
+    std::ranges::replace(label, '_', '.');
+    labels.push_back(label == "." ? "" : Lowercase(label));
   }
   return labels;
 }
@@ -136,13 +138,19 @@ class Linker::Round {
     for (uint32_t own = 0; own < ours_.size(); ++own) {
       if (!IsFree(own)) continue;
       double least = farthest;
+      uint32_t namesake = kNone;
       for (Candidate& candidate : InNamesake(own)) {
-        if (candidate.link.is_named) least = std::min(least, candidate.cost);
+        if (candidate.link.is_named) {
+          least = std::min(least, candidate.cost);
+          namesake = theirs_[candidate.link.reference].layer;
+        }
         candidates.push_back(std::move(candidate));
       }
       if (least == 0 && farthest > 0) continue;
       for (Candidate& candidate : ByValues(own)) {
-        if (candidate.cost <= least) candidates.push_back(std::move(candidate));
+        // A layer that stops short returns what its namesake has on the way.
+        if (candidate.cost <= least && !IsInside(theirs_[candidate.link.reference].layer, namesake))
+          candidates.push_back(std::move(candidate));
       }
     }
     std::ranges::stable_sort(candidates, {}, &Candidate::cost);
@@ -171,11 +179,11 @@ class Linker::Round {
     const uint32_t partner = theirs_[linker_.links_.at(ours_[faulty].key).reference].first;
     const auto open_before = [&](size_t side, uint32_t end) {
       std::vector<uint32_t> open;
-      for (uint32_t id = end, seen = 0; id-- > 0 && seen < kLookBack;) {
+      for (uint32_t id = end, paired = 0; id-- > 0 && paired < 2 && open.size() < kLookBack;) {
         const Tap& tap = passes_[side]->taps()[id];
         if (tap.first != id || tap.role == Role::kState) continue;
-        ++seen;
-        if (!taken_[side][id] && IsKept(side, tap)) open.push_back(id);
+        paired += taken_[side][id];
+        if (!taken_[side][id] && tap.is_replaceable && IsKept(side, tap)) open.push_back(id);
       }
       return open;
     };
@@ -183,8 +191,13 @@ class Linker::Round {
     for (const uint32_t own : open_before(1, ours_[faulty].first)) {
       for (const uint32_t other : open_before(0, partner)) {
         if (!IsFree(own) || !MayPair(own, other)) continue;
-        if (Candidate candidate = Measure(own, other); candidate.cost < best.cost)
-          best = std::move(candidate);
+        Candidate candidate = Measure(own, other);
+        if (!candidate.link.fit) continue;
+        // A fault may leave no cell as it was, and mostly leaves their distribution.
+        std::array samples = {SampleOf(ours_[own].values), SampleOf(theirs_[other].values)};
+        for (Sample& sample : samples) std::ranges::sort(sample);
+        candidate.cost += kSubtraction * Distance(samples[0], samples[1]);
+        if (candidate.cost < best.cost) best = std::move(candidate);
       }
     }
     if (best.link.fit) Accept(best.tap, best.link);
@@ -219,6 +232,10 @@ class Linker::Round {
     return tap.role != Role::kResult && tap.field.cells() > 0 &&
            (tap.layer == 0 || linker_.filter_.KeepsStage(passes_[side]->layers()[tap.layer].path) ||
             side == 0);
+  }
+  [[nodiscard]] bool IsInside(uint32_t layer, uint32_t outer) const {
+    while (layer != outer && layer != kNone) layer = passes_[0]->layers()[layer].parent;
+    return layer != kNone;
   }
   [[nodiscard]] bool IsFree(uint32_t own) const {
     return IsKept(1, ours_[own]) && !linker_.links_.contains(ours_[own].key);

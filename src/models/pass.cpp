@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "kernels/target.hpp"
 #include "trace/owned_array.hpp"
 
 namespace stagescope::models {
@@ -25,7 +26,7 @@ void RoundToBfloat16(const std::byte* from, size_t cells, std::byte* to) {
 void ConvertCells(ElementType source, const std::byte* from, size_t cells, ElementType target,
                   std::byte* to) {
   if (source == ElementType::kFloat32 && target == ElementType::kBfloat16) {
-    RoundToBfloat16(from, cells, to);
+    RunWithWideVectors([&] { RoundToBfloat16(from, cells, to); });
   } else if (IsFloating(target) && IsComplex(source) == IsComplex(target)) {
     const size_t parts = ComponentCount(source);
     std::array<double, 2 * kCellBatch> numbers;

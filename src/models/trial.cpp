@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "diff/depth.hpp"
 #include "diff/diff.hpp"
+#include "diff/judge.hpp"
 #include "trace/copy.hpp"
 #include "trace/directory.hpp"
 
@@ -19,10 +21,21 @@ std::string_view NameOf(const Layer& layer) {
   return std::string_view(layer.path).substr(layer.path.rfind('/') + 1);
 }
 
+Witnesses WitnessesOfPasses(const DiffResult& diff) {
+  Witnesses witnesses;
+  for (uint32_t id = 0; id < diff.results.size(); ++id) {
+    const FieldResult& field = diff.results[id];
+    if (field.ruling.standing != Standing::kEquivalent) continue;
+    const Witness witness = WitnessOf(diff, id, {});
+    witnesses[witness.key] = witness;
+  }
+  return witnesses;
+}
+
 }  // namespace
 
 Trial::Trial(const Pass& reference, const Pass* untouched, std::shared_ptr<const IsolatedPass> port,
-             const TwinNoise& noise, DiffOptions options)
+             const TwinNoise& noise, DiffOptions options, const Trial* earlier)
     : reference_(reference),
       untouched_(untouched),
       port_(std::move(port)),
@@ -32,14 +45,17 @@ Trial::Trial(const Pass& reference, const Pass* untouched, std::shared_ptr<const
   for (uint32_t id = 0; id < port_->uses().size(); ++id) AddTap(id, noise);
   AddLoneResults();
   if (!noise.codes.empty()) options.noise = {&noise_.trace()};
+  if (earlier != nullptr) ours_.SetWitnesses(WitnessesOfPasses(earlier->diff));
   Progress unused;
   diff = Diff(theirs_.trace(), ours_.trace(), options, unused);
-  for (const Finding& finding : diff.findings) {
+  for (Finding& finding : diff.findings) {
+    for (Cause& cause : finding.causes) cause.rules.clear();  // No mapping applies here.
     const Tap& tap = port_->pass().taps()[TapOf(finding.result)];
-    if (tap.role != Role::kInput || diff.run->SideOf(diff.results[finding.result].run) == Side::kInput)
-      continue;
-    diff.findings[diff.finding_of.at(finding.result)].remarks.push_back(
-        {Notice::Kind::kMadeBetweenLayers, {std::string(NameOf(port_->pass().layers()[tap.layer]))}});
+    if (tap.role == Role::kInput && tap.is_replaceable &&
+        diff.run->SideOf(diff.results[finding.result].run) == Side::kOutput) {
+      finding.remarks.push_back({Notice::Kind::kMadeBetweenLayers,
+                                 {std::string(NameOf(port_->pass().layers()[tap.layer]))}});
+    }
   }
 }
 
@@ -72,7 +88,7 @@ void Trial::AddTap(uint32_t id, const TwinNoise& noise) {
   if (!link || calls_[tap.layer] == kNone) return;
   const Tap* partner = &reference_.taps()[link->reference];
   if (const Tap* own = untouched_ == nullptr ? nullptr : untouched_->Find(partner->key);
-      own != nullptr && own->field.shape == partner->field.shape) {
+      own != nullptr && own->role == Role::kResult && own->field.shape == partner->field.shape) {
     partner = own;
   }
   const ArrayView values = link->fit ? link->fit->Of(partner->values) : partner->values;
@@ -94,9 +110,13 @@ void Trial::AddTap(uint32_t id, const TwinNoise& noise) {
     taps_.push_back(id);
     capture.replaced = false;
     theirs_.AddCapture(capture, {.name = field.name, .fill = expected.fill}, values, id, &summary);
-    const Summary none;
-    if (const auto codes = noise.codes.find(value); codes != noise.codes.end() && link->fit)
-      noise_.AddCapture(capture, {.name = field.name}, link->fit->Of(codes->second), id, &none);
+    if (const auto codes = noise.codes.find(value); codes != noise.codes.end() && link->fit) {
+      const auto own = noise.of_port.find(id);
+      const ArrayView fitted = link->fit->Of(codes->second);
+      const Summary none;
+      noise_.AddCapture(capture, {.name = field.name},
+                        own == noise.of_port.end() ? fitted : LargerCodes(fitted, own->second), id, &none);
+    }
   }
   // What the layer was really given; and what it updates, for the size of the increment.
   const bool is_updated =
@@ -126,6 +146,11 @@ void Trial::AddLoneResults() {
     if (tap.role == Role::kResult && !paired.contains(id))
       theirs_.AddCapture({}, tap.field, tap.values, pass.taps().size(), &tap.summary);
   }
+}
+
+void Trial::MeasureDepth() {
+  diff.options.depth = true;
+  stagescope::MeasureDepth(diff);
 }
 
 void Trial::Save(const std::string& directory) const {

@@ -11,14 +11,16 @@ namespace stagescope::models {
 class Trial {
  public:
   // `untouched` has results that count in place of those in `reference`; it may be null.
+  // What passed in an `earlier` trial of the same pass, with less noise, is not looked at again.
   Trial(const Pass& reference, const Pass* untouched, std::shared_ptr<const IsolatedPass> port,
-        const TwinNoise& noise, DiffOptions options);
+        const TwinNoise& noise, DiffOptions options, const Trial* earlier);
   Trial(const Trial&) = delete;
   Trial& operator=(const Trial&) = delete;
 
   [[nodiscard]] const IsolatedPass& port() const { return *port_; }
   // kNone for what the port does not have.
   [[nodiscard]] uint32_t TapOf(uint32_t result) const { return taps_[diff.results[result].run]; }
+  void MeasureDepth();
   // Writes `reference.trace`, with its noise, and `port.trace`. Throws Error.
   void Save(const std::string& directory) const;
 

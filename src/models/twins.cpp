@@ -44,54 +44,54 @@ std::set<uint32_t> ReplacedValues(const IsolatedPass& port) {
   return values;
 }
 
+// What a twin does with a tap of the pass that it repeats.
+struct TwinStep {
+  bool is_measured = false;
+  std::optional<ArrayView> isolated;  // It goes on with these values, and else with its own.
+  Precision stored;                   // In the port; none if it has no partner.
+};
+using TwinSteps = std::unordered_map<uint32_t, TwinStep>;
+
 class TwinPairRun {
  public:
-  TwinPairRun(const Pass& reference, const IsolatedPass& port, const Precision& precision,
-              const std::set<uint32_t>& measured, TwinNoise& noise)
-      : reference_(reference),
-        precision_(precision),
-        measured_(measured),
-        replaced_(ReplacedValues(port)),
-        noise_(noise) {
-    for (size_t id = 0; id < port.uses().size(); ++id) {
-      const uint32_t value = port.uses()[id].value;
-      if (value != kNone) stored_[value] = PrecisionOf(port.pass().taps()[id].field.type);
-    }
-  }
+  TwinPairRun(const Pass& original, TwinSteps steps, const Precision& precision, Codes& codes)
+      : original_(original), steps_(std::move(steps)), precision_(precision), codes_(codes) {}
 
   void Run(const Model& model, uint64_t seed) {
     for (const Nudge::Kind kind : {Nudge::Kind::kPlus, Nudge::Kind::kMinus}) {
-      Pass pass(nullptr, [&](const Tap& tap, const ArrayView& given) {
-        return Take(*reference_.Find(tap.key), given, {kind, seed, precision_});
-      });
-      pass.WantOnly([&](const std::string& key) {
-        const Tap* tap = reference_.Find(key);
-        return tap != nullptr && &reference_.taps()[tap->first] == tap;
-      });
+      Pass pass(
+          nullptr,
+          [&](const Tap& tap, const ArrayView& given) {
+            return Take(NumberOf(tap.key), given, {kind, seed, precision_});
+          },
+          original_.depth());
+      pass.WantOnly([&](const std::string& key) { return steps_.contains(NumberOf(key)); });
       model(pass);
     }
-    for (auto& [value, plus] : plus_) pending_.push_back({value, {.first = std::move(plus)}});
+    for (auto& [id, plus] : plus_) pending_.push_back({id, {.first = std::move(plus)}});
     MeasurePending();
   }
 
  private:
-  std::optional<ArrayView> Take(const Tap& original, const ArrayView& given, Nudge nudge) {
-    if (given.shape != original.field.shape || given.type != original.field.type)
-      return std::nullopt;
-    const uint32_t value = original.first;
-    if (measured_.contains(value)) Keep(value, given, nudge.kind);
-    const auto stored = stored_.find(value);
+  [[nodiscard]] uint32_t NumberOf(const std::string& key) const {
+    const Tap* tap = original_.Find(key);
+    return tap == nullptr ? kNone : static_cast<uint32_t>(tap - original_.taps().data());
+  }
+
+  std::optional<ArrayView> Take(uint32_t id, const ArrayView& given, Nudge nudge) {
+    const Tap& tap = original_.taps()[id];
+    const auto& [is_measured, isolated, stored] = steps_.at(id);
+    if (given.shape != tap.field.shape || given.type != tap.field.type) return std::nullopt;
+    if (is_measured) Keep(id, given, nudge.kind);
     // What the port keeps in a wide type, such as its frequencies, has no coarser rounding.
-    if (original.role == Role::kState)
-      nudge.precision = stored == stored_.end() ? Precision{} : stored->second;
-    nudge.precision.min_normal = stored == stored_.end() ? 0 : stored->second.min_normal;
+    if (tap.role == Role::kState) nudge.precision = stored;
+    nudge.precision.min_normal = stored.min_normal;
     const bool nudges = IsFloating(given.type) && !IsFloat8(given.type);
-    const bool is_replaced = replaced_.contains(value);
-    if (!original.is_replaceable || original.role == Role::kResult || !(nudges || is_replaced))
+    if (!tap.is_replaceable || tap.role == Role::kResult || !(nudges || isolated))
       return std::nullopt;
-    const ArrayView values = DenseCopy(is_replaced ? original.values : given);
+    const ArrayView values = DenseCopy(isolated.value_or(given), given.type);
     if (nudges) {
-      NudgeCells(nudge, values.type, original.field.fill, const_cast<std::byte*>(BytesOf(values)),
+      NudgeCells(nudge, values.type, tap.field.fill, const_cast<std::byte*>(BytesOf(values)),
                  values.cells());
     }
     return values;
@@ -111,9 +111,9 @@ class TwinPairRun {
   }
 
   void MeasurePending() {
-    for (const auto& [value, pair] : pending_) noise_.codes.try_emplace(value);
+    for (const auto& [value, pair] : pending_) codes_.try_emplace(value);
     ParallelFor(pending_.size(), [&](size_t i) {
-      const Tap& original = reference_.taps()[pending_[i].first];
+      const Tap& original = original_.taps()[pending_[i].first];
       const Shape& shape = original.field.shape;
       const auto array = std::make_shared<OwnedArray>(original.field.cells() * sizeof(NoiseCode));
       const std::span codes(reinterpret_cast<NoiseCode*>(array->data()), original.field.cells());
@@ -122,30 +122,32 @@ class TwinPairRun {
                     .precision = IsFloating(original.field.type) ? precision_ : Precision{},
                     .pairs = {pending_[i].second}},
                    codes);
-      ArrayView& known = noise_.codes.at(original.first);
-      if (known.reader) {
-        const auto* earlier = reinterpret_cast<const NoiseCode*>(BytesOf(known));
-        for (size_t cell = 0; cell < codes.size(); ++cell)
-          codes[cell] = std::max(codes[cell], earlier[cell]);
-      }
-      known = {array, kNoiseType, shape, DenseStrides(shape, Order::kRowMajor)};
+      ArrayView& known = codes_.at(pending_[i].first);
+      const ArrayView own{array, kNoiseType, shape, DenseStrides(shape, Order::kRowMajor)};
+      known = known.reader ? LargerCodes(known, own) : own;
     });
     pending_.clear();
     pending_cells_ = 0;
   }
 
-  const Pass& reference_;
+  const Pass& original_;
+  TwinSteps steps_;
   Precision precision_;
-  const std::set<uint32_t>& measured_;
-  std::set<uint32_t> replaced_;
-  std::unordered_map<uint32_t, Precision> stored_;  // Of the port's type.
-  TwinNoise& noise_;
+  Codes& codes_;
   std::unordered_map<uint32_t, ArrayView> plus_;
   std::vector<std::pair<uint32_t, TwinPair>> pending_;
   uint64_t pending_cells_ = 0;
 };
 
 }  // namespace
+
+ArrayView LargerCodes(const ArrayView& first, const ArrayView& second) {
+  const ArrayView larger = DenseCopy(first);
+  auto* codes = reinterpret_cast<NoiseCode*>(const_cast<std::byte*>(BytesOf(larger)));
+  const auto* others = reinterpret_cast<const NoiseCode*>(BytesOf(second));
+  std::transform(codes, codes + larger.cells(), others, codes, std::ranges::max);
+  return larger;
+}
 
 ElementType CoarsestTypeOf(const Pass& pass) {
   ElementType coarsest = kFinest;
@@ -182,8 +184,38 @@ void AddTwins(const Model& model, const Pass& reference, const IsolatedPass& por
                                                              reference.taps()[use.value].summary.hash;
     if (!is_equal || port.pass().depth() == 0) by_type[noise.types.at(use.value)].insert(use.value);
   }
-  for (const auto& [type, values] : by_type)
-    TwinPairRun(reference, port, Coarser(PrecisionOf(type), declared), values, noise).Run(model, seed);
+  TwinSteps steps;
+  for (const Tap& tap : reference.taps()) steps.try_emplace(tap.first);
+  for (size_t id = 0; id < port.uses().size(); ++id) {
+    const IsolatedPass::Use& use = port.uses()[id];
+    if (!use.link) continue;
+    steps[use.value].stored = PrecisionOf(port.pass().taps()[id].field.type);
+    if (use.is_replaced) steps[use.value].isolated = reference.taps()[use.value].values;
+  }
+  for (const auto& [type, values] : by_type) {
+    for (auto& [value, step] : steps) step.is_measured = values.contains(value);
+    TwinPairRun(reference, steps, Coarser(PrecisionOf(type), declared), noise.codes).Run(model, seed);
+  }
+}
+
+void AddPortTwins(const Model& model, const Pass& reference, const IsolatedPass& port,
+                  const std::set<uint32_t>& taps, const Precision& declared, uint64_t seed,
+                  TwinNoise& noise) {
+  std::set<ElementType> types;
+  for (const uint32_t id : taps) types.insert(noise.types.at(port.uses()[id].value));
+  for (const ElementType type : types) {
+    TwinSteps steps;
+    for (uint32_t id = 0; id < port.uses().size(); ++id) {
+      const Tap& tap = port.pass().taps()[id];
+      const IsolatedPass::Use& use = port.uses()[id];
+      const bool is_made = tap.role != Role::kState && !port.pass().IsArgument(tap);
+      if (!use.is_judged && (tap.first != id || (use.link && is_made))) continue;
+      steps[id].is_measured = taps.contains(id) && noise.types.at(use.value) == type;
+      if (use.is_replaced) steps[id].isolated = use.link->fit->Of(reference.taps()[use.value].values);
+    }
+    TwinPairRun(port.pass(), std::move(steps), Coarser(PrecisionOf(type), declared), noise.of_port)
+        .Run(model, seed);
+  }
 }
 
 }  // namespace stagescope::models

@@ -4,6 +4,8 @@
 
 namespace stagescope::models {
 
+using Witnesses = std::unordered_map<Hash, Witness, HashHasher>;
+
 // A trace whose arrays are views of those in a pass.
 class ViewTrace {
  public:
@@ -14,6 +16,10 @@ class ViewTrace {
   // Without a `summary`, it takes one.
   CaptureId AddCapture(Capture capture, FieldInfo field, const ArrayView& view, uint64_t time,
                        const Summary* summary);
+
+  void SetWitnesses(Witnesses witnesses) {
+    trace_.witnesses = std::make_shared<Witnesses>(std::move(witnesses));
+  }
 
   [[nodiscard]] const Trace& trace() const { return trace_; }
 

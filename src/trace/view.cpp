@@ -11,7 +11,6 @@
 namespace stagescope {
 namespace {
 
-constexpr size_t kTilesPerPart = 8;
 // An array in another order than the scan is rearranged this much at a time.
 constexpr uint64_t kWindowBytes = uint64_t{128} << 20U;
 constexpr uint64_t kPieceBytes = uint64_t{4} << 20U;
@@ -190,12 +189,12 @@ std::shared_ptr<const ArrayReader> MemoryReader(const std::byte* data) {
   return ReaderOf([data](uint64_t offset, size_t, Buffer&) { return data + offset; });
 }
 
-TileScan::TileScan(std::vector<ArrayView> views)
+TileScan::TileScan(std::vector<ArrayView> views, size_t tiles_per_part)
     : views_(std::move(views)),
       order_(views_.front().natural_order()),
       cells_(views_.front().cells()),
       tile_cells_(TileCells(views_)),
-      part_cells_(kTilesPerPart * tile_cells_) {}
+      part_cells_(tiles_per_part * tile_cells_) {}
 
 bool TileScan::tiles_are_chunks() const {
   return std::ranges::all_of(views_, [&](const ArrayView& view) {

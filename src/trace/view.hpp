@@ -76,7 +76,11 @@ class TileScan {
   using Visitor = std::function<void(size_t part, const Tile& tile)>;
   using Wanted = std::function<bool(uint64_t first, size_t cells)>;
 
-  explicit TileScan(std::vector<ArrayView> views);
+  // The tiles of a part: more work for each cell is worth sharing out sooner.
+  static constexpr size_t kQuickVisitor = 8;
+  static constexpr size_t kSlowVisitor = 1;
+
+  explicit TileScan(std::vector<ArrayView> views, size_t tiles_per_part = kQuickVisitor);
 
   [[nodiscard]] Order order() const { return order_; }
   [[nodiscard]] size_t parts() const { return (cells_ + part_cells_ - 1) / part_cells_; }

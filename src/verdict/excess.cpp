@@ -4,6 +4,7 @@
 #include <bit>
 #include <cfloat>
 
+#include "kernels/target.hpp"
 #include "verdict/constants.hpp"
 #include "verdict/noise_map.hpp"
 
@@ -64,7 +65,9 @@ class ExcessMeter {
     FindNoise(batch, codes[0]);
     if (!field_.noise.of_port.empty()) AddPortNoise(batch, codes[1]);
     if (Score(batch)) {
-      for (size_t i = 0; i < count; ++i) TakeOddCell(batch, i);
+      for (size_t i = 0; i < count; ++i) {
+        if (batch.scores[i] > 1 || batch.flips[i] > 0) TakeOddCell(batch, i);
+      }
     }
     for (size_t i = 0; changes != nullptr && i < count; ++i) {
       // Smaller increments stall in a coarser type, and larger ones are for the other tests.
@@ -134,7 +137,7 @@ class ExcessMeter {
     }
   }
 
-  // Whether some cell stands out, flips, or has an error that rivals it.
+  // Whether some cell stands out or flips.
   bool Score(Batch& batch) {
     // An integer may be off by twice what a twin was, and else by nothing.
     for (size_t i = 0; epsilon_ == 0 && i < batch.count; ++i)
@@ -151,12 +154,16 @@ class ExcessMeter {
     double sizes = 0;
     double squares = 0;
     double loose = 0;
+    double lost = 0;
+    double largest_lost = excess.largest_lost;
+    double flips = 0;
+    const double rival = epsilon_ == 0 ? HUGE_VAL : 0;
     double anywhere = excess.hidden_anywhere;
     double worst = 0;
     double steady = excess.largest_steady;
     double hidden = excess.hidden;
-#pragma omp simd reduction(+ : cells, updated, plain, by_value, by_increment, sizes, squares, \
-                               loose) reduction(max : worst, steady, hidden, anywhere)
+#pragma omp simd reduction(+ : cells, updated, plain, by_value, by_increment, sizes, squares, loose, lost) \
+    reduction(max : worst, steady, hidden, anywhere, largest_lost, flips)
     for (size_t i = 0; i < batch.count; ++i) {
       const double value = batch.values[i];
       const double increment = batch.increments[i];
@@ -181,6 +188,12 @@ class ExcessMeter {
       worst = Larger(worst, score);
       steady = Larger(steady, score <= kFewRoundings ? counts * error : 0);
       hidden = Larger(hidden, is_lost ? 0 : counts * limit);
+      const double reach = Larger(Larger(error / kRival, rival), kFewRoundings * unit * batch.noise[i]);
+      const double passed = score <= kFewRoundings ? error : 0;
+      const double lost_error = reach > std::abs(value) ? passed : 0;
+      lost += lost_error > 0 ? 1 : 0;
+      largest_lost = Larger(largest_lost, lost_error);
+      flips = Larger(flips, batch.flips[i]);
     }
     excess.trend.Merge(
         {{{{cells, plain, squares}, {cells, by_value, squares}, {updated, by_increment, squares}}},
@@ -190,7 +203,9 @@ class ExcessMeter {
     excess.hidden = hidden;
     excess.hidden_anywhere = anywhere;
     excess.loose += static_cast<uint64_t>(loose);
-    return loose > 0 || epsilon_ == 0 || worst > 1;
+    excess.lost += static_cast<uint64_t>(lost);
+    excess.largest_lost = largest_lost;
+    return flips > 0 || worst > 1;
   }
 
   void TakeOddCell(const Batch& batch, size_t i) {
@@ -200,11 +215,6 @@ class ExcessMeter {
     if (score > 1) Note(score, error, value);
     if (score > kSubtraction && batch.flips[i] == 0) Crowd(position_ + i, score);
     if (score > kFewRoundings || error == 0) return;
-    if (std::max(error / kRival, kFewRoundings * unit_ * batch.noise[i]) > std::abs(value) ||
-        epsilon_ == 0) {
-      ++excess.lost;
-      excess.largest_lost = std::max(excess.largest_lost, error);
-    }
     const double dead = dead_share_ * std::abs(batch.increments[i]);
     if (batch.flips[i] > 0 && error > dead + (kFewRoundings * unit_ * batch.steady[i])) {
       ++excess.flips;
@@ -272,12 +282,14 @@ void DecodeErrors(const CellFormat& format, const std::byte* first, const std::b
   if (is_plain(format.reference_type) && is_plain(format.run_type) && !format.reference_fill) {
     ToDoubles(format.reference_type, first, count, values.data());
     ToDoubles(format.run_type, second, count, errors.data());
-    for (size_t i = 0; i < count; ++i) {
-      const double error = errors[i] - values[i];
-      const bool is_finite = Larger(std::abs(values[i]), std::abs(errors[i])) < HUGE_VAL;
-      errors[i] = is_finite ? error : 0;
-      values[i] = is_finite ? values[i] : 0;
-    }
+    RunWithWideVectors([&] {
+      for (size_t i = 0; i < count; ++i) {
+        const double error = errors[i] - values[i];
+        const bool is_finite = Larger(std::abs(values[i]), std::abs(errors[i])) < HUGE_VAL;
+        errors[i] = is_finite ? error : 0;
+        values[i] = is_finite ? values[i] : 0;
+      }
+    });
     return;
   }
   std::array<CellPair, kCellBatch> cells;
@@ -324,9 +336,9 @@ Excess MeasureExcess(const NoisyField& field) {
   const size_t first_map = field.before ? 3 : 2;
   const CellFormat update{arrays.reference.type, views[2].type, arrays.format.reference_fill,
                           arrays.format.reference_fill};
-  const TileScan scan(views);
+  const TileScan scan(views, TileScan::kSlowVisitor);
   std::vector<ExcessMeter> meters(scan.parts(), ExcessMeter(field));
-  scan.Run([&](size_t part, const Tile& tile) {
+  const auto visit = [&](size_t part, const Tile& tile) {
     std::array<Numbers, 3> numbers;
     auto& [values, errors, changes] = numbers;
     std::array<Codes, 2> codes{};
@@ -348,7 +360,8 @@ Excess MeasureExcess(const NoisyField& field) {
       }
       meters[part].Take(count, values, errors, field.before ? &changes : nullptr, codes);
     }
-  });
+  };
+  scan.Run([&](size_t part, const Tile& tile) { RunWithWideVectors([&] { visit(part, tile); }); });
   Excess all;
   Fit fit;
   for (const ExcessMeter& meter : meters) {

@@ -32,6 +32,8 @@ def compare(
     *args: Any,
     stage: Patterns = None,
     precision: str | None = None,
+    rtol: float | None = None,
+    atol: float | None = None,
     common: bool = False,
     all: bool = False,
     keep: str | os.PathLike[str] | None = None,
@@ -44,12 +46,13 @@ def compare(
 
     stage: Only these of the port's layers are held against the reference's
     precision: The port computes in float32, tf32, float16 or bfloat16, whatever it stores
+    rtol, atol: A tolerance as in numpy, in place of measured noise
     common: Compare only the results that both return
     all: Every finding, and every layer in the table
     keep: A new directory for `reference.trace` and `port.trace`, which `stagescope view` opens
     """
-    given = {"stage": stage, "precision": precision, "common": common, "all": all, "map": "none"}
-    options = DIFF.texts(given)
+    given = {"stage": stage, "precision": precision, "rtol": rtol, "atol": atol}
+    options = DIFF.texts({**given, "common": common, "all": all, "map": "none"})
     if keep is not None and os.path.lexists(keep) and not (os.path.isdir(keep) and not os.listdir(keep)):
         raise Error(f"{os.fspath(keep)!r} is there already; give `keep` a new directory")
     directory = None if keep is None else os.fsencode(keep)

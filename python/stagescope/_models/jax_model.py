@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from itertools import count
+from itertools import count, groupby
 from typing import TYPE_CHECKING, Any
 from unittest.mock import patch
 
@@ -184,7 +184,8 @@ def _is_users(closed: Any) -> bool:
 
 def _scope_of(equation: Any, around: tuple[str, ...]) -> tuple[str, ...]:
     stack = [(type(entry).__name__, entry.name) for entry in equation.source_info.name_stack.stack]
-    scope = (*around, *(name for kind, name in stack if kind == "Scope"))
+    # A custom derivative repeats the scope that it is in.
+    scope = (*around, *(name for name, _ in groupby(n for kind, n in stack if kind == "Scope")))
     is_backward = ("Transform", "transpose") in stack and around[:1] != ("backward",)
     return ("backward", *scope) if is_backward else scope
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 from unittest.mock import patch
 
-from torch.amp import GradScaler
+import torch
 from torch.optim import optimizer as optimizers
 from torch.optim.lr_scheduler import LRScheduler
 from torch.utils import checkpoint
@@ -15,8 +16,8 @@ from torch.utils import checkpoint
 from stagescope._models.taps import INPUT, OUTPUT, STATE, StartAgain, hand, site_of
 from stagescope._models.torch_state import TorchState
 from stagescope._models.torch_taps import TORCH_CODES
-from stagescope._tensors import tensors_in, unscaled
-from stagescope._training import has_overflowed
+from stagescope._tensors import unscaled
+from stagescope._training import LossScale, with_state
 
 if TYPE_CHECKING:
     from stagescope._read import Pass
@@ -24,26 +25,22 @@ if TYPE_CHECKING:
 _BACKOFF = 16
 
 
-class Training:
+class Training(LossScale):
     def __init__(self, state: TorchState) -> None:
+        super().__init__()
         self._state = state
         self._skipped_at: float | None = None
         self._lowered: float | None = None
-        self._scale = 1.0  # Of the backward pass.
-        self._held_scale = 1.0  # Of the parameters' `grad`.
         self._step = 0
 
     def begin(self, run: Pass, stack: ExitStack) -> None:
         self._run = run
-        self._scale = self._held_scale = 1.0
-        self._follow_scalers(stack)
+        self.follow(stack)
         if self._skipped_at is not None:
             run.remark(
                 f"GradScaler skipped the step, since gradients overflow at the scale "
                 f"{self._skipped_at:g}; they were compared at {self._lowered:g}"
             )
-        if run.depth == 0:
-            return
         step = LRScheduler.step
 
         def keep_schedule(schedule: Any, *args: Any) -> Any:
@@ -51,14 +48,19 @@ class Training:
             return step(schedule, *args)
 
         stack.enter_context(patch.object(LRScheduler, "step", keep_schedule))
-        stack.enter_context(optimizers.register_optimizer_step_pre_hook(self._before_step))
-        stack.enter_context(optimizers.register_optimizer_step_post_hook(self._after_step))
-        _keep_activations(stack)
+        # Even in the untouched pass, since Adam makes a whole step of a gradient's last digit.
+        before, after = self._before_step, self._after_step
+        if "torch._dynamo" in sys.modules:
+            before, after = torch.compiler.disable(before), torch.compiler.disable(after)
+        stack.enter_context(optimizers.register_optimizer_step_pre_hook(before))
+        stack.enter_context(optimizers.register_optimizer_step_post_hook(after))
+        if run.depth != 0:
+            _keep_activations(stack)
 
     def hand_gradient(
         self, layer: int, role: int, name: str, gradient: Any, computed_in: int, scale: float = 0
     ) -> Any:
-        scale = scale or self._scale
+        scale = scale or self.of_loss
         if scale == 1:
             return hand(self._run, layer, role, name, gradient, computed_in)
         own = TORCH_CODES[gradient.dtype] if gradient.element_size() == 2 else computed_in
@@ -70,38 +72,22 @@ class Training:
         """What a step leaves is all that an untouched model shows of it."""
         for parameter, name in self._state.parameters.items() if self._state.is_trained else ():
             if parameter.grad is not None:
-                self.hand_gradient(0, OUTPUT, f"{name}.grad", parameter.grad, 0, self._held_scale)
+                self.hand_gradient(0, OUTPUT, f"{name}.grad", parameter.grad, 0, self.of_gradients)
             if parameter.requires_grad and self._state.has_changed(parameter):
                 hand(self._run, 0, OUTPUT, name, parameter.detach())
 
-    def _follow_scalers(self, stack: ExitStack) -> None:
-        scale, unscale, step = GradScaler.scale, GradScaler.unscale_, GradScaler.step
+    def before_scaling(self, scaler: Any) -> None:
+        self._state.keep_attributes(scaler)
+        if self._lowered is not None and scaler.get_scale() > self._lowered:
+            scaler.load_state_dict({**scaler.state_dict(), "scale": self._lowered})
 
-        def note_scale(scaler: Any, outputs: Any) -> Any:
-            self._state.keep_attributes(scaler)
-            if self._lowered is not None and scaler.get_scale() > self._lowered:
-                scaler.load_state_dict({**scaler.state_dict(), "scale": self._lowered})
-            self._scale = self._held_scale = scaler.get_scale()
-            return scale(scaler, outputs)
-
-        def note_unscale(scaler: Any, optimizer: Any) -> None:
-            unscale(scaler, optimizer)
-            self._held_scale = 1
-
-        def note_step(scaler: Any, optimizer: Any, *args: Any, **kwargs: Any) -> Any:
-            result = step(scaler, optimizer, *args, **kwargs)
-            self._held_scale = 1
-            if has_overflowed(scaler, optimizer):
-                # Gradients that overflow unscaled are a fault, and are reported as one.
-                if scaler.get_scale() > 1:
-                    self._skipped_at = self._skipped_at or scaler.get_scale()
-                    self._lowered = max(scaler.get_scale() / _BACKOFF, 1.0)
-                    raise StartAgain
-                self._run.remark("GradScaler skipped the step at every scale")
-            return result
-
-        for name, spy in (("scale", note_scale), ("unscale_", note_unscale), ("step", note_step)):
-            stack.enter_context(patch.object(GradScaler, name, spy))
+    def after_skipping(self, scaler: Any) -> None:
+        # Gradients that overflow unscaled are a fault, and are reported as one.
+        if scaler.get_scale() > 1:
+            self._skipped_at = self._skipped_at or scaler.get_scale()
+            self._lowered = max(scaler.get_scale() / _BACKOFF, 1.0)
+            raise StartAgain
+        self._run.remark("GradScaler skipped the step at every scale")
 
     def _updated(self, optimizer: Any) -> Iterator[tuple[str, Any]]:
         for group in optimizer.param_groups:
@@ -117,14 +103,13 @@ class Training:
         self._step = self._run.enter("optimizer", None, False, *site_of(optimizer.step))
         for name, parameter in self._updated(optimizer):
             parameter.grad = self.hand_gradient(
-                self._step, INPUT, f"{name}.grad", parameter.grad, 0, self._held_scale
+                self._step, INPUT, f"{name}.grad", parameter.grad, 0, self.of_gradients
             )
             self._overwrite(STATE, name, parameter)
 
     def _after_step(self, optimizer: Any, _args: Any, _kwargs: Any) -> None:
-        for name, parameter in self._updated(optimizer):
-            for key, tensor in [*tensors_in(name, optimizer.state.get(parameter)), (name, parameter)]:
-                self._overwrite(OUTPUT, key, tensor)
+        for name, tensor in with_state(optimizer, [*self._updated(optimizer)]):
+            self._overwrite(OUTPUT, name, tensor)
         self._run.leave(self._step)
 
 
