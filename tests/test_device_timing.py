@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from devices import on_any_cuda, on_opencl
-from helpers import command, diff_json, profile_json, strict_json
+from devices import FAKE, on_any_cuda, on_opencl
+from helpers import command, diff_json, profile_json, python, strict_json
 
 import stagescope as ss
 
@@ -46,6 +46,22 @@ def test_streams_overlap_and_each_has_a_track(device):
     on_streams = {(e["name"], e["tid"]) for e in events if e["ph"] == "X" and e["tid"] in streams}
     assert sorted(name for name, _ in on_streams) == ["left", "right"]
     assert len({tid for _, tid in on_streams}) == 2
+
+
+def test_a_default_stream_is_timed_on_its_own_device_and_not_the_current_one():
+    program = python(f"""
+        import ctypes, types
+        ctypes.CDLL("{FAKE}/libcuda.so.1", ctypes.RTLD_GLOBAL)
+        for index in (0, 1):
+            with ss.stage(f"on{{index}}") as stage:
+                stage.on_stream(types.SimpleNamespace(cuda_stream=0, device_index=index))
+    """)
+    assert command("run", "-o", "t", *TIME, "--", *program).returncode == 0
+    profile_json("t", "--chrome", "timeline.json")
+    events = strict_json(Path("timeline.json").read_text())["traceEvents"]
+    tracks = {e["tid"]: e["args"]["name"] for e in events if e["name"] == "thread_name"}
+    on_second = {e["name"] for e in events if e["ph"] == "X" and "Second" in tracks[e["tid"]]}
+    assert on_second == {"on1"}
 
 
 def test_a_launch_in_a_stage_without_a_stream_is_warned_of(device):

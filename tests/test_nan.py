@@ -204,6 +204,23 @@ def test_a_halo_of_nan_fails_only_when_it_leaks(search):
     assert failing(search(lambda: program(smoothed))) == [("stencil", 0, 20)]
 
 
+@pytest.mark.parametrize("steps_before", [0, 2])
+def test_an_overflow_in_a_masked_cell_is_an_origin(search, steps_before):
+    mask = np.triu(np.full((6, 6), -INF, np.float16), 1)
+
+    def program(overflows, sign=1):
+        for step in range(steps_before + 1):
+            scores = noise(2, 6, 6, seed=step).astype(np.float16) + sign * mask
+            if overflows and step == steps_before:
+                scores[1, 1, 4] = INF
+            call("scores", {"q": noise(2, 6, 4, seed=step), "mask": mask}, {"s": scores})
+
+    assert search(lambda: program(False), expect="mask=-inf")
+    assert search(lambda: program(False, -1), expect="mask=-inf")
+    report = search(lambda: program(True), expect="mask=-inf")
+    assert failing(report) == [("scores", steps_before, 1)]
+
+
 @pytest.mark.parametrize("expect", [None, "mask=-inf"])
 def test_a_mask_does_not_bury_an_overflow(search, expect):
     mask = np.triu(np.full((6, 6), -INF), 1)

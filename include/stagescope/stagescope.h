@@ -225,6 +225,8 @@ STAGESCOPE_API_ void stagescope_unobserve(uint64_t observer);
 STAGESCOPE_API_ void stagescope_misuse_(stagescope_call call, const char* field, const char* fault);
 STAGESCOPE_EXPORT_ extern int stagescope_recording_;
 STAGESCOPE_EXPORT_ void stagescope_drop_outputs_(stagescope_call call);
+STAGESCOPE_EXPORT_ void stagescope_on_stream_of_(stagescope_call call, stagescope_stream stream,
+                                                 int device);
 STAGESCOPE_EXPORT_ void stagescope_remark_(stagescope_call call, const char* text);
 STAGESCOPE_EXPORT_ void stagescope_listen_(const void* hook);
 STAGESCOPE_EXPORT_ void stagescope_before_stop_(void (*flush)(void));

@@ -34,8 +34,8 @@ nb::object Take(Pass& pass, uint32_t tap, int64_t code,
   if (!values || field.bytes() == 0) return nb::none();
   const nb::capsule owner(new ArrayView(*values),
                           [](void* held) noexcept { delete static_cast<ArrayView*>(held); });
-  return nb::cast(nb::ndarray<nb::numpy, uint8_t>(const_cast<std::byte*>(models::BytesOf(*values)),
-                                                  {field.bytes()}, owner));
+  return nb::cast(
+      nb::ndarray<nb::numpy, uint8_t>(models::BytesToFill(*values), {field.bytes()}, owner));
 }
 
 nb::tuple CompareModels(const nb::callable& reference, const nb::callable& port,

@@ -271,10 +271,12 @@ class Stage {
     if (state_ == State::kNew)
       throw std::runtime_error("a stage takes a stream only inside its `with` block");
     if (call_ == 0) return;
-    void* handle = Pointer(nb::module_::import_("stagescope._cuda").attr("stream_handle")(stream));
+    const nb::module_ cuda = nb::module_::import_("stagescope._cuda");
+    void* handle = Pointer(cuda.attr("stream_handle")(stream));
+    const int device = nb::cast<int>(cuda.attr("device_of")(stream));
     stream_ = std::move(stream);
     const nb::gil_scoped_release release;
-    stagescope_on_stream(call_, {STAGESCOPE_CUDA_API, handle});
+    stagescope_on_stream_of_(call_, {STAGESCOPE_CUDA_API, handle}, device);
   }
 
   void SetState(const nb::kwargs& state) const {
@@ -415,7 +417,8 @@ NB_MODULE(_record, module) {
         method,
         [as = role](Stage& self, nb::str name, nb::object array, nb::object halo, nb::object fill,
                     nb::object lower_bounds, nb::object axes, nb::object global_shape,
-                    nb::object global_start, nb::object blocked, const std::optional<std::string>& precision) {
+                    nb::object global_start, nb::object blocked,
+                    const std::optional<std::string>& precision) {
           self.Add(as, {std::move(name), std::move(array), std::move(halo), std::move(fill),
                         std::move(lower_bounds), std::move(axes), std::move(global_shape),
                         std::move(global_start), std::move(blocked), PrecisionFlag(precision)});

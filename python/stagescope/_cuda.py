@@ -76,3 +76,8 @@ def stream_handle(stream: Any) -> int:
     raise TypeError(
         f"a {type(stream).__name__} is no CUDA stream; give one of PyTorch or CuPy, or its handle"
     )
+
+
+def device_of(stream: Any) -> int:
+    """A default stream has the same handle on every device. -1 stands for the current one."""
+    return int(getattr(stream, "device_index", getattr(stream, "device_id", -1)))

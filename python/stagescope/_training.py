@@ -92,7 +92,9 @@ class Steps:
 
     def _updated(self, optimizer: Any) -> Named:
         own = {parameter for group in optimizer.param_groups for parameter in group["params"]}
-        return [(n, p) for n, p in self._model.named_parameters() if p in own and p.grad is not None]
+        return [
+            (n, p) for n, p in self._model.named_parameters() if p in own and p.grad is not None
+        ]
 
     def _before(self, optimizer: Any, _args: Any, _kwargs: Any) -> None:
         if is_transformed() or not is_recording() or not (updated := self._updated(optimizer)):

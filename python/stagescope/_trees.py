@@ -72,7 +72,9 @@ def holders(name: str, value: Any, is_array: IsArray) -> Iterator[tuple[str, Any
     return ((key, item) for key, item in found if not is_array(item) and not callable(item))
 
 
-def held(name: str, owner: Any, is_array: IsArray, depth: int = 0) -> list[tuple[str, Any, Any, Any]]:
+def held(
+    name: str, owner: Any, is_array: IsArray, depth: int = 0
+) -> list[tuple[str, Any, Any, Any]]:
     """Each array inside such an object: its name, itself, and the owner and key for `put`."""
     found = []
     items = _items(owner)
@@ -82,7 +84,8 @@ def held(name: str, owner: Any, is_array: IsArray, depth: int = 0) -> list[tuple
         if is_array(item):
             found.append((f"{name}.{key}", item, owner, key))
         elif depth < _DEEPEST // 2 and (
-            isinstance(item, tuple | list | dict) or (hasattr(item, "__dict__") and not callable(item))
+            isinstance(item, tuple | list | dict)
+            or (hasattr(item, "__dict__") and not callable(item))
         ):
             found += held(f"{name}.{key}", item, is_array, depth + 1)
     return found

@@ -18,7 +18,15 @@ from stagescope import _fused, _trees, _unmarked
 from stagescope._backward import Backward, current_pass
 from stagescope._record import Stage, is_recording
 from stagescope._tensors import (
-    Caches, Named, autocast_type, follow_stream, is_in_backward, is_tensor, is_transformed, mark, tensors_in,
+    Caches,
+    Named,
+    autocast_type,
+    follow_stream,
+    is_in_backward,
+    is_tensor,
+    is_transformed,
+    mark,
+    tensors_in,
 )
 from stagescope._training import Steps, recorded_scale
 
@@ -85,7 +93,9 @@ class Watch:
                 continue
             enter = _Hook(partial(self._enter, qualified_name))
             self._hooks.enter_context(module.register_forward_pre_hook(enter, with_kwargs=True))
-            self._hooks.enter_context(module.register_forward_hook(_Hook(self._leave), always_call=True))
+            self._hooks.enter_context(
+                module.register_forward_hook(_Hook(self._leave), always_call=True)
+            )
         if backward:
             recorded_scale.hold(self._hooks)
             Steps(model, self._hooks)
@@ -214,4 +224,6 @@ def watch(
     """
     if not isinstance(model, torch.nn.Module):
         raise TypeError(f"watch takes a torch.nn.Module, not a {type(model).__name__}")
-    return Watch(model, name or type(getattr(model, "_orig_mod", model)).__name__, operators, backward)
+    return Watch(
+        model, name or type(getattr(model, "_orig_mod", model)).__name__, operators, backward
+    )

@@ -49,7 +49,8 @@ Comparison FromSummaries(const FieldPair& pair, const std::optional<Tolerance>& 
   stats.bits_differ = true;
   // A summary covers the halo, and leaves out only the fill that its own side declared.
   if (!pair.DeclaredHalo().empty() || !field_a.terms.run_slice.empty() ||
-      !field_a.terms.convention.empty() || pair.Masks() || field_a.fill.has_value() != field_b.fill.has_value()) {
+      !field_a.terms.convention.empty() || pair.Masks() ||
+      field_a.fill.has_value() != field_b.fill.has_value()) {
     return comparison;
   }
   const auto apart = [](uint64_t x, uint64_t y) { return std::max(x, y) - std::min(x, y); };

@@ -20,6 +20,7 @@ enum class Api : uint8_t { kNoApi, kCuda, kOpenCl };
 struct Stream {
   Api api = Api::kNoApi;
   void* handle = nullptr;
+  int device = -1;  // Of a default stream of CUDA, unless it is the current one.
 
   explicit operator bool() const { return api != Api::kNoApi; }
   bool operator==(const Stream&) const = default;

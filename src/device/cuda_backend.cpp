@@ -40,7 +40,8 @@ class Cuda final : public Backend {
     return listing;
   }
 
-  LaunchLimits LimitsOf(Stream /*stream*/) override {
+  LaunchLimits LimitsOf(Stream stream) override {
+    if (stream.device >= 0) return Limits(stream.device);
     // A launch goes to the current device, and its stream may be what is wrong with it.
     int device = 0;
     driver_.context_device(&device);
@@ -72,21 +73,24 @@ class Cuda final : public Backend {
   }
 
   void Wait(Stream stream) override {
-    void* context = ContextOf(driver_, stream.handle);
+    void* context = ContextOf(driver_, stream.handle, stream.device);
     if (context == nullptr) return;
     const Entered entered(driver_, context);
     Require(driver_.synchronize_stream(stream.handle));
   }
 
-  void WaitForAll(Stream stream) override { WaitForContext(ContextOf(driver_, stream.handle)); }
+  void WaitForAll(Stream stream) override {
+    WaitForContext(ContextOf(driver_, stream.handle, stream.device));
+  }
 
   void WaitFor(const DeviceArray& array, Stream stream) override {
     if (stream) Wait(stream);
-    if (!stream || ContextOf(driver_, stream.handle) != array.owner) WaitForContext(array.owner);
+    if (!stream || ContextOf(driver_, stream.handle, stream.device) != array.owner)
+      WaitForContext(array.owner);
   }
 
   Track TrackOf(Stream stream) override {
-    void* context = ContextOf(driver_, stream.handle);
+    void* context = ContextOf(driver_, stream.handle, stream.device);
     if (context == nullptr) return {};
     const Entered entered(driver_, context);
     Track track{&StateOf(context).clock, reinterpret_cast<uint64_t>(stream.handle)};

@@ -25,12 +25,13 @@ void* PrimaryContext(const Driver& driver, int device) {
   return context;
 }
 
-void* ContextOf(const Driver& driver, void* stream) {
+void* ContextOf(const Driver& driver, void* stream, int device) {
   void* context = nullptr;
   if (!IsDefaultStream(stream)) {
     Require(driver.stream_context(stream, &context));
     return context;
   }
+  if (device >= 0) return PrimaryContext(driver, device);
   if (driver.current_context(&context) != 0) return nullptr;
   // The runtime gives device 0 to a thread that has chosen none.
   return context != nullptr ? context : PrimaryContext(driver, 0);

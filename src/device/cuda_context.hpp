@@ -25,7 +25,7 @@ class Entered {
 
 // Null if the program has made none yet: looking must not create one.
 void* PrimaryContext(const Driver& driver, int device);
-void* ContextOf(const Driver& driver, void* stream);
+void* ContextOf(const Driver& driver, void* stream, int device = -1);
 
 // The events with which we time one context.
 class ContextClock final : public DeviceClock {

@@ -141,7 +141,8 @@ DiffResult Diff(const Trace& reference, const Trace& run, const DiffOptions& opt
   JudgeAll(result, progress);
   if (options.depth) {
     MeasureDepth(result);
-    MeasureLogits(result);
+    // Those of an isolated run were made from the reference's values.
+    if (!run.RecordedWith("isolate")) MeasureLogits(result);
   }
   result.options.noise = options.noise;
   result.coverage.left_out = std::max(result.coverage.left_out, traces.outputs_left_out);

@@ -21,9 +21,18 @@ Witness WitnessOf(const DiffResult& diff, uint32_t result, const Comparison& com
   const FieldPair pair = diff.PairOf(result);
   const FieldResult& field = diff.results[result];
   const auto& [standing, reason, scale, limit, bad_share, bad_of_cell, steady_share] = field.ruling;
-  return {WitnessKey(pair, std::nullopt), comparison.interior, comparison.halo,
-          diff.PrecisionOf(pair).epsilon, scale, limit, bad_share, bad_of_cell,
-          steady_share, field.has_noise, WordOf(standing), WordOf(reason)};
+  return {WitnessKey(pair, std::nullopt),
+          comparison.interior,
+          comparison.halo,
+          diff.PrecisionOf(pair).epsilon,
+          scale,
+          limit,
+          bad_share,
+          bad_of_cell,
+          steady_share,
+          field.has_noise,
+          WordOf(standing),
+          WordOf(reason)};
 }
 
 Judge::Judge(DiffResult& result)

@@ -70,7 +70,7 @@ struct DiffResult : Account {
   std::vector<Finding> findings;
   Notices notices;
   std::optional<GuiltyStatement> statement;  // Of the first finding, under --locate.
-  std::vector<DepthRow> depth;  // These two only under `depth`.
+  std::vector<DepthRow> depth;               // These two only under `depth`.
   std::vector<LogitRow> logits;
   // These four are by result.
   std::map<uint32_t, BadCells> inherited_cells;  // Under `all`.

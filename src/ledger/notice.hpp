@@ -68,6 +68,7 @@ struct Notice {
     kLayersWithoutPartner,
     kWithoutEffect,
     kUntouchedAgrees,
+    kUntouchedAsClose,
     kOnlyUntouched,
     // Of `count` hosts, whose first starts are `seconds` apart.
     kSeveralClocks,

@@ -127,7 +127,9 @@ void LiveRun::JudgeField(const Held& pair, OpenCall& call, LiveOutcome& outcome)
     outcome.events += Framed(WitnessOf(result_, number, comparison));
   if (result_.findings.size() > earlier_findings) Announce(pair, call, outcome);
   latest_[pair->run_field().name] =
-      field.ruling.standing == Standing::kEquivalent && field.error > 0 && !field.has_noise ? pair : nullptr;
+      field.ruling.standing == Standing::kEquivalent && field.error > 0 && !field.has_noise
+          ? pair
+          : nullptr;
   if (pair->run_capture().side == Side::kInput) call.inputs.push_back(pair);
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/parallel.hpp"
+#include "kernels/measure.hpp"
 #include "models/parameters.hpp"
 
 namespace stagescope::models {
@@ -83,7 +84,8 @@ ModelComparison::ModelComparison(Model reference, Model port, DiffOptions option
     trial_ = Judge(Pass::kEveryLayer, nullptr);
     if (trial_->diff.findings.empty()) break;
     if (DropLinksThatSpoil() || DropLinksThatDoNotHelp()) continue;
-    if (++extensions > kMostExtensions || !linker_.Extend(trial_->port().pass(), FaultyTaps(*trial_)))
+    if (++extensions > kMostExtensions ||
+        !linker_.Extend(trial_->port().pass(), FaultyTaps(*trial_)))
       break;
   }
   Annotate(*trial_);
@@ -159,7 +161,8 @@ bool ModelComparison::DropLinksThatSpoil() {
 
 void ModelComparison::Drop(uint32_t id) {
   const Pass& port = trial_->port().pass();
-  if (trial_->port().uses()[id].link->is_named) without_effect_.push_back(NameOf(port, port.taps()[id]));
+  if (trial_->port().uses()[id].link->is_named)
+    without_effect_.push_back(NameOf(port, port.taps()[id]));
   linker_.Refuse(port, port.taps()[id]);
 }
 
@@ -178,7 +181,8 @@ bool ModelComparison::DropLinksThatDoNotHelp() {
     known->second.push_back(id);
   }
   std::erase_if(kinds, [&](const auto& kind) {
-    return std::ranges::all_of(kind.second, [&](uint32_t id) { return tested_.contains(taps[id].key); });
+    return std::ranges::all_of(kind.second,
+                               [&](uint32_t id) { return tested_.contains(taps[id].key); });
   });
   kinds.resize(std::min(kinds.size(), kMostKindsTested));
   for (const auto& [kind, members] : kinds) {
@@ -199,8 +203,9 @@ bool ModelComparison::DropLinksThatDoNotHelp() {
         ++seen;
         const Tap& partner = reference_.taps()[link->reference];
         const double before = ErrorOf(taps[next], partner, *link->fit);
-        const double after =
-            other->field.shape == link->fit->shape ? ErrorOf(*other, partner, *link->fit) : HUGE_VAL;
+        const double after = other->field.shape == link->fit->shape
+                                 ? ErrorOf(*other, partner, *link->fit)
+                                 : HUGE_VAL;
         const bool is_faulty = std::ranges::count(faulty, next) > 0;
         const bool needs_proof = is_faulty && !with.uses()[id].link->is_named;
         if (!helps) helps = after > (needs_proof ? kFewRoundings : kMoreThanChance) * before;
@@ -220,6 +225,31 @@ bool ModelComparison::DropLinksThatDoNotHelp() {
   return false;
 }
 
+// The watched port has been shown to be right, so its own error is a sample of the noise.
+bool ModelComparison::IsAsCloseAsWatched(const Pass& watched, const Pass& untouched) const {
+  return std::ranges::all_of(untouched.taps(), [&](const Tap& tap) {
+    if (untouched.IsArgument(tap)) return true;
+    const Tap* sample = watched.Find(tap.key);
+    const auto link = linker_.links().find(tap.key);
+    if (sample == nullptr || link == linker_.links().end() || !link->second.fit) return false;
+    const Tap& partner = reference_.taps()[link->second.reference];
+    const Tap* truth = untouched_reference_.Find(partner.key);
+    if (!sample->values.reader || truth == nullptr || truth->field.shape != partner.field.shape ||
+        tap.field.shape != link->second.fit->shape) {
+      return false;
+    }
+    const auto errors = [&](const Tap& theirs, const Tap& ours) {
+      const ArrayView expected = LastingCopy(link->second.fit->Of(theirs.values));
+      return MeasureError({expected.type, ours.field.type}, BytesOf(expected), BytesOf(ours.values),
+                          expected.cells(), std::nullopt);
+    };
+    const ErrorStats usual = errors(partner, *sample);
+    const ErrorStats own = errors(*truth, tap);
+    return own.mismatches() == 0 && own.max_abs <= 2 * usual.max_abs &&
+           own.Rms() <= 2 * usual.Rms();
+  });
+}
+
 void ModelComparison::JudgeUntouched(const Pass& watched) {
   Pass untouched(&pool_, {}, 0);
   models_[0](untouched_reference_);
@@ -228,13 +258,16 @@ void ModelComparison::JudgeUntouched(const Pass& watched) {
   const bool is_settled =
       (HaveSameResults(watched, untouched) && HaveSameResults(reference_, untouched_reference_)) ||
       std::ranges::equal(untouched.taps(), untouched_reference_.taps(), {}, hash_of, hash_of);
-  if (trial_->diff.findings.empty() && !is_settled) {
+  if (!is_settled && trial_->diff.passes() && IsAsCloseAsWatched(watched, untouched)) {
+    trial_->diff.notices.push_back({Notice::Kind::kUntouchedAsClose});
+  } else if (!is_settled && trial_->diff.findings.empty()) {
     std::unique_ptr<Trial> whole = Judge(0, &untouched_reference_);
     const DiffResult& diff = whole->diff;
     if (diff.passes()) {
       double hidden = 0;
       for (const FieldResult& field : diff.results) {
-        if (field.ruling.scale > 0) hidden = std::max(hidden, field.ruling.limit / field.ruling.scale);
+        if (field.ruling.scale > 0)
+          hidden = std::max(hidden, field.ruling.limit / field.ruling.scale);
       }
       trial_->diff.verdict = std::max(trial_->diff.verdict, diff.verdict);
       trial_->diff.notices.push_back({.kind = Notice::Kind::kUntouchedAgrees, .share = hidden});
@@ -306,7 +339,8 @@ void ModelComparison::Annotate(Trial& trial) const {
     Notice lone{Notice::Kind::kLayersWithoutPartner, {side == 0 ? "reference" : "port"}};
     for (const Tap& tap : pass.taps()) {
       const Layer& layer = pass.layers()[tap.layer];
-      if (tap.role == Role::kOutput && !layer.label.empty() && paired[side].insert(layer.path).second)
+      if (tap.role == Role::kOutput && !layer.label.empty() &&
+          paired[side].insert(layer.path).second)
         lone.names.push_back(layer.label);
     }
     lone.count = lone.names.size() - 1;

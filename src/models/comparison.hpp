@@ -18,6 +18,7 @@ class ModelComparison {
   bool DropLinksThatSpoil();
   bool DropLinksThatDoNotHelp();
   void Drop(uint32_t id);
+  [[nodiscard]] bool IsAsCloseAsWatched(const Pass& watched, const Pass& untouched) const;
   void JudgeUntouched(const Pass& watched);
   void AddLogits(const Pass& reference, const Pass& port);
   void Annotate(Trial& trial) const;

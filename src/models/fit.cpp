@@ -23,7 +23,8 @@ std::vector<Fit> FitsBetween(const Shape& reference, const Shape& port) {
   std::erase(wanted, 1);
   std::vector<size_t> axes(reference.size());
   std::iota(axes.begin(), axes.end(), 0);
-  const auto units = std::ranges::stable_partition(axes, [&](size_t axis) { return reference[axis] != 1; });
+  const auto units =
+      std::ranges::stable_partition(axes, [&](size_t axis) { return reference[axis] != 1; });
   const std::span moving(axes.begin(), units.begin());
   if (moving.size() != wanted.size() || wanted.size() > kMostAxes) return fits;
   while (std::ranges::next_permutation(moving).found) {

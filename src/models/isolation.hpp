@@ -10,7 +10,7 @@ class IsolatedPass {
   struct Use {
     std::optional<Link> link;  // None if it has none, or has another shape in this pass.
     uint32_t value = kNone;    // The reference's first tap with the linked values.
-    bool is_judged = false;    // It is not state, an argument, or a replacement that comes by again.
+    bool is_judged = false;  // It is not state, an argument, or a replacement that comes by again.
     bool is_replaced = false;
   };
 

@@ -22,7 +22,8 @@ std::vector<std::string> LabelsOf(const Pass& pass, bool drops_outermost) {
     std::string label = layer.label + ".";
     const size_t start = label.starts_with("backward.") ? label.find('.') + 1 : 0;
     const size_t length = label.find('.', start) - start;
-    if (drops_outermost && known.contains(label.substr(start, length))) label.erase(start, length + 1);
+    if (drops_outermost && known.contains(label.substr(start, length)))
+      label.erase(start, length + 1);
     std::ranges::replace(label, '_', '.');
     labels.push_back(label == "." ? "" : Lowercase(label));
   }
@@ -51,7 +52,9 @@ std::array<std::vector<std::string>, 2> CommonLabels(const Pass& reference, cons
 class Linker::Round {
  public:
   Round(Linker& linker, const Pass& port)
-      : linker_(linker), passes_{&linker.reference_, &port}, ours_(port.taps()),
+      : linker_(linker),
+        passes_{&linker.reference_, &port},
+        ours_(port.taps()),
         theirs_(linker.reference_.taps()) {
     const auto labels = CommonLabels(*passes_[0], port);
     for (const size_t side : {0U, 1U}) {
@@ -114,7 +117,8 @@ class Linker::Round {
 
   // Where the port calls a layer several times for one call of the reference.
   void PairPieces() {
-    std::map<std::tuple<std::string, Role, std::string>, std::array<std::vector<uint32_t>, 2>> named;
+    std::map<std::tuple<std::string, Role, std::string>, std::array<std::vector<uint32_t>, 2>>
+        named;
     for (const size_t side : {0U, 1U}) {
       for (uint32_t id = 0; id < passes_[side]->taps().size(); ++id) {
         const Tap& tap = passes_[side]->taps()[id];
@@ -160,7 +164,8 @@ class Linker::Round {
       const Tap& other = theirs_[candidate.link.reference];
       // Where only one side hands its values on unchanged, the other has computed something.
       const bool is_ours_open = !taken_[1][own.first] || own.first != candidate.tap;
-      const bool is_theirs_open = !taken_[0][other.first] || other.first != candidate.link.reference;
+      const bool is_theirs_open =
+          !taken_[0][other.first] || other.first != candidate.link.reference;
       const bool are_both_open = !taken_[1][own.first] && !taken_[0][other.first];
       const bool is_one_new = !taken_[1][own.first] || !taken_[0][other.first];
       if (!IsFree(candidate.tap) ||
@@ -212,7 +217,8 @@ class Linker::Round {
       if (own != linker_.links_.end()) {
         latest[tap.first] = own->second;
       } else if (tap.role != Role::kResult && latest.contains(tap.first) && IsKept(1, tap) &&
-                 !linker_.refused_.contains({tap.key, theirs_[latest[tap.first].reference].first})) {
+                 !linker_.refused_.contains(
+                     {tap.key, theirs_[latest[tap.first].reference].first})) {
         linker_.links_[tap.key] = latest[tap.first];
       }
     }

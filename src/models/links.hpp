@@ -21,7 +21,8 @@ using Links = std::unordered_map<std::string, Link>;
 class Linker {
  public:
   // Only the layers that `filter` keeps are paired.
-  Linker(const Pass& reference, Filter filter) : reference_(reference), filter_(std::move(filter)) {}
+  Linker(const Pass& reference, Filter filter)
+      : reference_(reference), filter_(std::move(filter)) {}
 
   // From the port's first pass: by names, and by values that are as alike as the results are.
   void Start(const Pass& port);

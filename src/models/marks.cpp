@@ -59,7 +59,8 @@ LiveReply TakeField(void* handle, LiveBytes capture, LiveBytes described, const 
                                               is_output ? Role::kOutput : Role::kInput, field.name);
     if (tap == kNone) return false;
     auto* cells = static_cast<std::byte*>(const_cast<void*>(data));
-    const std::optional<ArrayView> values = marks.pass->Take(tap, field, cells, is_output && writable);
+    const std::optional<ArrayView> values =
+        marks.pass->Take(tap, field, cells, is_output && writable);
     if (values) values->CopyTo(cells, field.strides);
     return values.has_value();
   });
@@ -84,8 +85,8 @@ LiveReply CloseMarks(void* handle, bool /*concludes*/) {
 }  // namespace
 
 const LiveHook* HookForMarks(Pass& pass) {
-  static constexpr LiveHook kHook = {"",        OpenMarks,     BeginStage, TakeField,
-                                     ExpectNothing, EndStage, CloseMarks};
+  static constexpr LiveHook kHook = {"",       OpenMarks, BeginStage, TakeField, ExpectNothing,
+                                     EndStage, CloseMarks};
   listening = &pass;
   return &kHook;
 }

@@ -73,7 +73,8 @@ void ExplainByParameters(const std::array<Model, 2>& models, const Pass& referen
   std::array<Pass, 2> passes = {Pass(&pool), Pass(&pool)};
   for (const size_t side : {1U, 0U}) {
     passes[side].WantOnly([&, side](const std::string& key) {
-      return std::ranges::any_of(starts[side], [&](const auto& own) { return key.starts_with(own); });
+      return std::ranges::any_of(starts[side],
+                                 [&](const auto& own) { return key.starts_with(own); });
     });
     models[side](passes[side]);
     if (passes[side].taps().empty()) return;

@@ -6,7 +6,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "kernels/target.hpp"
-#include "trace/owned_array.hpp"
+#include "models/arena.hpp"
 
 namespace stagescope::models {
 
@@ -46,15 +46,36 @@ void ConvertCells(ElementType source, const std::byte* from, size_t cells, Eleme
 }  // namespace
 
 ArrayView DenseCopy(const ArrayView& view, ElementType type) {
-  const auto copy = std::make_shared<OwnedArray>(view.cells() * SizeOf(type));
+  // Aligned by hand: the heap seldom reuses what an aligned allocation has freed.
+  constexpr size_t kAlignment = 64;
+  const size_t bytes = view.cells() * SizeOf(type);
+  size_t room = bytes + kAlignment;
+  const std::shared_ptr<void> memory(::operator new(room),
+                                     [](void* own) { ::operator delete(own); });
+  void* start = memory.get();
+  auto* data = static_cast<std::byte*>(std::align(kAlignment, bytes, start, room));
+  const auto copy = ReaderOf([memory, data](uint64_t offset, size_t /*size*/, Buffer& /*scratch*/) {
+    return data + offset;
+  });
   if (type == view.type) {
-    view.CopyTo(copy->data(), Order::kRowMajor);
+    view.CopyTo(data, Order::kRowMajor);
   } else {
     const bool is_dense = IsDense(view.shape, view.strides, Order::kRowMajor);
-    const ArrayView dense = is_dense ? view : DenseCopy(view);
-    ConvertCells(view.type, BytesOf(dense), view.cells(), type, copy->data());
+    const ArrayView dense = is_dense ? view : LastingCopy(view);
+    ConvertCells(view.type, BytesOf(dense), view.cells(), type, data);
   }
   return {copy, type, view.shape, DenseStrides(view.shape, Order::kRowMajor)};
+}
+
+ArrayView LastingArrayOf(ElementType type, const Shape& shape) {
+  return {LastingArray(CellCount(shape) * SizeOf(type)), type, shape,
+          DenseStrides(shape, Order::kRowMajor)};
+}
+
+ArrayView LastingCopy(const ArrayView& view) {
+  ArrayView copy = LastingArrayOf(view.type, view.shape);
+  view.CopyTo(BytesToFill(copy), Order::kRowMajor);
+  return copy;
 }
 
 std::string KeyOf(const Layer& layer, Role role, const std::string& name) {
@@ -125,7 +146,7 @@ std::optional<ArrayView> Pass::Take(uint32_t number, FieldInfo field, const std:
   if (pool_ != nullptr && tap.values.reader) {
     std::weak_ptr<const ArrayReader>& known = (*pool_)[tap.summary.hash];
     tap.values.reader = known.lock();
-    if (!tap.values.reader) known = tap.values.reader = DenseCopy(given).reader;
+    if (!tap.values.reader) known = tap.values.reader = LastingCopy(given).reader;
   } else {
     tap.values.reader.reset();
   }
@@ -140,7 +161,8 @@ void Pass::Summarise(Tap& tap, const ArrayView& given) {
   if (tap.role != Role::kState) {
     const std::string layout = Framed(FieldInfo{.type = given.type, .shape = given.shape});
     const std::array both = {tap.summary.hash, HashBytes(layout.data(), layout.size())};
-    tap.first = by_contents_.try_emplace(HashBytes(both.data(), sizeof both), tap.first).first->second;
+    tap.first =
+        by_contents_.try_emplace(HashBytes(both.data(), sizeof both), tap.first).first->second;
   }
 }
 

@@ -15,9 +15,9 @@ namespace stagescope::models {
 enum class Role : uint8_t {
   kInput,  // Of the outermost layer: an argument.
   kOutput,
-  kState,   // A small parameter or buffer, or an array before its update. It is never judged.
+  kState,      // A small parameter or buffer, or an array before its update. It is never judged.
   kParameter,  // Any other, which only a pass that asks for it takes.
-  kResult,  // What the model returns, which the other must return too.
+  kResult,     // What the model returns, which the other must return too.
 };
 
 // One call of a layer.
@@ -111,7 +111,13 @@ inline const std::byte* BytesOf(const ArrayView& view) {
 }
 // Such a view, of a copy of the cells. Integers that `type` cannot hold become 0.
 ArrayView DenseCopy(const ArrayView& view, ElementType type);
-inline ArrayView DenseCopy(const ArrayView& view) { return DenseCopy(view, view.type); }
+// The same for one that is to be kept, and not handed to a model.
+ArrayView LastingCopy(const ArrayView& view);
+ArrayView LastingArrayOf(ElementType type, const Shape& shape);
+// Of an array that has just been made.
+inline std::byte* BytesToFill(const ArrayView& view) {
+  return const_cast<std::byte*>(BytesOf(view));
+}
 
 // Runs a model once, on the same arguments and from the same state each time.
 using Model = std::function<void(Pass& pass)>;

@@ -77,7 +77,8 @@ void Trial::AddCalls() {
     if (spans[layer].first == kNone) continue;
     const CallId parent = layers[layer].parent == kNone ? kNone : calls_[layers[layer].parent];
     for (ViewTrace* trace : {&theirs_, &ours_, &noise_})
-      calls_.back() = trace->AddCall(layers[layer], parent, spans[layer].first, spans[layer].second);
+      calls_.back() =
+          trace->AddCall(layers[layer], parent, spans[layer].first, spans[layer].second);
   }
 }
 
@@ -115,7 +116,8 @@ void Trial::AddTap(uint32_t id, const TwinNoise& noise) {
       const ArrayView fitted = link->fit->Of(codes->second);
       const Summary none;
       noise_.AddCapture(capture, {.name = field.name},
-                        own == noise.of_port.end() ? fitted : LargerCodes(fitted, own->second), id, &none);
+                        own == noise.of_port.end() ? fitted : LargerCodes(fitted, own->second), id,
+                        &none);
     }
   }
   // What the layer was really given; and what it updates, for the size of the increment.
@@ -124,7 +126,8 @@ void Trial::AddTap(uint32_t id, const TwinNoise& noise) {
       pass.Find(KeyOf(pass.layers()[tap.layer], Role::kOutput, tap.field.name) + "0") != nullptr;
   if (is_updated || (tap.role == Role::kInput && (is_replaced || !is_judged))) {
     for (ViewTrace* trace : {&theirs_, &ours_})
-      trace->AddCapture({.call = calls_[tap.layer], .side = Side::kInput}, expected, values, id, &summary);
+      trace->AddCapture({.call = calls_[tap.layer], .side = Side::kInput}, expected, values, id,
+                        &summary);
     taps_.push_back(id);
   }
 }

@@ -4,7 +4,6 @@
 
 #include "base/parallel.hpp"
 #include "kernels/nudge.hpp"
-#include "trace/owned_array.hpp"
 #include "verdict/noise_map.hpp"
 
 namespace stagescope::models {
@@ -42,6 +41,30 @@ std::set<uint32_t> ReplacedValues(const IsolatedPass& port) {
     if (use.is_replaced) values.insert(use.value);
   }
   return values;
+}
+
+// Half of the memory, for the twin that waits for its pair: how far float32 moved, as bfloat16.
+ArrayView Packed(const ArrayView& twin, const ArrayView& original) {
+  if (twin.type != ElementType::kFloat32) return LastingCopy(twin);
+  ArrayView moves = LastingArrayOf(ElementType::kBfloat16, twin.shape);
+  const auto* moved = reinterpret_cast<const float*>(BytesOf(twin));
+  const auto* values = reinterpret_cast<const float*>(BytesOf(original));
+  std::transform(moved, moved + twin.cells(), values,
+                 reinterpret_cast<uint16_t*>(BytesToFill(moves)), [](float to, float from) {
+                   return static_cast<uint16_t>(std::bit_cast<uint32_t>(to - from) >> 16U);
+                 });
+  return moves;
+}
+
+ArrayView Unpacked(const ArrayView& packed, const ArrayView& original) {
+  if (packed.type == original.type) return packed;
+  ArrayView twin = LastingArrayOf(original.type, original.shape);
+  const auto* moves = reinterpret_cast<const uint16_t*>(BytesOf(packed));
+  const auto* values = reinterpret_cast<const float*>(BytesOf(original));
+  std::transform(
+      moves, moves + twin.cells(), values, reinterpret_cast<float*>(BytesToFill(twin)),
+      [](uint32_t move, float from) { return from + std::bit_cast<float>(move << 16U); });
+  return twin;
 }
 
 // What a twin does with a tap of the pass that it repeats.
@@ -91,8 +114,7 @@ class TwinPairRun {
       return std::nullopt;
     const ArrayView values = DenseCopy(isolated.value_or(given), given.type);
     if (nudges) {
-      NudgeCells(nudge, values.type, tap.field.fill, const_cast<std::byte*>(BytesOf(values)),
-                 values.cells());
+      NudgeCells(nudge, values.type, tap.field.fill, BytesToFill(values), values.cells());
     }
     return values;
   }
@@ -101,10 +123,10 @@ class TwinPairRun {
   void Keep(uint32_t value, const ArrayView& given, Nudge::Kind kind) {
     constexpr uint64_t kBatchCells = 1 << 21U;
     if (kind == Nudge::Kind::kPlus) {
-      plus_[value] = DenseCopy(given);
+      plus_[value] = Packed(given, original_.taps()[value].values);
       return;
     }
-    TwinPair pair{.second = DenseCopy(given)};
+    TwinPair pair{.second = LastingCopy(given)};
     if (auto plus = plus_.extract(value)) pair.first = std::move(plus.mapped());
     pending_.emplace_back(value, std::move(pair));
     if ((pending_cells_ += given.cells()) > kBatchCells) MeasurePending();
@@ -114,16 +136,16 @@ class TwinPairRun {
     for (const auto& [value, pair] : pending_) codes_.try_emplace(value);
     ParallelFor(pending_.size(), [&](size_t i) {
       const Tap& original = original_.taps()[pending_[i].first];
-      const Shape& shape = original.field.shape;
-      const auto array = std::make_shared<OwnedArray>(original.field.cells() * sizeof(NoiseCode));
-      const std::span codes(reinterpret_cast<NoiseCode*>(array->data()), original.field.cells());
+      const ArrayView own = LastingArrayOf(kNoiseType, original.field.shape);
+      const std::span codes(reinterpret_cast<NoiseCode*>(BytesToFill(own)), own.cells());
+      TwinPair& pair = pending_[i].second;
+      if (pair.first) pair.first = Unpacked(*pair.first, original.values);
       MeasureNoise({.original = original.values,
                     .fill = original.field.fill,
                     .precision = IsFloating(original.field.type) ? precision_ : Precision{},
-                    .pairs = {pending_[i].second}},
+                    .pairs = {std::move(pair)}},
                    codes);
       ArrayView& known = codes_.at(pending_[i].first);
-      const ArrayView own{array, kNoiseType, shape, DenseStrides(shape, Order::kRowMajor)};
       known = known.reader ? LargerCodes(known, own) : own;
     });
     pending_.clear();
@@ -142,8 +164,8 @@ class TwinPairRun {
 }  // namespace
 
 ArrayView LargerCodes(const ArrayView& first, const ArrayView& second) {
-  const ArrayView larger = DenseCopy(first);
-  auto* codes = reinterpret_cast<NoiseCode*>(const_cast<std::byte*>(BytesOf(larger)));
+  const ArrayView larger = LastingCopy(first);
+  auto* codes = reinterpret_cast<NoiseCode*>(BytesToFill(larger));
   const auto* others = reinterpret_cast<const NoiseCode*>(BytesOf(second));
   std::transform(codes, codes + larger.cells(), others, codes, std::ranges::max);
   return larger;
@@ -160,10 +182,10 @@ ElementType CoarsestTypeOf(const Pass& pass) {
 
 TwinNoise TypesOf(const Pass& reference, const IsolatedPass& port, ElementType coarsest) {
   const std::set<uint32_t> replaced = ReplacedValues(port);
-  const std::vector<ElementType> theirs =
-      ComputedIn(reference, [&](uint32_t id) { return replaced.contains(reference.taps()[id].first); });
-  const std::vector<ElementType> ours =
-      ComputedIn(port.pass(), [&](uint32_t id) { return replaced.contains(port.uses()[id].value); });
+  const std::vector<ElementType> theirs = ComputedIn(
+      reference, [&](uint32_t id) { return replaced.contains(reference.taps()[id].first); });
+  const std::vector<ElementType> ours = ComputedIn(
+      port.pass(), [&](uint32_t id) { return replaced.contains(port.uses()[id].value); });
   TwinNoise noise;
   for (size_t id = 0; id < ours.size(); ++id) {
     const IsolatedPass::Use& use = port.uses()[id];
@@ -180,8 +202,9 @@ void AddTwins(const Model& model, const Pass& reference, const IsolatedPass& por
   for (size_t id = 0; id < port.uses().size(); ++id) {
     const IsolatedPass::Use& use = port.uses()[id];
     if (!use.is_judged || !use.link->fit) continue;
-    const bool is_equal = use.link->fit->axes.empty() && port.pass().taps()[id].summary.hash ==
-                                                             reference.taps()[use.value].summary.hash;
+    const bool is_equal =
+        use.link->fit->axes.empty() &&
+        port.pass().taps()[id].summary.hash == reference.taps()[use.value].summary.hash;
     if (!is_equal || port.pass().depth() == 0) by_type[noise.types.at(use.value)].insert(use.value);
   }
   TwinSteps steps;
@@ -194,7 +217,8 @@ void AddTwins(const Model& model, const Pass& reference, const IsolatedPass& por
   }
   for (const auto& [type, values] : by_type) {
     for (auto& [value, step] : steps) step.is_measured = values.contains(value);
-    TwinPairRun(reference, steps, Coarser(PrecisionOf(type), declared), noise.codes).Run(model, seed);
+    TwinPairRun(reference, steps, Coarser(PrecisionOf(type), declared), noise.codes)
+        .Run(model, seed);
   }
 }
 
@@ -211,7 +235,8 @@ void AddPortTwins(const Model& model, const Pass& reference, const IsolatedPass&
       const bool is_made = tap.role != Role::kState && !port.pass().IsArgument(tap);
       if (!use.is_judged && (tap.first != id || (use.link && is_made))) continue;
       steps[id].is_measured = taps.contains(id) && noise.types.at(use.value) == type;
-      if (use.is_replaced) steps[id].isolated = use.link->fit->Of(reference.taps()[use.value].values);
+      if (use.is_replaced)
+        steps[id].isolated = use.link->fit->Of(reference.taps()[use.value].values);
     }
     TwinPairRun(port.pass(), std::move(steps), Coarser(PrecisionOf(type), declared), noise.of_port)
         .Run(model, seed);

@@ -8,7 +8,8 @@ namespace stagescope::models {
 using Codes = std::unordered_map<uint32_t, ArrayView>;
 
 struct TwinNoise {
-  // These two are by the reference's first tap. The type is the coarsest that either side computed in.
+  // These two are by the reference's first tap. The type is the coarsest that either side computed
+  // in.
   std::unordered_map<uint32_t, ElementType> types;
   Codes codes;
   Codes of_port;  // By the port's tap.

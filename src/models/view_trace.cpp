@@ -14,7 +14,7 @@ class ViewTrace::Store : public ArrayStore {
   }
   [[nodiscard]] std::shared_ptr<const ArrayReader> Open(const Trace& trace,
                                                         const Capture& capture) const override {
-    return DenseCopy(View(trace, capture)).reader;
+    return LastingCopy(View(trace, capture)).reader;
   }
   std::string Verify(const Trace& /*trace*/, Progress& /*progress*/) const override {
     return "it is in memory";

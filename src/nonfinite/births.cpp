@@ -42,7 +42,8 @@ BirthJudge::Outcome BirthJudge::Judge(CaptureId capture, Family family,
   } else if (has_precedent) {
     const bool grew = given.count > graph_.CountOf(history.precedent, family);
     if (grew || given.all_expected) {
-      outcome.born = MeasureGrowth(graph_, capture, family, std::span(&history.precedent, 1), true);
+      outcome.born = MeasureGrowth(graph_, capture, family, std::span(&history.precedent, 1), true,
+                                   given.all_expected);
     }
     outcome.steady = history.precedent_was_steady;
   } else {
@@ -124,7 +125,7 @@ BirthJudge::Outcome BirthJudge::FromNothing(const Case& given) {
   if (const CaptureId debut = scope == Scope::kFirstCells ? DebutOf(given.capture) : given.capture;
       debut != given.capture) {
     const Growth further =
-        MeasureGrowth(graph_, given.capture, given.family, std::span(&debut, 1), true);
+        MeasureGrowth(graph_, given.capture, given.family, std::span(&debut, 1), true, true);
     if (further.total() > 0) return {.born = further};
   }
   return {.born = born, .expected = true};
@@ -202,7 +203,7 @@ BirthJudge::Outcome BirthJudge::FromSameShapes(const Case& given,
   // Values are read where they could change the answer.
   if (given.all_expected ||
       (!given.history.spreads && (growth.total() > 0 || earlier.size() > 1))) {
-    growth = MeasureGrowth(graph_, given.capture, given.family, earlier, true);
+    growth = MeasureGrowth(graph_, given.capture, given.family, earlier, true, given.all_expected);
   }
   const uint64_t fresh = growth.total();
   const bool moved = given.count == growth.earlier && !IsSmallAddition(fresh, growth.earlier);
@@ -218,7 +219,8 @@ BirthJudge::Outcome BirthJudge::FromSameShapes(const Case& given,
       })) {
     return FromNothing(given);
   }
-  if (fresh == 0 || moved) return {.steady = given.all_steady};
+  const bool has_turned = fresh > 0 && growth.keeps_earlier;
+  if (fresh == 0 || (moved && !has_turned)) return {.steady = given.all_steady};
   if (given.all_expected) return {.born = growth};
 
   const size_t dimensions = trace_.FieldOf(given.capture).shape.size();

@@ -86,14 +86,17 @@ CellSet Neighbours(const CellSet& cells, const Shape& shape) {
 }
 
 Growth GrowthFromValues(const Trace& trace, CaptureId capture, Family family,
-                        std::span<const CaptureId> earlier) {
+                        std::span<const CaptureId> earlier, bool heeds_signs) {
   const FieldInfo& field = trace.FieldOf(capture);
   CellSet before(field.cells());
+  std::array signs_before = {CellSet(heeds_signs ? field.cells() : 0),
+                             CellSet(heeds_signs ? field.cells() : 0)};
   CellSet now(field.cells());
   CellSet negative(family == kInfFamily ? field.cells() : 0);
   for (const CaptureId source : earlier) {
     VisitSpecials(trace, source, field.shape, [&](Special kind, uint64_t cell) {
       if (FamilyOf(kind) == family) before.Insert(cell);
+      if (heeds_signs && kind != kNan) signs_before[kind == kNegativeInf].Insert(cell);
     });
   }
   VisitSpecials(trace, capture, field.shape, [&](Special kind, uint64_t cell) {
@@ -107,8 +110,14 @@ Growth GrowthFromValues(const Trace& trace, CaptureId capture, Family family,
     ++growth.earlier;
     growth.keeps_earlier = growth.keeps_earlier && now.Has(cell);
   });
+  const auto is_turned = [&](uint64_t cell) {
+    return heeds_signs && before.Has(cell) && !signs_before[negative.Has(cell)].Has(cell);
+  };
+  // A mask that is negated turns in every cell.
+  uint64_t turned = 0;
+  now.ForEach([&](uint64_t cell) { turned += is_turned(cell); });
   now.ForEach([&](uint64_t cell) {
-    if (before.Has(cell)) return;
+    if (before.Has(cell) && (!is_turned(cell) || turned == growth.earlier)) return;
     if (!field.halo.empty() && InHalo(field, Unravel(cell, field.shape, Order::kRowMajor))) return;
     Special kind = kNan;
     if (family == kInfFamily) kind = negative.Has(cell) ? kNegativeInf : kPositiveInf;
@@ -123,7 +132,7 @@ Growth GrowthFromValues(const Trace& trace, CaptureId capture, Family family,
 }
 
 Growth GrowthFromSummaries(const LineageGraph& graph, CaptureId capture, Family family,
-                           std::span<const CaptureId> earlier) {
+                           std::span<const CaptureId> earlier, bool heeds_signs) {
   const FieldInfo& field = graph.trace().FieldOf(capture);
   const Summary& summary = graph.SummaryOf(capture);
   const auto [count, first] = CellsOf(summary, family);
@@ -151,6 +160,10 @@ Growth GrowthFromSummaries(const LineageGraph& graph, CaptureId capture, Family 
         before[kNan] = explained;
   }
   uint64_t unexplained = count - std::min(count, explained);
+  for (const Special kind : {kPositiveInf, kNegativeInf}) {
+    const uint64_t own = summary.special[kind].count;
+    if (heeds_signs && before[kind] == 0 && own < count) unexplained = std::max(unexplained, own);
+  }
   for (const Special kind : {kNan, kPositiveInf, kNegativeInf}) {
     const auto& cells = summary.special[kind];
     if (FamilyOf(kind) != family || cells.count <= before[kind]) continue;
@@ -164,15 +177,16 @@ Growth GrowthFromSummaries(const LineageGraph& graph, CaptureId capture, Family 
 }  // namespace
 
 Growth MeasureGrowth(const LineageGraph& graph, CaptureId capture, Family family,
-                     std::span<const CaptureId> earlier, bool read_values) {
+                     std::span<const CaptureId> earlier, bool read_values, bool heeds_signs) {
   const Trace& trace = graph.trace();
   const FieldInfo& field = trace.FieldOf(capture);
   const auto has_values = [&](CaptureId id) { return trace.captures()[id].has_values; };
+  heeds_signs = heeds_signs && family == kInfFamily;
   const bool summaries_suffice = earlier.empty() && field.halo.empty();
   return read_values && !summaries_suffice && field.cells() <= kMostCellsRead &&
                  has_values(capture) && std::ranges::all_of(earlier, has_values)
-             ? GrowthFromValues(trace, capture, family, earlier)
-             : GrowthFromSummaries(graph, capture, family, earlier);
+             ? GrowthFromValues(trace, capture, family, earlier, heeds_signs)
+             : GrowthFromSummaries(graph, capture, family, earlier, heeds_signs);
 }
 
 }  // namespace stagescope

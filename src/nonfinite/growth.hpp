@@ -27,8 +27,10 @@ struct Growth {
 };
 
 // The shapes of `earlier` broadcast to that of `capture`. With `read_values` it compares cell by
-// cell where the trace allows, at one bit of memory for each cell and kind.
+// cell where the trace allows, at one bit of memory for each cell and kind. With `heeds_signs`,
+// an Inf does not explain one of the other sign.
 Growth MeasureGrowth(const LineageGraph& graph, CaptureId capture, Family family,
-                     std::span<const CaptureId> earlier, bool read_values);
+                     std::span<const CaptureId> earlier, bool read_values,
+                     bool heeds_signs = false);
 
 }  // namespace stagescope

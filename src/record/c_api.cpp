@@ -137,7 +137,11 @@ void stagescope_declare(stagescope_call call, int32_t kind, uint64_t bytes, uint
 }
 
 void stagescope_on_stream(stagescope_call call, stagescope_stream stream) {
-  if (call != 0) AsGuest([&](Recorder& recorder) { recorder.OnStream(call, stream); });
+  stagescope_on_stream_of_(call, stream, -1);
+}
+
+void stagescope_on_stream_of_(stagescope_call call, stagescope_stream stream, int device) {
+  if (call != 0) AsGuest([&](Recorder& recorder) { recorder.OnStream(call, stream, device); });
 }
 
 void stagescope_add_time(const stagescope_stage* stage, double seconds, int32_t kind,

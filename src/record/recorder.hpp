@@ -46,7 +46,7 @@ class Recorder {
   // Runs what captures the fields of an open call, as the recorder's own time.
   void WithCall(stagescope_call handle, const std::function<void(OpenCall&)>& work);
   void Declare(stagescope_call handle, int32_t kind, uint64_t bytes, uint64_t operations);
-  void OnStream(stagescope_call handle, stagescope_stream stream);
+  void OnStream(stagescope_call handle, stagescope_stream stream, int device);
   void SetState(stagescope_call handle, const char* name, const std::string& text);
   void End(stagescope_call handle, CallStatus status);
   void RefuseMark(stagescope_call handle, const char* field, const char* fault);

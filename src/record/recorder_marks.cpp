@@ -154,14 +154,16 @@ void Recorder::Declare(stagescope_call handle, int32_t kind, uint64_t bytes, uin
   });
 }
 
-void Recorder::OnStream(stagescope_call handle, stagescope_stream stream) {
+void Recorder::OnStream(stagescope_call handle, stagescope_stream stream, int device) {
   OpenCall* call = Find(handle, "was given a stream after it had ended");
   if (call == nullptr || call->session->closed()) return;
   call->session->Shielded(call, [&] {
     ThreadState& thread = ThreadState::Get();
     const OwnTime own(thread);
     Session& session = *call->session;
-    session.streams().Enter(*call, ReadStream(stream), session.Records(*call), thread, own.start());
+    Stream read = ReadStream(stream);
+    read.device = device;
+    session.streams().Enter(*call, read, session.Records(*call), thread, own.start());
   });
 }
 

@@ -31,6 +31,7 @@ std::string_view Outer(std::string_view path, size_t levels) {
 struct Folded {
   std::string_view path;
   DepthRow worst;
+  size_t first_row = 0;
 };
 
 std::vector<Folded> Fold(const DiffResult& diff, size_t levels) {
@@ -42,12 +43,21 @@ std::vector<Folded> Fold(const DiffResult& diff, size_t levels) {
   for (const DepthRow& row : diff.depth) {
     const std::string_view path = Outer(PathOf(diff, row), levels);
     const auto [place, is_new] = places.try_emplace(path, folded.size());
-    if (is_new) folded.push_back({path, row});
+    if (is_new) folded.push_back({path, row, static_cast<size_t>(&row - diff.depth.data())});
     DepthRow& worst = folded[place->second].worst;
     if (rank(row) > rank(worst)) worst = row;
     if (row.accumulated) worst.accumulated = row.accumulated;
   }
   return folded;
+}
+
+std::vector<Folded> FoldToScreen(const DiffResult& diff) {
+  std::vector<Folded> rows = Fold(diff, std::string::npos);
+  size_t levels = 1;
+  for (const Folded& row : rows)
+    levels = std::max(levels, static_cast<size_t>(std::ranges::count(row.path, '/')) + 1);
+  while (rows.size() > kScreenRows && levels > 2) rows = Fold(diff, --levels);
+  return rows;
 }
 
 std::string Figure(std::optional<double> number) {
@@ -83,7 +93,7 @@ class DepthPlotter {
  private:
   static constexpr double kWidth = 860;
   static constexpr double kHeight = 360;
-  static constexpr double kLeft = 70;
+  static constexpr double kLeft = 100;
   static constexpr double kTop = 30;
   static constexpr double kFloor = 260;  // Errors of 0 lie on it.
   static constexpr const char* kNoiseColour = "#999999";
@@ -113,24 +123,19 @@ class DepthPlotter {
     svg_ += fmt::format(R"x(<text transform="translate(14 {})rotate(-90)" text-anchor="middle">)x"
                         "mean error / mean size</text>",
                         (kTop + kFloor) / 2);
-    const std::vector<size_t> rows = LabelledRows();
-    for (const size_t row : rows) {
-      std::string name = Printable(PathOf(diff_, diff_.depth[row]));
-      while (name.size() > 30 && name.find('/') != std::string::npos)
+    constexpr size_t kMostLabels = 16;
+    constexpr size_t kLongestLabel = 24;
+    const std::vector<Folded> groups = FoldToScreen(diff_);
+    const size_t stride = (groups.size() + kMostLabels - 1) / kMostLabels;
+    for (size_t group = 0; group < groups.size(); group += stride) {
+      const size_t row = groups[group].first_row;
+      std::string name = Printable(groups[group].path);
+      while (name.size() > kLongestLabel && name.find('/') != std::string::npos)
         name.erase(0, name.find('/') + 1);
       svg_ += fmt::format(
           R"x(<text transform="translate({:.1f} {})rotate(-32)" text-anchor="end">{}</text>)x",
           X(row), kFloor + 14, Xml(name));
     }
-  }
-
-  [[nodiscard]] std::vector<size_t> LabelledRows() const {
-    constexpr size_t kMostLabels = 16;
-    std::vector<size_t> rows;
-    const size_t count = diff_.depth.size();
-    for (size_t row = 0; row < count; row += (count + kMostLabels - 1) / kMostLabels)
-      rows.push_back(row);
-    return rows;
   }
 
   void AddKey(const char* colour, const std::string& label) {
@@ -155,7 +160,8 @@ class DepthPlotter {
     const size_t before = svg_.size();
     for (size_t i = 0; i < diff_.depth.size(); ++i) {
       const DepthRow& row = diff_.depth[i];
-      if ((StandingOf(diff_, row) > Standing::kEquivalent) != is_bad) continue;
+      if (std::isnan(row.error) || (StandingOf(diff_, row) > Standing::kEquivalent) != is_bad)
+        continue;
       svg_ += fmt::format(
           R"(<circle cx="{:.1f}" cy="{:.1f}" r="{}" fill="{}"><title>{}: {}, noise {}</title></circle>)",
           X(i), Y(row.error), is_bad ? 4 : 2, colour, Xml(Printable(PathOf(diff_, row))),
@@ -174,21 +180,17 @@ class DepthPlotter {
 }  // namespace
 
 std::string DepthText(const DiffResult& diff, bool is_whole, const Style& style) {
-  std::vector<Folded> rows = Fold(diff, std::string::npos);
-  size_t levels = 1;
-  for (const Folded& row : rows)
-    levels = std::max(levels, static_cast<size_t>(std::ranges::count(row.path, '/')) + 1);
-  while (!is_whole && rows.size() > kScreenRows && levels > 2) rows = Fold(diff, --levels);
+  const std::vector<Folded> rows = is_whole ? Fold(diff, std::string::npos) : FoldToScreen(diff);
   const bool is_folded = rows.size() < diff.depth.size();
-  const bool has_totals =
-      std::ranges::any_of(rows, [](const Folded& row) { return row.worst.accumulated.has_value(); });
+  const bool has_totals = std::ranges::any_of(
+      rows, [](const Folded& row) { return row.worst.accumulated.has_value(); });
   Table table(has_totals ? "lrrrll" : "lrrll");
   const auto add = [&](Words cells) {
     if (!has_totals) cells.erase(cells.begin() + 3);
     table.Add(std::move(cells));
   };
   add({"stage", "error", "noise", "unisolated", "verdict", "worst output"});
-  for (const auto& [path, worst] : rows) {
+  for (const auto& [path, worst, first_row] : rows) {
     const Standing standing = StandingOf(diff, worst);
     const std::string inner = PathOf(diff, worst).substr(path.size());
     add({Printable(path), Figure(worst.error), Figure(worst.noise), Figure(worst.accumulated),
@@ -204,11 +206,12 @@ std::string DepthText(const DiffResult& diff, bool is_whole, const Style& style)
 Lines LogitLines(const DiffResult& diff) {
   Lines lines;
   for (const auto& [name, agreement] : diff.logits) {
-    lines.push_back(fmt::format(
-        "{}{}: the top class agrees in {} of {}; the KL divergence is {} on average, and at most {}",
-        Printable(name), IsNamedAsLogits(name) ? "" : ", if it holds logits",
-        Grouped(agreement.same_top), Counted(agreement.rows, "row"),
-        Brief(agreement.mean_divergence), Brief(agreement.largest_divergence)));
+    lines.push_back(
+        fmt::format("{}{}: the top class agrees in {} of {}; the KL divergence is {} on average, "
+                    "and at most {}",
+                    Printable(name), IsNamedAsLogits(name) ? "" : ", if it holds logits",
+                    Grouped(agreement.same_top), Counted(agreement.rows, "row"),
+                    Brief(agreement.mean_divergence), Brief(agreement.largest_divergence)));
   }
   return lines;
 }

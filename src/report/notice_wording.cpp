@@ -121,6 +121,9 @@ const char* PatternOf(Notice::Kind kind) {
     case kUntouchedAgrees:
       return "watching changes the last digits, as where it turns off a compiled or fused path. The "
              "untouched model's outputs were judged too, and agree; they would have shown an error of {share} of their scale";
+    case kUntouchedAsClose:
+      return "watching changes the last digits, as where it turns off a compiled or fused path. The "
+             "untouched model's outputs were judged too, and are about as close as the watched one's";
     case kOnlyUntouched:
       return "the fault shows only in the untouched model, in a path that watching turns off: compiled, "
              "fused or checkpointed code. With every layer watched the port agrees";
@@ -162,8 +165,9 @@ std::string Sentence(const Notice& notice) {
       fmt::runtime(PatternOf(kind)), name(0), name(1), name(2), fmt::arg("place", place),
       fmt::arg("names", Listed(names, "")), fmt::arg("quoted", Listed(names, "'")),
       fmt::arg("others", Listed(std::span(names).subspan(names.empty() ? 0 : 1), "")),
-      fmt::arg("count", count), fmt::arg("share", Brief(share)), fmt::arg("time", TimeText(seconds)),
-      fmt::arg("s", count == 1 ? "" : "s"), fmt::arg("more", more),
+      fmt::arg("count", count), fmt::arg("share", Brief(share)),
+      fmt::arg("time", TimeText(seconds)), fmt::arg("s", count == 1 ? "" : "s"),
+      fmt::arg("more", more),
       fmt::arg("alike", count > 1 ? fmt::format(" (and {} more alike)", count - 1) : ""),
       fmt::arg("trace", trace == nullptr ? "" : Quoted(trace->path)));
 }

@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "base/transformed.hpp"
 #include "nonfinite/origins.hpp"
+#include "report/depth_report.hpp"
 #include "report/diff_text.hpp"
 #include "report/origins_report.hpp"
 #include "report/wording.hpp"
@@ -70,6 +71,7 @@ Json SummaryAnswer(const Scene& scene, const Query& /*query*/) {
   if (diff == nullptr) return json;
   json["verdict"] = WordOf(diff->verdict);
   json["report"] = DiffText(*diff, Detail::kBrief, Style());
+  json["depth_plot"] = DepthPlot(*diff);
   json["finding_count"] = diff->findings.size();
   for (const Finding& finding :
        std::span(diff->findings).first(std::min(kMostFindings, diff->findings.size()))) {

@@ -147,6 +147,7 @@ void Workspace::Load(Study& study, const DiffOptions& options) {
     publish(loaded->before, reference == nullptr ? "done" : "comparing", "");
     if (reference == nullptr) return;
     DiffOptions with_noise = options;
+    with_noise.depth = options.depth || run.RecordedWith("isolate");
     for (const std::string& path : given_.noise)
       with_noise.noise.push_back(&loaded->traces.emplace_back(OpenTrace(path)));
     Progress progress([&](uint64_t done, uint64_t total) {

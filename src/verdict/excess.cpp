@@ -104,7 +104,8 @@ class ExcessMeter {
     const double epsilon = epsilon_;
     const double size_of_zero = field_.size_of_zero;
     // Never a subnormal, with which the processor is slow.
-    const double least = std::max(epsilon * field_.precision.min_normal, DBL_MIN);
+    const double least =
+        std::max({epsilon * field_.precision.min_normal, DBL_MIN, field_.least_noise});
     for (size_t i = 0; i < batch.count; ++i) {
       batch.noise[i] = NoiseOf(codes[i]) * growth;
       batch.flips[i] = (codes[i] & kFlipBit) >> 1U;
@@ -162,7 +163,8 @@ class ExcessMeter {
     double worst = 0;
     double steady = excess.largest_steady;
     double hidden = excess.hidden;
-#pragma omp simd reduction(+ : cells, updated, plain, by_value, by_increment, sizes, squares, loose, lost) \
+#pragma omp simd reduction(+ : cells, updated, plain, by_value, by_increment, sizes, squares, \
+                               loose, lost)                                                   \
     reduction(max : worst, steady, hidden, anywhere, largest_lost, flips)
     for (size_t i = 0; i < batch.count; ++i) {
       const double value = batch.values[i];
@@ -188,7 +190,8 @@ class ExcessMeter {
       worst = Larger(worst, score);
       steady = Larger(steady, score <= kFewRoundings ? counts * error : 0);
       hidden = Larger(hidden, is_lost ? 0 : counts * limit);
-      const double reach = Larger(Larger(error / kRival, rival), kFewRoundings * unit * batch.noise[i]);
+      const double reach =
+          Larger(Larger(error / kRival, rival), kFewRoundings * unit * batch.noise[i]);
       const double passed = score <= kFewRoundings ? error : 0;
       const double lost_error = reach > std::abs(value) ? passed : 0;
       lost += lost_error > 0 ? 1 : 0;
@@ -276,8 +279,8 @@ void Merge(Excess& all, const Excess& part) {
 
 }  // namespace
 
-void DecodeErrors(const CellFormat& format, const std::byte* first, const std::byte* second, size_t count,
-            Numbers& values, Numbers& errors) {
+void DecodeErrors(const CellFormat& format, const std::byte* first, const std::byte* second,
+                  size_t count, Numbers& values, Numbers& errors) {
   const auto is_plain = [](ElementType type) { return IsFloating(type) && !IsComplex(type); };
   if (is_plain(format.reference_type) && is_plain(format.run_type) && !format.reference_fill) {
     ToDoubles(format.reference_type, first, count, values.data());

@@ -54,6 +54,7 @@ struct NoisyField {
   Precision precision;
   double size_of_zero = 0;  // What stands in for the size of a cell that is zero and has no noise.
   double largest_residue = 0;  // That the port's twins may excuse where the reference has 0.
+  double least_noise = 0;
 };
 
 // The four scores are above 1 if rounding cannot explain them.

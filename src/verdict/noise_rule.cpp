@@ -89,16 +89,34 @@ double SizeOfZero(const Case& subject, const ArrayPair& arrays) {
   return (subject.sources.magnitude > 0 ? subject.sources : subject.siblings).RelatedMagnitude();
 }
 
+// A function of one array, such as a sigmoid, may be exact only to an ulp of its range, and then
+// has no digits in its tail.
+double NoiseOfApproximation(const Case& subject, const ArrayPair& arrays) {
+  if (subject.inputs.size() != 1 || subject.inputs.front().pair.RunShape() != arrays.shape())
+    return 0;
+  const double scale = subject.stats().reference_scale;
+  const double range = std::min(
+      {scale, subject.inputs.front().scale, kManyRoundings * SampleOf(arrays, scale).typical});
+  return subject.precision.arithmetic_epsilon() * range / kFewRoundings;
+}
+
 }  // namespace
 
 Outcome RuleOnNoise(const Case& subject) {
   const ArrayPair arrays = ArrayPair::Of(subject.pair);
   const Operand* updated = subject.Updated();
-  const Excess excess = MeasureExcess(
-      {arrays, *subject.noise,
-       updated == nullptr ? std::nullopt : std::optional(ArrayPair::Of(updated->pair).reference),
-       subject.precision, SizeOfZero(subject, arrays),
-       PeakLimit(subject.precision.epsilon) * subject.stats().reference_scale});
+  NoisyField field{
+      arrays,
+      *subject.noise,
+      updated == nullptr ? std::nullopt : std::optional(ArrayPair::Of(updated->pair).reference),
+      subject.precision,
+      SizeOfZero(subject, arrays),
+      PeakLimit(subject.precision.epsilon) * subject.stats().reference_scale};
+  Excess excess = MeasureExcess(field);
+  if (updated == nullptr && std::max(excess.worst, excess.crowd) > 1) {
+    field.least_noise = NoiseOfApproximation(subject, arrays);
+    if (field.least_noise > 0) excess = MeasureExcess(field);
+  }
   Trend trend = subject.trend;
   trend.Merge(excess.trend);
   const auto found = [&](Reason reason, double score, size_t level) {

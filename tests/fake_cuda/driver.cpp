@@ -51,8 +51,8 @@ int cuGetErrorName(int status, const char** name) {
       name, status == fake::kIllegalAddress ? "CUDA_ERROR_ILLEGAL_ADDRESS" : "CUDA_ERROR_UNKNOWN");
 }
 
-int cuDeviceGetName(char* name, int size, int /*device*/) {
-  (void)std::snprintf(name, static_cast<size_t>(size), "Fake GPU");
+int cuDeviceGetName(char* name, int size, int device) {
+  (void)std::snprintf(name, static_cast<size_t>(size), device == 0 ? "Fake GPU" : "Second fake");
   return 0;
 }
 
@@ -65,12 +65,17 @@ int cuDeviceGetAttribute(int* value, int attribute, int /*device*/) {
 int cuDevicePrimaryCtxGetState(int /*device*/, unsigned* /*flags*/, int* is_active) {
   return Give(is_active, 1);
 }
-int cuDevicePrimaryCtxRetain(void** context, int /*device*/) { return Give(context, &Gpu()); }
+// Another device has only a context of its own, and shares all else.
+int cuDevicePrimaryCtxRetain(void** context, int device) {
+  return Give(context, reinterpret_cast<char*>(&Gpu()) + device);
+}
 int cuDevicePrimaryCtxRelease_v2(int /*device*/) { return 0; }
 int cuCtxGetCurrent(void** context) { return Give(context, &Gpu()); }
 int cuCtxSetCurrent(void* /*context*/) { return 0; }
 int cuCtxGetDevice(int* device) { return Give(device, 0); }
-int cuCtxGetId(void* /*context*/, uint64_t* id) { return Give(id, Gpu().context_id.load()); }
+int cuCtxGetId(void* context, uint64_t* id) {
+  return Give(id, Gpu().context_id.load() + (context == &Gpu() || context == nullptr ? 0 : 1000));
+}
 int cuCtxSynchronize() { return Gpu().WaitForAll(); }
 int cuThreadExchangeStreamCaptureMode(int* /*mode*/) { return 0; }
 

@@ -28,7 +28,9 @@ class Norm(nn.Module):
 
     def forward(self, x):
         wide = x.float()
-        return self.weight * (wide * (wide.square().mean(-1, True) + self.epsilon).rsqrt()).to(x.dtype)
+        return self.weight * (wide * (wide.square().mean(-1, True) + self.epsilon).rsqrt()).to(
+            x.dtype
+        )
 
 
 class Attention(nn.Module):
@@ -41,7 +43,9 @@ class Attention(nn.Module):
         self.late = 0
 
     def forward(self, x, mask, start, cache):
-        q, k, v = (f(x).unflatten(-1, (HEADS, -1)).transpose(1, 2) for f in (self.q, self.k, self.v))
+        q, k, v = (
+            f(x).unflatten(-1, (HEADS, -1)).transpose(1, 2) for f in (self.q, self.k, self.v)
+        )
         start += self.late * (start > 0)
         angles = torch.arange(start, start + x.shape[1])[:, None] * 0.7 ** torch.arange(8)
         cos, sin = (f(angles).repeat(1, 2).to(q.dtype) for f in (torch.cos, torch.sin))

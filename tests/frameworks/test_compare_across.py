@@ -115,7 +115,11 @@ def in_cpp(weights):
 
 MAKERS = [in_torch, in_onnx, in_jax, in_jit, in_scan, in_linen, in_nnx, in_numpy, in_cpp]
 # Each with PyTorch in both roles, and each with the next.
-PAIRS = {*itertools.pairwise(MAKERS), *((in_torch, m) for m in MAKERS), *((m, in_torch) for m in MAKERS)}
+PAIRS = {
+    *itertools.pairwise(MAKERS),
+    *((in_torch, m) for m in MAKERS),
+    *((m, in_torch) for m in MAKERS),
+}
 
 
 @pytest.mark.parametrize(
@@ -144,11 +148,23 @@ def test_an_exported_decoder(dynamo):
     assert blamed(ss.compare(session, reference, tokens())) == ["blocks.1/attention"]
 
 
+def test_a_sigmoid_that_has_no_digits_in_its_tail_is_no_fault():
+    text = """<ir_version: 8, opset_import: ["": 17]>
+        g (float[16,32] x) => (float[16,32] y) { s = Sigmoid(x) y = Mul(x, s) }"""
+    model = onnx.parser.parse_model(text)
+    assert_passes(ss.compare(nn.SiLU(), model, 6 * X))
+    assert not ss.compare(lambda x: nn.SiLU()(torch.tensor(x)) + 1e-4, model, 6 * X)
+
+
 def test_a_graph_without_names_has_a_layer_for_each_node():
     text = """<ir_version: 8, opset_import: ["": 17]>
         g (float[16,32] x) => (float[16,32] y) { a = Exp(x) b = Sigmoid(a) y = Sqrt(b) }"""
-    reference = nn.Sequential(*(type("Step", (nn.Module,), {"forward": staticmethod(f)})() for f in (
-        lambda x: x.exp(), lambda x: x.tanh(), lambda x: x.sqrt())))
+    reference = nn.Sequential(
+        *(
+            type("Step", (nn.Module,), {"forward": staticmethod(f)})()
+            for f in (lambda x: x.exp(), lambda x: x.tanh(), lambda x: x.sqrt())
+        )
+    )
     model = onnx.parser.parse_model(text)
     assert blamed(ss.compare(reference, model, X)) == ["Sigmoid_1"]
     with pytest.raises(ss.Error, match="takes x, and was given 2 by position"):

@@ -45,7 +45,10 @@ def test_a_wrong_derivative():
     reference, port = decoders()
     port.blocks[1].mlp[1].forward = lambda input: Activation.apply(input)
     result = ss.compare(*steps(reference, port), tokens())
-    assert (blamed(result), result.first.field) == (["backward/Decoder/blocks.1/mlp/1"], "input.grad")
+    assert (blamed(result), result.first.field) == (
+        ["backward/Decoder/blocks.1/mlp/1"],
+        "input.grad",
+    )
 
 
 def test_a_wrong_optimiser_in_a_later_step():
@@ -61,7 +64,9 @@ def test_a_wrong_optimiser_in_a_later_step():
 
 def test_a_wrong_loss():
     reference, port = decoders()
-    result = ss.compare(lambda x: loss_of(reference, x), lambda x: 1.001 * loss_of(port, x), tokens())
+    result = ss.compare(
+        lambda x: loss_of(reference, x), lambda x: 1.001 * loss_of(port, x), tokens()
+    )
     assert (blamed(result), result.first.field) == ([""], "output")
 
 

@@ -82,7 +82,9 @@ def test_out_proj_is_a_layer():
 def test_a_fault_that_only_the_fused_path_has():
     reference, port = encoders()
     # The fused path goes by a flag that is set when the layer is made.
-    reference[1].layers[1] = nn.TransformerEncoderLayer(32, 4, 64, 0, "gelu", batch_first=True).eval()
+    reference[1].layers[1] = nn.TransformerEncoderLayer(
+        32, 4, 64, 0, "gelu", batch_first=True
+    ).eval()
     port[1].layers[1].load_state_dict(reference[1].layers[1].state_dict())
     port[1].layers[1].activation = nn.functional.gelu
     result = ss.compare(reference, port, torch.randn(2, 9, 32))

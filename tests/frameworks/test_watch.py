@@ -78,14 +78,19 @@ def test_the_step_of_the_optimiser():
 def test_autocast_is_judged_in_its_type():
     reference, port = decoders()
     mixed = torch.autocast("cpu", torch.bfloat16)(lambda: port(tokens()))
-    traces = watched("reference", reference, lambda: reference(tokens())), watched("port", port, mixed)
+    traces = (
+        watched("reference", reference, lambda: reference(tokens())),
+        watched("port", port, mixed),
+    )
     assert_passes(ss.diff(*traces))
 
 
 def test_the_cache_is_an_output_of_the_layer_that_writes_it():
     model, _ = decoders()
     cache = Cache()
-    trace = watched("trace", model, lambda: [model(tokens(n), s, cache) for n, s in ((5, 0), (1, 5))])
+    trace = watched(
+        "trace", model, lambda: [model(tokens(n), s, cache) for n, s in ((5, 0), (1, 5))]
+    )
     call = trace.call("Decoder/blocks.1/attention#1")
     assert list(call.outputs) == ["cache.keys.1", "cache.values.1", "output"]
     np.testing.assert_array_equal(call.outputs["cache.keys.1"], cache.keys[1].detach())
@@ -110,7 +115,9 @@ def test_a_compiled_model_is_recorded_whole():
     reference, port = decoders()
     port.head.bias.data += 0.01
     compiled = torch.compile(port, backend="eager", fullgraph=True)
-    traces = [watched(n, m, lambda m=m: m(tokens())) for n, m in (("a", reference), ("b", compiled))]
+    traces = [
+        watched(n, m, lambda m=m: m(tokens())) for n, m in (("a", reference), ("b", compiled))
+    ]
     result = ss.diff(*traces, common=True)
     assert blamed(result) == [""]
     assert "a compiled module was recorded without" in str(result)

@@ -62,6 +62,7 @@ export interface Answers {
     failures: string[];
     verdict?: string;
     report?: string;
+    depth_plot?: string;
   };
   grid: {
     rows: { stage: string; side: string }[];

@@ -13,7 +13,7 @@ import {
   title,
   Verdict,
 } from "./parts";
-import { GrowthPlot } from "./plots";
+import { Drawing, GrowthPlot } from "./plots";
 import { isReport, useAnswer } from "./requests";
 
 type Summary = Answers["summary"];
@@ -125,6 +125,11 @@ export function Overview({ summary, place }: { summary: Summary; place?: Place }
     <>
       {summary.report && <Report summary={summary} place={place} />}
       <Failures summary={summary} />
+      {summary.depth_plot && (
+        <Card name="Error against depth" wide>
+          <Drawing svg={summary.depth_plot} />
+        </Card>
+      )}
       <Card name={`Stages and fields${number ? ` in call ${number}` : ": the worst of all calls"}`}>
         {!isReport && (
           <div class="controls">

@@ -20,6 +20,16 @@ function Chart(props: Plot.PlotOptions & { name: string; inputs: unknown[] }): J
   return <div ref={box} role="img" aria-label={props.name} />;
 }
 
+/** An SVG that the command has drawn. */
+export function Drawing({ svg }: { svg: string }): JSX.Element {
+  const box = useRef<HTMLDivElement>(null);
+  useLayoutEffect(() => {
+    const drawn = new DOMParser().parseFromString(svg, "image/svg+xml");
+    box.current?.replaceChildren(drawn.documentElement);
+  }, [svg]);
+  return <div ref={box} />;
+}
+
 /** Gives each shape its datum's verdict, by which the style sheet colours it. */
 function judged<T extends { verdict: string }>(
   data: T[],

@@ -53,7 +53,11 @@ def compare(
     """
     given = {"stage": stage, "precision": precision, "rtol": rtol, "atol": atol}
     options = DIFF.texts({**given, "common": common, "all": all, "map": "none"})
-    if keep is not None and os.path.lexists(keep) and not (os.path.isdir(keep) and not os.listdir(keep)):
+    if (
+        keep is not None
+        and os.path.lexists(keep)
+        and not (os.path.isdir(keep) and not os.listdir(keep))
+    ):
         raise Error(f"{os.fspath(keep)!r} is there already; give `keep` a new directory")
     directory = None if keep is None else os.fsencode(keep)
     models = [partial(_run, _adapt(model, args, kwargs)) for model in (reference, port)]

@@ -99,7 +99,9 @@ def _copied(argument: Any) -> Any:
 @contextmanager
 def _marks_as_layers(run: Pass) -> Iterator[None]:
     if _record.is_recording():
-        raise Error("compare runs a function many times, and cannot while a trace is being recorded")
+        raise Error(
+            "compare runs a function many times, and cannot while a trace is being recorded"
+        )
     _record.listen(run.hook_for_marks())
     try:
         with tempfile.TemporaryDirectory() as scratch, record(f"{scratch}/marks", level="summary"):

@@ -40,7 +40,12 @@ class _Piece:
 
 class Graph:
     def __init__(
-        self, nodes: list[Node], arguments: Values, results: Values, constants: dict[Any, Any], prepare: Prepare
+        self,
+        nodes: list[Node],
+        arguments: Values,
+        results: Values,
+        constants: dict[Any, Any],
+        prepare: Prepare,
     ) -> None:
         self._arguments = arguments
         self._results = results
@@ -97,7 +102,9 @@ class Graph:
         before: tuple[str, ...] = ()
         for node in [*varying, Node((), self._results, [], None)]:
             after = following.pop() if following else ()
-            node.scope = before = tuple(commonprefix([before, after])) if node.scope is None else node.scope
+            node.scope = before = (
+                tuple(commonprefix([before, after])) if node.scope is None else node.scope
+            )
             needed = [node]
             for user in needed:
                 for maker in filter(None, map(waiting.get, user.inputs)):
@@ -125,7 +132,9 @@ class Graph:
                 first, last = places[0], places[-1] + 1
                 inputs, outputs = self._edges(first, last)
                 if not name:
-                    work = self._prepare(self._nodes[first:last], inputs, outputs, depth is not None)
+                    work = self._prepare(
+                        self._nodes[first:last], inputs, outputs, depth is not None
+                    )
                     plan.append((_Piece(inputs, outputs, work), last))
                     continue
                 count = len(plan)

@@ -22,7 +22,15 @@ from stagescope._models.taps import Site, is_array, is_torch, to_numpy
 if TYPE_CHECKING:
     from stagescope._read import Pass
 
-_CALLS = ("jit", "pjit", "closed_call", "remat2", "checkpoint", "custom_jvp_call", "custom_vjp_call")
+_CALLS = (
+    "jit",
+    "pjit",
+    "closed_call",
+    "remat2",
+    "checkpoint",
+    "custom_jvp_call",
+    "custom_vjp_call",
+)
 _LONGEST_UNROLLED = 256
 _LIBRARIES = tuple(f"{os.sep}{name}{os.sep}" for name in ("jax", "flax", "stagescope"))
 
@@ -117,7 +125,9 @@ class _Flattener:
     def inline(self, closed: Any, arguments: Values, scope: tuple[str, ...]) -> Values:
         jaxpr = getattr(closed, "jaxpr", closed)
         keys = dict(zip(jaxpr.invars, arguments, strict=True))
-        keys.update(zip(jaxpr.constvars, map(self._constant, getattr(closed, "consts", ())), strict=True))
+        keys.update(
+            zip(jaxpr.constvars, map(self._constant, getattr(closed, "consts", ())), strict=True)
+        )
 
         def key_of(variable: Any) -> Hashable:
             if isinstance(variable, Literal):
@@ -133,7 +143,9 @@ class _Flattener:
         self.constants[key := self.new()] = value
         return key
 
-    def _node(self, scope: Any, inputs: Values, outputs: int, work: Any, site: Site = ("", 0)) -> Values:
+    def _node(
+        self, scope: Any, inputs: Values, outputs: int, work: Any, site: Site = ("", 0)
+    ) -> Values:
         self.nodes.append(Node(scope, inputs, [self.new() for _ in range(outputs)], work, site))
         return self.nodes[-1].outputs
 
@@ -149,7 +161,9 @@ class _Flattener:
             inputs = list(map(key_of, equation.invars))
             return self.inline(inner, inputs, (*scope, params["name"]) if is_layer else scope)
         variables = list(dict.fromkeys(v for v in equation.invars if not isinstance(v, Literal)))
-        alone = jaxpr.replace(constvars=[], invars=variables, outvars=equation.outvars, eqns=[equation])
+        alone = jaxpr.replace(
+            constvars=[], invars=variables, outvars=equation.outvars, eqns=[equation]
+        )
         work = jaxpr_as_fun(ClosedJaxpr(alone, []))
         inputs = list(map(key_of, variables))
         return self._node(scope, inputs, len(equation.outvars), work, _site_of(equation))

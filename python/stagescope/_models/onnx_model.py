@@ -5,12 +5,13 @@ from __future__ import annotations
 import ast
 import os
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import onnx
 import onnxruntime
-from onnx import helper, numpy_helper
+from onnx import external_data_helper, helper, numpy_helper
 
 from stagescope._error import Error
 from stagescope._models.function import Function
@@ -35,7 +36,7 @@ class OnnxModel(Function):
         )
         graph = self._proto.graph
         folder = os.path.dirname(path or "")
-        self._constants = {t.name: numpy_helper.to_array(t, folder) for t in graph.initializer}
+        self._constants = {t.name: _constant(t, folder) for t in graph.initializer}
         self._types = {
             value.name: helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type)
             for value in graph.input
@@ -64,26 +65,30 @@ class OnnxModel(Function):
             results = self._session.run(None, kwargs)
         else:
             results = self._graph.evaluate(run, list(kwargs.values()))
-        return dict(zip(self._results, results, strict=True))
+        return dict(zip(self._results, map(_loaded, results), strict=True))
 
     def _prepare(
         self, nodes: list[Node], inputs: Values, outputs: Values, is_untouched: bool
     ) -> Callable[..., Any]:
         inline = {
-            key: self._constants[str(key)]
+            key: _loaded(self._constants[str(key)])
             for key in inputs
             if key in self._constants
-            and (is_untouched or self._constants[str(key)].size <= _MOST_INLINE_CELLS)
+            and (is_untouched or _loaded(self._constants[str(key)]).size <= _MOST_INLINE_CELLS)
         }
         # A subgraph reads values by their names.
         keeps_names = any(next(_subgraphs(node.operation), None) for node in nodes)
         every = [*inputs, *(key for node in nodes for key in node.outputs)]
-        names = {key: str(key) if keeps_names else f"v{i}" for i, key in enumerate(every)} | {"": ""}
+        names = {key: str(key) if keeps_names else f"v{i}" for i, key in enumerate(every)} | {
+            "": ""
+        }
         session = None
 
         def run(*values: Any) -> Any:
             nonlocal session
-            feeds = {names[k]: v for k, v in zip(inputs, values, strict=True) if k not in inline}
+            feeds = {
+                names[k]: _loaded(v) for k, v in zip(inputs, values, strict=True) if k not in inline
+            }
             if session is None and outputs:
                 graph = helper.make_graph(
                     [_renamed(node.operation, names) for node in nodes],
@@ -130,6 +135,20 @@ def _session_of(model: Any) -> Any:
     return onnxruntime.InferenceSession(getattr(model, "model_proto", model).SerializeToString())
 
 
+def _constant(tensor: Any, folder: str) -> Any:
+    """An array; or for one in a file, what maps it for as long as a layer needs it."""
+    dtype = helper.tensor_dtype_to_np_dtype(tensor.data_type)
+    if not external_data_helper.uses_external_data(tensor) or dtype.kind not in "fiu":
+        return numpy_helper.to_array(tensor, folder)
+    place = external_data_helper.ExternalDataInfo(tensor)
+    path = os.path.join(folder, place.location)
+    return partial(np.memmap, path, dtype, "r", place.offset or 0, tuple(tensor.dims))
+
+
+def _loaded(value: Any) -> Any:
+    return value() if isinstance(value, partial) else value
+
+
 def _scope_of(node: Any) -> tuple[str, ...] | None:
     for entry in node.metadata_props:
         if entry.key == "pkg.torch.onnx.name_scopes":
@@ -167,7 +186,9 @@ def _read_by(node: Any) -> Values:
 
 def _renamed(node: Any, names: dict[Any, str]) -> Any:
     inputs, outputs = ([names[name] for name in side] for side in (node.input, node.output))
-    renamed = helper.make_node(node.op_type, inputs, outputs, domain=node.domain, overload=node.overload)
+    renamed = helper.make_node(
+        node.op_type, inputs, outputs, domain=node.domain, overload=node.overload
+    )
     renamed.attribute.extend(node.attribute)
     return renamed
 

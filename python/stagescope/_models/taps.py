@@ -63,7 +63,9 @@ def hand(run: Pass, layer: int, role: int, name: str, value: Any, computed_in: i
     if data is None:
         return value
     if is_jax(value):
-        return sys.modules["jax"].device_put(data.view(native.dtype).reshape(array.shape), value.sharding)
+        return sys.modules["jax"].device_put(
+            data.view(native.dtype).reshape(array.shape), value.sharding
+        )
     replacement = np.empty_like(array)
     replacement[...] = data.view(native.dtype).reshape(array.shape)
     return replacement if isinstance(value, np.ndarray) else replacement[()]

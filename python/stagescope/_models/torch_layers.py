@@ -57,7 +57,11 @@ class _Autocast(TorchFunctionMode):  # type: ignore[misc]
 
     def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = function(*args, **kwargs or {})
-        if is_tensor(result) and result.dtype in (torch.float16, torch.bfloat16) and autocast_type():
+        if (
+            is_tensor(result)
+            and result.dtype in (torch.float16, torch.bfloat16)
+            and autocast_type()
+        ):
             self._layers.note_narrow(result.dtype)
         return result
 
@@ -140,7 +144,8 @@ class TorchLayers:
         around = self._top
         inner = getattr(module, "_orig_mod", module)
         names = around.names
-        if is_model := module not in names:
+        is_model = not names
+        if module not in names:
             named = module.named_modules()
             names = {m: f".{name}".replace("._orig_mod", "")[1:] for name, m in named}
             self._meet(module, names)
@@ -150,7 +155,9 @@ class TorchLayers:
             site = frame.f_code.co_filename, frame.f_lineno
         layer = 0 if is_root else self._run.enter(name, None, is_model, *site)
         level = around.level + (not is_root)
-        return _Call(layer, name, around, site, is_model, names[module], names, level, around.compile)
+        return _Call(
+            layer, name, around, site, is_model, names[module], names, level, around.compile
+        )
 
     def _meet(self, model: Any, names: dict[Any, str]) -> None:
         self._state.keep_model(model)
@@ -173,7 +180,9 @@ class TorchLayers:
             return call.compile(partial(self._call_plainly, module))(*args, **kwargs)
         return self._call_plainly(module, *args, **kwargs)
 
-    def _call_inner(self, call: _Call, module: Any, args: Any, kwargs: Any, afterwards: ExitStack) -> Any:
+    def _call_inner(
+        self, call: _Call, module: Any, args: Any, kwargs: Any, afterwards: ExitStack
+    ) -> Any:
         assert call.around is not None
         arguments = taps.named_arguments(module.forward, args, kwargs)
         owners = [owner for item in arguments for owner in _trees.holders(*item, is_tensor)]
@@ -203,7 +212,10 @@ class TorchLayers:
             if new is not tensor and version(new) != before:
                 (tensor.detach() if has_gradient(tensor) else tensor).copy_(new.detach())
         for name, buffer in module._buffers.items() if module.training else ():
-            if buffer is not None and (new := hand(self._run, call.layer, OUTPUT, name, buffer)) is not buffer:
+            if (
+                buffer is not None
+                and (new := hand(self._run, call.layer, OUTPUT, name, buffer)) is not buffer
+            ):
                 buffer.data.copy_(new)
         return output
 

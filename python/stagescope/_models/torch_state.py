@@ -73,7 +73,9 @@ class TorchState:
             self.keep_parameter(parameter, f"parameter.{number}")
         self.keep_trained()
         state = {parameter: copy.deepcopy(own) for parameter, own in optimizer.state.items()}
-        groups = [{k: v for k, v in group.items() if k != "params"} for group in optimizer.param_groups]
+        groups = [
+            {k: v for k, v in group.items() if k != "params"} for group in optimizer.param_groups
+        ]
         groups = copy.deepcopy(groups)
 
         def restore() -> None:

@@ -91,7 +91,9 @@ class Training(LossScale):
 
     def _updated(self, optimizer: Any) -> Iterator[tuple[str, Any]]:
         for group in optimizer.param_groups:
-            yield from ((self._state.parameters[p], p) for p in group["params"] if p.grad is not None)
+            yield from (
+                (self._state.parameters[p], p) for p in group["params"] if p.grad is not None
+            )
 
     def _overwrite(self, role: int, name: str, tensor: Any) -> None:
         values = tensor.detach()
@@ -123,4 +125,6 @@ def _keep_activations(stack: ExitStack) -> None:
         yield
 
     stack.enter_context(patch.object(checkpoint.CheckpointFunction, "apply", call))
-    stack.enter_context(patch.object(checkpoint, "_checkpoint_without_reentrant_generator", no_context))
+    stack.enter_context(
+        patch.object(checkpoint, "_checkpoint_without_reentrant_generator", no_context)
+    )
