@@ -189,9 +189,8 @@ def cost_of(kind: str, ids: Any) -> None:
             for _ in range(4)
         ]
         memory = 1 + (megabytes("VmHWM") - before) / weights
-    print(
-        f"  {kind}: {ratios[0]:.1f} forward passes, then {median(ratios[1:]):.1f}; memory {memory:.2f}x"
-    )
+    first, later = ratios[0], median(ratios[1:])
+    print(f"  {kind}: {first:.1f} forward passes, then {later:.1f}; memory {memory:.2f}x")
 
 
 def costs(ids: Any) -> None:

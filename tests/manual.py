@@ -95,6 +95,20 @@ import types, model
 my_port = types.SimpleNamespace(flux=model.fluxes)
 """
 TORCH = "import torch\nmodel, batch = torch.nn.Linear(2, 2), torch.ones(2)\n"
+MODELS = """
+import copy, torch
+from functools import partial
+from collections import namedtuple
+Output = namedtuple("Output", "logits past_key_values loss")
+class Summing(torch.nn.Embedding):
+    def forward(self, ids, past_key_values=0):
+        sums = past_key_values + super().forward(ids).cumsum(1)
+        return Output(sums, sums[:, -1:], sums.sum())
+ids = torch.arange(8)[None]
+model, batch = Summing(8, 4), {"ids": ids}
+reference, port = (copy.deepcopy(model) for _ in range(2))
+adam, fused_adam = (torch.optim.Adam(m.parameters(), fused=m is port) for m in (reference, port))
+"""
 
 CPP = """
 #include <stagescope/profile.hpp>

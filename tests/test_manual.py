@@ -101,6 +101,11 @@ def test_python(example, request):
         pytest.skip("it needs a GPU; test_device_python.py has the like")
     for made in re.findall(r'ss\.record\("(.*?)"', text):
         Path(made).unlink()
+    if "ss.compare" in text:
+        subprocess.run(
+            request.getfixturevalue("with_torch")(python(manual.MODELS + text)), check=True
+        )
+        return
     if "pytest" in text:
         Path("test_port.py").write_text(f"{manual.PORT}\n{text}")
         words = [sys.executable, "-m", "pytest", "test_port.py"]

@@ -191,6 +191,19 @@ def test_plots_are_labelled_and_a_point_leads_to_its_call(page, trace):
         assert sum(int(text.split()[0]) for text in bars.all_text_contents()) == x.size
 
 
+def test_error_against_depth_has_a_point_for_each_stage(page, trace):
+    x = noise(6, 6)
+    names = ["first", HOSTILE, "last"]
+    a, b = (
+        trace([(n, {}, {n: x * (2 if n == bug else 1)}) for n in names]) for bug in ("", "last")
+    )
+    with viewer(a, b, "--depth") as address:
+        page.goto(address)
+        plot = card(page, "Error against depth")
+        expect(plot.locator("circle title")).to_have_count(3)
+        expect(plot.locator("circle title").last).to_have_text("last: 1, noise -")
+
+
 def test_special_cells_are_distinct_and_a_growing_trace_is_followed(page):
     x = np.arange(10.0).reshape(2, 5)
     with ss.record("t"):

@@ -15,7 +15,7 @@ from stagescope._tensors import Named, follow_stream, is_transformed, mark, tens
 
 
 class LossScale:
-    """From `follow` on: by what a GradScaler has multiplied the loss, and the parameters' `grad`."""
+    """By what a GradScaler has multiplied the loss, and the parameters' `grad`."""
 
     def __init__(self) -> None:
         self.of_loss = self.of_gradients = 1.0

@@ -127,9 +127,9 @@ class Watch:
         name, outer = name or self._name, around.backward if around else None
         if around is None and is_repeat and module in self._places:
             name, reference = self._places[module]
-            outer = reference and reference()
+            outer = reference() if reference else None
         elif not is_repeat:
-            self._places[module] = name, outer and weakref.ref(outer)
+            self._places[module] = name, weakref.ref(outer) if outer else None
         inner = getattr(module, "_orig_mod", module)
         arguments = _arguments(inner, args, kwargs)
         caches = [owner for item in arguments for owner in _trees.holders(*item, is_tensor)]

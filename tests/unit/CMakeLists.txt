@@ -1,7 +1,7 @@
 find_package(GTest REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(unit_tests ${sources})
-target_link_libraries(unit_tests PRIVATE stagescope_match stagescope_verdict GTest::gtest_main)
+target_link_libraries(unit_tests PRIVATE stagescope_models GTest::gtest_main)
 stagescope_compile(unit_tests)
 target_compile_options(unit_tests PRIVATE -O0)
 set_target_properties(unit_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from stagescope import _record, _trees
-from stagescope._error import Error
 from stagescope._models import taps
 from stagescope._models.taps import INPUT, OUTPUT, RESULT, hand, is_array
 from stagescope._recording import record
@@ -98,10 +97,6 @@ def _copied(argument: Any) -> Any:
 
 @contextmanager
 def _marks_as_layers(run: Pass) -> Iterator[None]:
-    if _record.is_recording():
-        raise Error(
-            "compare runs a function many times, and cannot while a trace is being recorded"
-        )
     _record.listen(run.hook_for_marks())
     try:
         with tempfile.TemporaryDirectory() as scratch, record(f"{scratch}/marks", level="summary"):

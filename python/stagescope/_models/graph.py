@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from itertools import groupby
-from os.path import commonprefix
+from itertools import groupby, takewhile
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 from stagescope._models.taps import INPUT, OUTPUT, Site, hand, is_array
@@ -61,7 +61,7 @@ class Graph:
         if run.depth not in self._plans:
             self._plans[run.depth] = self._plan(run.depth)
         values = self._constants | dict(zip(self._arguments, arguments, strict=True))
-        layers = []
+        layers: list[int] = []
 
         def hand_all(role: int, word: str, keys: Values) -> None:
             keys = [key for key in keys if key in self._varying and is_array(values[key])]
@@ -84,34 +84,26 @@ class Graph:
         return [values[key] for key in self._results]
 
     def _in_order(self, nodes: list[Node]) -> list[Node]:
-        """Work on constants alone, such as a transposed weight, moves to where it is first needed."""
-        waiting: dict[Hashable, Node] = {}
+        """Work on constants alone, such as turning a weight, moves to where it is first needed."""
+        makers: dict[Hashable, Node] = {}
         varying = []
         for node in nodes:
             if self._varying.isdisjoint(node.inputs):
-                waiting.update(dict.fromkeys(node.outputs, node))
+                makers.update(dict.fromkeys(node.outputs, node))
             else:
                 self._varying.update(node.outputs)
                 varying.append(node)
-        after: tuple[str, ...] = ()
-        following = []
-        for node in reversed(varying):
-            following.append(after := after if node.scope is None else node.scope)
-        position = {node: at for at, node in enumerate(nodes)}
+        _fill_in_scopes(varying)
+        waiting = {node: at for at, node in enumerate(nodes)}
         ordered: list[Node] = []
-        before: tuple[str, ...] = ()
         for node in [*varying, Node((), self._results, [], None)]:
-            after = following.pop() if following else ()
-            node.scope = before = (
-                tuple(commonprefix([before, after])) if node.scope is None else node.scope
-            )
-            needed = [node]
-            for user in needed:
-                for maker in filter(None, map(waiting.get, user.inputs)):
-                    if all([waiting.pop(key, None) for key in maker.outputs]):
+            needed = [(len(nodes), node)]
+            for _, user in needed:
+                for maker in map(makers.get, user.inputs):
+                    if maker is not None and maker in waiting:
                         maker.scope = node.scope
-                        needed.append(maker)
-            ordered += [*sorted(needed[1:], key=position.__getitem__), node]
+                        needed.append((waiting.pop(maker), maker))
+            ordered += [own for _, own in sorted(needed, key=itemgetter(0))]
         return ordered[:-1]
 
     def _edges(self, start: int, end: int) -> tuple[Values, Values]:
@@ -144,3 +136,20 @@ class Graph:
 
         add(0, len(self._nodes), 0)
         return plan
+
+
+def _fill_in_scopes(nodes: list[Node]) -> None:
+    """A node without one is in the innermost scope that holds those before and after it."""
+    before: tuple[str, ...] = ()
+    unnamed: list[Node] = []
+    for node in [*nodes, Node((), [], [], None)]:
+        if node.scope is None:
+            unnamed.append(node)
+            continue
+        shared = takewhile(
+            lambda names: names[0] == names[1], zip(before, node.scope, strict=False)
+        )
+        scope = tuple(name for name, _ in shared)
+        while unnamed:
+            unnamed.pop().scope = scope
+        before = node.scope

@@ -6,6 +6,7 @@ import ast
 import os
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -154,8 +155,7 @@ def _scope_of(node: Any) -> tuple[str, ...] | None:
         if entry.key == "pkg.torch.onnx.name_scopes":
             # The whole names of the modules, from the model's empty one, and then the node's.
             names = ast.literal_eval(entry.value)[:-1]
-            pairs = zip(names, names[1:], strict=False)
-            return tuple(inner.removeprefix(f"{outer}.") for outer, inner in pairs)
+            return tuple(inner.removeprefix(f"{outer}.") for outer, inner in pairwise(names))
     return tuple(filter(None, node.name.split("/")[:-1])) if "/" in node.name else None
 
 

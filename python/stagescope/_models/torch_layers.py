@@ -197,7 +197,8 @@ class TorchLayers:
 
         undo: list[tuple[Any, Any, Any]] = []
         given = [_trees.mapped(*item, is_tensor, hand_input, undo) for item in arguments]
-        afterwards.callback(lambda: [_trees.put(*entry) for entry in undo])
+        for entry in undo:
+            afterwards.callback(_trees.put, *entry)
         kwargs = dict(zip(kwargs, given[len(args) :], strict=True))
         output = self._forward(call, module, given[: len(args)], kwargs)
         for name, tensor, owner, key in self._caches.changes(owners):
