@@ -65,8 +65,7 @@ def exported(model: Any, x: Any, folder: str) -> str:
 
 
 def score(name: str, result: ss.Diff, layer: str | None) -> bool:
-    # Transformers wraps some functions of a layer in modules of this name.
-    blamed = result.first.stage.replace("/Func", "") if result.first and result.first.stage else ""
+    blamed = (result.first and result.first.stage) or ""
     is_right = bool(result) if layer is None else blamed.endswith(layer)
     print(f"  {'ok  ' if is_right else 'MISS'} {name}: {result.verdict} {blamed}", flush=True)
     return is_right

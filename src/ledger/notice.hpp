@@ -67,6 +67,7 @@ struct Notice {
     kLayersPairedByValues,
     kLayersWithoutPartner,
     kWithoutEffect,
+    kIdleRows,
     kUntouchedAgrees,
     kUntouchedAsClose,
     kOnlyUntouched,

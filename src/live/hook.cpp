@@ -16,13 +16,6 @@ struct Live {
   std::string trace;
 };
 
-template <class Event>
-Event Decoded(LiveBytes bytes) {
-  Event event;
-  DecodeEvent({bytes.data, bytes.size}, event);
-  return event;
-}
-
 template <class Work>
 LiveReply ReplyAfter(Work work) noexcept {
   struct Texts {

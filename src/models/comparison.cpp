@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/parallel.hpp"
 #include "kernels/measure.hpp"
+#include "models/idle_rows.hpp"
 #include "models/parameters.hpp"
 
 namespace stagescope::models {
@@ -53,9 +54,12 @@ std::set<uint32_t> MarginalTaps(const Trial& trial) {
   for (const Finding& finding : trial.diff.findings) {
     const FieldResult& field = trial.diff.results[finding.result];
     const auto cells = static_cast<double>(trial.diff.PairOf(finding.result).run_field().cells());
-    const bool is_rare = field.ruling.reason == Reason::kBeyondNoise &&
+    const Reason reason = field.ruling.reason;
+    const bool is_rare = (reason == Reason::kBeyondNoise || reason == Reason::kIntegers) &&
                          static_cast<double>(finding.cells.count) < kRival * cells;
-    if (field.has_noise && field.error < kSubtraction * field.ruling.limit &&
+    const bool is_narrow =
+        field.error < kSubtraction * field.ruling.limit || reason == Reason::kIntegers;
+    if (field.has_noise && is_narrow &&
         (is_rare || cells < kEnoughCells || trial.port().pass().depth() != Pass::kEveryLayer)) {
       taps.insert(trial.TapOf(finding.result));
     }
@@ -88,6 +92,16 @@ ModelComparison::ModelComparison(Model reference, Model port, DiffOptions option
         !linker_.Extend(trial_->port().pass(), FaultyTaps(*trial_)))
       break;
   }
+  if (!trial_->diff.findings.empty())
+    idle_ = FindIdleRows(models_[1], reference_, watched, *trial_);
+  if (!idle_.empty()) {
+    Notice notice{Notice::Kind::kIdleRows};
+    for (const uint32_t id : FaultyTaps(*trial_))
+      notice.names.push_back(NameOf(trial_->port().pass(), trial_->port().pass().taps()[id]));
+    trial_.reset();
+    trial_ = Judge(Pass::kEveryLayer, nullptr);
+    trial_->diff.notices.push_back(notice);
+  }
   Annotate(*trial_);
   ExplainByParameters(models_, reference_, *trial_);
   JudgeUntouched(watched);
@@ -98,8 +112,8 @@ ModelComparison::ModelComparison(Model reference, Model port, DiffOptions option
 }
 
 std::unique_ptr<Trial> ModelComparison::Judge(uint32_t depth, const Pass* untouched) {
-  const auto port =
-      std::make_shared<const IsolatedPass>(models_[1], reference_, linker_.links(), pool_, depth);
+  const auto port = std::make_shared<const IsolatedPass>(models_[1], reference_, linker_.links(),
+                                                         pool_, depth, idle_);
   const bool is_whole = depth == Pass::kEveryLayer;
   TwinNoise noise = TypesOf(reference_, *port, is_whole ? ElementType::kFloat64 : coarsest_);
   const Precision declared = PrecisionNamed(options_.precision);
@@ -118,16 +132,24 @@ std::unique_ptr<Trial> ModelComparison::Judge(uint32_t depth, const Pass* untouc
 
 void ModelComparison::MeasureUnisolated(const Pass& port) {
   const std::vector<Tap>& taps = port.taps();
-  std::vector<double> errors(taps.size(), -1);
+  constexpr double kAsFirst = -1;
+  std::vector<double> errors(taps.size(), NAN);
   ParallelFor(taps.size(), [&](size_t id) {
     const auto link = linker_.links().find(taps[id].key);
-    if (taps[id].first != id || link == linker_.links().end() || !link->second.fit) return;
+    if (link == linker_.links().end() || !link->second.fit) return;
     const Tap& partner = reference_.taps()[link->second.reference];
+    const auto source = linker_.links().find(taps[taps[id].first].key);
+    if (taps[id].first != id && source != linker_.links().end() &&
+        reference_.taps()[source->second.reference].first == partner.first) {
+      errors[id] = kAsFirst;
+      return;
+    }
     const bool is_equal = partner.summary.hash == taps[id].summary.hash;
     errors[id] = is_equal ? 0 : ErrorOf(taps[id], partner, *link->second.fit);
   });
   for (size_t id = 0; id < taps.size(); ++id) {
-    if (errors[id] >= 0) unisolated_[taps[id].key] = errors[id];
+    const double error = errors[errors[id] == kAsFirst ? taps[id].first : id];
+    if (!std::isnan(error)) unisolated_[taps[id].key] = error;
   }
 }
 
@@ -300,7 +322,7 @@ void ModelComparison::AddLogits(const Pass& reference, const Pass& port) {
     const std::optional<Fit>& fit = link->second.fit;
     if (partner == nullptr || !fit || partner->field.shape != watched.field.shape) continue;
     const std::string& name = (IsNamedAsLogits(tap.field.name) ? tap : watched).field.name;
-    if (!IsNamedAsLogits(name) && results > 1) continue;
+    if (!IsNamedAsLogits(name) && (results > 1 || tap.field.shape.size() > 3)) continue;
     if (const auto agreement = CompareLogits(fit->Of(partner->values), tap.values))
       trial_->diff.logits.push_back({name, *agreement});
   }
@@ -323,7 +345,8 @@ void ModelComparison::Annotate(Trial& trial) const {
     const Layer& theirs = reference_.layers()[partner.layer];
     other_names[id] = partner.role == Role::kInput ? "the input of " + theirs.path : theirs.path;
     const std::string pair = theirs.label + " = " + port.layers()[tap.layer].label;
-    if (partner.role == Role::kOutput && std::ranges::count(by_values.names, pair) == 0)
+    if (partner.role == Role::kOutput && !theirs.label.empty() &&
+        !port.layers()[tap.layer].label.empty() && std::ranges::count(by_values.names, pair) == 0)
       by_values.names.push_back(pair);
   }
   std::set<uint32_t> values;

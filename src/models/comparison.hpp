@@ -33,6 +33,7 @@ class ModelComparison {
   std::unordered_map<std::string, double> unisolated_;  // By the port's key.
   std::set<std::string> tested_;                        // The keys whose links are known to help.
   std::vector<std::string> without_effect_;
+  IdleRows idle_;
   std::unique_ptr<Trial> trial_;
 };
 

@@ -15,6 +15,13 @@ ArrayView Fit::Of(const ArrayView& whole) const {
   return {whole.reader, whole.type, shape, DenseStrides(shape, Order::kRowMajor), whole.offset};
 }
 
+bool Fit::KeepsAxesOf(Shape reference) const {
+  Shape own = shape;
+  std::erase(own, 1);
+  std::erase(reference, 1);
+  return axes.empty() && own == reference;
+}
+
 std::vector<Fit> FitsBetween(const Shape& reference, const Shape& port) {
   constexpr size_t kMostAxes = 5;
   if (CellCount(reference) != CellCount(port)) return {};

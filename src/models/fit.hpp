@@ -20,6 +20,8 @@ struct Fit {
   std::vector<size_t> axes;      // For Permuted; empty if the order of the cells is the same.
 
   bool operator==(const Fit&) const = default;
+  // Apart from those of extent 1.
+  [[nodiscard]] bool KeepsAxesOf(Shape reference) const;
   // `whole` is dense and row-major.
   [[nodiscard]] ArrayView Of(const ArrayView& whole) const;
 };

@@ -1,5 +1,6 @@
 #include "models/isolation.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "compare/masks.hpp"
@@ -7,15 +8,31 @@
 
 namespace stagescope::models {
 
+ArrayView WithRowsOf(const ArrayView& source, const std::vector<uint64_t>& rows,
+                     const ArrayView& values) {
+  const ArrayView converted = DenseCopy(source, values.type);
+  ArrayView copy = DenseCopy(values, values.type);
+  const size_t bytes = static_cast<size_t>(values.shape.back()) * SizeOf(values.type);
+  for (const uint64_t row : rows)
+    std::copy_n(BytesOf(converted) + (row * bytes), bytes, BytesToFill(copy) + (row * bytes));
+  return copy;
+}
+
 IsolatedPass::IsolatedPass(const Model& model, const Pass& reference, const Links& links,
-                           ArrayPool& pool, uint32_t depth)
+                           ArrayPool& pool, uint32_t depth, const IdleRows& idle)
     : reference_(reference),
       pass_(
           &pool,
           [&](Tap& tap, const ArrayView& /*given*/) -> std::optional<ArrayView> {
             Use& use = uses_.emplace_back();
             const auto link = links.find(tap.key);
-            return link == links.end() ? std::nullopt : Isolate(tap, link->second, use);
+            if (link == links.end()) return std::nullopt;
+            std::optional<ArrayView> values = Isolate(tap, link->second, use);
+            if (const auto rows = idle.find(tap.key); rows != idle.end() && values) {
+              tap.values = WithRowsOf(*values, rows->second, tap.values);
+              tap.summary = SummaryOf(tap.values, tap.field);
+            }
+            return values;
           },
           depth) {
   model(pass_);
@@ -28,10 +45,12 @@ std::optional<ArrayView> IsolatedPass::Isolate(Tap& tap, const Link& link, Use& 
   if (!fits) use.link->fit.reset();
   if (tap.role == Role::kState) return std::nullopt;
   const Tap& partner = reference_.taps()[use.value];
-  const auto hand_on = [&](const Hash& hash) {
-    return handed_.emplace(use.value, hash.low, hash.high).second;
+  const auto handed = [&](const Hash& hash) {
+    const Fit fit = use.link->fit.value_or(Fit());
+    return Handed(use.value, fit.window ? fit.window->start : 0, fit.axes, hash.low, hash.high);
   };
-  const bool is_new = !handed_.contains({use.value, tap.summary.hash.low, tap.summary.hash.high});
+  const auto hand_on = [&](const Hash& hash) { handed_.insert(handed(hash)); };
+  const bool is_new = !fits || !handed_.contains(handed(tap.summary.hash));
   const bool returns_argument = tap.role == Role::kResult && reference_.IsArgument(partner);
   use.is_judged = (is_new && !pass_.IsArgument(tap)) || returns_argument;
   if (!use.is_judged && tap.role != Role::kResult) tap.values.reader.reset();

@@ -4,6 +4,13 @@
 
 namespace stagescope::models {
 
+// By the port's key: the rows along the last axis that are not judged.
+using IdleRows = std::map<std::string, std::vector<uint64_t>>;
+
+// A copy of `values` that has those rows from `source`.
+ArrayView WithRowsOf(const ArrayView& source, const std::vector<uint64_t>& rows,
+                     const ArrayView& values);
+
 // A pass of the port in which each linked array is saved, and then replaced by the reference's.
 class IsolatedPass {
  public:
@@ -15,7 +22,7 @@ class IsolatedPass {
   };
 
   IsolatedPass(const Model& model, const Pass& reference, const Links& links, ArrayPool& pool,
-               uint32_t depth);
+               uint32_t depth, const IdleRows& idle = {});
   IsolatedPass(const IsolatedPass&) = delete;
   IsolatedPass& operator=(const IsolatedPass&) = delete;
 
@@ -23,12 +30,15 @@ class IsolatedPass {
   [[nodiscard]] const std::vector<Use>& uses() const { return uses_; }  // By tap.
 
  private:
+  // A value of the reference, the part and order of it, and the hash that the port went on with.
+  using Handed = std::tuple<uint32_t, int64_t, std::vector<size_t>, uint64_t, uint64_t>;
+
   std::optional<ArrayView> Isolate(Tap& tap, const Link& link, Use& use);
 
   const Pass& reference_;
   Pass pass_;
   std::vector<Use> uses_;
-  std::set<std::tuple<uint32_t, uint64_t, uint64_t>> handed_;  // Values, with the port's hashes.
+  std::set<Handed> handed_;
 };
 
 // The mean error of a linked tap, over the reference's mean size. Infinite for a NaN of its own.

@@ -30,6 +30,16 @@ std::vector<std::string> LabelsOf(const Pass& pass, bool drops_outermost) {
   return labels;
 }
 
+// The other results are what a step of training leaves.
+bool IsReturned(const Tap& tap) {
+  return tap.role == Role::kResult && tap.field.name.starts_with("output");
+}
+
+bool MayBeOneResult(const Tap& first, const Tap& second) {
+  return IsReturned(first) || IsReturned(second) ||
+         first.field.name.ends_with(".grad") == second.field.name.ends_with(".grad");
+}
+
 bool IsOutput(const Tap& tap) { return tap.role == Role::kOutput || tap.role == Role::kResult; }
 
 }  // namespace
@@ -90,6 +100,7 @@ class Linker::Round {
     std::vector<Candidate> candidates;
     for (const uint32_t own : left[1]) {
       for (const uint32_t other : left[0]) {
+        if (!MayBeOneResult(ours_[own], theirs_[other])) continue;
         Candidate candidate = Measure(own, other);
         candidate.link.is_named = ours_[own].field.name == theirs_[other].field.name;
         // Two tuples of one length are in one order, so a swap is a fault.
@@ -178,6 +189,30 @@ class Linker::Round {
       has_added = has_added || are_both_open || is_one_new;
     }
     return has_added;
+  }
+
+  // A layer is right if it was only handed another array than its partner, as after a skipped one.
+  bool GuessInput(uint32_t faulty) {
+    const Tap& partner = theirs_[theirs_[linker_.links_.at(ours_[faulty].key).reference].first];
+    const Tap& made = ours_[ours_[faulty].first];
+    if (made.role != Role::kOutput || partner.role != Role::kOutput) return false;
+    const auto only_input = [](const std::vector<Tap>& taps, uint32_t layer) {
+      const auto is_input = [&](const Tap& tap) {
+        return tap.layer == layer && tap.role == Role::kInput;
+      };
+      return std::ranges::count_if(taps, is_input) == 1
+                 ? static_cast<uint32_t>(std::ranges::find_if(taps, is_input) - taps.begin())
+                 : kNone;
+    };
+    const uint32_t own = only_input(ours_, made.layer);
+    const uint32_t other = only_input(theirs_, partner.layer);
+    if (own == kNone || other == kNone || ours_[own].first == own || !ours_[own].is_replaceable ||
+        !taken_[1][ours_[own].first] || taken_[0][theirs_[other].first] || !MayPair(own, other)) {
+      return false;
+    }
+    const std::vector<Fit> fits = FitsBetween(theirs_[other].field.shape, ours_[own].field.shape);
+    if (!fits.empty()) Accept(own, {other, fits.front()});
+    return !fits.empty();
   }
 
   bool GuessBefore(uint32_t faulty) {
@@ -299,17 +334,19 @@ class Linker::Round {
     Candidate best{own, {other}};
     const auto [fits, is_new] = fits_.try_emplace({b.field.shape, a.field.shape});
     if (is_new) fits->second = FitsBetween(b.field.shape, a.field.shape);
+    // What is returned must have the same layout, and so must namesakes of one shape.
+    const bool is_strict = (IsReturned(a) && IsReturned(b)) ||
+                           (a.field.name == b.field.name && a.field.shape == b.field.shape &&
+                            calls_[1][a.layer] == calls_[0][b.layer]);
     for (const Fit& fit : fits->second) {
+      if (is_strict && !fit.KeepsAxesOf(b.field.shape)) continue;
       Sample& ours = samples_[{1, a.first, {}}];
       Sample& theirs = samples_[{0, b.first, fit.axes}];
       if (ours.empty()) ours = SampleOf(a.values);
       if (theirs.empty()) theirs = SampleOf(fit.Of(b.values));
       const double distance = Distance(ours, theirs);
-      // Equal shapes are taken at their word, unless the values leave no doubt. Results always are.
-      if (best.link.fit && (distance * 2 >= best.distance ||
-                            (a.role == Role::kResult && a.field.shape == b.field.shape))) {
-        continue;
-      }
+      // The likeliest layout is taken at its word, unless the values leave no doubt.
+      if (best.link.fit && distance * 2 >= best.distance) continue;
       best.link.fit = fit;
       best.cost = best.distance = distance;
     }
@@ -354,7 +391,8 @@ bool Linker::Extend(const Pass& port, const std::vector<uint32_t>& faulty) {
   Round round(*this, port);
   bool has_added = round.PairTheRest(std::min(UsualLimit(epsilon), kRival / 2));
   for (const uint32_t tap : faulty) {
-    if (links_.contains(port.taps()[tap].key)) has_added = round.GuessBefore(tap) || has_added;
+    if (links_.contains(port.taps()[tap].key))
+      has_added = round.GuessInput(tap) || round.GuessBefore(tap) || has_added;
   }
   round.HandOn();
   return has_added;

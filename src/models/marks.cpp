@@ -14,13 +14,6 @@ struct Marks {
   std::string failure;
 };
 
-template <class Event>
-Event EventIn(LiveBytes bytes) {
-  Event event;
-  DecodeEvent({bytes.data, bytes.size}, event);
-  return event;
-}
-
 // `work` says whether it has replaced an array.
 template <class Work>
 LiveReply Reply(void* handle, Work work) {
@@ -44,7 +37,7 @@ LiveReply BeginStage(void* handle, LiveBytes begin, const char* path) {
   return Reply(handle, [&](Marks& marks) {
     const std::string_view whole = path;
     const std::string name(whole.substr(whole.rfind('/') + 1));
-    marks.layers[EventIn<BeginEvent>(begin).call] = marks.pass->Enter(name, kNone, false, {});
+    marks.layers[Decoded<BeginEvent>(begin).call] = marks.pass->Enter(name, kNone, false, {});
     return false;
   });
 }
@@ -52,8 +45,8 @@ LiveReply BeginStage(void* handle, LiveBytes begin, const char* path) {
 LiveReply TakeField(void* handle, LiveBytes capture, LiveBytes described, const void* data,
                     bool writable) {
   return Reply(handle, [&](Marks& marks) {
-    const auto event = EventIn<CaptureEvent>(capture);
-    const auto field = EventIn<FieldInfo>(described);
+    const auto event = Decoded<CaptureEvent>(capture);
+    const auto field = Decoded<FieldInfo>(described);
     const bool is_output = event.side == Side::kOutput;
     const uint32_t tap = marks.pass->Announce(marks.layers.at(event.call),
                                               is_output ? Role::kOutput : Role::kInput, field.name);

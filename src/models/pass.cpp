@@ -145,8 +145,8 @@ std::optional<ArrayView> Pass::Take(uint32_t number, FieldInfo field, const std:
   std::optional<ArrayView> replacement = handler_ ? handler_(tap, given) : std::nullopt;
   if (pool_ != nullptr && tap.values.reader) {
     std::weak_ptr<const ArrayReader>& known = (*pool_)[tap.summary.hash];
-    tap.values.reader = known.lock();
-    if (!tap.values.reader) known = tap.values.reader = LastingCopy(given).reader;
+    const std::shared_ptr<const ArrayReader> same = known.lock();
+    known = tap.values.reader = same ? same : LastingCopy(tap.values).reader;
   } else {
     tap.values.reader.reset();
   }

@@ -118,6 +118,9 @@ const char* PatternOf(Notice::Kind kind) {
       return "{count} layer{s} of the {0} without a partner, judged by what is computed from them: {others}";
     case kWithoutEffect:
       return "not held against the port, since what follows is no better with the reference's values: {names}";
+    case kIdleRows:
+      return "some rows are far off and change no bit of the results, as with padding, so they were "
+             "not judged: {names}";
     case kUntouchedAgrees:
       return "watching changes the last digits, as where it turns off a compiled or fused path. The "
              "untouched model's outputs were judged too, and agree; they would have shown an error of {share} of their scale";

@@ -104,8 +104,9 @@ class ExcessMeter {
     const double epsilon = epsilon_;
     const double size_of_zero = field_.size_of_zero;
     // Never a subnormal, with which the processor is slow.
-    const double least =
-        std::max({epsilon * field_.precision.min_normal, DBL_MIN, field_.least_noise});
+    const double least = std::max(epsilon * field_.precision.min_normal, DBL_MIN);
+    const double small_size = field_.small_size;
+    const double of_small = std::max(least, field_.noise_of_small);
     for (size_t i = 0; i < batch.count; ++i) {
       batch.noise[i] = NoiseOf(codes[i]) * growth;
       batch.flips[i] = (codes[i] & kFlipBit) >> 1U;
@@ -116,7 +117,8 @@ class ExcessMeter {
       const double noise = batch.noise[i];
       const double size =
           Larger(std::abs(batch.values[i]), std::abs(batch.values[i] - batch.increments[i]));
-      const double ulp = Larger(epsilon * (size + noise == 0 ? size_of_zero : size), least);
+      const double ulp = Larger(epsilon * (size + noise == 0 ? size_of_zero : size),
+                                size < small_size ? of_small : least);
       moved = Larger(moved, noise > 0 ? size : 0);
       batch.counts[i] = noise + std::abs(batch.errors[i]) > 0 ? 1 : 0;
       batch.noise[i] = Larger(noise, ulp);

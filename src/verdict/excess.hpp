@@ -54,7 +54,8 @@ struct NoisyField {
   Precision precision;
   double size_of_zero = 0;  // What stands in for the size of a cell that is zero and has no noise.
   double largest_residue = 0;  // That the port's twins may excuse where the reference has 0.
-  double least_noise = 0;
+  double small_size = 0;       // A cell below it has at least the next as its noise.
+  double noise_of_small = 0;
 };
 
 // The four scores are above 1 if rounding cannot explain them.

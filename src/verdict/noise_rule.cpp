@@ -89,15 +89,16 @@ double SizeOfZero(const Case& subject, const ArrayPair& arrays) {
   return (subject.sources.magnitude > 0 ? subject.sources : subject.siblings).RelatedMagnitude();
 }
 
-// A function of one array, such as a sigmoid, may be exact only to an ulp of its range, and then
-// has no digits in its tail.
-double NoiseOfApproximation(const Case& subject, const ArrayPair& arrays) {
-  if (subject.inputs.size() != 1 || subject.inputs.front().pair.RunShape() != arrays.shape())
-    return 0;
+// Rounding inside a stage can leave a small cell no digit, as in the tail of a sigmoid. A rounding
+// twin shows that, but it does not run everywhere, and never rounds to a storage type.
+void AllowForUnseenRounding(const Case& subject, NoisyField& field) {
   const double scale = subject.stats().reference_scale;
-  const double range = std::min(
-      {scale, subject.inputs.front().scale, kManyRoundings * SampleOf(arrays, scale).typical});
-  return subject.precision.arithmetic_epsilon() * range / kFewRoundings;
+  const double typical = SampleOf(field.arrays, scale).typical;
+  field.small_size = kRival * typical;
+  field.noise_of_small =
+      subject.precision.epsilon * (subject.precision.is_storage()
+                                       ? kSubtraction * typical
+                                       : std::min(scale, kManyRoundings * typical) / kFewRoundings);
 }
 
 }  // namespace
@@ -113,9 +114,10 @@ Outcome RuleOnNoise(const Case& subject) {
       SizeOfZero(subject, arrays),
       PeakLimit(subject.precision.epsilon) * subject.stats().reference_scale};
   Excess excess = MeasureExcess(field);
-  if (updated == nullptr && std::max(excess.worst, excess.crowd) > 1) {
-    field.least_noise = NoiseOfApproximation(subject, arrays);
-    if (field.least_noise > 0) excess = MeasureExcess(field);
+  if (std::max({excess.worst, excess.crowd, excess.trend.Bias()}) > 1 && updated == nullptr &&
+      subject.precision.epsilon > 0 && (subject.precision.is_storage() || !excess.was_rounded)) {
+    AllowForUnseenRounding(subject, field);
+    excess = MeasureExcess(field);
   }
   Trend trend = subject.trend;
   trend.Merge(excess.trend);

@@ -196,7 +196,7 @@ def test_channels_last_in_flax():
 
 
 def test_gradients_of_jax_against_those_of_torch():
-    reference, _ = in_torch(WEIGHTS)
+    reference = in_torch(WEIGHTS)[0].requires_grad_(False)
 
     def of_torch(x):
         x = torch.tensor(x, requires_grad=True)
@@ -216,6 +216,17 @@ def test_gradients_of_jax_against_those_of_torch():
     wrong = jax.custom_jvp(jnp.tanh)
     wrong.defjvps(lambda tangent, result, _: tangent * (1 - abs(result)))
     assert blamed(ss.compare(of_torch, of_jax(wrong), X)) == ["backward/b"]
+
+
+def test_the_running_statistics_of_nnx():
+    reference, right, wrong = (
+        nnx.Sequential(nnx.BatchNorm(32, momentum=momentum, rngs=nnx.Rngs(0)))
+        for momentum in (0.9, 0.9, 0.1)
+    )
+    assert_passes(ss.compare(reference, right, X))
+    assert blamed(ss.compare(reference, wrong, X)) == ["layers.0"]
+    assert not reference.layers[0].mean[...].any()
+    assert_passes(ss.compare(lambda x: reference(x), lambda x: right(x), X))
 
 
 def test_jax_in_bfloat16_and_with_control_flow_that_needs_values():

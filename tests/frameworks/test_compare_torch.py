@@ -228,8 +228,64 @@ def test_a_result_that_only_one_returns_prevents_a_pass():
     assert blamed(ss.compare(lambda x: (x.exp(), x.sin()), lambda x: (x.sin(), x.exp()), x)) == [""]
     assert ss.compare(torch.exp, lambda x: x.exp()[1:], x).first.causes == ["shape"]
     assert blamed(ss.compare(torch.exp, lambda x: x.exp().T, x)) == [""]
+    for reshaped in (lambda x: x.exp().T, lambda x: x.exp().flatten()):
+        assert "shape" in ss.compare(torch.exp, reshaped, x[:5]).first.causes
+    assert not ss.compare(lambda x: (x.exp(), "cat"), lambda x: (x.exp(), "dog"), x)
     assert blamed(ss.compare(torch.exp, lambda x: x, x)) == [""]
     assert blamed(ss.compare(lambda x: x, torch.exp, x)) == [""]
+
+
+def test_the_right_cells_in_another_shape_or_place_are_a_fault():
+    model, x = plain(), torch.randn(32, WIDTH)
+    assert not ss.compare(model, lambda x: model(x).flatten(), x)
+    assert_passes(ss.compare(model, lambda x: torch.cat([model(x[:16]), model(x[16:])]), x))
+    assert not ss.compare(model, lambda x: torch.cat([model(x[:16]), model(x[:16])]), x)
+
+
+def test_a_skipped_layer_is_not_blamed_on_the_next():
+    reference = plain()[:3]
+    result = ss.compare(reference, lambda x: reference[2](reference[0](x)), torch.randn(32, WIDTH))
+    assert (blamed(result), result.first.field) == ([""], "Linear.input")
+
+
+@pytest.mark.parametrize("dtype", TYPES[1:])
+def test_an_activation_that_cancels_in_its_tail_is_no_fault(dtype):
+    def gelu(x):
+        return 0.5 * x * (1 + torch.tanh(0.79788456 * (x + 0.044715 * x**3)))
+
+    x = 1.5 * torch.randn(64, 512)
+    assert_passes(ss.compare(gelu, lambda x: gelu(x.to(dtype)), x))
+    assert not ss.compare(gelu, lambda x: nn.functional.silu(x.to(dtype)), x)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_norm_that_is_folded_into_its_convolution_and_a_scripted_model():
+    reference = nn.Sequential(nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), nn.ReLU())
+    reference(images := 1 + torch.randn(4, 3, 12, 12))
+    port = copy.deepcopy(reference.eval())
+    port[0], port[1] = nn.utils.fuse_conv_bn_eval(port[0], port[1]), nn.Identity()
+    assert_passes(ss.compare(reference, port, images))
+    assert_passes(ss.compare(reference, torch.jit.script(reference), images))
+
+
+@pytest.mark.parametrize("dtype", TYPES[:2])
+def test_rows_of_padding_hold_anything_unless_they_are_returned(dtype):
+    reference, port = (model.blocks[0] for model in decoders(dtype))
+    port.attention.is_fused = True
+    hidden = torch.ones(12, 12, dtype=torch.bool).triu(1) | (torch.arange(12) < 3)
+
+    def from_row(first, block):
+        own = block.norm1.weight.dtype
+        mask = torch.zeros(12, 12, dtype=own).masked_fill(hidden, torch.finfo(own).min)
+        return lambda x: block(x.to(own), mask)[:, first:]
+
+    x = torch.randn(2, 12, WIDTH)
+    result = ss.compare(from_row(3, reference), from_row(3, port), x)
+    assert_passes(result)
+    assert "change no bit of the results" in str(result)
+    assert not ss.compare(from_row(2, reference), from_row(2, port), x)
+    port.attention.scale *= 1.5
+    assert not ss.compare(from_row(3, reference), from_row(3, port), x)
 
 
 def test_a_last_step_that_is_missing_is_a_fault():

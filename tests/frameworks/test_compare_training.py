@@ -62,6 +62,29 @@ def test_a_wrong_optimiser_in_a_later_step():
     assert (blamed(result), result.first.call) == (["optimizer"], 1)
 
 
+@pytest.mark.parametrize("lacks", ["step", "backward", "gradient", "parameter", "schedule"])
+def test_work_that_is_left_out_prevents_a_pass(lacks):
+    def training(model, lacks):
+        parameters = list(model.parameters())
+        parameters[-1].requires_grad_(lacks != "gradient")
+        optimizer = SGD(parameters[lacks == "parameter" :], 0.1)
+        schedule = torch.optim.lr_scheduler.StepLR(optimizer, 1, 1 if lacks == "schedule" else 0.5)
+
+        def step(batch):
+            loss = loss_of(model, batch)
+            if lacks != "backward":
+                loss.backward()
+            if lacks not in ("step", "backward"):
+                optimizer.step()
+                schedule.step()
+            return loss
+
+        return step
+
+    reference, port = decoders()
+    assert not ss.compare(training(reference, ""), training(port, lacks), tokens())
+
+
 def test_a_wrong_loss():
     reference, port = decoders()
     result = ss.compare(

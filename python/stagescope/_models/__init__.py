@@ -103,7 +103,7 @@ def _adapt(model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Functio
         return function
     try:
         _rehearse(traced)
-    except sys.modules["jax"].errors.JAXTypeError:
+    except Exception:  # It has just run, so it only cannot be traced.
         return function
     return traced
 

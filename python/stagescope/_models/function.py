@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import os
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -72,16 +73,22 @@ class Function:
 
     def _hand_results(self, run: Pass, output: Any) -> None:
         def is_result(value: Any) -> bool:
-            return is_array(value) or isinstance(value, int | float | complex)
+            return is_array(value) or isinstance(value, int | float | complex | str | bytes)
 
         computed_in = self._torch.computed_in if self._torch else 0
         for name, value in _trees.leaves("output", output, is_result):
             self.returns_jax |= taps.is_jax(value)
-            hand(run, 0, RESULT, name, value if is_array(value) else np.asarray(value), computed_in)
+            hand(run, 0, RESULT, name, _as_array(value), computed_in)
         # A cache is there for the next call, and the other model may hold it in any form.
         for owner in _trees.holders("output", output, is_array):
             for name, value, _, _ in _trees.held(*owner, is_array):
                 hand(run, 0, OUTPUT, name, value, computed_in)
+
+
+def _as_array(value: Any) -> Any:
+    if isinstance(value, str | bytes):
+        return np.frombuffer(os.fsencode(value), np.uint8)
+    return value if is_array(value) else np.asarray(value)
 
 
 def _copied(argument: Any) -> Any:

@@ -17,7 +17,7 @@ from jax.extend.core import ClosedJaxpr, Literal, jaxpr_as_fun
 
 from stagescope._models.function import Function
 from stagescope._models.graph import Graph, Node, Values
-from stagescope._models.taps import Site, is_array, is_torch, to_numpy
+from stagescope._models.taps import OUTPUT, Site, hand, is_array, is_torch, to_numpy
 
 if TYPE_CHECKING:
     from stagescope._read import Pass
@@ -46,15 +46,14 @@ class JaxModel(Function):
 
     def evaluate(self, run: Pass, args: list[Any], kwargs: dict[str, Any]) -> Any:
         if run.depth == 0:
-            return self._copy_of_model()(*args, **kwargs)
+            return self._hand_state(run, *self._call(args, kwargs, False))
         leaves, tree = jax.tree.flatten((args, kwargs))
         arrays = list(filter(is_array, leaves))
 
         def call(*traced: Any) -> Any:
             rest = iter(traced)
             args, kwargs = tree.unflatten([next(rest) if is_array(x) else x for x in leaves])
-            with _modules_as_scopes(model := self._copy_of_model()):
-                return model(*args, **kwargs)
+            return self._call(args, kwargs, True)
 
         if self._graph is None:
             closed, shapes = jax.make_jaxpr(call, return_shape=True)(*arrays)
@@ -64,12 +63,23 @@ class JaxModel(Function):
             results = flat.inline(closed, arguments, ())
             self._is_jitted = flat.has_jit
             self._graph = Graph(flat.nodes, arguments, results, flat.constants, self._prepare)
-        return self._results.unflatten(self._graph.evaluate(run, arrays))
+        return self._hand_state(run, *self._results.unflatten(self._graph.evaluate(run, arrays)))
 
-    def _copy_of_model(self) -> Any:
-        """A module of Flax's NNX changes itself, and shares its arrays with a copy."""
+    def _call(self, args: Any, kwargs: Any, with_scopes: bool) -> tuple[Any, dict[str, Any]]:
+        """With its running statistics. An NNX module changes itself, so a copy of it runs."""
         nnx = sys.modules.get("flax.nnx")
-        return nnx.clone(self.model) if nnx and isinstance(self.model, nnx.Module) else self.model
+        if nnx is None or not isinstance(self.model, nnx.Module):
+            return self.model(*args, **kwargs), {}
+        model = nnx.clone(self.model)
+        with _modules_as_scopes(list(nnx.iter_modules(model)) if with_scopes else []):
+            output = model(*args, **kwargs)
+        state = nnx.to_flat_state(nnx.state(model, nnx.BatchStat))
+        return output, {".".join(map(str, path)): variable[...] for path, variable in state}
+
+    def _hand_state(self, run: Pass, output: Any, state: dict[str, Any]) -> Any:
+        for name, array in state.items():
+            hand(run, 0, OUTPUT, name, array)
+        return output
 
     def _prepare(
         self, nodes: list[Node], inputs: Values, outputs: Values, is_untouched: bool
@@ -85,11 +95,8 @@ class JaxModel(Function):
 
 
 @contextmanager
-def _modules_as_scopes(model: Any) -> Iterator[None]:
+def _modules_as_scopes(modules: list[tuple[Any, Any]]) -> Iterator[None]:
     """Linen names its scopes itself, and NNX does not."""
-    nnx = sys.modules.get("flax.nnx")
-    is_nnx = nnx is not None and isinstance(model, nnx.Module)
-    modules = list(nnx.iter_modules(model)) if nnx and is_nnx else []
     paths = {id(module): ".".join(map(str, path)) for path, module in modules}
     around = [""]
 

@@ -122,6 +122,9 @@ class TorchLayers:
         around, depth = self._top, self._run.depth
         if depth is not None and around.level >= depth:
             return self._call_plainly(module, *args, **kwargs)
+        # One that a layer makes on the way, with nothing of its own, is part of that layer's code.
+        if around.names and module not in around.names and not module.state_dict():
+            return self._call_plainly(module, *args, **kwargs)
         is_root = module is self._model and around is self._root
         call = self._open(module, is_root)
         while hasattr(module, "dynamo_ctx"):

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -12,6 +13,7 @@ class TorchState:
 
     def __init__(self) -> None:
         self.parameters: dict[Any, str] = {}
+        self.groups: list[dict[str, Any]] = []  # Of the optimisers.
         self.is_trained = False
         self._values: dict[Any, Any] = {}
         self._known: dict[int, Any] = {}
@@ -43,9 +45,8 @@ class TorchState:
         for name, parameter in model.named_parameters():
             self.keep_parameter(parameter, name)
         for module in model.modules():
-            if buffers := dict(module._buffers):
-                self._restorers.append(lambda m=module, b=buffers: m._buffers.update(b))  # type: ignore[misc]
-            for buffer in buffers.values():
+            for name, buffer in module._buffers.items():
+                self._restorers.append(partial(module._buffers.__setitem__, name, buffer))
                 if buffer is not None and not buffer.is_inference():
                     self.keep_values(buffer)
 
@@ -72,6 +73,7 @@ class TorchState:
         for number, parameter in enumerate(every):
             self.keep_parameter(parameter, f"parameter.{number}")
         self.keep_trained()
+        self.groups += optimizer.param_groups
         state = {parameter: copy.deepcopy(own) for parameter, own in optimizer.state.items()}
         groups = [
             {k: v for k, v in group.items() if k != "params"} for group in optimizer.param_groups

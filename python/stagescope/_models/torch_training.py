@@ -8,12 +8,13 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 from unittest.mock import patch
 
+import numpy as np
 import torch
 from torch.optim import optimizer as optimizers
 from torch.optim.lr_scheduler import LRScheduler
 from torch.utils import checkpoint
 
-from stagescope._models.taps import INPUT, OUTPUT, STATE, StartAgain, hand, site_of
+from stagescope._models.taps import INPUT, OUTPUT, RESULT, STATE, StartAgain, hand, site_of
 from stagescope._models.torch_state import TorchState
 from stagescope._models.torch_taps import TORCH_CODES
 from stagescope._tensors import unscaled
@@ -69,12 +70,17 @@ class Training(LossScale):
         return gradient if new is plain else (new * scale).to(gradient.dtype)
 
     def hand_outcome(self) -> None:
-        """What a step leaves is all that an untouched model shows of it."""
-        for parameter, name in self._state.parameters.items() if self._state.is_trained else ():
-            if parameter.grad is not None:
-                self.hand_gradient(0, OUTPUT, f"{name}.grad", parameter.grad, 0, self.of_gradients)
-            if parameter.requires_grad and self._state.has_changed(parameter):
-                hand(self._run, 0, OUTPUT, name, parameter.detach())
+        """What a step leaves counts as returned: the parameters, or if they stay, the gradients."""
+        trained = [item for item in self._state.parameters.items() if item[0].requires_grad]
+        is_updated = any(self._state.has_changed(parameter) for parameter, _ in trained)
+        for parameter, name in trained if self._state.is_trained else ():
+            if is_updated:
+                hand(self._run, 0, RESULT, name, parameter.detach())
+            elif (gradient := parameter.grad) is not None:
+                self.hand_gradient(0, RESULT, f"{name}.grad", gradient, 0, self.of_gradients)
+        for number, group in enumerate(self._state.groups):
+            if "lr" in group:
+                hand(self._run, 0, OUTPUT, f"lr.{number}", np.asarray(float(group["lr"])))
 
     def before_scaling(self, scaler: Any) -> None:
         self._state.keep_attributes(scaler)

@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "trace/events.hpp"
+
 // What the recorder and the library of src/live say to each other. Each has its own copy of the C++
 // library, so only plain data crosses, and events go in the encoding of the trace format.
 namespace stagescope {
@@ -14,6 +16,13 @@ struct LiveBytes {
   const char* data;
   size_t size;
 };
+
+template <class Event>
+Event Decoded(LiveBytes bytes) {
+  Event event;
+  DecodeEvent({bytes.data, bytes.size}, event);
+  return event;
+}
 
 // Valid until this thread's next call of the hook.
 struct LiveReply {
