@@ -204,6 +204,21 @@ def test_a_halo_of_nan_fails_only_when_it_leaks(search):
     assert failing(search(lambda: program(smoothed))) == [("stencil", 0, 20)]
 
 
+def test_freed_memory_that_is_used_again_makes_no_origin(search):
+    def program():
+        heap = noise(64)
+        call("earlier", {"input": heap}, {"wide": 2 * heap})
+        x = noise(8)
+        x[3] = NAN
+        call("born", {}, {"x": x})
+        with ss.stage("attention") as s:
+            s.input("x", x)
+            heap[16:32] = x.sum()
+            call("project", {"input": heap[16:32]}, {"y": 2 * heap[16:32]})
+
+    assert failing(search(program)) == [("born", 0, 1)]
+
+
 @pytest.mark.parametrize("steps_before", [0, 2])
 def test_an_overflow_in_a_masked_cell_is_an_origin(search, steps_before):
     mask = np.triu(np.full((6, 6), -INF, np.float16), 1)

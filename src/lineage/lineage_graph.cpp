@@ -155,7 +155,16 @@ void LineageGraph::SourcesOf(CaptureId capture, SourceFields& fields,
                              std::vector<Link>& sources) const {
   const std::span<const Link> links = lineage_.LinksOf(capture);
   sources.assign(links.begin(), links.end());
-  if (!links.empty() && links[0].relation != Relation::kChanged) return;
+  // Freed memory that is used again looks like a view, unless it has what the array there had not.
+  const auto is_new_here = [&](Family family) {
+    const auto has_it = [&](CaptureId id) { return has_family_[(2 * size_t{id}) + family]; };
+    return has_it(capture) && std::ranges::none_of(links, has_it, &Link::from);
+  };
+  if (!links.empty() && links[0].relation != Relation::kChanged &&
+      (links[0].relation != Relation::kView ||
+       !(is_new_here(kNanFamily) || is_new_here(kInfFamily)))) {
+    return;
+  }
   const auto add_siblings = [&](CallId latest) {
     for (size_t count = 0; latest != kNone && count < kMostSiblings;
          ++count, latest = previous_[latest])
