@@ -10,7 +10,7 @@ namespace {
 constexpr size_t kGrain = 64;
 constexpr size_t kBlockBytes = size_t{256} << 20U;
 
-size_t InGrains(size_t bytes) { return (bytes / kGrain + 1) * kGrain; }
+size_t InGrains(size_t bytes) { return ((bytes / kGrain) + 1) * kGrain; }
 
 class ArenaArray : public ArrayReader {
  public:

@@ -17,6 +17,7 @@ class ModelComparison {
   void MeasureUnisolated(const Pass& port);
   bool DropLinksThatSpoil();
   bool DropLinksThatDoNotHelp();
+  [[nodiscard]] bool IsWorthItsLink(uint32_t id, const Pass& without, const Links& others) const;
   void Drop(uint32_t id);
   [[nodiscard]] bool IsAsCloseAsWatched(const Pass& watched, const Pass& untouched) const;
   void JudgeUntouched(const Pass& watched);

@@ -62,7 +62,7 @@ std::optional<ArrayView> IsolatedPass::Isolate(Tap& tap, const Link& link, Use& 
     hand_on(tap.summary.hash);
     return std::nullopt;
   }
-  const ArrayView values = DenseCopy(link.fit->Of(partner.values), tap.field.type);
+  ArrayView values = DenseCopy(link.fit->Of(partner.values), tap.field.type);
   hand_on(SummaryOf(values, tap.field).hash);
   return values;
 }

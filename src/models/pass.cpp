@@ -116,7 +116,7 @@ uint32_t Pass::Announce(uint32_t layer, Role role, const std::string& name) {
   return static_cast<uint32_t>(announced_.size() - 1);
 }
 
-std::optional<ArrayView> Pass::Take(uint32_t number, FieldInfo field, const std::byte* data,
+std::optional<ArrayView> Pass::Take(uint32_t number, const FieldInfo& field, const std::byte* data,
                                     bool is_replaceable) {
   const std::scoped_lock lock(mutex_);
   Tap tap = std::move(announced_.at(number));

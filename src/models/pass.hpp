@@ -66,7 +66,7 @@ class Pass {
   // The number for Take, or kNone if the values are not needed.
   uint32_t Announce(uint32_t layer, Role role, const std::string& name);
   // `field` gives the type, the shape and the strides of `data`.
-  std::optional<ArrayView> Take(uint32_t tap, FieldInfo field, const std::byte* data,
+  std::optional<ArrayView> Take(uint32_t number, const FieldInfo& field, const std::byte* data,
                                 bool is_replaceable);
   void Remark(const std::string& text);
 
@@ -79,6 +79,9 @@ class Pass {
   [[nodiscard]] const std::vector<Tap>& taps() const { return taps_; }
   [[nodiscard]] const std::vector<std::string>& remarks() const { return remarks_; }
   [[nodiscard]] const Tap* Find(const std::string& key) const;
+  [[nodiscard]] std::string NameOf(uint32_t tap) const {
+    return layers_[taps_[tap].layer].path + " " + taps_[tap].field.name;
+  }
   // The layer whose own code made it; kNone for an argument.
   [[nodiscard]] uint32_t MakerOf(const Tap& tap) const {
     return tap.role == Role::kInput ? layers_[tap.layer].parent : tap.layer;

@@ -76,9 +76,10 @@ void Trial::AddCalls() {
     calls_.push_back(kNone);
     if (spans[layer].first == kNone) continue;
     const CallId parent = layers[layer].parent == kNone ? kNone : calls_[layers[layer].parent];
-    for (ViewTrace* trace : {&theirs_, &ours_, &noise_})
+    for (ViewTrace* trace : {&theirs_, &ours_, &noise_}) {
       calls_.back() =
           trace->AddCall(layers[layer], parent, spans[layer].first, spans[layer].second);
+    }
   }
 }
 
@@ -125,9 +126,10 @@ void Trial::AddTap(uint32_t id, const TwinNoise& noise) {
       tap.role == Role::kState &&
       pass.Find(KeyOf(pass.layers()[tap.layer], Role::kOutput, tap.field.name) + "0") != nullptr;
   if (is_updated || (tap.role == Role::kInput && (is_replaced || !is_judged))) {
-    for (ViewTrace* trace : {&theirs_, &ours_})
+    for (ViewTrace* trace : {&theirs_, &ours_}) {
       trace->AddCapture({.call = calls_[tap.layer], .side = Side::kInput}, expected, values, id,
                         &summary);
+    }
     taps_.push_back(id);
   }
 }

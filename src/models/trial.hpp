@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/transformed.hpp"
 #include "diff/result.hpp"
 #include "models/twins.hpp"
 #include "models/view_trace.hpp"
@@ -18,8 +19,11 @@ class Trial {
   Trial& operator=(const Trial&) = delete;
 
   [[nodiscard]] const IsolatedPass& port() const { return *port_; }
-  // kNone for what the port does not have.
   [[nodiscard]] uint32_t TapOf(uint32_t result) const { return taps_[diff.results[result].run]; }
+  [[nodiscard]] std::vector<uint32_t> FaultyTaps() const {
+    return Transformed(diff.findings,
+                       [&](const Finding& finding) { return TapOf(finding.result); });
+  }
   void MeasureDepth();
   // Writes `reference.trace`, with its noise, and `port.trace`. Throws Error.
   void Save(const std::string& directory) const;

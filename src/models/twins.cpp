@@ -112,7 +112,7 @@ class TwinPairRun {
     const bool nudges = IsFloating(given.type) && !IsFloat8(given.type);
     if (!tap.is_replaceable || tap.role == Role::kResult || !(nudges || isolated))
       return std::nullopt;
-    const ArrayView values = DenseCopy(isolated.value_or(given), given.type);
+    ArrayView values = DenseCopy(isolated.value_or(given), given.type);
     if (nudges) {
       NudgeCells(nudge, values.type, tap.field.fill, BytesToFill(values), values.cells());
     }
@@ -129,7 +129,8 @@ class TwinPairRun {
     TwinPair pair{.second = LastingCopy(given)};
     if (auto plus = plus_.extract(value)) pair.first = std::move(plus.mapped());
     pending_.emplace_back(value, std::move(pair));
-    if ((pending_cells_ += given.cells()) > kBatchCells) MeasurePending();
+    pending_cells_ += given.cells();
+    if (pending_cells_ > kBatchCells) MeasurePending();
   }
 
   void MeasurePending() {
