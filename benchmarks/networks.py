@@ -85,7 +85,7 @@ def llama_bugs(ids: Any) -> None:
 
 def llama_ports(ids: Any, folder: str) -> Iterator[tuple[str, Any]]:
     yield "bfloat16", Logits(llama(torch.bfloat16))
-    yield "bfloat16, frequencies too", Logits(llama().bfloat16())
+    yield "bfloat16, with the rotary frequencies too", Logits(llama().bfloat16())
     yield "float16", Logits(llama(torch.float16))
     yield "sdpa", Logits(llama(attention="sdpa"))
     yield "sdpa in bfloat16", Logits(llama(torch.bfloat16, "sdpa"))

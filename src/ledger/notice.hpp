@@ -68,6 +68,7 @@ struct Notice {
     kLayersWithoutPartner,
     kWithoutEffect,
     kIdleRows,
+    kNarrowedState,
     kUntouchedAgrees,
     kUntouchedAsClose,
     kOnlyUntouched,

@@ -77,7 +77,7 @@ bool ModelComparison::DropLinksThatSpoil() {
 void ModelComparison::Drop(uint32_t id) {
   const Pass& port = trial_->port().pass();
   if (trial_->port().uses()[id].link->is_named) without_effect_.push_back(port.NameOf(id));
-  linker_.Refuse(port, port.taps()[id]);
+  linker_.Refuse(trial_->port().KeysOf(id));
 }
 
 // Two arrays that differ may never have meant the same. If they do, what follows is better with the
@@ -127,7 +127,7 @@ bool ModelComparison::DropLinksThatDoNotHelp() {
   kinds.resize(std::min(kinds.size(), kMostKindsTested));
   for (const auto& [kind, members] : kinds) {
     Linker fewer = linker_;
-    for (const uint32_t id : members) fewer.Refuse(with.pass(), taps[id]);
+    for (const uint32_t id : members) fewer.Refuse(with.KeysOf(id));
     const IsolatedPass without(models_[1], reference_, fewer.links(), pool_, Pass::kEveryLayer);
     bool has_dropped = false;
     for (const uint32_t id : members) {

@@ -67,6 +67,16 @@ std::optional<ArrayView> IsolatedPass::Isolate(Tap& tap, const Link& link, Use& 
   return values;
 }
 
+std::vector<std::string> IsolatedPass::KeysOf(uint32_t tap) const {
+  std::vector keys = {pass_.taps()[tap].key};
+  for (size_t id = tap + 1; id < uses_.size(); ++id) {
+    const Tap& later = pass_.taps()[id];
+    if (uses_[id].value == uses_[tap].value && !uses_[id].is_judged && later.role != Role::kResult)
+      keys.push_back(later.key);
+  }
+  return keys;
+}
+
 double ErrorOf(const Tap& tap, const Tap& partner, const Fit& fit) {
   if (!tap.values.reader) return 0;
   if (tap.summary.special[kNan].count > partner.summary.special[kNan].count) return HUGE_VAL;

@@ -28,6 +28,8 @@ class IsolatedPass {
 
   [[nodiscard]] const Pass& pass() const { return pass_; }
   [[nodiscard]] const std::vector<Use>& uses() const { return uses_; }  // By tap.
+  // Its key, and those under which its replacement comes by again.
+  [[nodiscard]] std::vector<std::string> KeysOf(uint32_t tap) const;
 
  private:
   // A value of the reference, the part and order of it, and the hash that the port went on with.

@@ -398,17 +398,10 @@ bool Linker::Extend(const Pass& port, const std::vector<uint32_t>& faulty) {
   return has_added;
 }
 
-void Linker::Refuse(const Pass& port, const Tap& tap) {
-  if (!links_.contains(tap.key)) return;
-  const uint32_t value = reference_.taps()[links_.at(tap.key).reference].first;
-  for (const Tap& other : port.taps()) {
-    const auto link = links_.find(other.key);
-    if (link == links_.end() || other.role == Role::kResult ||
-        reference_.taps()[link->second.reference].first != value) {
-      continue;
-    }
-    refused_.emplace(other.key, value);
-    links_.erase(link);
+void Linker::Refuse(const std::vector<std::string>& keys) {
+  for (const std::string& key : keys) {
+    if (const auto link = links_.extract(key))
+      refused_.emplace(key, reference_.taps()[link.mapped().reference].first);
   }
 }
 

@@ -29,8 +29,8 @@ class Linker {
   // From an isolated pass, which shows what an earlier error had spoilt. Before each tap of
   // `faulty` it also tries the likeliest pair that is left. False if nothing was added.
   bool Extend(const Pass& port, const std::vector<uint32_t>& faulty);
-  // It and the other taps with its values are never paired so again.
-  void Refuse(const Pass& port, const Tap& tap);
+  // They are never paired so again.
+  void Refuse(const std::vector<std::string>& keys);
 
   [[nodiscard]] const Links& links() const { return links_; }
 

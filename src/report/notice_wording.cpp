@@ -118,6 +118,9 @@ const char* PatternOf(Notice::Kind kind) {
       return "{count} layer{s} of the {0} without a partner, judged by what is computed from them: {others}";
     case kWithoutEffect:
       return "not held against the port, since what follows is no better with the reference's values: {names}";
+    case kNarrowedState:
+      return "the port has {0} in {1}, and the layer magnifies that rounding until it rivals the "
+             "result. Keep it in {2}";
     case kIdleRows:
       return "some rows are far off and change no bit of the results, as with padding, so they were "
              "not judged: {names}";

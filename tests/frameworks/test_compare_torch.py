@@ -242,6 +242,39 @@ def test_the_right_cells_in_another_shape_or_place_are_a_fault():
     assert not ss.compare(model, lambda x: torch.cat([model(x[:16]), model(x[:16])]), x)
 
 
+def test_a_wrong_array_is_blamed_on_its_maker_though_one_reader_ignores_it():
+    class Ignore(nn.Module):
+        def forward(self, x, positions):
+            return x
+
+    class Positioned(nn.Module):
+        def __init__(self, start):
+            super().__init__()
+            self.start, self.embed, self.ignore = start, table, Ignore()
+
+        def forward(self, x):
+            positions = self.start + torch.arange(len(x))
+            return self.ignore(x + self.embed(positions), positions)
+
+    table = nn.Embedding(40, WIDTH)
+    result = ss.compare(Positioned(0), Positioned(1), torch.randn(32, WIDTH))
+    assert [finding.field for finding in result.findings] == ["embed.input"]
+
+
+def test_frequencies_that_were_cast_with_the_weights_are_named():
+    class Rotary(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("frequencies", 0.9 ** torch.arange(32))
+
+        def forward(self, positions):
+            return (positions[:, None] * self.frequencies.float()).cos()
+
+    result = ss.compare(Rotary(), Rotary().bfloat16(), torch.arange(512))
+    assert result.verdict == "incomplete"
+    assert "the port has Rotary frequencies in bfloat16" in str(result)
+
+
 def test_a_skipped_layer_is_not_blamed_on_the_next():
     reference = plain()[:3]
     result = ss.compare(reference, lambda x: reference[2](reference[0](x)), torch.randn(32, WIDTH))
