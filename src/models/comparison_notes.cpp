@@ -10,16 +10,19 @@ namespace {
 // Where noise swamps a layer, the likely cause that the user can mend.
 void NoteNarrowedState(const Pass& reference, Trial& trial) {
   const Pass& port = trial.port().pass();
-  for (const Gap& gap : trial.diff.gaps) {
-    if (gap.result == kNone) continue;
-    const uint32_t layer = port.MakerOf(port.taps()[trial.TapOf(gap.result)]);
+  for (const DepthRow& row : trial.diff.depth) {
+    const Standing standing = trial.diff.results[row.result].ruling.standing;
+    if (standing <= Standing::kEquivalent) continue;
+    const uint32_t layer = port.MakerOf(port.taps()[trial.TapOf(row.result)]);
     for (uint32_t id = 0; id < port.taps().size(); ++id) {
       const Tap& tap = port.taps()[id];
       const uint32_t value = trial.port().uses()[id].value;
       if (tap.layer != layer || tap.role != Role::kState || value == kNone) continue;
       const TypeTraits& own = Traits(tap.field.type);
       const TypeTraits& theirs = Traits(reference.taps()[value].field.type);
-      if (own.epsilon <= theirs.epsilon) continue;
+      const bool is_magnified =
+          standing == Standing::kUnjudged || row.noise > kSubtraction * own.epsilon;
+      if (own.epsilon <= theirs.epsilon || !is_magnified) continue;
       trial.diff.notices.push_back(
           {Notice::Kind::kNarrowedState,
            {port.NameOf(id), std::string(own.name), std::string(theirs.name)}});

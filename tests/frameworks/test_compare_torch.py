@@ -271,7 +271,7 @@ def test_frequencies_that_were_cast_with_the_weights_are_named():
             return (positions[:, None] * self.frequencies.float()).cos()
 
     result = ss.compare(Rotary(), Rotary().bfloat16(), torch.arange(512))
-    assert result.verdict == "incomplete"
+    assert not result
     assert "the port has Rotary frequencies in bfloat16" in str(result)
 
 
