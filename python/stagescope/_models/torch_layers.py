@@ -235,10 +235,13 @@ class TorchLayers:
             if tensor is None or torch.nn.parameter.is_lazy(tensor):
                 continue
             # A matrix meets nudged inputs, and its rounding does no more than they do.
-            is_small = tensor.dim() <= 1 and not (module.training and name in module._buffers)
+            role = STATE if tensor.dim() <= 1 else PARAMETER
             values = tensor.data
-            new = hand(self._run, call.layer, STATE if is_small else PARAMETER, name, values)
-            if new is not values:
+            if (new := hand(self._run, call.layer, role, name, values)) is values:
+                continue
+            if module.training and name in module._buffers:
+                values.copy_(new)  # The layer may update it, and the end of the pass puts it back.
+            else:
                 tensor.data = new
                 afterwards.callback(setattr, tensor, "data", values)
 

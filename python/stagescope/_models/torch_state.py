@@ -25,7 +25,8 @@ class TorchState:
                 restorer()
             for tensor, saved in self._values.items():
                 # Through `data`, so that a graph which the user still holds stays valid.
-                tensor.data.copy_(saved)
+                with torch.inference_mode(tensor.is_inference()):
+                    tensor.data.copy_(saved)
 
     def _is_new(self, thing: Any) -> bool:
         is_new = id(thing) not in self._known
@@ -47,7 +48,7 @@ class TorchState:
         for module in model.modules():
             for name, buffer in module._buffers.items():
                 self._restorers.append(partial(module._buffers.__setitem__, name, buffer))
-                if buffer is not None and not buffer.is_inference():
+                if buffer is not None:
                     self.keep_values(buffer)
 
     def keep_parameter(self, parameter: Any, name: str) -> None:
