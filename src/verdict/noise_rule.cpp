@@ -52,6 +52,17 @@ bool IsSwamped(const Case& subject, const ArrayPair& arrays, const Excess& exces
   return texture.is_biased() && is_common(texture.cells);
 }
 
+// A sum that should be zero, of terms that were each rounded to a storage type.
+bool IsResidueOfStoredTerms(const Case& subject) {
+  const ErrorStats& stats = subject.stats();
+  const double terms =
+      static_cast<double>(subject.sources.cells) / static_cast<double>(stats.compared);
+  const double residue = kSubtraction * subject.precision.epsilon * std::sqrt(terms) *
+                         subject.sources.RelatedMagnitude();
+  return subject.precision.is_storage() && terms >= kEnoughCells &&
+         std::max(stats.max_abs, stats.reference_scale) <= residue;
+}
+
 Ruling PassOn(const Case& subject, const ArrayPair& arrays, const Excess& excess) {
   const ErrorStats& stats = subject.stats();
   const double epsilon = subject.precision.epsilon;
@@ -65,8 +76,10 @@ Ruling PassOn(const Case& subject, const ArrayPair& arrays, const Excess& excess
   if (excess.flips > 0 && excess.largest_steady > 0)
     ruling.steady_share = static_cast<float>(excess.largest_steady / stats.max_abs);
   if (!IsSwamped(subject, arrays, excess)) return ruling;
-  if (epsilon > 0 && (scale == 0 || subject.IsNegligible(std::max(stats.max_abs, kRival * scale))))
+  if (epsilon > 0 && (scale == 0 || subject.IsNegligible(std::max(stats.max_abs, kRival * scale)) ||
+                      IsResidueOfStoredTerms(subject))) {
     return {Standing::kEquivalent, Reason::kCancellation, subject.SourceScale(), stats.max_abs};
+  }
   ruling.standing = Standing::kUnjudged;
   if (ruling.reason != Reason::kBranchFlipped) ruling.reason = Reason::kNoiseRivalsSignal;
   return ruling;

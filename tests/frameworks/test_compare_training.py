@@ -31,6 +31,19 @@ def test_a_right_step_passes_and_is_undone(dtype):
     assert all(parameter.grad is None for parameter in port.parameters())
 
 
+def test_a_gradient_that_is_zero_in_exact_arithmetic_passes_in_bfloat16():
+    def backward(model, dtype):
+        return lambda x: model(x.to(dtype)).float().exp().mean().backward()
+
+    reference = torch.nn.Sequential(torch.nn.Conv2d(3, 32, 3), torch.nn.BatchNorm2d(32))
+    port = copy.deepcopy(reference).bfloat16()
+    images = torch.randn(8, 3, 12, 12)
+    both = backward(reference, torch.float32), backward(port, torch.bfloat16)
+    assert_passes(ss.compare(*both, images))
+    port[0].bias.register_hook(lambda gradient: gradient + 0.01)
+    assert blamed(ss.compare(*both, images)) == ["backward/Sequential/0"]
+
+
 def test_a_wrong_derivative():
     class Activation(torch.autograd.Function):
         @staticmethod
