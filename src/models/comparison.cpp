@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/error.hpp"
 #include "models/idle_rows.hpp"
 #include "models/parameters.hpp"
 
@@ -44,6 +45,12 @@ ModelComparison::ModelComparison(Model reference, Model port, DiffOptions option
   Pass watched(&pool_);
   models_[0](reference_);
   models_[1](watched);
+  // What has no partner is judged only through the results.
+  if (std::ranges::count(reference_.taps(), Role::kResult, &Tap::role) == 0) {
+    throw Error(
+        "the reference returns no array, number or text, and trains no parameter, so there is "
+        "nothing to hold the port to. Return what it computes");
+  }
   coarsest_ = std::ranges::max({CoarsestTypeOf(reference_), CoarsestTypeOf(watched)}, {},
                                [](ElementType type) { return Traits(type).epsilon; });
   linker_.Start(watched);

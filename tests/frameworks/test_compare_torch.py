@@ -275,6 +275,19 @@ def test_frequencies_that_were_cast_with_the_weights_are_named():
     assert "the port has Rotary frequencies in bfloat16" in str(result)
 
 
+def test_agreeing_layers_give_no_pass_unless_the_results_were_compared():
+    class Box:
+        def __init__(self, **arrays):
+            vars(self).update(arrays)
+
+    model, x = plain(), torch.randn(32, WIDTH)
+    assert_passes(ss.compare(lambda x: Box(a=model(x)), lambda x: Box(b=model(x)), x))
+    assert not ss.compare(lambda x: Box(a=model(x)), lambda x: Box(b=-model(x)), x)
+    assert not ss.compare(model, lambda x: model(x) is None or None, x)
+    with pytest.raises(ss.Error, match="nothing to hold the port to"):
+        ss.compare(lambda x: {model(x).sum().item()}, lambda x: {-model(x).sum().item()}, x)
+
+
 def test_a_skipped_layer_is_not_blamed_on_the_next():
     reference = plain()[:3]
     result = ss.compare(reference, lambda x: reference[2](reference[0](x)), torch.randn(32, WIDTH))

@@ -76,13 +76,15 @@ class Function:
             return is_array(value) or isinstance(value, int | float | complex | str | bytes)
 
         computed_in = self._torch.computed_in if self._torch else 0
-        for name, value in _trees.leaves("output", output, is_result):
+        results = list(_trees.leaves("output", output, is_result))
+        for name, value in results:
             self.returns_jax |= taps.is_jax(value)
             hand(run, 0, RESULT, name, _as_array(value), computed_in)
-        # A cache is there for the next call, and the other model may hold it in any form.
+        # Beside results, an object is a cache, which the other model may hold in any form.
+        role = OUTPUT if results else RESULT
         for owner in _trees.holders("output", output, is_array):
             for name, value, _, _ in _trees.held(*owner, is_array):
-                hand(run, 0, OUTPUT, name, value, computed_in)
+                hand(run, 0, role, name, value, computed_in)
 
 
 def _as_array(value: Any) -> Any:
