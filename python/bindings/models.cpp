@@ -47,8 +47,8 @@ nb::tuple CompareModels(const nb::callable& reference, const nb::callable& port,
   const DiffResult& result = comparison.outcome().diff;
   if (directory) comparison.outcome().Save(directory->c_str());
   const Detail detail = result.options.all ? Detail::kAll : Detail::kBrief;
-  return nb::make_tuple(DiffJson(result), Text(DiffText(result, detail, Style())),
-                        Text(DepthPlot(result)));
+  return nb::make_tuple(DiffJson(result), Text(DiffReport(result, detail, Style()).Text()),
+                        Text(DepthPlot(result, result.depth)));
 }
 
 }  // namespace

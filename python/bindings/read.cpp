@@ -155,9 +155,9 @@ nb::tuple Reports(const Trace& reference, const Trace& run, const DiffOptions& o
     const nb::gil_scoped_release release;
     Progress progress;
     const DiffResult result = Diff(reference, run, options, progress);
-    plot = DepthPlot(result);
+    plot = DepthPlot(result, result.depth);
     json = DiffJson(result);
-    text = DiffText(result, options.all ? Detail::kAll : Detail::kBrief, Style());
+    text = DiffReport(result, DetailOf(result), Style()).Text();
   }
   return nb::make_tuple(json, Text(text), Text(plot));
 }
@@ -214,7 +214,7 @@ nb::tuple SearchOrigins(const Trace& trace, const std::string& expect) {
     const LineageGraph graph(trace, progress);
     const OriginSearch search = FindOrigins(graph, expect);
     json = OriginsJson(search);
-    text = OriginsText(search, false, Style());
+    text = OriginsReport(search, false, Style()).Text();
   }
   return nb::make_tuple(json, Text(text));
 }

@@ -19,6 +19,7 @@
 #include "match/pairing.hpp"
 #include "match/reconcile.hpp"
 #include "match/value_pairing.hpp"
+#include "server/kept_check.hpp"
 #include "trace/claim.hpp"
 #include "verdict/constants.hpp"
 
@@ -112,6 +113,7 @@ class Checker {
     isolated_ = {{"against", reference_.path}, {"isolate", "1"}, {"map", kNoMapping}};
     if (!options_.precision.empty()) isolated_["precision"] = options_.precision;
     DiffResult result = Decide();
+    const size_t own_notices = result.notices.size();
     if (given_.locates && !has_hung_) {
       LocateFirstFinding(result, reference_,
                          {can_run_reference_ ? given_.reference : "", isolated_},
@@ -121,6 +123,9 @@ class Checker {
       runs_.Record("again", given_.reference, Summarised({}));
     if (runs_.is_spoilt() && !has_hung_) RecordOrdinary();
     result.notices.insert(result.notices.begin(), runs_.notices().begin(), runs_.notices().end());
+    KeptCheck::Write(
+        directory, reference_, options_.noise, result,
+        {result.notices.begin(), result.notices.end() - static_cast<ptrdiff_t>(own_notices)});
     result.notices.push_back({Notice::Kind::kKeptIn, {ShellWord(directory)}});
     return given_.verdict.Report(reference_, result);
   } catch (const Interruption&) {

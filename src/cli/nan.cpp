@@ -17,7 +17,8 @@ int Search(NanArguments& given) {
   const Trace trace = OpenTrace(given.trace);
   const LineageGraph graph(trace, ProgressBar("reading").progress());
   const OriginSearch search = FindOrigins(graph, given.options["expect"]);
-  Print(given.json ? OriginsJson(search) : OriginsText(search, given.all, Style::ForOutput()));
+  Print(given.json ? OriginsJson(search)
+                   : OriginsReport(search, given.all, Style::ForOutput()).Text());
   return search.exit_status();
 }
 

@@ -82,13 +82,14 @@ int ReportProfile(ProfileArguments& given) {
   const Style style = Style::ForOutput();
   const std::string measurements = given.ctest ? ProfileCtest(profile) : "";
   if (given.other.empty()) {
-    Print(given.json ? ProfileJson(profile, nullptr) : ProfileText(profile, style) + measurements);
+    Print(given.json ? ProfileJson(profile, nullptr)
+                     : ProfileReport(profile, false, style).Text() + measurements);
     return kSuccess;
   }
   const Profile other = BuildProfile(CallTimes(other_trace), given.options);
   const ProfileComparison comparison = CompareProfiles(profile, other, given.max_slowdown);
   Print(given.json ? ProfileJson(profile, &comparison)
-                   : ComparisonText(comparison, style) + measurements);
+                   : SpeedUpReport(comparison, style).Text() + measurements);
   return comparison.fails() ? kFinding : kSuccess;
 }
 

@@ -65,7 +65,7 @@ int OpenShell(const ShellArguments& given) {
                         {"run", SaveArray(arrays.run, scratch.path() + "/run")},
                         {"call", recorded.trace->CallOf(recorded.capture)},
                         {"title", FieldText(*diff.run, pair.run)}};
-  if (given.call.empty()) Print(DiffText(diff, Detail::kBrief, Style()));
+  if (given.call.empty()) Print(DiffReport(diff, Detail::kBrief, Style()).Text());
   Become({python, "-m", "stagescope._shell", given.reference, given.run, Dump(request)});
 }
 

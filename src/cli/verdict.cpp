@@ -32,8 +32,7 @@ int VerdictOptions::Report(const Trace& reference, const DiffResult& result) con
   if (!html_.empty()) WriteFile(html_, DiffHtml(reference, result));
   if (!junit_.empty()) WriteFile(junit_, DiffJunit(result));
   Print(json_ ? DiffJson(result)
-              : DiffText(result, result.options.all ? Detail::kAll : Detail::kBrief,
-                         Style::For(STDOUT_FILENO), true));
+              : DiffReport(result, DetailOf(result), Style::For(STDOUT_FILENO), true).Text());
   return result.exit_status();
 }
 

@@ -10,6 +10,7 @@
 #include "cli/terminal.hpp"
 #include "cli/verdict.hpp"
 #include "server/http.hpp"
+#include "server/kept_check.hpp"
 
 namespace stagescope {
 namespace {
@@ -21,6 +22,7 @@ struct ViewArguments {
   std::string host = "127.0.0.1";
   uint64_t port = 0;
   bool no_open = false;
+  Options expected;
   VerdictOptions verdict;
 };
 
@@ -46,12 +48,18 @@ int View(const ViewArguments& given) {
       continue;
     throw Error("there is no trace " + Quoted(trace));
   }
-  DiffOptions options = given.verdict.ForDiff();
-  const std::string map = options.mapping.path.empty() ? kDefaultMappingFile : options.mapping.path;
-  const bool has_two = !given.second.empty();
+  Workspace::Given inputs{given.second.empty() ? "" : given.first,
+                          given.second.empty() ? given.first : given.second, given.noise,
+                          given.verdict.ForDiff().given};
+  if (const auto kept = given.second.empty() ? KeptCheck::Read(given.first) : std::nullopt) {
+    inputs.reference = kept->reference;
+    inputs.run = kept->port;
+    inputs.check = given.first;
+    inputs.options.insert(kept->options.begin(), kept->options.end());
+  }
+  inputs.options.insert(given.expected.begin(), given.expected.end());
   // Never destroyed: its threads may be at work until the end.
-  auto* workspace = new Workspace({has_two ? given.first : "", has_two ? given.second : given.first,
-                                   given.noise, map, std::move(options)});
+  auto* workspace = new Workspace(std::move(inputs));
   (void)std::signal(SIGPIPE, SIG_IGN);
   Serve(*workspace, given.host, static_cast<int>(given.port),
         [&](const std::string& address) { Announce(given, address); });
@@ -62,14 +70,16 @@ int View(const ViewArguments& given) {
 
 Action DefineView(Command& command) {
   const auto given = std::make_shared<ViewArguments>();
-  command.Describe(
-      "Look at a trace, or at how two differ, in a browser",
-      "  stagescope view cpu.trace gpu.trace\n  stagescope view run.trace --port 8000");
-  command.Argument("REF", given->first, "The trusted trace; or, alone, the one to look at");
+  command.Describe("Look at a trace, or at how two differ, in a browser",
+                   "  stagescope view stagescope-check/1\n  stagescope view cpu.trace gpu.trace\n  "
+                   "stagescope view run.trace --port 8000");
+  command.Argument("REF", given->first,
+                   "The trusted trace; or, alone, any trace or the directory of a check");
   command.Argument("RUN", given->second, "The one to judge", false);
   command.List("--noise", "TRACE", given->noise,
                "Runs made with --jitter, whose spread is the noise");
   given->verdict.DeclareComparison(command);
+  command.RecordOption(RecordOptionNamed("expect"), given->expected);
   command.Count("--port", given->port, "By default, any that is free");
   command.Path("--host", "ADDRESS", given->host,
                "To listen on; by default only this machine can connect");

@@ -56,7 +56,7 @@ MeanError MeasureMeanError(const ArrayPair& arrays, const Noise* noise, double e
   return sizes > 0 ? MeanError{errors / sizes, noises / sizes} : MeanError{errors > 0 ? 1.0 : 0, 1};
 }
 
-void MeasureDepth(DiffResult& result) {
+std::vector<DepthRow> MeasureDepth(const DiffResult& result) {
   const NoiseRuns runs(*result.reference, *result.run, result.options.noise);
   std::vector<DepthRow> rows;
   for (uint32_t id = 0; id < result.results.size(); ++id) {
@@ -75,14 +75,16 @@ void MeasureDepth(DiffResult& result) {
     rows[i].error = mean.error;
     if (noise && mean.noise > 0) rows[i].noise = mean.noise;
   });
+  std::vector<DepthRow> worst;
   std::unordered_map<uint32_t, size_t> row_of_stage;
   for (const DepthRow& row : rows) {
     const FieldPair pair = result.PairOf(row.result);
-    const auto [known, is_new] = row_of_stage.try_emplace(
-        result.run->calls()[pair.run_capture().call].stage, result.depth.size());
-    if (is_new) result.depth.push_back(row);
-    if (IsWorse(result, row, result.depth[known->second])) result.depth[known->second] = row;
+    const auto [known, is_new] =
+        row_of_stage.try_emplace(result.run->calls()[pair.run_capture().call].stage, worst.size());
+    if (is_new) worst.push_back(row);
+    if (IsWorse(result, row, worst[known->second])) worst[known->second] = row;
   }
+  return worst;
 }
 
 void MeasureLogits(DiffResult& result) {

@@ -12,8 +12,8 @@ struct MeanError {
 // `noise` may be null.
 MeanError MeasureMeanError(const ArrayPair& arrays, const Noise* noise, double epsilon);
 
-// Fills in `depth`, from the results and the noise of the options.
-void MeasureDepth(DiffResult& result);
+// From the results and the noise of the options.
+std::vector<DepthRow> MeasureDepth(const DiffResult& result);
 // Fills in `logits`, from the last field of each name that says so.
 void MeasureLogits(DiffResult& result);
 

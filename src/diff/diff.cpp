@@ -123,8 +123,10 @@ DiffResult Diff(const Trace& reference, const Trace& run, const DiffOptions& opt
                 Progress& progress) {
   const DefaultFloatEnvironment environment;
   DiffResult result{.options = options};
-  const std::optional<Trace> stored = OpenNoiseOf(reference);
-  if (stored) result.options.noise.push_back(&*stored);
+  if (std::optional<Trace> stored = OpenNoiseOf(reference)) {
+    result.derived.push_back(std::make_shared<const Trace>(std::move(*stored)));
+    result.options.noise.push_back(result.derived.back().get());
+  }
   result.options.precision = PrecisionToJudgeIn(options.precision, result.options.noise);
   if (options.mapping.path.empty() && !run.RecordedWith("against") &&
       HaveOtherNames(reference, run)) {
@@ -135,16 +137,16 @@ DiffResult Diff(const Trace& reference, const Trace& run, const DiffOptions& opt
                                       Filter(options.filter), options.halos);
   result.reference = traces.reference.get();
   result.run = traces.run.get();
-  result.derived = {traces.reference, traces.run};
+  result.derived.insert(result.derived.end(), {traces.reference, traces.run});
+  result.derived.insert(result.derived.end(), traces.noise.begin(), traces.noise.end());
   std::ranges::transform(traces.noise, result.options.noise.begin(),
                          [](const auto& twin) { return twin.get(); });
   JudgeAll(result, progress);
   if (options.depth) {
-    MeasureDepth(result);
+    result.depth = MeasureDepth(result);
     // Those of an isolated run were made from the reference's values.
     if (!run.RecordedWith("isolate")) MeasureLogits(result);
   }
-  result.options.noise = options.noise;
   result.coverage.left_out = std::max(result.coverage.left_out, traces.outputs_left_out);
   result.notices.insert(result.notices.end(), traces.notices.begin(), traces.notices.end());
   return result;

@@ -62,7 +62,7 @@ void ApplyComparePyTolerances(std::optional<double> general, const std::string& 
 
 }  // namespace
 
-DiffOptions DiffOptions::Parse(const Options& options) {
+DiffOptions DiffOptions::Parse(const Options& options, std::optional<Mapping> mapping) {
   const auto text = [&](const char* name) {
     return options.contains(name) ? options.at(name) : "";
   };
@@ -79,7 +79,8 @@ DiffOptions DiffOptions::Parse(const Options& options) {
                      .all = options.contains("all"),
                      .depth = options.contains("depth"),
                      .halos = options.contains("halos"),
-                     .mapping = LoadMapping(text("map"))};
+                     .mapping = mapping ? std::move(*mapping) : LoadMapping(text("map")),
+                     .given = options};
   PrecisionNamed(parsed.precision);
   if (number("rtol") || number("atol") || number("ulp")) {
     parsed.tolerance = {number("rtol").value_or(0), number("atol").value_or(0),

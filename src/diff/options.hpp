@@ -31,9 +31,11 @@ struct DiffOptions {
   Mapping mapping;
   Team team;
   std::vector<Gap> gaps;  // What the caller knows to stand in the way of a pass.
+  Options given;          // What Parse made these from.
 
-  // From the names of kDiffOptions and kSharedOptions; it ignores any other. Throws Error.
-  static DiffOptions Parse(const Options& options);
+  // From the names of kDiffOptions and kSharedOptions; it ignores any other. `mapping` stands in
+  // for the file of "map". Throws Error.
+  static DiffOptions Parse(const Options& options, std::optional<Mapping> mapping = std::nullopt);
 };
 
 }  // namespace stagescope

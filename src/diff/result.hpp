@@ -63,7 +63,8 @@ struct LogitRow {
 struct DiffResult : Account {
   const Trace* reference = nullptr;
   const Trace* run = nullptr;
-  // What those two point to, where a trace was joined, mapped or otherwise adapted.
+  // What those two and `options.noise` point to, where a trace was joined, mapped or otherwise
+  // adapted.
   std::vector<std::shared_ptr<const Trace>> derived;
   DiffOptions options;
   std::vector<FieldResult> results;  // In the run's order of capture.

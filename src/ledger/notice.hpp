@@ -63,6 +63,7 @@ struct Notice {
     kKeptIn,
     kWaitedForLaunches,
     kWaitedForFields,
+    kSlowedByWrapping,
     // Of two models in one process.
     kLayersPairedByValues,
     kLayersWithoutPartner,

@@ -67,6 +67,7 @@ struct Mapping {
 // with the file and the line.
 Mapping LoadMapping(const std::string& path);
 // `path` is for the messages.
+std::string ReadMappingText(const std::string& path);
 Mapping ParseMapping(const std::string& text, const std::string& path);
 
 // The reference as the run would have recorded it. Names that differ from the run's only in letter

@@ -232,10 +232,15 @@ Mapping LoadMapping(const std::string& path) {
   if (path == kNoMapping || (path.empty() && !std::filesystem::exists(kDefaultMappingFile))) {
     return {};
   }
-  const File file = File::OpenForReading(path.empty() ? kDefaultMappingFile : path);
+  const std::string file = path.empty() ? kDefaultMappingFile : path;
+  return ParseMapping(ReadMappingText(file), file);
+}
+
+std::string ReadMappingText(const std::string& path) {
+  const File file = File::OpenForReading(path);
   if (file.Size() > kMostBytes)
-    throw Error(Quoted(file.path()) + " is over the limit of 4 MiB for a mapping");
-  return ParseMapping(file.ReadAll(), file.path());
+    throw Error(Quoted(path) + " is over the limit of 4 MiB for a mapping");
+  return file.ReadAll();
 }
 
 Mapping ParseMapping(const std::string& text, const std::string& path) {

@@ -155,7 +155,7 @@ void Trial::AddLoneResults() {
 
 void Trial::MeasureDepth() {
   diff.options.depth = true;
-  stagescope::MeasureDepth(diff);
+  diff.depth = stagescope::MeasureDepth(diff);
 }
 
 void Trial::Save(const std::string& directory) const {

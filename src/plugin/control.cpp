@@ -7,6 +7,12 @@ constexpr const char* kIterationMark = "stagescope_iteration_";
 // A loop of more lines than this is cut at the loops inside it.
 constexpr int kLongNest = 100;
 
+// Absolute, since the program may run anywhere.
+std::string SourcePath(tree decl) {
+  const std::string file = DECL_SOURCE_FILE(decl);
+  return file[0] == '/' ? file : get_src_pwd() + ("/" + file);
+}
+
 struct Section {
   int first_line = INT_MAX;
   int last_line = 0;
@@ -55,8 +61,8 @@ void CutSections(const std::vector<gimple*>& statements, Editor& editor) {
   }
   for (const Section& section : sections) {
     const std::string text = "S\tline-" + std::to_string(section.first_line) + "\t" +
-                             std::to_string(section.first_line) + "\t" +
-                             DECL_SOURCE_FILE(cfun->decl) + "\n";
+                             std::to_string(section.first_line) + "\t" + SourcePath(cfun->decl) +
+                             "\n";
     for (edge exit : section.exits) {
       editor.Call(contract::kCut, {Text(text)});
       editor.PutOn(exit);
@@ -133,7 +139,7 @@ std::string Heading(const Routine& routine) {
   if (DECL_CXX_CONSTRUCTOR_P(decl)) name = NameOf(TYPE_NAME(DECL_CONTEXT(decl)));
   return std::string(is_main ? "M" : "R") + (routine.is_left_out ? "-" : "") +
          (lang_GNU_Fortran() ? "F\t" : "\t") + name + "\t" +
-         std::to_string(DECL_SOURCE_LINE(decl)) + "\t" + DECL_SOURCE_FILE(decl) + "\n";
+         std::to_string(DECL_SOURCE_LINE(decl)) + "\t" + SourcePath(decl) + "\n";
 }
 
 void MarkControl(const Routine& routine, const Routines& routines,

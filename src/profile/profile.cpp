@@ -60,6 +60,7 @@ struct Tally {
     if (work.operations > 0) ns_with_operations += ns;
     row.latest = Seconds(ns);
     ++row.calls;
+    if (times.trace().calls()[call].status == CallStatus::kFailed) ++row.failed_calls;
     if (!firsts.try_emplace(times.trace().calls()[call].process, row.latest).second)
       later.push_back(row.latest);
   }
@@ -244,6 +245,9 @@ Notices NoticesOf(const CallTimes& times) {
     if (times.IsOverdrawn(id)) note(kOverdrawn);
   }
   std::ranges::sort(notices, {}, &Notice::kind);
+  if (std::ranges::any_of(trace.fields(),
+                          [](const FieldInfo& field) { return field.found.has_value(); }))
+    notices.push_back({kSlowedByWrapping});
   std::set<std::pair<Notice::Kind, std::string>> of_processes;
   if (const std::string ranks = trace.MissingRanks(); !ranks.empty())
     of_processes.emplace(kMissingRanks, ranks);

@@ -22,6 +22,7 @@ struct StageProfile {
   bool is_added = false;
   bool lacks_device_time = false;  // A call gave a device work, and only the host timed it.
   uint64_t calls = 0;
+  uint64_t failed_calls = 0;  // An exception ended them.
   double inclusive = 0;
   double exclusive = 0;
   double recorder = 0;

@@ -37,7 +37,8 @@ std::pair<int, std::string> ConcludeAgainst(const std::string& trace,
     throw Error(Quoted(reference.path) + " has no file of this rank");
   Progress unused;
   const DiffResult result = Diff(reference, run, options, unused);
-  const std::string report = DiffText(result, Detail::kEveryFinding, Style::For(STDERR_FILENO));
+  const std::string report =
+      DiffReport(result, Detail::kEveryFinding, Style::For(STDERR_FILENO)).Text();
   return {result.exit_status(),
           "compared with " + Quoted(settings.against) + "\n" + std::string(Trimmed(report))};
 }

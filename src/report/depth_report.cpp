@@ -34,16 +34,16 @@ struct Folded {
   size_t first_row = 0;
 };
 
-std::vector<Folded> Fold(const DiffResult& diff, size_t levels) {
+std::vector<Folded> Fold(const DiffResult& diff, std::span<const DepthRow> depth, size_t levels) {
   std::vector<Folded> folded;
   std::unordered_map<std::string_view, size_t> places;
   const auto rank = [&](const DepthRow& row) {
     return std::pair(StandingOf(diff, row), row.error / row.noise.value_or(1));
   };
-  for (const DepthRow& row : diff.depth) {
+  for (const DepthRow& row : depth) {
     const std::string_view path = Outer(PathOf(diff, row), levels);
     const auto [place, is_new] = places.try_emplace(path, folded.size());
-    if (is_new) folded.push_back({path, row, static_cast<size_t>(&row - diff.depth.data())});
+    if (is_new) folded.push_back({path, row, static_cast<size_t>(&row - depth.data())});
     DepthRow& worst = folded[place->second].worst;
     if (rank(row) > rank(worst)) worst = row;
     if (row.accumulated) worst.accumulated = row.accumulated;
@@ -51,12 +51,12 @@ std::vector<Folded> Fold(const DiffResult& diff, size_t levels) {
   return folded;
 }
 
-std::vector<Folded> FoldToScreen(const DiffResult& diff) {
-  std::vector<Folded> rows = Fold(diff, std::string::npos);
+std::vector<Folded> FoldToScreen(const DiffResult& diff, std::span<const DepthRow> depth) {
+  std::vector<Folded> rows = Fold(diff, depth, std::string::npos);
   size_t levels = 1;
   for (const Folded& row : rows)
     levels = std::max(levels, static_cast<size_t>(std::ranges::count(row.path, '/')) + 1);
-  while (rows.size() > kScreenRows && levels > 2) rows = Fold(diff, --levels);
+  while (rows.size() > kScreenRows && levels > 2) rows = Fold(diff, depth, --levels);
   return rows;
 }
 
@@ -66,8 +66,9 @@ std::string Figure(std::optional<double> number) {
 
 class DepthPlotter {
  public:
-  explicit DepthPlotter(const DiffResult& diff) : diff_(diff) {
-    for (const DepthRow& row : diff.depth) {
+  DepthPlotter(const DiffResult& diff, std::span<const DepthRow> depth)
+      : diff_(diff), depth_(depth) {
+    for (const DepthRow& row : depth) {
       for (const double number : {row.error, row.noise.value_or(0), row.accumulated.value_or(0)}) {
         if (!IsDrawn(number)) continue;
         lowest_ = std::min(lowest_, std::floor(std::log10(number)));
@@ -102,7 +103,7 @@ class DepthPlotter {
   static bool IsDrawn(double number) { return number > 0 && std::isfinite(number); }
   [[nodiscard]] double X(size_t row) const {
     return kLeft + ((kWidth - kLeft - 10) * (static_cast<double>(row) + 0.5) /
-                    static_cast<double>(diff_.depth.size()));
+                    static_cast<double>(depth_.size()));
   }
   [[nodiscard]] double Y(double number) const {
     if (!IsDrawn(number)) return number == 0 ? kFloor : kTop;
@@ -123,13 +124,14 @@ class DepthPlotter {
     svg_ += fmt::format(R"x(<text transform="translate(14 {})rotate(-90)" text-anchor="middle">)x"
                         "mean error / mean size</text>",
                         (kTop + kFloor) / 2);
-    constexpr size_t kMostLabels = 16;
+    constexpr double kLabelGap = 44;
     constexpr size_t kLongestLabel = 24;
-    const std::vector<Folded> groups = FoldToScreen(diff_);
-    const size_t stride = (groups.size() + kMostLabels - 1) / kMostLabels;
-    for (size_t group = 0; group < groups.size(); group += stride) {
-      const size_t row = groups[group].first_row;
-      std::string name = Printable(groups[group].path);
+    double taken = 0;
+    for (const Folded& group : FoldToScreen(diff_, depth_)) {
+      const size_t row = group.first_row;
+      if (X(row) < taken) continue;
+      taken = X(row) + kLabelGap;
+      std::string name = Printable(group.path);
       while (name.size() > kLongestLabel && name.find('/') != std::string::npos)
         name.erase(0, name.find('/') + 1);
       svg_ += fmt::format(
@@ -146,8 +148,8 @@ class DepthPlotter {
 
   void DrawLine(std::optional<double> DepthRow::* figure, const char* colour, const char* label) {
     std::string points;
-    for (size_t row = 0; row < diff_.depth.size(); ++row) {
-      if (const std::optional<double>& number = diff_.depth[row].*figure)
+    for (size_t row = 0; row < depth_.size(); ++row) {
+      if (const std::optional<double>& number = depth_[row].*figure)
         points += fmt::format("{:.1f},{:.1f} ", X(row), Y(*number));
     }
     if (points.empty()) return;
@@ -158,19 +160,20 @@ class DepthPlotter {
   void DrawDots(bool is_bad) {
     const char* colour = is_bad ? "#d62728" : "#2b83c6";
     const size_t before = svg_.size();
-    for (size_t i = 0; i < diff_.depth.size(); ++i) {
-      const DepthRow& row = diff_.depth[i];
+    for (size_t i = 0; i < depth_.size(); ++i) {
+      const DepthRow& row = depth_[i];
       if (std::isnan(row.error) || (StandingOf(diff_, row) > Standing::kEquivalent) != is_bad)
         continue;
       svg_ += fmt::format(
-          R"(<circle cx="{:.1f}" cy="{:.1f}" r="{}" fill="{}"><title>{}: {}, noise {}</title></circle>)",
-          X(i), Y(row.error), is_bad ? 4 : 2, colour, Xml(Printable(PathOf(diff_, row))),
+          R"(<circle data-row="{}" cx="{:.1f}" cy="{:.1f}" r="{}" fill="{}"><title>{}: {}, noise {}</title></circle>)",
+          i, X(i), Y(row.error), is_bad ? 5 : 3, colour, Xml(Printable(PathOf(diff_, row))),
           Figure(row.error), Figure(row.noise));
     }
     if (svg_.size() > before) AddKey(colour, is_bad ? "error, does not pass" : "error, passes");
   }
 
   const DiffResult& diff_;
+  std::span<const DepthRow> depth_;
   double lowest_ = HUGE_VAL;  // As powers of ten.
   double highest_ = -HUGE_VAL;
   double key_ = kLeft;
@@ -179,28 +182,27 @@ class DepthPlotter {
 
 }  // namespace
 
-std::string DepthText(const DiffResult& diff, bool is_whole, const Style& style) {
-  const std::vector<Folded> rows = is_whole ? Fold(diff, std::string::npos) : FoldToScreen(diff);
-  const bool is_folded = rows.size() < diff.depth.size();
+void AddDepthTable(const DiffResult& diff, bool is_whole, const Style& style, Document& out) {
+  const std::vector<Folded> rows =
+      is_whole ? Fold(diff, diff.depth, std::string::npos) : FoldToScreen(diff, diff.depth);
   const bool has_totals = std::ranges::any_of(
       rows, [](const Folded& row) { return row.worst.accumulated.has_value(); });
-  Table table(has_totals ? "lrrrll" : "lrrll");
-  const auto add = [&](Words cells) {
-    if (!has_totals) cells.erase(cells.begin() + 3);
-    table.Add(std::move(cells));
-  };
-  add({"stage", "error", "noise", "unisolated", "verdict", "worst output"});
+  Table table("lrrrll", {"stage", "error", "noise", has_totals ? "unisolated" : "", "verdict",
+                         "worst output"});
   for (const auto& [path, worst, first_row] : rows) {
     const Standing standing = StandingOf(diff, worst);
     const std::string inner = PathOf(diff, worst).substr(path.size());
-    add({Printable(path), Figure(worst.error), Figure(worst.noise), Figure(worst.accumulated),
-         standing > Standing::kInherited ? style.Bad(WordOf(standing)) : WordOf(standing),
-         Printable((inner.empty() ? "" : inner.substr(1) + " ") +
-                   diff.PairOf(worst.result).run_field().name)});
+    table.Add({Printable(path), Figure(worst.error), Figure(worst.noise),
+               has_totals ? Figure(worst.accumulated) : "",
+               standing > Standing::kInherited ? style.Bad(WordOf(standing)) : WordOf(standing),
+               style.Link(Printable((inner.empty() ? "" : inner.substr(1) + " ") +
+                                    diff.PairOf(worst.result).run_field().name),
+                          diff.results[worst.result].run)});
   }
-  return fmt::format("error against depth, as the mean error over the mean size{}:\n",
-                     is_folded ? "; --all unfolds the inner stages" : "") +
-         table.Text("  ");
+  out.Line("error against depth, as the mean error over the mean size:");
+  out.Add(std::move(table), "  ");
+  if (rows.size() < diff.depth.size())
+    out.Cut("  and " + Counted(diff.depth.size() - rows.size(), "inner stage") + ", folded in");
 }
 
 Lines LogitLines(const DiffResult& diff) {
@@ -216,6 +218,8 @@ Lines LogitLines(const DiffResult& diff) {
   return lines;
 }
 
-std::string DepthPlot(const DiffResult& diff) { return DepthPlotter(diff).Draw(); }
+std::string DepthPlot(const DiffResult& diff, std::span<const DepthRow> depth) {
+  return DepthPlotter(diff, depth).Draw();
+}
 
 }  // namespace stagescope

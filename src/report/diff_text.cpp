@@ -9,6 +9,7 @@
 #include "report/account.hpp"
 #include "report/depth_report.hpp"
 #include "report/field_table.hpp"
+#include "report/statement_report.hpp"
 #include "report/wording.hpp"
 
 namespace stagescope {
@@ -28,7 +29,7 @@ class DiffWriter {
         every_finding_(detail != Detail::kBrief || run_.RecordedWith("isolate")),
         style_(style) {}
 
-  std::string Write() {
+  Document Write() {
     NextSteps next;
     size_t gaps_shown = 0;
     if (!diff_.findings.empty()) {
@@ -46,19 +47,21 @@ class DiffWriter {
     } else {
       WritePass();
     }
+    out_.Begin(Document::Part::kRest);
     WriteGaps(gaps_shown);
     for (const std::string& note : Sentences(diff_.notices)) Line(style_.Dim("note:") + " " + note);
     for (const std::string& line : LogitLines(diff_)) Line(line);
     if (!diff_.depth.empty() && diff_.verdict != Verdict::kIdentical)
-      text_ += DepthText(diff_, all_, style_);
+      AddDepthTable(diff_, all_, style_, out_);
     if (all_) WriteTable();
-    if (!next.show.empty() && !run_.path.empty()) text_ += next.Text(style_);
+    if (!next.show.empty() && !run_.path.empty()) out_.Add(next, style_);
+    out_.Begin(Document::Part::kCoverage);
     Line(CoverageText(diff_.coverage, run_));
-    return text_;
+    return std::move(out_);
   }
 
  private:
-  void Line(const std::string& line) { text_ += line + "\n"; }
+  void Line(const std::string& line) { out_.Line(line); }
 
   [[nodiscard]] CallId CallOf(uint32_t result) const {
     return diff_.PairOf(result).run_capture().call;
@@ -98,10 +101,11 @@ class DiffWriter {
   [[nodiscard]] std::string Subject(uint32_t result) const {
     const FieldPair pair = diff_.PairOf(result);
     const std::string site = SiteText(run_, CallOf(result));
-    return fmt::format("{}  {} {}{}", style_.Bold(CallText(run_, CallOf(result))),
-                       SideName(pair.run_capture().side),
-                       style_.Bold(Printable(pair.run_field().name)),
-                       site.empty() ? "" : "  " + style_.Dim(site));
+    return style_.Link(fmt::format("{}  {} {}", style_.Bold(CallText(run_, CallOf(result))),
+                                   SideName(pair.run_capture().side),
+                                   style_.Bold(Printable(pair.run_field().name))),
+                       pair.run) +
+           (site.empty() ? "" : "  " + style_.Dim(site));
   }
 
   [[nodiscard]] std::string Reach(const Finding& finding) const {
@@ -127,7 +131,7 @@ class DiffWriter {
     }
     const uint64_t earlier = CountCalls(is_earlier);
     if (earlier == 0 || worst > Standing::kEquivalent) return text;
-    const char* how = HasTolerated(blamed) ? "within your tolerance" : "equal to rounding";
+    const char* how = HowItPasses(HasTolerated(blamed), false);
     return fmt::format("{}; the {} before it {} {}", text, earlier == 1 ? "one" : Grouped(earlier),
                        earlier == 1 ? "is" : "are",
                        worst == Standing::kIdentical ? "identical" : how);
@@ -136,7 +140,12 @@ class DiffWriter {
   void WriteFindings() {
     const Finding& first = diff_.findings.front();
     Line(style_.Bad(WordOf(diff_.verdict)) + "  " + Subject(BlamedResult(diff_, first)));
-    for (const std::string& line : ExplainFinding(diff_, first)) Line("  " + line);
+    for (const std::string& line : ExplainFault(diff_, first)) Line("  " + line);
+    for (const std::string& line : diff_.statement ? ExplainStatement(*diff_.statement) : Lines()) {
+      Line("  " + line);
+      out_.Begin(Document::Part::kStatement);
+    }
+    out_.Begin(Document::Part::kAnswer);
     if (run_.calls().size() > 1 && !IsOfFiles(diff_)) Line("  " + Reach(first));
 
     // A stage with a bug often fails the same way in every call.
@@ -150,9 +159,9 @@ class DiffWriter {
     }
     for (size_t i = 0; i < groups.size(); ++i) {
       const auto& [finding, count] = groups[i];
+      if (i > 0) out_.Begin(Document::Part::kRest);
       if (i == kBriefListLength && !lists_all_) {
-        Line(fmt::format("and errors enter at {} more; --all lists them",
-                         Counted(groups.size() - i, "field")));
+        out_.Cut("and errors enter at " + Counted(groups.size() - i, "more field"));
         break;
       }
       if (i > 0) {
@@ -189,13 +198,12 @@ class DiffWriter {
       Line(verdict + ", equal in value" + (halos_differ ? " outside their halos" : ""));
       return;
     }
-    const char* within =
-        std::ranges::any_of(diff_.results, [](const FieldResult& field) { return field.has_noise; })
-            ? ", within the measured noise"
-            : ", equal to rounding";
-    Line(verdict + (HasTolerated(diff_.results.size()) ? ", within your tolerance" : within));
+    const bool has_noise = std::ranges::any_of(
+        diff_.results, [](const FieldResult& field) { return field.has_noise; });
+    Line(verdict + ", " + HowItPasses(HasTolerated(diff_.results.size()), has_noise));
     Line(fmt::format("  the largest error is {} of its field's scale, at {}", Brief(largest),
                      Subject(worst)));
+    out_.Begin(Document::Part::kRest);
     if (diff_.depth.empty()) WriteDigits();
     std::vector<StageResolution> stages = ResolutionByStage(diff_);
     if (stages.empty()) return;
@@ -210,10 +218,9 @@ class DiffWriter {
     for (const auto& [stage, share] : std::span(stages).first(shown)) {
       table.Add({Printable(run_.stages()[stage]), share > 0 ? Brief(share) : "any"});
     }
-    text_ += table.Text("    ");
+    out_.Add(std::move(table), "    ");
     if (shown < stages.size()) {
-      Line(fmt::format("    and {} that are sharper; --all lists them",
-                       Counted(stages.size() - shown, "stage")));
+      out_.Cut(fmt::format("    and {} that are sharper", Counted(stages.size() - shown, "stage")));
     }
   }
 
@@ -230,17 +237,16 @@ class DiffWriter {
       table.Add({Printable(run_.PathOf(CallOf(result))),
                  Printable(diff_.PairOf(result).run_field().name), fmt::format("{:.1f}", digits)});
     }
-    text_ += table.Text("    ");
+    out_.Add(std::move(table), "    ");
     if (shown < fields.size()) {
-      Line(fmt::format("    and {} with more; --all lists them",
-                       Counted(fields.size() - shown, "output")));
+      out_.Cut(fmt::format("    and {} with more", Counted(fields.size() - shown, "output")));
     }
   }
 
   void WriteGaps(size_t start) {
     for (size_t i = start; i < diff_.gaps.size(); ++i) {
       if (i == kBriefListLength && !lists_all_) {
-        Line(fmt::format("and {} more gaps; --all lists them", diff_.gaps.size() - i));
+        out_.Cut(fmt::format("and {} more gaps", diff_.gaps.size() - i));
         break;
       }
       Line(style_.Doubtful("gap:") + " " + ExplainGap(diff_, diff_.gaps[i]));
@@ -248,9 +254,8 @@ class DiffWriter {
   }
 
   void WriteTable() {
-    Table table("lllllrrrrrr");
-    table.Add({"stage", "side", "field", "verdict", "worst call", "calls", "max abs", "max rel",
-               "max ulp", "RMS", "bad cells"});
+    Table table("lllllrrrrrr", {"stage", "side", "field", "verdict", "worst call", "calls",
+                                "max abs", "max rel", "max ulp", "RMS", "bad cells"});
     for (const FieldRow& row : TabulateFields(diff_)) {
       const FieldPair pair = diff_.PairOf(row.worst);
       const Standing standing = diff_.results[row.worst].ruling.standing;
@@ -264,13 +269,15 @@ class DiffWriter {
       call.path.clear();
       table.Add(
           {Printable(run_.PathOf(CallOf(row.worst))), SideName(pair.run_capture().side),
-           Printable(pair.run_field().name), Painted(standing),
+           style_.Link(Printable(pair.run_field().name), pair.run), Painted(standing),
            standing == Standing::kIdentical ? "-" : call.Text(),
            (row.failing_calls > 0 ? Grouped(row.failing_calls) + " of " : "") + Grouped(row.calls),
            figure(stats.max_abs), figure(stats.max_rel), figure(std::ceil(stats.max_ulp)),
            figure(stats.Rms()), cells != nullptr && measured ? Grouped(cells->count) : "-"});
     }
-    text_ += "\n" + table.Text() + "\n";
+    Line("");
+    out_.Add(std::move(table));
+    Line("");
   }
 
   const DiffResult& diff_;
@@ -280,13 +287,13 @@ class DiffWriter {
   bool lists_all_;
   bool every_finding_;
   const Style& style_;
-  std::string text_;
+  Document out_;
 };
 
 }  // namespace
 
-std::string DiffText(const DiffResult& diff, Detail detail, const Style& style,
-                     bool shows_commands) {
+Document DiffReport(const DiffResult& diff, Detail detail, const Style& style,
+                    bool shows_commands) {
   return DiffWriter(diff, detail, style, shows_commands).Write();
 }
 

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "diff/diff.hpp"
-#include "report/style.hpp"
+#include "report/document.hpp"
 
 namespace stagescope {
 
@@ -14,7 +14,11 @@ enum class Detail : uint8_t {
 };
 
 // The answer first. `shows_commands` lets it quote the programs' arguments, which may be secret.
-std::string DiffText(const DiffResult& diff, Detail detail, const Style& style,
-                     bool shows_commands = false);
+Document DiffReport(const DiffResult& diff, Detail detail, const Style& style,
+                    bool shows_commands = false);
+// Whether `all` is among its options decides the detail.
+inline Detail DetailOf(const DiffResult& diff) {
+  return diff.options.all ? Detail::kAll : Detail::kBrief;
+}
 
 }  // namespace stagescope

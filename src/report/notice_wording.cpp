@@ -107,12 +107,14 @@ const char* PatternOf(Notice::Kind kind) {
       return "the reference depends on state that was not recorded: {quoted} changed in a twin "
              "although no recorded input did. Mark what is read there as inputs, or an error in it"
              " will be blamed there";
-    case kKeptIn: return "the traces and what the programs printed are in {0}";
+    case kKeptIn: return "the traces and what the programs printed are in {0}; `stagescope view {0}` opens this report";
     case kWaitedForLaunches:
       return "--check-device waited around each launch, so the times are too long and nothing "
              "overlaps";
     case kWaitedForFields:
       return "reading fields waited for the streams, so they overlap less than under --level time";
+    case kSlowedByWrapping:
+      return "wrapped routines ran as their slow, recording copies; --level time gives their own times";
     case kLayersPairedByValues: return "paired by their values: {names}";
     case kLayersWithoutPartner:
       return "{count} layer{s} of the {0} without a partner, judged by what is computed from them: {others}";

@@ -27,7 +27,7 @@ class OriginsWriter {
   OriginsWriter(const OriginSearch& search, bool all, const Style& style)
       : search_(search), trace_(search.graph->trace()), all_(all), style_(style) {}
 
-  std::string Write() {
+  Document Write() {
     std::vector<uint32_t> listed;
     for (uint32_t position = 0; position < search_.origins.size(); ++position) {
       if (all_ ||
@@ -42,16 +42,18 @@ class OriginsWriter {
     for (; in_full < listed.size(); ++in_full) {
       if (!all_ && (in_full == kMostInFull || !search_.origins[listed[in_full]].fails())) break;
       WriteInFull(listed[in_full]);
+      out_.Begin(Document::Part::kRest);
     }
+    out_.Begin(Document::Part::kRest);
     WriteInBrief(std::span(listed).subspan(in_full));
     for (const Gap& gap : search_.gaps)
-      text_ += style_.Doubtful("gap: ") + ExplainGap(trace_, "the trace", gap) + "\n";
+      out_.Line(style_.Doubtful("gap: ") + ExplainGap(trace_, "the trace", gap));
     for (const std::string& note : Sentences(search_.notices))
-      text_ += style_.Doubtful("note: ") + note + "\n";
-    if (has_failed_) {
-      text_ += StepsAfter(trace_, search_.origins[listed.front()]).Text(style_);
-    }
-    return text_ + CoverageText(search_.coverage, trace_) + "\n";
+      out_.Line(style_.Doubtful("note: ") + note);
+    if (has_failed_) out_.Add(StepsAfter(trace_, search_.origins[listed.front()]), style_);
+    out_.Begin(Document::Part::kCoverage);
+    out_.Line(CoverageText(search_.coverage, trace_));
+    return std::move(out_);
   }
 
  private:
@@ -63,12 +65,12 @@ class OriginsWriter {
   }
 
   void WritePass(bool nothing_found) {
-    text_ += fmt::format("{}  {} in {}\n",
-                         search_.passes() && search_.notices.empty()
-                             ? style_.Good("clean")
-                             : style_.Doubtful(search_.passes() ? "partly seen" : "incomplete"),
-                         nothing_found ? "no NaN or Inf" : "no unexpected NaN or Inf survives",
-                         Counted(search_.examined, "floating-point field"));
+    out_.Line(fmt::format("{}  {} in {}",
+                          search_.passes() && search_.notices.empty()
+                              ? style_.Good("clean")
+                              : style_.Doubtful(search_.passes() ? "partly seen" : "incomplete"),
+                          nothing_found ? "no NaN or Inf" : "no unexpected NaN or Inf survives",
+                          Counted(search_.examined, "floating-point field")));
   }
 
   [[nodiscard]] std::string Subject(const Birth& birth) const {
@@ -82,12 +84,12 @@ class OriginsWriter {
     const CallId call = trace_.CallOf(birth.capture);
     const std::string kind =
         fmt::format("{}{}", birth.expected ? "expected " : "", EntryFor(kSpecialNames, birth.kind));
-    const std::string head =
-        fmt::format("{}  {}  {}  {}",
-                    TierOf(origin) == Tier::kSurvives ? style_.Bad(kind) : style_.Doubtful(kind),
-                    style_.Bold(CallText(trace_, call)), Subject(birth), SiteText(trace_, call));
-    text_ += std::string(Trimmed(head)) + "\n";
-    for (const std::string& line : ExplainOrigin(search_, origin)) text_ += "  " + line + "\n";
+    const std::string site = SiteText(trace_, call);
+    out_.Line(fmt::format(
+        "{}  {}{}", TierOf(origin) == Tier::kSurvives ? style_.Bad(kind) : style_.Doubtful(kind),
+        style_.Link(style_.Bold(CallText(trace_, call)) + "  " + Subject(birth), birth.capture),
+        site.empty() ? "" : "  " + site));
+    for (const std::string& line : ExplainOrigin(search_, origin, style_)) out_.Line("  " + line);
     if (!all_) WriteConsequences(position);
   }
 
@@ -105,10 +107,11 @@ class OriginsWriter {
     const CallId call = trace_.CallOf(birth.capture);
     const auto cell = FirstCell(trace_, birth);
     const std::string site = SiteText(trace_, call);
-    text_ += fmt::format(
-        "  it causes the NaN in {}, {}{}{}{}\n", CallText(trace_, call), Subject(birth),
+    out_.Line(fmt::format(
+        "  it causes the NaN in {}{}{}{}",
+        style_.Link(CallText(trace_, call) + ", " + Subject(birth), birth.capture),
         cell && !cell->empty() ? IndexText(*cell) : "", site.empty() ? "" : ", " + site,
-        caused.size() > 1 ? ", and in " + Counted(caused.size() - 1, "more field") : "");
+        caused.size() > 1 ? ", and in " + Counted(caused.size() - 1, "more field") : ""));
   }
 
   void WriteInBrief(std::span<const uint32_t> positions) {
@@ -117,20 +120,19 @@ class OriginsWriter {
       const SpecialOrigin& origin = search_.origins[position];
       const Birth& birth = origin.birth;
       std::string fate =
-          origin.survives ? "survives" : "gone at " + FieldText(trace_, origin.ended_by);
+          origin.survives ? "survives" : "gone at " + FieldText(trace_, origin.ended_by, style_);
       if (birth.expected) fate = "expected";
       if (origin.repeats > 0) fate += "; " + Counted(origin.repeats, "later call") + " alike";
       const CallId call = trace_.CallOf(birth.capture);
-      table.Add({EntryFor(kSpecialNames, birth.kind), trace_.SelectorOf(call).Text(),
-                 Subject(birth), Counted(birth.cells, "cell"), style_.Dim(SiteText(trace_, call)),
-                 fate});
+      table.Add({EntryFor(kSpecialNames, birth.kind),
+                 style_.Link(trace_.SelectorOf(call).Text(), birth.capture), Subject(birth),
+                 Counted(birth.cells, "cell"), style_.Dim(SiteText(trace_, call)), fate});
     }
     if (positions.empty()) return;
-    text_ += (has_failed_ ? "other origins:\n" : "") + table.Text("  ");
-    if (positions.size() > kMostInBrief) {
-      text_ += fmt::format("  and {} more; --all lists them\n",
-                           Grouped(positions.size() - kMostInBrief));
-    }
+    if (has_failed_) out_.Line("other origins:");
+    out_.Add(std::move(table), "  ");
+    if (positions.size() > kMostInBrief)
+      out_.Cut("  and " + Grouped(positions.size() - kMostInBrief) + " more");
   }
 
   const OriginSearch& search_;
@@ -138,12 +140,12 @@ class OriginsWriter {
   bool all_;
   bool has_failed_ = search_.verdict == Verdict::kWrong;
   const Style& style_;
-  std::string text_;
+  Document out_;
 };
 
 }  // namespace
 
-std::string OriginsText(const OriginSearch& search, bool all, const Style& style) {
+Document OriginsReport(const OriginSearch& search, bool all, const Style& style) {
   return OriginsWriter(search, all, style).Write();
 }
 

@@ -52,11 +52,11 @@ std::string InputsText(const LineageGraph& graph, const Birth& birth) {
   return Join(parts, "; ");
 }
 
-std::string OriginName(const OriginSearch& search, uint32_t position) {
+std::string OriginName(const OriginSearch& search, uint32_t position, const Style& style) {
   const Birth& birth = search.origins[position].birth;
   return fmt::format("the {}{} of {}", birth.expected ? "expected " : "",
                      EntryFor(kSpecialNames, birth.kind),
-                     FieldText(search.graph->trace(), birth.capture));
+                     FieldText(search.graph->trace(), birth.capture, style));
 }
 
 std::string InputOriginText(const LineageGraph& graph, const Birth& birth) {
@@ -78,27 +78,27 @@ std::string InputOriginText(const LineageGraph& graph, const Birth& birth) {
                      earlier.side == Side::kOutput ? "wrote" : "read");
 }
 
-std::string PathText(const Trace& trace, const SpecialOrigin& origin) {
+std::string PathText(const Trace& trace, const SpecialOrigin& origin, const Style& style) {
   Lines steps;
   for (size_t i = 0; i < origin.path.size(); ++i) {
     if (i == kStepsShown && origin.path.size() > (2 * kStepsShown) + 1) {
       steps.push_back(Grouped(origin.path_length - (2 * kStepsShown)) + " more");
       i = origin.path.size() - kStepsShown;
     }
-    steps.push_back(FieldText(trace, origin.path[i]));
+    steps.push_back(FieldText(trace, origin.path[i], style));
   }
   // Long paths get a line each.
   const std::string line = Join(steps, " -> ");
-  return line.size() <= 72 ? " " + line : "\n    " + Join(steps, "\n    ");
+  return TextWidth(line) <= 72 ? " " + line : "\n    " + Join(steps, "\n    ");
 }
 
-std::string FateText(const Trace& trace, const SpecialOrigin& origin) {
+std::string FateText(const Trace& trace, const SpecialOrigin& origin, const Style& style) {
   if (origin.survives) {
     return origin.path.empty() ? "it survives: nothing replaces it before the end"
-                               : "it survives, through" + PathText(trace, origin);
+                               : "it survives, through" + PathText(trace, origin, style);
   }
-  const std::string end = "it is gone at " + FieldText(trace, origin.ended_by);
-  return origin.path.empty() ? end : end + ", after" + PathText(trace, origin);
+  const std::string end = "it is gone at " + FieldText(trace, origin.ended_by, style);
+  return origin.path.empty() ? end : end + ", after" + PathText(trace, origin, style);
 }
 
 }  // namespace
@@ -128,21 +128,21 @@ std::vector<std::pair<CaptureId, std::optional<Value>>> InputsAt(const Trace& tr
   return inputs;
 }
 
-Lines ExplainOrigin(const OriginSearch& search, const SpecialOrigin& origin) {
+Lines ExplainOrigin(const OriginSearch& search, const SpecialOrigin& origin, const Style& style) {
   const LineageGraph& graph = *search.graph;
   const Trace& trace = graph.trace();
   const Birth& birth = origin.birth;
   const bool is_input = trace.SideOf(birth.capture) == Side::kInput;
   Lines lines = {CellsText(trace, birth),
                  is_input ? InputOriginText(graph, birth) : InputsText(graph, birth)};
-  if (birth.cause != kNone) lines.push_back("caused by " + OriginName(search, birth.cause));
+  if (birth.cause != kNone) lines.push_back("caused by " + OriginName(search, birth.cause, style));
   if (birth.follows != kNone && birth.on_top) {
-    lines.push_back("these cells come on top of " + OriginName(search, birth.follows));
+    lines.push_back("these cells come on top of " + OriginName(search, birth.follows, style));
   } else if (birth.follows != kNone) {
-    lines.push_back("it may stem from " + OriginName(search, birth.follows) +
+    lines.push_back("it may stem from " + OriginName(search, birth.follows, style) +
                     ", by a way that the marks do not show");
   }
-  lines.push_back(FateText(trace, origin));
+  lines.push_back(FateText(trace, origin, style));
   if (!origin.receivers.empty())
     lines.push_back("exchanges pass it on to " + RanksText(origin.receivers));
   if (origin.first_gone != kNone) {

@@ -16,9 +16,10 @@ std::string CallText(const Trace& trace, CallId call) {
   return selector.Text() + (meta.empty() ? "" : " (" + meta + ")");
 }
 
-std::string FieldText(const Trace& trace, CaptureId capture) {
-  return trace.SelectorOf(trace.CallOf(capture)).Text() + " " +
-         Printable(trace.FieldOf(capture).name);
+std::string FieldText(const Trace& trace, CaptureId capture, const Style& style) {
+  return style.Link(
+      trace.SelectorOf(trace.CallOf(capture)).Text() + " " + Printable(trace.FieldOf(capture).name),
+      capture);
 }
 
 std::string SiteText(const Trace& trace, CallId call) {
@@ -59,11 +60,6 @@ std::string ShowCommand(const Trace& trace, CaptureId capture, const Index& cell
   return ShowCommand(trace, trace.CallOf(capture)) + " " +
          ShellWord(Escaped(field.name, "[") + slice) +
          (trace.SideOf(capture) == Side::kInput ? " --input" : "");
-}
-
-std::string NextSteps::Text(const Style& style) const {
-  return (debug.empty() ? "" : style.Dim("look:") + " " + show + "\n") + style.Bold("next:") + " " +
-         next() + "\n";
 }
 
 std::string DebugCommand(const Trace& trace, CaptureId capture, const std::optional<Index>& cell,

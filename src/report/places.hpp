@@ -11,7 +11,7 @@ namespace stagescope {
 // "flux#7 (step=7)"
 std::string CallText(const Trace& trace, CallId call);
 // "flux#7 flx"
-std::string FieldText(const Trace& trace, CaptureId capture);
+std::string FieldText(const Trace& trace, CaptureId capture, const Style& style = Style());
 // "hdiff.cu:88", or nothing if the format has no source locations.
 std::string SiteText(const Trace& trace, CallId call);
 
@@ -30,7 +30,6 @@ struct NextSteps {
   std::string debug;  // Empty if the trace does not say how its program was started.
 
   [[nodiscard]] const std::string& next() const { return debug.empty() ? show : debug; }
-  [[nodiscard]] std::string Text(const Style& style) const;
 };
 
 // Runs the program to a capture's call. For an output on the host, it watches the cell, if there is

@@ -41,7 +41,8 @@ Json StageJson(const Profile& profile, const ProfileGroup& group, const StagePro
       {"bytes", stage.bytes},
       {"operations", stage.operations},
       {"bytes_per_s", OrNull(stage.bytes_per_second)},
-      {"operations_per_s", OrNull(stage.operations_per_second)}};
+      {"operations_per_s", OrNull(stage.operations_per_second)},
+      {"failed_calls", stage.failed_calls}};
 }
 
 Json DeviceJson(const ProfileGroup& group, const DeviceProfile& device) {

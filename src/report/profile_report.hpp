@@ -4,12 +4,12 @@
 #include <string>
 
 #include "profile/speed_up.hpp"
-#include "report/style.hpp"
+#include "report/document.hpp"
 
 namespace stagescope {
 
-std::string ProfileText(const Profile& profile, const Style& style);
-std::string ComparisonText(const ProfileComparison& comparison, const Style& style);
+Document ProfileReport(const Profile& profile, bool all, const Style& style);
+Document SpeedUpReport(const ProfileComparison& comparison, const Style& style);
 // `comparison` may be null.
 std::string ProfileJson(const Profile& profile, const ProfileComparison* comparison);
 std::string ProfileCsv(const Profile& profile);

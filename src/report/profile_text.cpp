@@ -26,17 +26,19 @@ std::string Indented(const StageProfile& stage) {
 }
 
 std::string KindAndRates(const StageProfile& stage) {
-  Words traits = {KindName(stage.kind), Rate(stage.bytes_per_second, "B"),
-                  Rate(stage.operations_per_second, "op"), stage.is_added ? "added" : ""};
+  Words traits = {
+      KindName(stage.kind), Rate(stage.bytes_per_second, "B"),
+      Rate(stage.operations_per_second, "op"), stage.is_added ? "added" : "",
+      stage.failed_calls > 0 ? Grouped(stage.failed_calls) + " ended by an exception" : ""};
   std::erase(traits, "");
   return Join(traits, ", ");
 }
 
-std::string StagesText(const Profile& profile, const ProfileGroup& group, const Style& style) {
+Table StagesTable(const Profile& profile, const ProfileGroup& group, const Style& style) {
   const bool shows_recorder = profile.trace->processes.front().origin.level != Level::kTime;
-  Table table("lrrrrrrrrrrrrl");
-  table.Add({"stage", "calls", group.device ? "enqueue" : "", "inclusive", "exclusive", "share",
-             "first", "min", "median", "p95", "max", "latest", shows_recorder ? "recorder" : ""});
+  Table table("lrrrrrrrrrrrrl",
+              {"stage", "calls", group.device ? "enqueue" : "", "inclusive", "exclusive", "share",
+               "first", "min", "median", "p95", "max", "latest", shows_recorder ? "recorder" : ""});
   for (const StageProfile& stage : group.stages) {
     const auto if_several = [&](double seconds) {
       return stage.calls > 1 ? TimeText(seconds) : "";
@@ -49,10 +51,10 @@ std::string StagesText(const Profile& profile, const ProfileGroup& group, const 
                if_several(stage.later.p95), if_several(stage.later.max), if_several(stage.latest),
                shows_recorder ? style.Dim(TimeText(stage.recorder)) : "", KindAndRates(stage)});
   }
-  return table.Text();
+  return table;
 }
 
-std::string KindsText(const ProfileGroup& group) {
+void AddKinds(const ProfileGroup& group, Document& out) {
   Words shares;
   for (size_t code = 1; code < group.by_kind.size(); ++code) {
     const auto kind = static_cast<StageKind>(code);
@@ -60,14 +62,14 @@ std::string KindsText(const ProfileGroup& group) {
       shares.push_back(fmt::format("{} {}", KindName(kind), Percent(group.KindShare(kind))));
     }
   }
-  if (shares.empty()) return {};
+  if (shares.empty()) return;
   if (group.KindShare(StageKind::kNone) >= 0.0005) {
     shares.push_back("no kind " + Percent(group.KindShare(StageKind::kNone)));
   }
-  return "by kind: " + Join(shares, ", ") + "\n";
+  out.Line("by kind: " + Join(shares, ", "));
 }
 
-std::string DeviceText(const DeviceProfile& device, const Style& style) {
+void AddDevice(const DeviceProfile& device, const Style& style, Document& out) {
   Table table("lrl");
   for (const StageKind kind : {StageKind::kUpload, StageKind::kCompute, StageKind::kDownload,
                                StageKind::kExchange, StageKind::kWait, StageKind::kIo}) {
@@ -87,36 +89,43 @@ std::string DeviceText(const DeviceProfile& device, const Style& style) {
                fmt::format("{} of work on {} ran in {}", TimeText(device.work),
                            Counted(device.streams, "stream"), TimeText(device.busy))});
   }
-  return "\n" + style.Bold("on the device") +
-         "  A stage with an enqueue time shows the time that passed on its stream.\n" +
-         table.Text("  ");
+  out.Line("\n" + style.Bold("on the device") +
+           "  A stage with an enqueue time shows the time that passed on its stream.");
+  out.Add(std::move(table), "  ");
 }
 
-std::string ImbalanceText(const Profile& profile, const Style& style) {
+void AddImbalance(const Profile& profile, bool all, const Style& style, Document& out) {
   constexpr size_t kMostListed = 8;
-  if (profile.imbalances.empty()) return {};
-  Table table("lrrrrr");
-  table.Add({"stage", "least", "mean", "most", "on rank", "above the mean"});
-  for (const Imbalance& row :
-       std::span(profile.imbalances).first(std::min(profile.imbalances.size(), kMostListed))) {
+  const size_t count = profile.imbalances.size();
+  if (count == 0) return;
+  const size_t shown = all ? count : std::min(count, kMostListed);
+  Table table("lrrrrr", {"stage", "least", "mean", "most", "on rank", "above the mean"});
+  for (const Imbalance& row : std::span(profile.imbalances).first(shown)) {
     table.Add({Printable(row.stage), TimeText(row.least), TimeText(row.mean), TimeText(row.most),
                std::to_string(row.slowest_rank),
                style.Bold(Percent(row.mean > 0 ? (row.most / row.mean) - 1 : 0))});
   }
-  return "\n" + style.Bold("imbalance") + "  exclusive time on one rank\n" + table.Text();
+  out.Line("\n" + style.Bold("imbalance") + "  exclusive time on one rank");
+  out.Add(std::move(table));
+  if (shown < count) out.Cut("and " + Counted(count - shown, "more stage"), "--json");
 }
 
-std::string WarningsText(const Profile& profile, std::string_view prefix, const Style& style) {
-  std::string text;
-  for (const std::string& warning : Sentences(profile.notices)) {
-    text += fmt::format("{}{}{}\n", style.Doubtful("warning: "), prefix, warning);
-  }
-  return text;
+void AddWarnings(const Profile& profile, const std::string& prefix, const Style& style,
+                 Document& out) {
+  for (const std::string& warning : Sentences(profile.notices))
+    out.Line(style.Doubtful("warning: ") + prefix + warning);
+}
+
+// Never below 1, since "0.35x slower" can be read either way.
+std::string FactorText(const StageChange& change) {
+  const double speed_up = change.speed_up().value_or(0);
+  if (speed_up == 0) return {};
+  return speed_up < 1 ? ThreeDigits(1 / speed_up) + "x slower" : ThreeDigits(speed_up) + "x faster";
 }
 
 std::string ChangeText(const StageChange& change, const Style& style) {
-  constexpr std::array kNames = {"faster",
-                                 "slower",
+  constexpr std::array kNames = {"beyond the spread",
+                                 "beyond the spread",
                                  "within the spread",
                                  "too few calls for a spread",
                                  "only in this trace",
@@ -130,9 +139,8 @@ std::string ChangeText(const StageChange& change, const Style& style) {
 }
 
 std::string Conclusion(const ProfileComparison& comparison, const Style& style) {
-  if (!comparison.max_slowdown) return {};
   const std::string limit =
-      fmt::format("slower by more than {:g}%\n", 100 * *comparison.max_slowdown);
+      fmt::format("slower by more than {:g}%", 100 * *comparison.max_slowdown);
   uint64_t slower = 0;
   uint64_t missing = 0;
   for (const StageChange& change : comparison.changes) {
@@ -140,13 +148,13 @@ std::string Conclusion(const ProfileComparison& comparison, const Style& style) 
   }
   if (slower > 0) return style.Bad("fail") + "  " + Counted(slower, "stage") + " " + limit;
   if (comparison.has_unlike_clocks())
-    return style.Bad("fail") + "  a time on the host does not compare with one on the device\n";
+    return style.Bad("fail") + "  a time on the host does not compare with one on the device";
   if (comparison.whole_run_fails()) return style.Bad("fail") + "  the run as a whole is " + limit;
-  if (comparison.is_incomplete()) return style.Bad("fail") + "  a trace is cut short\n";
+  if (comparison.is_incomplete()) return style.Bad("fail") + "  a trace is cut short";
   if (missing > 0) {
     return style.Bad("fail") + "  " + Counted(missing, "stage") +
            " of the other trace did not run here, and so could not be held to the limit. "
-           "If that is meant, add --stage '!NAME'\n";
+           "If that is meant, add --stage '!NAME'";
   }
   return style.Good("pass") + "  neither the run nor a stage is clearly " + limit;
 }
@@ -162,8 +170,8 @@ std::string GroupName(const Profile& profile, const ProfileGroup& group) {
                      *group.thread);
 }
 
-std::string ProfileText(const Profile& profile, const Style& style) {
-  Words parts;
+Document ProfileReport(const Profile& profile, bool all, const Style& style) {
+  Document out;
   for (const ProfileGroup& group : profile.groups) {
     const std::string name =
         group.rank ? GroupName(profile, group) : Printable(profile.trace->path);
@@ -174,33 +182,39 @@ std::string ProfileText(const Profile& profile, const Style& style) {
     if (group.recorder > 0) {
       head += fmt::format(", without {} in the recorder", TimeText(group.recorder));
     }
-    parts.push_back(head + "\n" + StagesText(profile, group, style) + KindsText(group) +
-                    (group.device ? DeviceText(*group.device, style) : ""));
+    out.Line((&group == &profile.groups.front() ? "" : "\n") + head);
+    out.Add(StagesTable(profile, group, style));
+    AddKinds(group, out);
+    if (group.device) AddDevice(*group.device, style, out);
   }
-  return Join(parts, "\n") + ImbalanceText(profile, style) + WarningsText(profile, "", style);
+  AddImbalance(profile, all, style, out);
+  AddWarnings(profile, "", style, out);
+  return out;
 }
 
-std::string ComparisonText(const ProfileComparison& comparison, const Style& style) {
+Document SpeedUpReport(const ProfileComparison& comparison, const Style& style) {
   const Profile& profile = *comparison.profile;
   const Profile& other = *comparison.other;
-  Table table("lrrrrl");
-  table.Add({"stage", "calls", "other", "this", "speed-up"});
+  Table table("lrrrrl", {"stage", "calls", "other", "this", "this is"});
   for (const StageChange& change : comparison.changes) {
     const uint64_t calls = change.stage == nullptr ? 0 : change.stage->calls;
     const uint64_t other_calls = change.other == nullptr ? 0 : change.other->calls;
     table.Add({calls > 0 ? Indented(*change.stage) : Printable(change.other->stage),
                (calls == other_calls ? "" : Grouped(other_calls) + " -> ") + Grouped(calls),
                other_calls > 0 ? TimeText(change.other_seconds) : "",
-               calls > 0 ? TimeText(change.seconds) : "",
-               change.speed_up() ? ThreeDigits(*change.speed_up()) + "x" : "",
+               calls > 0 ? TimeText(change.seconds) : "", FactorText(change),
                ChangeText(change, style)});
   }
-  return fmt::format(
-             "{}  {} in stages, against {} in {}. Times are of one call, after the first.\n",
-             style.Bold(Printable(profile.trace->path)), TimeText(profile.groups.front().elapsed),
-             TimeText(other.groups.front().elapsed), Printable(other.trace->path)) +
-         table.Text() + WarningsText(profile, "in this trace, ", style) +
-         WarningsText(other, "in the other trace, ", style) + Conclusion(comparison, style);
+  Document out;
+  out.Line(fmt::format(
+      "{}  {} in stages, against {} in {}. Times are of one call, after the first.",
+      style.Bold(Printable(profile.trace->path)), TimeText(profile.groups.front().elapsed),
+      TimeText(other.groups.front().elapsed), Printable(other.trace->path)));
+  out.Add(std::move(table));
+  AddWarnings(profile, "in this trace, ", style, out);
+  AddWarnings(other, "in the other trace, ", style, out);
+  if (comparison.max_slowdown) out.Line(Conclusion(comparison, style));
+  return out;
 }
 
 }  // namespace stagescope

@@ -16,10 +16,7 @@ std::string LineText(const StatementPlace& place) {
 void AddStatementLines(const char* program, const StatementPlace& place,
                        std::vector<std::string>& lines) {
   constexpr size_t kLongestSource = 160;
-  const std::string name = place.variable.empty() ? "its value" : Printable(place.variable);
-  lines.push_back(fmt::format("  {:<9}  {}", program,
-                              place.value ? name + " = " + ShortestText(*place.value)
-                                          : "makes no such assignment; this is the nearest"));
+  lines.push_back(fmt::format("  {:<9}  {}", program, AssignmentText(place)));
   if (!place.source.empty()) {
     lines.push_back(
         fmt::format("  {:>9}  {}", place.line, Printable(place.source.substr(0, kLongestSource))));
@@ -36,6 +33,12 @@ Json StatementPlaceJson(const StatementPlace& place) {
 }
 
 }  // namespace
+
+std::string AssignmentText(const StatementPlace& place) {
+  if (!place.value) return "makes no such assignment; this is the nearest";
+  return (place.variable.empty() ? "its value" : Printable(place.variable)) + " = " +
+         ShortestText(*place.value);
+}
 
 std::vector<std::string> ExplainStatement(const GuiltyStatement& statement) {
   const auto& [port, reference] = statement;

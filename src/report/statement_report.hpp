@@ -7,6 +7,8 @@
 
 namespace stagescope {
 
+// "t = 273.15"
+std::string AssignmentText(const GuiltyStatement::Place& place);
 std::vector<std::string> ExplainStatement(const GuiltyStatement& statement);
 Json StatementJson(const GuiltyStatement& statement);
 

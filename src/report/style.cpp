@@ -10,18 +10,6 @@
 namespace stagescope {
 namespace {
 
-// Characters, leaving out colour codes and the continuation bytes of UTF-8.
-size_t Width(std::string_view text) {
-  size_t width = 0;
-  bool in_code = false;
-  for (const char c : text) {
-    in_code = in_code || c == '\x1b';
-    if (!in_code && (static_cast<unsigned char>(c) & 0xC0U) != 0x80) ++width;
-    if (c == 'm') in_code = false;
-  }
-  return width;
-}
-
 template <class Format>
 std::string FloatText(const Value& value, Format format) {
   const auto part = [&](double number) -> std::string {
@@ -36,6 +24,17 @@ std::string FloatText(const Value& value, Format format) {
 
 }  // namespace
 
+size_t TextWidth(std::string_view text) {
+  size_t width = 0;
+  bool in_code = false;
+  for (const char c : text) {
+    in_code = in_code || c == '\x1b';
+    if (!in_code && (static_cast<unsigned char>(c) & 0xC0U) != 0x80) ++width;
+    if (c == 'm') in_code = false;
+  }
+  return width;
+}
+
 Style Style::For(int descriptor) {
   const char* no_colour = std::getenv("NO_COLOR");
   const char* terminal = std::getenv("TERM");
@@ -45,24 +44,34 @@ Style Style::For(int descriptor) {
 
 Style Style::ForOutput() { return For(STDOUT_FILENO); }
 
+Style Style::ForPage() {
+  Style style(true);
+  style.has_links_ = true;
+  return style;
+}
+
 std::string Style::Paint(std::string_view code, std::string_view text) const {
   return coloured_ ? fmt::format("\x1b[{}m{}\x1b[0m", code, text) : std::string(text);
 }
 
-std::string Table::Text(std::string_view indent) const {
+std::vector<size_t> Table::Widths() const {
   std::vector<size_t> widths;
   for (const auto& row : rows_) {
     widths.resize(std::max(widths.size(), row.size()));
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], Width(row[i]));
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], TextWidth(row[i]));
   }
+  return widths;
+}
+
+std::string Table::Text(std::string_view indent) const {
+  const std::vector<size_t> widths = Widths();
   std::string text;
   for (const auto& row : rows_) {
     std::string line(indent);
     for (size_t i = 0; i < row.size(); ++i) {
       if (widths[i] == 0) continue;
-      const std::string padding(widths[i] - Width(row[i]), ' ');
-      const bool left = alignment_[std::min(i, alignment_.size() - 1)] == 'l';
-      line += (left ? row[i] + padding : padding + row[i]) + "  ";
+      const std::string padding(widths[i] - TextWidth(row[i]), ' ');
+      line += (IsLeftAligned(i) ? row[i] + padding : padding + row[i]) + "  ";
     }
     text += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
   }

@@ -1,5 +1,4 @@
 #include "report/wording.hpp"
-#include "report/statement_report.hpp"
 
 #include <fmt/format.h>
 
@@ -9,6 +8,7 @@
 #include "match/joined_fields.hpp"
 #include "report/account.hpp"
 #include "report/field_table.hpp"
+#include "report/statement_report.hpp"
 #include "report/style.hpp"
 #include "report/values_text.hpp"
 
@@ -247,7 +247,7 @@ const BadCells& BlamedCells(const Finding& finding) {
   return finding.error_follows_halo ? finding.halo_cells : finding.cells;
 }
 
-std::vector<std::string> ExplainFinding(const DiffResult& diff, const Finding& finding) {
+Lines ExplainFault(const DiffResult& diff, const Finding& finding) {
   if (finding.error_follows_halo) return ExplainHalo(diff, finding);
   const FieldPair pair = diff.PairOf(finding.result);
   if (pair.reference_field().is_text && pair.run_field().is_text && pair.HasValues()) {
@@ -285,8 +285,46 @@ std::vector<std::string> ExplainFinding(const DiffResult& diff, const Finding& f
     lines.push_back("the halo of its input " +
                     Printable(diff.PairOf(finding.halo_input).run_field().name) + " differs too");
   }
+  return lines;
+}
+
+Lines ExplainFinding(const DiffResult& diff, const Finding& finding) {
+  Lines lines = ExplainFault(diff, finding);
   if (diff.statement && &finding == &diff.findings.front())
     std::ranges::move(ExplainStatement(*diff.statement), std::back_inserter(lines));
+  return lines;
+}
+
+const char* HowItPasses(bool by_tolerance, bool by_noise) {
+  if (by_tolerance) return "within your tolerance";
+  return by_noise ? "within the measured noise" : "equal to rounding";
+}
+
+Lines ExplainResult(const DiffResult& diff, uint32_t result, const Style& style) {
+  const FieldResult& field = diff.results[result];
+  const Standing standing = field.ruling.standing;
+  if (standing == Standing::kIdentical) return {"bit for bit"};
+  if (standing == Standing::kUnjudged) {
+    return {ExplainGap(diff, {.kind = Gap::Kind::kUnjudgedField,
+                              .call = diff.run->CallOf(field.run),
+                              .capture = field.run,
+                              .result = result})};
+  }
+  if (IsBad(standing)) {
+    Lines lines = {FaultText(diff, result)};
+    if (field.origin != kNone && field.origin != result) {
+      lines.push_back("the error comes from " +
+                      FieldText(*diff.run, diff.results[field.origin].run, style));
+    }
+    return lines;
+  }
+  Lines lines = {"equal in value"};
+  if (field.error > 0) {
+    lines = {HowItPasses(diff.CriterionOf(result).tolerance.has_value(), field.has_noise)};
+    lines.front() += "; the largest error is " + Brief(field.error);
+  }
+  if (field.halo_differs)
+    lines.emplace_back("its halo differs, which fails nothing without --halos");
   return lines;
 }
 

@@ -26,7 +26,12 @@ uint32_t BlamedResult(const DiffResult& diff, const Finding& finding);
 const BadCells& BlamedCells(const Finding& finding);
 
 // What is wrong, why it is blamed here and where it lies, a line each.
-std::vector<std::string> ExplainFinding(const DiffResult& diff, const Finding& finding);
+Lines ExplainFault(const DiffResult& diff, const Finding& finding);
+// The same, and the statement if one was located.
+Lines ExplainFinding(const DiffResult& diff, const Finding& finding);
+// Of a field that is no finding.
+Lines ExplainResult(const DiffResult& diff, uint32_t result, const Style& style);
+const char* HowItPasses(bool by_tolerance, bool by_noise);
 std::string ExplainGap(const DiffResult& diff, const Gap& gap);
 // The command that takes the user one step closer.
 NextSteps StepsAfter(const DiffResult& diff, const Finding& finding);

@@ -1,7 +1,9 @@
 #include "server/http.hpp"
 
+#include "base/json_depth.hpp"
 #include "base/module.hpp"
 #include "http/site.hpp"
+#include "server/answers.hpp"
 #include "server/page.hpp"
 
 namespace stagescope {
@@ -30,7 +32,9 @@ void Serve(Workspace& workspace, const std::string& host, int port,
   };
   const auto post = [&](const std::string& route, const std::string& body) {
     return DumpCompact(AnswerOrFailure([&] {
-      workspace.SetSettings(body, route == "save");
+      if (IsJsonTooDeep(body)) throw Error("this is no request of the page");
+      const Json sent = Json::parse(body);
+      workspace.rules().Set(sent.at("text"), sent.at("base"), route == "save");
       return Json::object();
     }));
   };

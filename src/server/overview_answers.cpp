@@ -1,130 +1,148 @@
-#include <algorithm>
+// Many fields at once: by stage, by call, by depth and by lineage.
+#include <tsl/robin_map.h>
 
-#include "base/enum_words.hpp"
+#include <algorithm>
+#include <set>
+
 #include "base/text.hpp"
 #include "base/transformed.hpp"
-#include "nonfinite/origins.hpp"
 #include "report/depth_report.hpp"
-#include "report/diff_text.hpp"
-#include "report/origins_report.hpp"
 #include "report/wording.hpp"
-#include "server/scene.hpp"
+#include "server/answers.hpp"
 
 namespace stagescope {
 namespace {
 
-constexpr size_t kMostFindings = 200;
-constexpr size_t kMostRows = 200;
-constexpr size_t kMostColumns = 80;
+constexpr size_t kMostRows = 60;
+constexpr size_t kMostInRow = 40;
 constexpr size_t kMostPoints = 600;
+constexpr size_t kMostNodes = 60;
 
-// The error and the limit of noise, as shares of the field's scale.
-std::pair<double, double> Shares(const Scene& scene, CaptureId capture) {
-  if (scene.ResultOf(capture) == kNone) return {0, 0};
-  const FieldResult& result = scene.diff()->results[scene.ResultOf(capture)];
-  const double scale = result.ruling.scale > 0 ? result.ruling.scale : 1;
-  return {result.error / scale, result.ruling.limit / scale};
+// As a share of the field's scale.
+double ShareOf(const FieldResult& field, double error) {
+  return error / (field.ruling.scale > 0 ? field.ruling.scale : 1);
 }
+
+// From this rank on, something is amiss.
+constexpr int kAmiss = 3;
 
 // Of several captures, the greatest stands for all. Among those of one verdict that is the first,
 // unless they pass.
-auto Badness(const Scene& scene, CaptureId capture) {
-  const uint32_t result = scene.ResultOf(capture);
-  if (result == kNone) return std::pair(scene.VerdictOf(capture) == "recorded" ? 0 : 3, 0.0);
-  const Standing standing = scene.diff()->results[result].ruling.standing;
-  return std::pair(2 * static_cast<int>(standing),
-                   IsBad(standing) ? 0 : Shares(scene, capture).first);
+std::pair<int, double> Badness(const Scene& scene, CaptureId capture) {
+  const std::optional<Standing> standing = scene.StandingOf(capture);
+  if (!standing) return {scene.VerdictOf(capture) == "recorded" ? 0 : kAmiss, 0};
+  const FieldResult& field = scene.diff()->results[scene.ResultOf(capture)];
+  return {2 * static_cast<int>(*standing), IsBad(*standing) ? 0 : ShareOf(field, field.error)};
 }
 
 Json Mark(const Scene& scene, CaptureId capture) {
-  Json json = PlaceJson(scene.run(), capture);
-  json["verdict"] = scene.VerdictOf(capture);
-  json["error"] = Number(Shares(scene, capture).first);
-  json["limit"] = Number(Shares(scene, capture).second);
-  return json;
+  const Trace& run = scene.run();
+  return {{"place", PlaceOf(run, capture)},
+          {"title", run.SelectorOf(run.CallOf(capture)).Text() + " " +
+                        SideName(run.SideOf(capture)) + " " + Printable(run.FieldOf(capture).name)},
+          {"verdict", scene.VerdictOf(capture)}};
+}
+
+// A number, or words for what has no place on a scale of errors.
+Json ErrorOf(const Scene& scene, CaptureId capture) {
+  if (scene.ResultOf(capture) == kNone) return "not compared";
+  const FieldResult& field = scene.diff()->results[scene.ResultOf(capture)];
+  const Reason reason = field.ruling.reason;
+  if (reason == Reason::kNonFinite || !std::isfinite(ShareOf(field, field.error)))
+    return "NaN or Inf";
+  if (reason == Reason::kShape) return "other shape";
+  if (reason == Reason::kFill) return "other fill";
+  const Standing standing = *scene.StandingOf(capture);
+  if (field.error > 0 || standing <= Standing::kEquivalent) return ShareOf(field, field.error);
+  return field.halo_differs ? "in the halo" : "not measured";
 }
 
 bool Contains(const std::string& name, const std::string& part) {
-  return part.empty() || Lowercase(name).find(part) != std::string::npos;
+  return part.empty() || Lowercase(name).find(Lowercase(part)) != std::string::npos;
+}
+
+// The worst capture of each stage, side and name that the query keeps, in the order of the first.
+std::vector<CaptureId> WorstOfEach(const Scene& scene, const Query& query) {
+  const Trace& run = scene.run();
+  const auto number = query.Integer("number");
+  const auto rank = query.Integer("only");
+  const std::string stage_part = query.Text("stages");
+  const std::string field_part = query.Text("fields");
+  const auto stage_kept =
+      Transformed(run.stages(), [&](auto& name) { return Contains(name, stage_part); });
+  std::unordered_map<std::string_view, uint32_t> numbers;
+  const auto names = Transformed(run.fields(), [&](const FieldInfo& field) {
+    return Contains(field.name, field_part)
+               ? numbers.try_emplace(field.name, numbers.size()).first->second
+               : kNone;
+  });
+  tsl::robin_map<uint64_t, size_t> positions;
+  std::vector<std::pair<CaptureId, std::pair<int, double>>> worst;
+  for (CaptureId id = 0; id < run.captures().size(); ++id) {
+    const Capture& capture = run.captures()[id];
+    const Call& call = run.calls()[capture.call];
+    if (!stage_kept[call.stage] || names[capture.field] == kNone ||
+        (number && call.number != static_cast<uint64_t>(*number)) ||
+        (rank && run.RankOf(capture.call) != *rank)) {
+      continue;
+    }
+    const uint64_t key = (2 * ((call.stage * numbers.size()) + names[capture.field])) +
+                         (capture.side == Side::kInput ? 1 : 0);
+    const auto badness = Badness(scene, id);
+    const auto [known, is_new] = positions.try_emplace(key, worst.size());
+    if (is_new) worst.emplace_back(id, badness);
+    if (badness > worst[known->second].second) worst[known->second] = {id, badness};
+  }
+  if (query.Has("bad"))
+    std::erase_if(worst, [](const auto& each) { return each.second.first < kAmiss; });
+  return Transformed(worst, [](const auto& each) { return each.first; });
+}
+
+// The last parts of a path: as few as no other stage ends with.
+std::string_view DistinctEnd(const Trace& trace, std::string_view path) {
+  for (size_t cut = path.rfind('/'); cut != std::string_view::npos && cut > 0;
+       cut = path.rfind('/', cut - 1)) {
+    const auto is_alike = [&](std::string_view other) {
+      return other != path && (other.ends_with(path.substr(cut)) || other == path.substr(cut + 1));
+    };
+    if (std::ranges::none_of(trace.stages(), is_alike)) return path.substr(cut + 1);
+  }
+  return path;
 }
 
 }  // namespace
 
-Json SummaryAnswer(const Scene& scene, const Query& /*query*/) {
-  const Trace& run = scene.run();
-  Json json = {{"calls", run.calls().size()},
-               {"findings", Json::array()},
-               {"failures", Json::array()},
-               {"whole", std::ranges::all_of(run.processes, &Process::whole)}};
-  uint64_t last_number = 0;
-  for (const Capture& capture : run.captures())
-    last_number = std::max(last_number, run.calls()[capture.call].number);
-  json["last_number"] = last_number;
-  json["first"] = run.captures().empty() ? Json() : PlaceJson(run, 0);
-  for (const Process& process : run.processes) {
-    for (const Note& note : process.notes) {
-      if (note.IsFailure() && json["failures"].size() < kMostFindings)
-        json["failures"].push_back(PrintableLines(note.message));
-    }
-  }
-  const DiffResult* diff = scene.diff();
-  if (diff == nullptr) return json;
-  json["verdict"] = WordOf(diff->verdict);
-  json["report"] = DiffText(*diff, Detail::kBrief, Style());
-  json["depth_plot"] = DepthPlot(*diff);
-  json["finding_count"] = diff->findings.size();
-  for (const Finding& finding :
-       std::span(diff->findings).first(std::min(kMostFindings, diff->findings.size()))) {
-    Json entry = PlaceJson(run, diff->results[BlamedResult(*diff, finding)].run);
-    entry["verdict"] = WordOf(diff->results[finding.result].ruling.standing);
-    entry["lines"] = ExplainFinding(*diff, finding);
-    json["findings"].push_back(std::move(entry));
-  }
-  return json;
-}
-
 Json GridAnswer(const Scene& scene, const Query& query) {
   const Trace& run = scene.run();
-  const auto number = query.Integer("number");
-  const std::string stage_part = Lowercase(query.Text("stages"));
-  const std::string field_part = Lowercase(query.Text("fields"));
-  const bool only_bad = !query.Text("bad").empty();
-  const auto stage_kept =
-      Transformed(run.stages(), [&](auto& name) { return Contains(name, stage_part); });
-  std::map<std::pair<uint32_t, Side>, size_t> rows;
-  std::map<std::string_view, size_t> columns;
-  std::map<std::pair<size_t, size_t>, CaptureId> worst;
-  Json json = {{"rows", Json::array()},
-               {"columns", Json::array()},
-               {"cells", Json::array()},
-               {"is_cut", false}};
-  for (CaptureId id = 0; id < run.captures().size(); ++id) {
-    const Capture& capture = run.captures()[id];
-    const Call& call = run.calls()[capture.call];
-    const std::string& name = run.FieldOf(id).name;
-    if (!stage_kept[call.stage] || (number && call.number != static_cast<uint64_t>(*number)) ||
-        !Contains(name, field_part) || (only_bad && Badness(scene, id).first < 3)) {
+  std::unordered_map<uint32_t, size_t> row_of_stage;
+  std::vector<std::vector<CaptureId>> rows;
+  for (const CaptureId id : WorstOfEach(scene, query)) {
+    const auto [row, is_new] =
+        row_of_stage.try_emplace(run.calls()[run.CallOf(id)].stage, rows.size());
+    if (is_new) rows.emplace_back();
+    rows[row->second].push_back(id);
+  }
+  // What is amiss has a budget of its own, so that no healthy stage or field pushes it out.
+  const auto is_amiss = [&](CaptureId id) { return Badness(scene, id).first > kAmiss; };
+  Json json = {{"rows", Json::array()}};
+  size_t left_out = 0;
+  std::array<size_t, 2> rows_shown{};
+  for (const std::vector<CaptureId>& row : rows) {
+    if (++rows_shown[std::ranges::any_of(row, is_amiss)] > query.Most(kMostRows)) {
+      left_out += row.size();
       continue;
     }
-    const std::pair row(call.stage, capture.side);
-    if ((rows.size() == kMostRows && !rows.contains(row)) ||
-        (columns.size() == kMostColumns && !columns.contains(name))) {
-      json["is_cut"] = true;
-      continue;
+    Json fields = Json::array();
+    std::array<size_t, 2> shown{};
+    for (const CaptureId id : row) {
+      const bool fits = ++shown[is_amiss(id)] <= query.Most(kMostInRow);
+      if (fits) fields.push_back(Mark(scene, id));
+      if (!fits) ++left_out;
     }
-    if (rows.try_emplace(row, rows.size()).second) {
-      json["rows"].push_back(
-          {{"stage", run.stages()[call.stage]}, {"side", SideName(capture.side)}});
-    }
-    if (columns.try_emplace(name, columns.size()).second) json["columns"].push_back(name);
-    CaptureId& kept = worst.try_emplace({rows[row], columns[name]}, id).first->second;
-    if (Badness(scene, id) > Badness(scene, kept)) kept = id;
+    json["rows"].push_back(
+        {{"stage", run.PathOf(run.CallOf(row.front()))}, {"fields", std::move(fields)}});
   }
-  for (const auto& [position, capture] : worst) {
-    Json& cell = json["cells"].emplace_back(Mark(scene, capture));
-    cell["row"] = position.first;
-    cell["column"] = position.second;
-  }
+  json["left_out"] = left_out;
   return json;
 }
 
@@ -132,62 +150,89 @@ Json GrowthAnswer(const Scene& scene, const Query& query) {
   const Trace& run = scene.run();
   const CaptureId own = scene.Find(query);
   const Capture& like = run.captures()[own];
-  std::vector<CaptureId> series;
+  std::vector<CaptureId> all;
   for (CaptureId id = 0; id < run.captures().size(); ++id) {
     const Capture& capture = run.captures()[id];
     if (capture.side == like.side &&
         run.calls()[capture.call].stage == run.calls()[like.call].stage &&
         run.RankOf(capture.call) == run.RankOf(like.call) &&
         run.FieldOf(id).name == run.FieldOf(own).name) {
-      series.push_back(id);
+      all.push_back(id);
     }
+  }
+  std::span series(all);
+  if (query.Has("near") && all.size() > kMostPoints) {
+    const auto at = static_cast<size_t>(std::ranges::lower_bound(all, own) - all.begin());
+    series = series.subspan(
+        std::clamp(at, kMostPoints / 2, all.size() - (kMostPoints / 2)) - (kMostPoints / 2),
+        kMostPoints);
   }
   Json points = Json::array();
   const size_t step = (series.size() + kMostPoints - 1) / kMostPoints;
   for (size_t first = 0; first < series.size(); first += step) {
-    const auto group = std::span(series).subspan(first, std::min(step, series.size() - first));
-    points.push_back(
-        Mark(scene, std::ranges::max(group, {}, [&](CaptureId id) { return Badness(scene, id); })));
+    const auto group = series.subspan(first, std::min(step, series.size() - first));
+    const CaptureId worst =
+        std::ranges::max(group, {}, [&](CaptureId id) { return Badness(scene, id); });
+    Json& point = points.emplace_back(Mark(scene, worst));
+    point["error"] = ErrorOf(scene, worst);
+    const uint32_t result = scene.ResultOf(worst);
+    if (result == kNone || scene.diff()->CriterionOf(result).tolerance) continue;
+    const FieldResult& field = scene.diff()->results[result];
+    if (const double limit = ShareOf(field, field.ruling.limit); limit > 0 && std::isfinite(limit))
+      point["limit"] = limit;
   }
-  return {{"points", points}};
-}
-
-Json LineageAnswer(const Scene& scene, const Query& query) {
-  constexpr size_t kMostFields = 150;
-  const LineageGraph& graph = scene.lineage();
-  const CaptureId start = scene.Find(query);
-  std::map<CaptureId, size_t> nodes = {{start, 0}};
-  Json json = {
-      {"nodes", Json::array({Mark(scene, start)})}, {"links", Json::array()}, {"is_cut", false}};
-  json["nodes"][0]["level"] = 0;
-  for (const bool forward : {false, true}) {
-    const auto depth =
-        static_cast<uint64_t>(std::min<int64_t>(query.Integer("depth").value_or(2), 64));
-    for (const auto& edge : WalkLineage(graph, start, forward, depth).edges) {
-      const auto [near, far] =
-          forward ? std::pair(edge.from, edge.to) : std::pair(edge.to, edge.from);
-      if (!nodes.contains(near) ||
-          (!nodes.contains(far) && nodes.size() >= (forward ? 2 : 1) * kMostFields)) {
-        json["is_cut"] = true;
-        continue;
-      }
-      if (nodes.try_emplace(far, nodes.size()).second) {
-        Json node = Mark(scene, far);
-        node["level"] = json["nodes"][nodes[near]]["level"].get<int>() + (forward ? 1 : -1);
-        json["nodes"].push_back(std::move(node));
-      }
-      json["links"].push_back({nodes[edge.from], nodes[edge.to]});
-    }
-  }
-  for (const auto& [capture, node] : nodes) {
-    const auto& special = graph.SummaryOf(capture).special;
-    json["nodes"][node]["non_finite"] = special[0].count + special[1].count + special[2].count;
+  Json json = {{"points", std::move(points)}, {"calls", all.size()}, {"step", step}};
+  if (const uint32_t result = scene.ResultOf(own); result != kNone) {
+    json["passing"] = HowItPasses(scene.diff()->CriterionOf(result).tolerance.has_value(),
+                                  scene.diff()->results[result].has_noise);
   }
   return json;
 }
 
-Json OriginsAnswer(const Scene& scene, const Query& /*query*/) {
-  return Json::parse(OriginsJson(FindOrigins(scene.lineage(), "")));
+Json DepthAnswer(const Scene& scene, const Query& /*query*/) {
+  if (scene.diff() == nullptr) return {{"svg", ""}, {"places", Json::array()}};
+  const DiffResult& diff = *scene.diff();
+  const auto place = [&](const DepthRow& row) {
+    return PlaceOf(scene.run(), diff.results[row.result].run);
+  };
+  return {{"svg", DepthPlot(diff, scene.depth())}, {"places", Transformed(scene.depth(), place)}};
+}
+
+Json LineageAnswer(const Scene& scene, const Query& query) {
+  const Trace& run = scene.run();
+  const LineageGraph& graph = scene.lineage();
+  const CaptureId start = scene.Find(query);
+  const auto depth =
+      static_cast<uint64_t>(std::min<int64_t>(query.Integer("depth").value_or(2), 64));
+  std::map<CaptureId, size_t> positions = {{start, 0}};
+  std::vector<std::pair<CaptureId, int>> levels = {{start, 0}};
+  std::set<CaptureId> left_out;
+  Json links = Json::array();
+  for (const bool forward : {false, true}) {
+    const size_t most = levels.size() + query.Most(kMostNodes);
+    for (const auto& edge : WalkLineage(graph, start, forward, depth).edges) {
+      const auto [near, far] =
+          forward ? std::pair(edge.from, edge.to) : std::pair(edge.to, edge.from);
+      if (!positions.contains(near) || (!positions.contains(far) && levels.size() >= most)) {
+        if (!positions.contains(far)) left_out.insert(far);
+        continue;
+      }
+      if (positions.try_emplace(far, levels.size()).second)
+        levels.emplace_back(far, levels[positions[near]].second + (forward ? 1 : -1));
+      links.push_back({positions[edge.from], positions[edge.to]});
+    }
+  }
+  Json nodes = Json::array();
+  for (const auto& [capture, level] : levels) {
+    Json& node = nodes.emplace_back(Mark(scene, capture));
+    CallSelector selector = run.SelectorOf(run.CallOf(capture));
+    selector.path = DistinctEnd(run, run.PathOf(run.CallOf(capture)));
+    node["label"] = selector.Text();
+    node["level"] = level;
+    node["is_non_finite"] =
+        graph.CountOf(capture, kNanFamily) + graph.CountOf(capture, kInfFamily) > 0;
+  }
+  return {{"nodes", std::move(nodes)}, {"links", std::move(links)}, {"left_out", left_out.size()}};
 }
 
 }  // namespace stagescope

@@ -2,7 +2,8 @@
 
 #include "base/error.hpp"
 #include "report/markup.hpp"
-#include "server/scene.hpp"
+#include "report/wording.hpp"
+#include "server/answers.hpp"
 
 #ifdef STAGESCOPE_BUNDLE
 asm(".pushsection .rodata\n"
@@ -44,29 +45,25 @@ std::string ViewerPage() { return Page(nullptr); }
 
 std::string DiffHtml(const Trace& reference, const DiffResult& diff) {
   constexpr size_t kMostFields = 8;
-  const Scene scene(&reference, *diff.run, &diff);
+  const Scene scene(&reference, *diff.run, &diff, {.is_report = true});
   const Json summary = SummaryAnswer(scene, Query());
-  Json answers = {{"state",
-                   {{"reference", reference.path},
-                    {"run", diff.run->path},
-                    {"status", "done"},
-                    {"version", 0}}},
-                  {"summary", summary},
-                  {"grid", GridAnswer(scene, Query())},
-                  {"fields", Json::array()}};
-  Json places = summary["findings"];
-  if (places.empty() && !summary["first"].is_null()) places.push_back(summary["first"]);
+  Json answers = {
+      {"state", {{"reference", reference.path}, {"run", diff.run->path}, {"version", 0}}},
+      {"summary", summary},
+      {"grid", GridAnswer(scene, Query())},
+      {"fields", Json::array()}};
+  if (summary["is_isolated"]) answers["depth"] = DepthAnswer(scene, Query());
+  std::vector<Json> places;
+  for (const Finding& finding :
+       std::span(diff.findings).first(std::min(diff.findings.size(), kMostFields)))
+    places.push_back(PlaceOf(*diff.run, diff.results[BlamedResult(diff, finding)].run));
+  const Json& first =
+      summary["report"]["first"].is_null() ? summary["first_field"] : summary["report"]["first"];
+  if (places.empty() && !first.is_null()) places.push_back(first);
   for (const Json& place : places) {
-    if (answers["fields"].size() == kMostFields) break;
-    const Query query({{"stage", place["stage"]},
-                       {"call", place["call"].dump()},
-                       {"rank", place["rank"].dump()},
-                       {"side", place["side"]},
-                       {"field", place["field"]}});
     Json& field = answers["fields"].emplace_back(Json{{"place", place}});
-    for (const char* route : {"field", "growth", "slice", "cells"}) {
-      field[route] = AnswerOrFailure([&] { return Answer(scene, route, query); });
-    }
+    for (const char* route : {"field", "growth", "slice", "cells"})
+      field[route] = AnswerOrFailure([&] { return Answer(scene, route, QueryFor(place)); });
   }
   return Page(answers);
 }

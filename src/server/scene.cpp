@@ -3,104 +3,156 @@
 #include "base/enum_words.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "match/joined_fields.hpp"
+#include "diff/depth.hpp"
+#include "report/wording.hpp"
 
 namespace stagescope {
+namespace {
 
-std::string Query::Text(std::string_view key) const {
-  const auto found = items_.find(key);
-  return found == items_.end() ? "" : found->second;
+// The page knows a name as JSON has it, with a stand-in for each byte that is not UTF-8.
+bool IsNamed(const std::string& name, const std::string& wanted) {
+  return name == wanted ||
+         (wanted.find("\uFFFD") != std::string::npos && Dump(name) == Dump(wanted));
 }
 
-std::vector<std::optional<int64_t>> Query::Integers(std::string_view key) const {
-  const std::string text = Text(key);
-  std::vector<std::optional<int64_t>> numbers;
-  if (Trimmed(text).empty()) return numbers;
-  for (const std::string_view item : SplitUnescaped(text, ',')) {
-    numbers.push_back(ParseNumber<int64_t>(Trimmed(item)));
-    if (numbers.back().value_or(0) < 0 || (!numbers.back() && !Trimmed(item).empty())) {
-      throw Error(Quoted(text) + " is not a list of numbers from 0, such as 5,,2");
-    }
-  }
-  return numbers;
-}
-
-std::optional<int64_t> Query::Integer(std::string_view key) const {
-  const auto numbers = Integers(key);
-  return numbers.empty() ? std::nullopt : numbers.front();
-}
-
-Scene::Scene(const Trace* reference, const Trace& run, const DiffResult* diff)
-    : reference_(reference), run_(run), diff_(diff), results_(run.captures().size(), kNone) {
-  for (uint32_t result = 0; diff != nullptr && result < diff->results.size(); ++result) {
-    results_[diff->results[result].run] = result;
-  }
-}
-
-const Trace& Scene::recorded_run() const { return run_.joined ? run_.joined->source() : run_; }
-
-std::string_view Scene::VerdictOf(CaptureId capture) const {
-  if (results_[capture] != kNone) return WordOf(diff_->results[results_[capture]].ruling.standing);
-  if (reference_ != nullptr) return "not compared";
-  const auto& special = run_.DetailsOf(capture).summary.special;
-  return std::ranges::any_of(special, [](const auto& cells) { return cells.count > 0; })
-             ? "non-finite"
-             : "recorded";
-}
-
-CaptureId Scene::Find(const Query& query) const {
-  // The page knows a name as JSON has it, with a stand-in for each byte that is not UTF-8.
-  const auto is_named = [](const std::string& name, const std::string& wanted) {
-    return name == wanted ||
-           (wanted.find("\uFFFD") != std::string::npos && Dump(name) == Dump(wanted));
-  };
+CaptureId CaptureAt(const Trace& trace, const Query& query) {
   const std::string stage = query.Text("stage");
+  const std::string field = query.Text("field");
+  const std::string process = query.Text("process");
   const auto number = static_cast<uint64_t>(query.Integer("call").value_or(0));
   const int64_t rank = query.Integer("rank").value_or(0);
-  for (CallId call = 0; call < run_.calls().size(); ++call) {
-    if (run_.calls()[call].number != number || run_.RankOf(call) != rank ||
-        !is_named(run_.PathOf(call), stage))
+  int64_t earlier = query.Integer("repeat").value_or(0);
+  for (CallId call = 0; call < trace.calls().size(); ++call) {
+    if (trace.calls()[call].number != number || trace.RankOf(call) != rank ||
+        !IsNamed(trace.PathOf(call), stage) ||
+        (!process.empty() && trace.ProcessOf(call).ordinal != process)) {
       continue;
-    for (const CaptureId capture : run_.CapturesOf(call)) {
-      if (SideName(run_.SideOf(capture)) == query.Text("side") &&
-          is_named(run_.FieldOf(capture).name, query.Text("field"))) {
+    }
+    for (const CaptureId capture : trace.CapturesOf(call)) {
+      if (SideName(trace.SideOf(capture)) == query.Text("side") &&
+          IsNamed(trace.FieldOf(capture).name, field) && earlier-- == 0) {
         return capture;
       }
     }
   }
-  throw Error(Quoted(run_.path) + " has no field " + Quoted(query.Text("field")) + " in " +
-              Quoted(stage + "#" + std::to_string(number)) + ". Pick one in the overview");
+  return kNone;
 }
 
-const LineageGraph& Scene::lineage() const {
-  const std::scoped_lock lock(mutex_);
-  Progress unused;
-  if (!lineage_) lineage_.emplace(run_, unused);
-  return *lineage_;
+bool HasSpecialCells(const Trace& trace, CaptureId capture) {
+  return std::ranges::any_of(trace.DetailsOf(capture).summary.special,
+                             [](const auto& cells) { return cells.count > 0; });
 }
 
-const CallTimes& Scene::TimesOf(const Trace& trace) const {
-  const std::scoped_lock lock(mutex_);
-  return times_.try_emplace(&trace, trace).first->second;
+}  // namespace
+
+Json PlaceOf(const Trace& trace, CaptureId capture) {
+  const CallId call = trace.CallOf(capture);
+  const std::string& name = trace.FieldOf(capture).name;
+  Json place = {{"stage", trace.PathOf(call)},
+                {"call", trace.calls()[call].number},
+                {"rank", trace.RankOf(call)},
+                {"side", SideName(trace.SideOf(capture))},
+                {"field", name}};
+  if (trace.ProcessOf(call).ordinal != "0") place["process"] = trace.ProcessOf(call).ordinal;
+  const auto earlier = std::ranges::count_if(trace.CapturesLike(call, name), [&](CaptureId id) {
+    return id < capture && trace.SideOf(id) == trace.SideOf(capture) &&
+           trace.FieldOf(id).name == name;
+  });
+  if (earlier > 0) place["repeat"] = earlier;
+  return place;
 }
 
-Json Answer(const Scene& scene, std::string_view route, const Query& query) {
-  static const std::map<std::string_view, Json (*)(const Scene&, const Query&)> routes = {
-      {"summary", SummaryAnswer}, {"grid", GridAnswer},        {"growth", GrowthAnswer},
-      {"field", FieldAnswer},     {"slice", SliceAnswer},      {"cell", CellAnswer},
-      {"cells", CellsAnswer},     {"lineage", LineageAnswer},  {"origins", OriginsAnswer},
-      {"profile", ProfileAnswer}, {"timeline", TimelineAnswer}};
-  const auto found = routes.find(route);
-  if (found == routes.end()) throw Error("there is no such request");
-  return found->second(scene, query);
+Query QueryFor(const Json& place) {
+  Query::Items items;
+  for (const auto& [key, value] : place.items())
+    items[key] = value.is_string() ? value.get<std::string>() : value.dump();
+  return Query(std::move(items));
 }
 
-Json AnswerOrFailure(const std::function<Json()>& answer) {
-  try {
-    return answer();
-  } catch (const std::exception& error) {
-    return {{"failure", error.what()}};
+Scene::Scene(const Trace* reference, const Trace& run, const DiffResult* diff, Setting setting)
+    : reference_(reference),
+      recorded_run_(run),
+      diff_(diff),
+      setting_(std::move(setting)),
+      results_(this->run().captures().size(), kNone) {
+  if (diff == nullptr) return;
+  for (uint32_t result = 0; result < diff->results.size(); ++result)
+    results_[diff->results[result].run] = result;
+  for (const Finding& finding : diff->findings) {
+    findings_.emplace(diff->results[BlamedResult(*diff, finding)].run, &finding);
+    findings_.emplace(diff->results[finding.result].run, &finding);
   }
+}
+
+const Finding* Scene::FindingAt(CaptureId capture) const {
+  const auto found = findings_.find(capture);
+  return found == findings_.end() ? nullptr : found->second;
+}
+
+std::optional<Standing> Scene::StandingOf(CaptureId capture) const {
+  if (results_[capture] == kNone) return std::nullopt;
+  const FieldResult& field = diff_->results[results_[capture]];
+  // A field that is blamed for its halo has passed by its interior.
+  const Finding* finding = field.halo_differs ? FindingAt(capture) : nullptr;
+  return (finding != nullptr ? diff_->results[finding->result] : field).ruling.standing;
+}
+
+std::string_view Scene::VerdictOf(CaptureId capture) const {
+  if (const auto standing = StandingOf(capture)) return WordOf(*standing);
+  if (reference_ != nullptr) return "not compared";
+  return HasSpecialCells(run(), capture) ? "non-finite" : "recorded";
+}
+
+CaptureId Scene::Find(const Query& query) const {
+  if (const CaptureId capture = CaptureAt(run(), query); capture != kNone) return capture;
+  const std::string rank = run().has_several_ranks() ? " on rank " + query.Text("rank") : "";
+  throw Error(Quoted(run().path) + " has no field " + Quoted(query.Text("field")) + " in " +
+              Quoted(query.Text("stage") + "#" + query.Text("call")) + Printable(rank) +
+              ". Pick one in the overview");
+}
+
+const LineageGraph& Scene::LineageOf(const Trace& trace) const {
+  Progress unused;
+  return lineages_[&trace == &recorded_run_].Get([&] { return LineageGraph(trace, unused); });
+}
+
+const LineageGraph& Scene::lineage() const { return LineageOf(run()); }
+
+const OriginSearch& Scene::origins() const {
+  return origins_.Get([&] { return FindOrigins(LineageOf(recorded_run_), setting_.expect); });
+}
+
+const SpecialOrigin* Scene::OriginAt(const Query& query) const {
+  const CaptureId capture =
+      setting_.is_report || run().joined ? kNone : CaptureAt(recorded_run_, query);
+  if (capture == kNone) return nullptr;
+  const auto special = SummaryOf(recorded_run_, capture).special;
+  if (std::ranges::none_of(special, [](const auto& cells) { return cells.count > 0; }))
+    return nullptr;
+  const SpecialOrigin* found = nullptr;
+  for (const SpecialOrigin& origin : origins().origins) {
+    if (origin.birth.capture == capture && (found == nullptr || origin.fails() > found->fails()))
+      found = &origin;
+  }
+  return found;
+}
+
+const NoiseRuns& Scene::noise() const {
+  return noise_.Get([&] { return NoiseRuns(*diff_->reference, run(), diff_->options.noise); });
+}
+
+const std::vector<DepthRow>& Scene::depth() const {
+  return diff_->options.depth ? diff_->depth : depth_.Get([&] { return MeasureDepth(*diff_); });
+}
+
+const CallTimes& Scene::TimesOf(bool of_reference) const {
+  if (of_reference && reference_ == nullptr) throw Error("there is no reference");
+  return times_[of_reference].Get(
+      [&] { return CallTimes(of_reference ? *reference_ : recorded_run_); });
+}
+
+const Timeline& Scene::TimelineOf(bool of_reference) const {
+  return timelines_[of_reference].Get([&] { return Timeline(TimesOf(of_reference)); });
 }
 
 }  // namespace stagescope

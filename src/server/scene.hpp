@@ -1,79 +1,94 @@
 #pragma once
 
-#include <map>
 #include <mutex>
 #include <optional>
 #include <string>
+#include <unordered_map>
 
 #include "diff/diff.hpp"
-#include "lineage/lineage_graph.hpp"
-#include "profile/call_times.hpp"
-#include "report/json.hpp"
+#include "diff/noise_runs.hpp"
+#include "nonfinite/origins.hpp"
+#include "server/held_field.hpp"
+#include "server/query.hpp"
+#include "server/timeline.hpp"
 
 namespace stagescope {
-
-// The parameters of a request.
-class Query {
- public:
-  using Items = std::map<std::string, std::string, std::less<>>;
-
-  explicit Query(Items items = {}) : items_(std::move(items)) {}
-
-  [[nodiscard]] std::string Text(std::string_view key) const;
-  // These throw Error. A list is separated by commas, and an entry may be blank.
-  [[nodiscard]] std::optional<int64_t> Integer(std::string_view key) const;
-  [[nodiscard]] std::vector<std::optional<int64_t>> Integers(std::string_view key) const;
-
- private:
-  Items items_;
-};
 
 // What the page looks at. It does not change, and so serves any number of threads.
 class Scene {
  public:
-  // `reference` and `diff` may be null. All three must outlive it.
-  Scene(const Trace* reference, const Trace& run, const DiffResult* diff);
+  struct Setting {
+    std::string expect;
+    bool has_unsaved_rules = false;
+    // It is passed on, so it holds nothing but what the comparison says: no file is read for it.
+    bool is_report = false;
+  };
 
+  // `reference` and `diff` may be null. All three must outlive it.
+  Scene(const Trace* reference, const Trace& run, const DiffResult* diff, Setting setting);
+
+  // These two are as they were recorded.
   [[nodiscard]] const Trace* reference() const { return reference_; }
-  [[nodiscard]] const Trace& run() const { return run_; }
-  // With all its ranks and blocks, where the comparison has joined them.
-  [[nodiscard]] const Trace& recorded_run() const;
+  [[nodiscard]] const Trace& recorded_run() const { return recorded_run_; }
+  // As it was compared. Captures are of this one, unless it says otherwise.
+  [[nodiscard]] const Trace& run() const { return diff_ != nullptr ? *diff_->run : recorded_run_; }
   [[nodiscard]] const DiffResult* diff() const { return diff_; }
+  [[nodiscard]] const Setting& setting() const { return setting_; }
   // kNone for a capture that was not compared.
   [[nodiscard]] uint32_t ResultOf(CaptureId capture) const { return results_[capture]; }
+  // The finding that blames a capture, or that began in it; or null.
+  [[nodiscard]] const Finding* FindingAt(CaptureId capture) const;
+  [[nodiscard]] std::optional<Standing> StandingOf(CaptureId capture) const;
   // The word that colours a capture.
   [[nodiscard]] std::string_view VerdictOf(CaptureId capture) const;
-  // By the keys of PlaceJson. Throws Error.
+  // By the keys of PlaceOf. Throws Error.
   [[nodiscard]] CaptureId Find(const Query& query) const;
 
   // Each is made when it is first asked for. They throw Error.
   [[nodiscard]] const LineageGraph& lineage() const;
-  [[nodiscard]] const CallTimes& TimesOf(const Trace& trace) const;
+  [[nodiscard]] const OriginSearch& origins() const;  // In the recorded run.
+  // The origin that `nan` has in this field, or null.
+  [[nodiscard]] const SpecialOrigin* OriginAt(const Query& query) const;
+  [[nodiscard]] const NoiseRuns& noise() const;
+  [[nodiscard]] const std::vector<DepthRow>& depth() const;
+  [[nodiscard]] const CallTimes& TimesOf(bool of_reference) const;
+  [[nodiscard]] const Timeline& TimelineOf(bool of_reference) const;
+  [[nodiscard]] HeldField& held_field() const { return held_field_; }
 
  private:
+  template <class Value>
+  class Lazy {
+   public:
+    const Value& Get(const auto& make) const {
+      const std::scoped_lock lock(mutex_);
+      if (!value_) value_.reset(new Value(make()));
+      return *value_;
+    }
+
+   private:
+    mutable std::mutex mutex_;
+    mutable std::unique_ptr<Value> value_;
+  };
+
+  [[nodiscard]] const LineageGraph& LineageOf(const Trace& trace) const;
+
   const Trace* reference_;
-  const Trace& run_;
+  const Trace& recorded_run_;
   const DiffResult* diff_;
+  Setting setting_;
   std::vector<uint32_t> results_;
-  mutable std::mutex mutex_;
-  mutable std::optional<LineageGraph> lineage_;
-  mutable std::map<const Trace*, CallTimes> times_;
+  std::unordered_map<CaptureId, const Finding*> findings_;
+  std::array<Lazy<LineageGraph>, 2> lineages_;
+  Lazy<OriginSearch> origins_;
+  Lazy<NoiseRuns> noise_;
+  Lazy<std::vector<DepthRow>> depth_;
+  std::array<Lazy<CallTimes>, 2> times_;
+  std::array<Lazy<Timeline>, 2> timelines_;
+  mutable HeldField held_field_;
 };
 
-// The answers to the page's requests. They are no public interface, and throw Error.
-Json SummaryAnswer(const Scene& scene, const Query& query);
-Json GridAnswer(const Scene& scene, const Query& query);
-Json GrowthAnswer(const Scene& scene, const Query& query);
-Json FieldAnswer(const Scene& scene, const Query& query);
-Json SliceAnswer(const Scene& scene, const Query& query);
-Json CellAnswer(const Scene& scene, const Query& query);
-Json CellsAnswer(const Scene& scene, const Query& query);
-Json LineageAnswer(const Scene& scene, const Query& query);
-Json OriginsAnswer(const Scene& scene, const Query& query);
-Json ProfileAnswer(const Scene& scene, const Query& query);
-Json TimelineAnswer(const Scene& scene, const Query& query);
-Json Answer(const Scene& scene, std::string_view route, const Query& query);
-// What `answer` returns, or else what it throws, as the page expects it.
-Json AnswerOrFailure(const std::function<Json()>& answer);
+// What tells a capture from all others, in a way that lasts while a trace grows.
+Json PlaceOf(const Trace& trace, CaptureId capture);
+Query QueryFor(const Json& place);
 
 }  // namespace stagescope

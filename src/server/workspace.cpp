@@ -3,65 +3,19 @@
 #include <algorithm>
 #include <atomic>
 #include <deque>
-#include <filesystem>
-#include <set>
 #include <thread>
 
 #include "base/error.hpp"
-#include "base/file.hpp"
 #include "base/text.hpp"
 #include "formats/open.hpp"
+#include "server/answers.hpp"
+#include "server/kept_check.hpp"
+#include "server/trace_files.hpp"
 
 namespace stagescope {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr size_t kMostStudies = 3;
-constexpr size_t kMostNeighbours = 500;
-
-fs::path DirectoryOf(const std::string& trace) {
-  std::error_code ignored;
-  const fs::path path = fs::exists(trace, ignored) ? trace : trace.substr(0, trace.rfind(':'));
-  return path.has_filename() ? path : path.parent_path();
-}
-
-// It changes when the trace grows or is replaced.
-std::string Stamp(const std::string& trace) {
-  std::string stamp;
-  std::error_code ignored;
-  if (trace.empty()) return stamp;
-  if (fs::is_regular_file(DirectoryOf(trace), ignored)) {
-    return std::to_string(
-        fs::last_write_time(DirectoryOf(trace), ignored).time_since_epoch().count());
-  }
-  for (const auto& file : fs::directory_iterator(DirectoryOf(trace), ignored)) {
-    const fs::path extension = file.path().extension();
-    if (extension != ".events" && extension != ".json") continue;
-    stamp += file.path().string() + std::to_string(file.file_size(ignored));
-  }
-  return stamp;
-}
-
-void AddNeighbours(const std::string& trace, std::set<std::string>& found) {
-  if (trace.empty()) return;
-  found.insert(trace);
-  const fs::path around = DirectoryOf(trace).parent_path();
-  std::error_code ignored;
-  for (const auto& entry : fs::directory_iterator(around.empty() ? "." : around, ignored)) {
-    const fs::path path = around / entry.path().filename();
-    size_t looked_at = 0;
-    for (const auto& file : fs::directory_iterator(entry, ignored)) {
-      const std::string name = file.path().filename();
-      if (name.ends_with(".events")) found.insert(path);
-      if (name.starts_with("MetaData-") && name.ends_with(".json") && path != DirectoryOf(trace)) {
-        found.insert(path.string() + ":" + name.substr(9, name.size() - 14));
-      }
-      if (name.ends_with(".events") || ++looked_at > kMostNeighbours) break;
-    }
-    if (found.size() > kMostNeighbours) return;
-  }
-}
 
 std::set<std::string> TracesOf(const Workspace::Given& given) {
   std::set<std::string> traces;
@@ -70,16 +24,13 @@ std::set<std::string> TracesOf(const Workspace::Given& given) {
   return traces;
 }
 
-std::string ContentsOf(const std::string& path) {
-  return fs::exists(path) ? File::OpenForReading(path).ReadAll() : "";
+std::string ValueIn(const Options& options, const char* name) {
+  return options.contains(name) ? options.at(name) : "";
 }
 
-struct Loaded {
-  std::deque<Trace> traces;
-  std::optional<DiffResult> diff;
-  std::optional<Scene> before;
-  std::optional<Scene> after;
-};
+std::string RulesFile(const std::string& map) {
+  return map.empty() || map == kNoMapping ? kDefaultMappingFile : map;
+}
 
 }  // namespace
 
@@ -87,102 +38,164 @@ struct Loaded {
 struct Workspace::Study {
   std::string reference;
   std::string run;
-  std::string stamp;
-  std::string status;
+  FileStamp stamp;
+  std::string activity;  // Empty when there is nothing to do.
   std::string error;
   uint64_t version = 0;
+  bool is_outdated = false;
   std::shared_ptr<const Scene> scene;
   std::atomic<double> progress = 0;
-
-  [[nodiscard]] bool is_busy() const { return status == "opening" || status == "comparing"; }
 };
 
-Workspace::Workspace(Given given) : given_(std::move(given)) {
-  if (!given_.options.mapping.path.empty()) settings_ = ContentsOf(given_.map);
-  saved_settings_ = ContentsOf(given_.map);
-  StudyFor(Query());
-}
+struct Workspace::Loaded {
+  std::deque<Trace> traces;  // The run, the reference and the noise.
+  std::optional<DiffResult> diff;
+  std::optional<Scene> before;
+  std::optional<Scene> after;
+};
+
+Workspace::Workspace(Given given)
+    : given_(std::move(given)),
+      rules_(RulesFile(ValueIn(given_.options, "map")),
+             ValueIn(given_.options, "map") == kNoMapping) {}
 
 std::shared_ptr<Workspace::Study> Workspace::StudyFor(const Query& query) {
-  std::string reference =
-      query.Text("reference").empty() ? given_.reference : query.Text("reference");
-  const std::string run = query.Text("run").empty() ? given_.run : query.Text("run");
+  std::string reference = query.Has("reference") ? query.Text("reference") : given_.reference;
+  const std::string run = query.Has("run") ? query.Text("run") : given_.run;
   if (reference == "-") reference.clear();
   const std::scoped_lock lock(mutex_);
   const auto known = std::ranges::find_if(studies_, [&](const auto& study) {
     return study->reference == reference && study->run == run;
   });
+  if (known != studies_.end() && known == studies_.begin()) return *known;
+  if (!studies_.empty() && studies_.front()->scene) studies_.front()->scene->held_field().Release();
   if (known != studies_.end()) {
     studies_.splice(studies_.begin(), studies_, known);
-  } else {
-    const std::set<std::string> traces = TracesOf(given_);
-    if (!traces.contains(run) || (!reference.empty() && !traces.contains(reference))) {
-      throw Error(
-          "the address names a trace that is not beside those that the viewer was started with");
-    }
-    studies_.emplace_front(new Study{.reference = reference, .run = run});
-    if (studies_.size() > kMostStudies) studies_.pop_back();
+    return studies_.front();
   }
+  const std::set<std::string> traces = TracesOf(given_);
+  for (const std::string& trace : {run, reference}) {
+    if (trace.empty() || traces.contains(trace)) continue;
+    throw Error(Quoted(trace) +
+                " is gone, or is not beside the traces that the viewer was started with. Choose "
+                "another above");
+  }
+  studies_.emplace_front(new Study{.reference = reference, .run = run});
+  if (studies_.size() > kMostStudies) studies_.pop_back();
   return studies_.front();
 }
 
-void Workspace::Load(Study& study, const DiffOptions& options) {
+Workspace::Given Workspace::InputsOf(const Study& study) const {
+  const bool is_given = study.reference == given_.reference && study.run == given_.run;
+  return {study.reference, study.run, given_.noise, given_.options, is_given ? given_.check : ""};
+}
+
+void Workspace::Compare(Study& study, const Given& inputs, Loaded& loaded) {
+  const Trace& run = loaded.traces[0];
+  const Trace& reference = loaded.traces[1];
+  const Rules::InForce rules = rules_.Current();
+  Options given = inputs.options;
+  if (!rules.is_off) given.erase("map");
+  DiffOptions options =
+      DiffOptions::Parse(given, rules.text ? ParseMapping(*rules.text, rules_.path()) : Mapping());
+  std::vector<std::string> noise = inputs.noise;
+  const std::optional<KeptCheck> kept =
+      inputs.check.empty() ? std::nullopt : KeptCheck::Read(inputs.check);
+  if (kept) {
+    kept->Prepare(run, options);
+    noise.insert(noise.end(), kept->noise.begin(), kept->noise.end());
+  }
+  for (const std::string& path : noise)
+    options.noise.push_back(&loaded.traces.emplace_back(OpenTrace(path)));
+  Progress progress([&](uint64_t done, uint64_t total) {
+    study.progress = static_cast<double>(done) / static_cast<double>(std::max(total, done + 1));
+  });
+  DiffResult& diff = loaded.diff.emplace(Diff(reference, run, options, progress));
+  if (kept) kept->Complete(diff);
+  loaded.after.emplace(&reference, run, &diff,
+                       Scene::Setting{ValueIn(given, "expect"), rules.is_unsaved});
+}
+
+void Workspace::Load(Study& study) {
   const auto loaded = std::make_shared<Loaded>();
   // Once the page has something, it keeps that until the next is whole.
-  const auto publish = [&](const std::optional<Scene>& scene, const char* status,
+  const auto publish = [&](const std::optional<Scene>& scene, const char* activity,
                            const char* error) {
+    std::shared_ptr<const Scene> earlier;  // To be freed outside the lock.
     const std::scoped_lock lock(mutex_);
-    study.status = status;
-    if (study.is_busy() && study.scene) return;
-    study.scene = scene ? std::shared_ptr<const Scene>(loaded, &*scene) : nullptr;
+    study.activity = activity;
+    if (!study.activity.empty() && study.scene) return;
+    earlier =
+        std::exchange(study.scene, scene ? std::shared_ptr<const Scene>(loaded, &*scene) : nullptr);
     study.error = error;
+    study.is_outdated = false;
     study.version = ++version_;
   };
   try {
+    const Given inputs = InputsOf(study);
     const Trace& run = loaded->traces.emplace_back(OpenTrace(study.run));
     const Trace* reference = study.reference.empty()
                                  ? nullptr
                                  : &loaded->traces.emplace_back(OpenTrace(study.reference));
-    loaded->before.emplace(reference, run, nullptr);
-    publish(loaded->before, reference == nullptr ? "done" : "comparing", "");
-    if (reference == nullptr) return;
-    DiffOptions with_noise = options;
-    with_noise.depth = options.depth || run.RecordedWith("isolate");
-    for (const std::string& path : given_.noise)
-      with_noise.noise.push_back(&loaded->traces.emplace_back(OpenTrace(path)));
-    Progress progress([&](uint64_t done, uint64_t total) {
-      study.progress = static_cast<double>(done) / static_cast<double>(std::max(total, done + 1));
-    });
-    const DiffResult& diff = loaded->diff.emplace(Diff(*reference, run, with_noise, progress));
-    loaded->after.emplace(reference, *diff.run, &diff);
-    publish(loaded->after, "done", "");
+    loaded->before.emplace(reference, run, nullptr,
+                           Scene::Setting{ValueIn(inputs.options, "expect")});
+    // Two traces of level time are there to be profiled.
+    const bool compares =
+        reference != nullptr && !(reference->captures().empty() && run.captures().empty());
+    publish(loaded->before, compares ? "comparing" : "", "");
+    if (!compares) return;
+    Compare(study, inputs, *loaded);
+    publish(loaded->after, "", "");
   } catch (const std::exception& error) {
-    publish(loaded->before, "failed", error.what());
+    publish(loaded->before, "", error.what());
   }
 }
 
 Json Workspace::State(const Query& query) {
-  const std::shared_ptr<Study> study = StudyFor(query);
-  std::string stamp = Stamp(study->reference) + Stamp(study->run);
-  const std::set<std::string> traces = TracesOf(given_);
-  const std::scoped_lock lock(mutex_);
-  stamp += std::to_string(settings_version_);
-  if (!study->is_busy() && stamp != study->stamp) {
-    study->stamp = stamp;
-    study->status = "opening";
-    study->progress = 0;
-    std::thread([this, study, options = given_.options] { Load(*study, options); }).detach();
+  Json json = {{"reference", query.Has("reference") ? query.Text("reference") : given_.reference},
+               {"run", query.Has("run") ? query.Text("run") : given_.run},
+               {"traces", TracesOf(given_)},
+               {"settings", AnswerOrFailure([&] { return rules_.Describe(); })}};
+  if (json["reference"] == "-") json["reference"] = "";
+  std::shared_ptr<Study> study;
+  try {
+    study = StudyFor(query);
+  } catch (const Error& error) {
+    json["error"] = error.what();
+    return json;
   }
-  return {
-      {"reference", study->reference},
-      {"run", study->run},
-      {"traces", traces},
-      {"status", study->status},
-      {"progress", study->progress.load()},
-      {"error", study->error},
-      {"version", study->scene ? Json(study->version) : Json()},
-      {"settings",
-       {{"path", given_.map}, {"text", settings_}, {"is_saved", settings_ == saved_settings_}}}};
+  const Given inputs = InputsOf(*study);
+  FileStamp stamp{std::hash<std::string>()(
+      json["settings"].dump(-1, ' ', false, Json::error_handler_t::replace))};
+  for (const std::string& path :
+       {inputs.reference, inputs.run, inputs.check, ValueIn(inputs.options, "tolerance-json")})
+    stamp.Add(path);
+  for (const std::string& path : inputs.noise) stamp.Add(path);
+  const std::scoped_lock lock(mutex_);
+  if (stamp != study->stamp) study->is_outdated = study->scene != nullptr;
+  if (stamp != study->stamp && study->activity.empty()) {
+    study->stamp = stamp;
+    study->activity = "opening";
+    study->progress = 0;
+    std::thread([this, study] { Load(*study); }).detach();
+  }
+  if (!study->activity.empty()) {
+    json["activity"] = study->activity;
+    json["progress"] = study->progress.load();
+  }
+  if (!study->error.empty()) json["error"] = study->error;
+  if (!study->scene) return json;
+  json["version"] = study->version;
+  json["is_outdated"] = study->is_outdated;
+  const Trace* reference = study->scene->reference();
+  if (stamp.is_being_written) {
+    json["condition"] = "running";
+  } else if (!study->is_outdated && (!study->scene->recorded_run().IsWhole() ||
+                                     (reference != nullptr && !reference->IsWhole()))) {
+    json["condition"] =
+        study->scene->recorded_run().IsWhole() ? "the reference is cut short" : "cut short";
+  }
+  return json;
 }
 
 std::shared_ptr<const Scene> Workspace::SceneFor(const Query& query) {
@@ -191,24 +204,6 @@ std::shared_ptr<const Scene> Workspace::SceneFor(const Query& query) {
   if (!study->scene)
     throw Error(study->error.empty() ? "the traces are still being opened" : study->error);
   return study->scene;
-}
-
-void Workspace::SetSettings(const std::string& text, bool saves) {
-  Mapping mapping = ParseMapping(text, given_.map);
-  const std::scoped_lock lock(mutex_);
-  if (saves) {
-    if (ContentsOf(given_.map) != saved_settings_) {
-      throw Error(
-          Quoted(given_.map) +
-          " has been changed by something else, and was left as it is. Copy your rules into it");
-    }
-    ReplaceFile(given_.map, text);
-    saved_settings_ = text;
-  }
-  if (text == settings_) return;
-  given_.options.mapping = Trimmed(text).empty() ? Mapping{} : std::move(mapping);
-  settings_ = text;
-  ++settings_version_;
 }
 
 }  // namespace stagescope

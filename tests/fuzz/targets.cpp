@@ -13,7 +13,7 @@
 #include "formats/open.hpp"
 #include "report/diff_text.hpp"
 #include "report/show_text.hpp"
-#include "server/scene.hpp"
+#include "server/answers.hpp"
 #include "trace/memory_trace.hpp"
 
 namespace stagescope::fuzz {
@@ -45,7 +45,7 @@ void Use(const Trace& trace) {
   for (CallId call = 0; call < trace.calls().size(); ++call)
     (void)CallDetailText(trace, call, Style());
   Progress progress;
-  (void)DiffText(Diff(trace, trace, {}, progress), Detail::kAll, Style());
+  (void)DiffReport(Diff(trace, trace, {}, progress), Detail::kAll, Style());
   (void)trace.store->Verify(trace, progress);
 }
 
@@ -121,7 +121,8 @@ struct TwoRuns {
     }
     Progress progress;
     scene.emplace(&sides[0].trace(), sides[1].trace(),
-                  &diff.emplace(Diff(sides[0].trace(), sides[1].trace(), {}, progress)));
+                  &diff.emplace(Diff(sides[0].trace(), sides[1].trace(), {}, progress)),
+                  Scene::Setting());
   }
 };
 

@@ -16,21 +16,33 @@ const parse = (text: string): Address => Object.fromEntries(new URLSearchParams(
 let current = parse(location.hash.slice(1));
 const listeners = new Set<(address: Address) => void>();
 
+let lastAdjusted = "";
+
 function announce(text: string): void {
   current = parse(text);
   for (const listener of listeners) listener(current);
 }
-addEventListener("hashchange", () => announce(location.hash.slice(1)));
+addEventListener("hashchange", () => {
+  lastAdjusted = "";
+  announce(location.hash.slice(1));
+});
 
-/** Only a change of view is a step for the back button. */
-export function go(changes: Parameters): void {
+function change(changes: Parameters, adjusted: string): void {
   const text = encode({ ...current, ...changes });
-  const isStep = "view" in changes && changes.view !== current.view;
+  if (text === encode(current)) return;
+  const goesOn = adjusted !== "" && adjusted === lastAdjusted;
+  lastAdjusted = adjusted;
   // A report inside a notebook's frame has no address to keep.
   if (location.protocol !== "about:")
-    history[isStep ? "pushState" : "replaceState"](null, "", `#${text}`);
+    history[goesOn ? "replaceState" : "pushState"](null, "", `#${text}`);
   announce(text);
 }
+
+/** One step for the back button. */
+export const go = (changes: Parameters): void => change(changes, "");
+/** For typing and dragging, a run of which is one step. */
+export const adjust = (changes: Parameters): void => change(changes, Object.keys(changes).join());
+export const currentAddress = (): Address => current;
 
 export function useAddress(): Address {
   const [address, setAddress] = useState(current);
@@ -42,13 +54,17 @@ export function useAddress(): Address {
   return address;
 }
 
-export function placeKeys({ stage, call, rank, side, field }: Place): Place & Parameters {
-  return { stage, call, rank, side, field };
+/** It clears the keys that a place lacks. */
+export function placeKeys(place?: Place): Parameters {
+  const { stage, call, rank, side, field, process, repeat } = place ?? {};
+  return { stage, call, rank, side, field, process, repeat };
 }
 
-export function placeIn({ stage, call, rank, side, field }: Address): Place | undefined {
+export function placeIn(address: Address): Place | undefined {
+  const { stage, call = 0, rank = 0, side = "output", field, process, repeat } = address;
   if (stage === undefined || field === undefined) return undefined;
-  return { stage, call: Number(call ?? 0), rank: Number(rank ?? 0), side: side ?? "output", field };
+  const numbers = { call: Number(call), rank: Number(rank), repeat: Number(repeat) || undefined };
+  return { stage, side, field, process, ...numbers };
 }
 
 export function isSame(a: Place | undefined, b: Place | undefined): boolean {
@@ -56,5 +72,12 @@ export function isSame(a: Place | undefined, b: Place | undefined): boolean {
 }
 
 export function select(place: Place, more: Parameters = {}): void {
-  go({ ...placeKeys(place), index: "", zoom: "", axes: "", find: "", ...more });
+  go({ view: "field", ...placeKeys(place), index: "", zoom: "", axes: "", find: "", ...more });
+}
+
+/** Places, zooms and ranges mean nothing in other traces. */
+export function choose(traces: Parameters): void {
+  const { view, reference, run } = current;
+  const cleared = Object.fromEntries(Object.keys(current).map((key) => [key, ""]));
+  go({ ...cleared, view, reference, run, ...traces });
 }

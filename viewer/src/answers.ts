@@ -1,4 +1,4 @@
-// The shapes of what src/server answers.
+// The shapes of what src/server answers. tests/test_viewer_server.py holds real answers against them.
 
 /** JSON has no NaN or Inf, so those are text. */
 export type Real = number | string;
@@ -9,18 +9,43 @@ export interface Place {
   rank: number;
   side: string;
   field: string;
+  process?: string;
+  repeat?: number;
 }
 
-export interface Judged extends Place {
-  selector: string;
+export interface Mark {
+  place: Place;
+  title: string;
   verdict: string;
-  lines?: string[];
 }
 
-/** Both numbers are shares of the field's scale. */
-export interface Mark extends Judged {
-  error: Real;
-  limit: Real;
+export type Spans = { text: string; tone?: string; place?: Place }[];
+export type Part = "answer" | "statement" | "rest" | "coverage";
+export type Block = { part: Part; text: Spans } & (
+  | { kind: "line" | "cut" }
+  | { kind: "command"; label: Spans }
+  | { kind: "table"; has_headings: boolean; is_left: boolean[]; rows: Spans[][] }
+);
+
+/** A report, as its command writes it. */
+export interface Report {
+  blocks: Block[];
+  first: Place | null;
+  left_out: number;
+}
+
+export interface Failure {
+  failure: string;
+}
+
+export interface Excerpt {
+  side: string;
+  where: string;
+  path: string;
+  line: number;
+  remark: string;
+  lines: [number, string][];
+  debug?: string;
 }
 
 export interface Cell {
@@ -28,109 +53,109 @@ export interface Cell {
   reference?: string;
   run: string;
   error?: string;
+  noise?: string;
+}
+
+export interface Layer {
+  name: string;
+  is_error: boolean;
+  ends: string[];
+  codes: string;
 }
 
 export interface Plane {
   rows: number;
   columns: number;
-  reference: string;
-  run: string;
-  error: string;
+  layers: Layer[];
   flags: string;
-  value_range: [number, number] | null;
-  error_range: [number, number] | null;
 }
+
+export interface Slice {
+  is_paired: boolean;
+  shape: number[];
+  origin: number[];
+  names: string[];
+  axes: number[];
+  window: [first: number, count: number][];
+  cell: Cell;
+  plane?: Plane;
+  line?: [reference: Real | null, run: Real | null, isBad: boolean, error: Real, excess: Real][];
+}
+
+export interface Rules {
+  path: string;
+  file: string;
+  text: string;
+  status: string;
+}
+
+export type Step = "previous_call" | "next_call" | "previous_finding" | "next_finding";
 
 export interface Answers {
   state: {
     reference: string;
     run: string;
     traces?: string[];
-    status: "opening" | "comparing" | "done" | "failed";
+    settings?: Rules | Failure;
+    activity?: string;
     progress?: number;
     error?: string;
-    version: number | null;
-    settings?: { path: string; text: string; is_saved: boolean };
+    version?: number;
+    is_outdated?: boolean;
+    condition?: string;
   };
   summary: {
-    calls: number;
-    whole: boolean;
-    last_number: number;
-    first: Place | null;
-    findings: Judged[];
-    finding_count?: number;
-    failures: string[];
+    first_field: Place | null;
+    ranks: number[];
+    is_joined: boolean;
+    failures: Report;
     verdict?: string;
-    report?: string;
-    depth_plot?: string;
+    is_isolated?: boolean;
+    report?: Report;
   };
-  grid: {
-    rows: { stage: string; side: string }[];
-    columns: string[];
-    cells: (Mark & { row: number; column: number })[];
-    is_cut: boolean;
-  };
-  growth: { points: Mark[] };
-  field: Judged & {
-    sides: { reference?: Record<string, string>; run: Record<string, string> };
-    debug: string;
-    shell?: string;
-  };
-  slice: {
-    is_paired: boolean;
-    shape: number[];
-    origin: number[];
-    names: string[];
-    axes: number[];
-    window: [first: number, count: number][];
-    cell: Cell;
-    plane?: Plane;
-    line?: [reference: Real | null, run: Real | null, isBad: boolean][];
-  };
-  cell: Cell;
-  cells: {
-    bad: number;
-    matching: number;
-    cells: Cell[];
-    decades: [exponent: number, counts: [passing: number, bad: number]][];
-    layers: boolean[][];
-  };
-  lineage: {
-    nodes: (Mark & { level: number; non_finite: number })[];
-    links: [number, number][];
-    is_cut: boolean;
-  };
-  origins: {
-    origins: (Judged & { kind: string; message: string; survives: boolean; trail: Judged[] })[];
-    notes: string[];
-  };
-  profile: {
-    stages: {
-      stage: string;
-      kind: string | null;
-      calls: number;
-      inclusive_s: number;
-      exclusive_s: number;
-      enqueue_s: number | null;
-      share: number;
-    }[];
-    changes?: {
-      stage: string;
-      call_s: number | null;
-      other_call_s: number | null;
-      speed_up: number | null;
-      change: string;
-    }[];
-    notes: string[];
-  };
+  origins: Report;
+  about: { texts: string[] };
+  profile: { ranks: number[]; report: Report; speed_ups?: Report | Failure };
   timeline: {
     from: number;
     to: number;
-    stages: string[];
-    is_cut: boolean;
+    axis: string[];
+    stages: { path: string; colour: number }[];
+    left_out: number;
     lanes: {
       name: string;
-      spans: [begin: number, end: number, stage: number, call: number, calls: number][];
+      spans: [begin: number, end: number, stage: number, words: string, hasFailed: boolean][];
     }[];
+  };
+  grid: { rows: { stage: string; fields: Mark[] }[]; left_out: number };
+  /** The numbers are shares of the field's scale. */
+  growth: {
+    points: (Mark & { error: number | string; limit?: number })[];
+    calls: number;
+    step: number;
+    passing?: string;
+  };
+  depth: { svg: string; places: Place[] };
+  lineage: {
+    nodes: (Mark & { label: string; level: number; is_non_finite: boolean })[];
+    links: [number, number][];
+    left_out: number;
+  };
+  field: Mark & {
+    position?: string;
+    told: Report;
+    sources: Excerpt[];
+    around: Partial<Record<Step, Place | null>>;
+    sides: { reference?: Record<string, string>; run: Record<string, string> };
+    commands: string[];
+  };
+  slice: Slice | { texts: { reference?: string; run: string } };
+  cell: Cell;
+  cells: {
+    words: string;
+    left_out: number;
+    cells: Cell[];
+    decades: [exponent: number, counts: [passing: number, bad: number]][];
+    layers: boolean[][];
   };
 }

@@ -1,10 +1,19 @@
 import type { JSX } from "preact";
-import { go, placeKeys, useAddress } from "./address";
-import type { Answers, Place } from "./answers";
-import { Awaited, Button, Card, Command, Entry, Swatch, title, Verdict } from "./parts";
-import { Histogram, LinePlot } from "./plots";
+import { adjust, go, placeKeys, useAddress } from "./address";
+import type { Answers, Place, Step } from "./answers";
+import { Awaited, Button, Card, Choice, Command, Entry, More, Swatch, Verdict } from "./parts";
+import { ErrorLine, Growth, Histogram, LinePlot } from "./plots";
+import { ReportView } from "./report";
 import { isReport, useAnswer } from "./requests";
-import { axisName, SliceView } from "./slice";
+import { axisName, SliceView, Texts } from "./slice";
+import { Sources } from "./source";
+
+const STEPS: [Step, string][] = [
+  ["previous_call", "Previous call ["],
+  ["next_call", "Next call ]"],
+  ["previous_finding", "Previous finding p"],
+  ["next_finding", "Next finding n"],
+];
 
 function Sides({ sides }: Answers["field"]): JSX.Element {
   const keys = Object.keys({ ...sides.reference, ...sides.run }).filter(
@@ -32,24 +41,14 @@ function Link(props: { label: string; onClick: () => void }): JSX.Element {
   return <Button class="link" disabled={isReport} {...props} />;
 }
 
-function BadCells(props: Answers["cells"] & { verdict?: string }): JSX.Element {
-  const { cells, bad, matching, verdict } = props;
+function BadCells({ cells, words, left_out }: Answers["cells"]): JSX.Element {
   const { sort = "error" } = useAddress();
-  if (bad === 0) {
-    const passes = verdict === "identical" || verdict === "equivalent";
-    const text = passes
-      ? "No cell is bad."
-      : "No cell can be singled out, which is no pass. The overview says why.";
-    return <p class="quiet">{text}</p>;
-  }
+  if (cells.length === 0) return <p class="quiet">{words}</p>;
   return (
     <>
-      <p class="quiet">
-        {matching.toLocaleString("en")} of {bad.toLocaleString("en")} bad cells
-        {matching > cells.length && `; the first ${cells.length} are listed`}
-      </p>
+      <p class="quiet">{words}</p>
       <div class="scroll">
-        <table class="numbers">
+        <table class="figures">
           <tr>
             {["index", "reference", "run", "error"].map((key) => (
               <th key={key}>
@@ -59,8 +58,9 @@ function BadCells(props: Answers["cells"] & { verdict?: string }): JSX.Element {
                 />
               </th>
             ))}
+            {cells.some((cell) => cell.noise) && <th>noise</th>}
           </tr>
-          {cells.map(({ index, reference, run, error }) => (
+          {cells.map(({ index, reference, run, error, noise }) => (
             <tr key={index.join()}>
               <td>
                 <Link label={`[${index}]`} onClick={() => go({ index: index.join(",") })} />
@@ -68,47 +68,95 @@ function BadCells(props: Answers["cells"] & { verdict?: string }): JSX.Element {
               <td>{reference}</td>
               <td>{run}</td>
               <td>{error}</td>
+              {noise && <td>{noise}</td>}
             </tr>
           ))}
         </table>
       </div>
+      <More name="cells" count={left_out} noun="cells" />
     </>
   );
 }
 
-export function FieldView({ place }: { place: Place }): JSX.Element {
-  const { index, axes, zoom, values, errors, sort, find } = useAddress();
-  const field = useAnswer("field", placeKeys(place));
-  const slice = useAnswer("slice", { ...placeKeys(place), index, axes, zoom, values, errors });
+type Props = { summary: Answers["summary"]; place: Place; step: (step: Step) => void };
+
+function Stepper({
+  summary,
+  place,
+  step,
+  field,
+}: Props & { field?: Answers["field"] }): JSX.Element {
+  return (
+    <div class="controls wide">
+      {summary.ranks.length > 1 && !isReport && (
+        <Choice
+          label="Rank"
+          value={String(place.rank)}
+          options={summary.ranks.map(String)}
+          onChange={(rank) => go({ ...placeKeys(place), rank, process: "" })}
+        />
+      )}
+      {summary.is_joined && !isReport && (
+        <Button
+          label="Open one rank's piece"
+          onClick={() => go({ ...placeKeys(place), reference: "-", index: "", zoom: "" })}
+        />
+      )}
+      {STEPS.map(
+        ([name, label]) =>
+          field?.around[name] !== undefined && (
+            <Button
+              key={name}
+              label={label}
+              disabled={!field.around[name]}
+              onClick={() => step(name)}
+            />
+          ),
+      )}
+      <span class="quiet">{field?.position}</span>
+    </div>
+  );
+}
+
+export function FieldView(props: Props): JSX.Element {
+  const { index, axes, zoom, values, errors, sort, find, more_cells: more } = useAddress();
+  const place = placeKeys(props.place);
+  const field = useAnswer("field", place);
+  const slice = useAnswer("slice", { ...place, index, axes, zoom, values, errors });
+  const shown = slice.answer && "shape" in slice.answer ? slice.answer : undefined;
   // It reads the whole field, so the picture goes first.
   const cells = useAnswer(
     "cells",
-    slice.answer?.is_paired
-      ? { ...placeKeys(place), sort, find: find?.replace(/[[\]:*]/g, "") }
-      : undefined,
+    shown?.is_paired ? { ...place, sort, more, find: find?.replace(/[[\]:*]/g, "") } : undefined,
   );
-  const shown = slice.answer;
   return (
     <>
-      <section class="card wide">
+      <Stepper {...props} field={field.answer} />
+      <section class="card wide" aria-label="Field">
         <Awaited pending={field}>
-          {(answer) => (
+          {({ verdict, title, told }) => (
             <>
               <h2>
-                <Verdict word={answer.verdict} /> {title(answer)}
+                <Verdict word={verdict} /> {title}
               </h2>
-              {answer.lines && <p class="quiet">{answer.lines.slice(0, 1)}</p>}
+              <ReportView report={told} />
             </>
           )}
         </Awaited>
         {!field.failure && (
           <Awaited pending={slice}>
-            {(answer) => (
-              <SliceView slice={answer} place={place} layers={cells.answer?.layers ?? []} />
-            )}
+            {(answer) =>
+              "texts" in answer ? (
+                <Texts {...answer} />
+              ) : (
+                <SliceView slice={answer} place={props.place} layers={cells.answer?.layers ?? []} />
+              )
+            }
           </Awaited>
         )}
       </section>
+      {field.answer && <Sources sources={field.answer.sources} />}
+      {field.answer?.sides.reference && <Growth place={props.place} />}
       {shown?.is_paired && (
         <Card name="Bad cells">
           {!isReport && (
@@ -116,12 +164,10 @@ export function FieldView({ place }: { place: Place }): JSX.Element {
               label="Find an index"
               hint="5,,2"
               value={find}
-              onInput={(text) => go({ find: text })}
+              onInput={(text) => adjust({ find: text })}
             />
           )}
-          <Awaited pending={cells}>
-            {(answer) => <BadCells {...answer} verdict={field.answer?.verdict} />}
-          </Awaited>
+          <Awaited pending={cells}>{(answer) => <BadCells {...answer} />}</Awaited>
         </Card>
       )}
       {shown?.line && (
@@ -131,6 +177,7 @@ export function FieldView({ place }: { place: Place }): JSX.Element {
             {shown.is_paired && <Swatch label="reference" class="reference" />}
             <Swatch label="run" class="run" />
           </p>
+          <ErrorLine slice={shown} across={axisName(shown, shown.axes.at(-1) ?? 0)} />
         </Card>
       )}
       {shown?.is_paired && cells.answer && (
@@ -145,9 +192,9 @@ export function FieldView({ place }: { place: Place }): JSX.Element {
       {field.answer && (
         <Card name="Details">
           <Sides {...field.answer} />
-          {[field.answer.shell, field.answer.debug].map(
-            (text) => text && <Command key={text} text={text} />,
-          )}
+          {field.answer.commands.map((text) => (
+            <Command key={text} text={text} />
+          ))}
         </Card>
       )}
     </>

@@ -1,9 +1,8 @@
 import type { JSX } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import type { Plane } from "./answers";
-import { brief, Drag } from "./parts";
+import type { Layer, Plane } from "./answers";
+import { Drag } from "./parts";
 
-type Layer = "reference" | "run" | "error";
 /** Down and across, each from 0 to 1. */
 export type Point = [number, number];
 
@@ -27,7 +26,7 @@ function palette(stops: string[]): Uint32Array {
   const specials = Object.values(SPECIALS).map((colour) => [...channels(colour), 255]);
   return new Uint32Array(new Uint8Array([...levels, [0, 0, 0, 0], ...specials].flat()).buffer);
 }
-const PALETTES = { reference: palette(VALUES), run: palette(VALUES), error: palette(ERRORS) };
+const PALETTES = { values: palette(VALUES), errors: palette(ERRORS) };
 
 function byteAt(hex: string, at: number): number {
   const digit = (code: number): number => code - (code > 57 ? 87 : 48);
@@ -39,7 +38,8 @@ function draw(canvas: HTMLCanvasElement, plane: Plane, layer: Layer): void {
   const [width, height] = [canvas.width / columns, canvas.height / rows];
   const image = new ImageData(columns, rows);
   const pixels = new Uint32Array(image.data.buffer);
-  const [colours, codes] = [PALETTES[layer], plane[layer]];
+  const [colours, codes] = [layer.is_error ? PALETTES.errors : PALETTES.values, layer.codes];
+  const hasBad = /[13]/.test(plane.flags);
   const [halo, bad] = [new Path2D(), [] as number[]];
   for (let at = 0; at < rows * columns; at++) {
     pixels[at] = colours[byteAt(codes, at)] ?? 0;
@@ -48,7 +48,7 @@ function draw(canvas: HTMLCanvasElement, plane: Plane, layer: Layer): void {
       halo.rect((at % columns) * width, Math.floor(at / columns) * height, width, height);
     if (flags & BAD) bad.push(at);
     // Rounding must not drown what is wrong.
-    else if (layer === "error" && byteAt(plane.error, at) < LEVELS) image.data[4 * at + 3] = 70;
+    else if (hasBad && layer.is_error && byteAt(codes, at) < LEVELS) image.data[4 * at + 3] = 70;
   }
   const small = new OffscreenCanvas(columns, rows);
   small.getContext("2d")?.putImageData(image, 0, 0);
@@ -59,7 +59,7 @@ function draw(canvas: HTMLCanvasElement, plane: Plane, layer: Layer): void {
   pen.lineWidth = 3;
   pen.drawImage(small, 0, 0, canvas.width, canvas.height);
   // A few bad cells are boxed, large enough to be seen; many are plain from their colour.
-  for (const at of layer === "error" && bad.length <= 300 ? bad : []) {
+  for (const at of layer.is_error && bad.length <= 300 ? bad : []) {
     const [across, down] = [Math.max(width, 14), Math.max(height, 14)];
     pen.strokeStyle = "#e5261f";
     pen.strokeRect(
@@ -84,7 +84,8 @@ export function Heatmap(props: {
   layer: Layer;
   aspect: number;
   corners: string[];
-  onPoint: (point?: Point) => void;
+  picked?: Point;
+  onPoint?: (point?: Point) => void;
   onDrag: (from: Point, to: Point) => void;
 }): JSX.Element {
   const { plane, layer } = props;
@@ -101,15 +102,14 @@ export function Heatmap(props: {
       within((event.clientX - box.left) / box.width),
     ];
   };
-  const range = layer === "error" ? plane.error_range : plane.value_range;
   const ends = (axis: 0 | 1): number[] => drag?.map((point) => 100 * point[axis]) ?? [];
   return (
     <figure class="heatmap">
-      <figcaption>{layer}</figcaption>
+      <figcaption>{layer.name}</figcaption>
       <div class="picture">
         <canvas
           ref={canvas}
-          aria-label={layer}
+          aria-label={layer.name}
           width={SIDE}
           height={Math.round(SIDE * Math.min(Math.max(props.aspect, 0.3), 1))}
           onPointerDown={(event) => {
@@ -117,15 +117,21 @@ export function Heatmap(props: {
             setDrag([pointOf(event), pointOf(event)]);
           }}
           onPointerMove={(event) => {
-            props.onPoint(pointOf(event));
+            props.onPoint?.(pointOf(event));
             if (drag) setDrag([drag[0], pointOf(event)]);
           }}
           onPointerUp={(event) => {
             if (drag) props.onDrag(drag[0], pointOf(event));
             setDrag(undefined);
           }}
-          onPointerLeave={() => props.onPoint()}
+          onPointerLeave={() => props.onPoint?.()}
         />
+        {props.picked && (
+          <i
+            class="picked"
+            style={{ top: `${100 * props.picked[0]}%`, left: `${100 * props.picked[1]}%` }}
+          />
+        )}
         {drag && <Drag down={ends(0)} across={ends(1)} />}
       </div>
       <div class="ends">
@@ -135,11 +141,11 @@ export function Heatmap(props: {
       </div>
       <div
         class="bar"
-        style={{ background: `linear-gradient(to right, ${layer === "error" ? ERRORS : VALUES})` }}
+        style={{ background: `linear-gradient(to right, ${layer.is_error ? ERRORS : VALUES})` }}
       />
       <div class="ends">
-        <span>{range ? brief(range[0]) : "no finite value above 0"}</span>
-        <span>{range && brief(range[1])}</span>
+        <span>{layer.ends[0] ?? "no finite value to draw"}</span>
+        <span>{layer.ends[1]}</span>
       </div>
     </figure>
   );

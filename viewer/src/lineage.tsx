@@ -1,40 +1,59 @@
 import type { JSX } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { go, placeKeys, select, useAddress } from "./address";
-import type { Answers, Place } from "./answers";
-import { Awaited, Button, Card, Choice, printable, SIGNS, title } from "./parts";
-import { useAnswer } from "./requests";
+import type { Answers, Place, Report } from "./answers";
+import { Awaited, Card, Choice, More, printable, SIGNS } from "./parts";
+import { ReportView } from "./report";
+import { type Pending, useAnswer } from "./requests";
 
-const [WIDTH, HEIGHT, ACROSS, DOWN] = [150, 44, 186, 56];
+const [HEIGHT, DOWN, GAP, LETTER] = [44, 56, 36, 7.9];
 
 function inPixels(sizes: Record<string, number>): Record<string, string> {
   return Object.fromEntries(Object.entries(sizes).map(([name, size]) => [name, `${size}px`]));
 }
 
-function Graph({ nodes, links, is_cut }: Answers["lineage"]): JSX.Element {
-  const start = useRef<HTMLButtonElement>(null);
-  useLayoutEffect(() => {
-    if (nodes.length > 0) start.current?.scrollIntoView({ block: "nearest", inline: "center" });
-  }, [nodes]);
-  const lowest = Math.min(...nodes.map((node) => node.level));
-  const corners = nodes.map((node, i) => ({
-    left: 4 + (node.level - lowest) * ACROSS,
-    top: 4 + nodes.slice(0, i).filter((other) => other.level === node.level).length * DOWN,
+function Graph({ nodes, links, left_out }: Answers["lineage"]): JSX.Element {
+  const frame = useRef<HTMLDivElement>(null);
+  const captions = nodes.map(
+    ({ is_non_finite, verdict, place: { side, field } }) =>
+      `${is_non_finite ? "NaN/Inf" : SIGNS[verdict]} ${side === "input" ? "in" : "out"} ${printable(field)}`,
+  );
+  // A column is as wide as its longest name, so that none is cut.
+  const widths = new Map<number, number>();
+  nodes.forEach(({ level, label }, i) => {
+    const width = 16 + LETTER * Math.max(label.length, captions[i]?.length ?? 0);
+    widths.set(level, Math.max(widths.get(level) ?? 0, width));
+  });
+  const boxes = nodes.map(({ level }, i) => ({
+    left: [...widths].reduce((sum, [other, width]) => sum + (other < level ? width + GAP : 0), 4),
+    top: 4 + nodes.slice(0, i).filter((other) => other.level === level).length * DOWN,
+    width: widths.get(level) ?? 0,
+    height: HEIGHT,
   }));
   const size = {
-    width: Math.max(...corners.map((c) => c.left)) + ACROSS,
-    height: Math.max(...corners.map((c) => c.top)) + DOWN,
+    width: Math.max(...boxes.map((box) => box.left + box.width)) + 4,
+    height: Math.max(...boxes.map((box) => box.top)) + DOWN,
   };
+  // Only for another field, and never the page: a trace that grows must not move it.
+  useLayoutEffect(() => {
+    const [start, view] = [boxes[0], frame.current];
+    if (start && view) view.scrollTo(start.left + (start.width - view.clientWidth) / 2, 0);
+  }, [nodes[0]?.title]);
   return (
     <>
-      <div class="scroll tall">
+      <div ref={frame} class="scroll tall">
         <div class="graph" style={inPixels(size)}>
           <svg {...size} role="img" aria-label="links">
             {links.map(([from, to]) => {
-              const [a, b] = [corners[from], corners[to]];
+              const [a, b] = [boxes[from], boxes[to]];
               if (!a || !b) return null;
-              const [x, y, u, v] = [a.left + WIDTH, a.top + HEIGHT / 2, b.left, b.top + HEIGHT / 2];
-              const carries = nodes[from]?.non_finite && nodes[to]?.non_finite;
+              const [x, y, u, v] = [
+                a.left + a.width,
+                a.top + HEIGHT / 2,
+                b.left,
+                b.top + HEIGHT / 2,
+              ];
+              const carries = nodes[from]?.is_non_finite && nodes[to]?.is_non_finite;
               return (
                 <path
                   key={`${from} ${to}`}
@@ -44,22 +63,18 @@ function Graph({ nodes, links, is_cut }: Answers["lineage"]): JSX.Element {
               );
             })}
           </svg>
-          {nodes.map((node, i) => (
+          {nodes.map(({ place, title, label, verdict }, i) => (
             <button
-              key={title(node)}
-              ref={i === 0 ? start : undefined}
+              key={i}
               type="button"
               class={i === 0 ? "chosen" : ""}
-              data-verdict={node.verdict}
-              title={`${title(node)}: ${node.verdict}`}
-              style={inPixels({ ...corners[i], width: WIDTH, height: HEIGHT })}
-              onClick={() => select(node, i === 0 ? { view: "field" } : {})}
+              data-verdict={verdict}
+              title={`${title}: ${verdict}`}
+              style={inPixels({ ...boxes[i] })}
+              onClick={() => select(place, i === 0 ? {} : { view: "lineage" })}
             >
-              <small>{node.selector}</small>
-              <span>
-                {node.non_finite ? "NaN/Inf" : SIGNS[node.verdict]}{" "}
-                {node.side === "input" ? "in" : "out"} <b>{printable(node.field)}</b>
-              </span>
+              <span>{label}</span>
+              <b>{captions[i]}</b>
             </button>
           ))}
         </div>
@@ -68,18 +83,28 @@ function Graph({ nodes, links, is_cut }: Answers["lineage"]): JSX.Element {
         <span>
           Values flow from left to right. Click a field to centre on it, and again to open it.
         </span>
-        {is_cut && <span>Some fields are left out.</span>}
+        <More name="lineage" count={left_out} noun="fields" />
       </p>
     </>
   );
 }
 
-export function LineageView({ place }: { place: Place }): JSX.Element {
-  const { depth = "2" } = useAddress();
-  const lineage = useAnswer("lineage", { ...placeKeys(place), depth });
-  const origins = useAnswer("origins", {});
+export function LineageView(props: {
+  summary: Answers["summary"];
+  origins: Pending<Report>;
+  place?: Place;
+}): JSX.Element {
+  const { depth = "2", more_lineage: more } = useAddress();
+  const lineage = useAnswer("lineage", props.place && { ...placeKeys(props.place), depth, more });
+  // An origin is on one rank, and a joined run has none.
+  const onLink = props.summary.is_joined ? { reference: "-" } : {};
   return (
     <>
+      <Card name="Origins of NaN and Inf" wide>
+        <Awaited pending={props.origins}>
+          {(report) => <ReportView report={report} name="origins" onLink={onLink} />}
+        </Awaited>
+      </Card>
       <Card name="Lineage" wide>
         <div class="controls">
           <Choice
@@ -90,26 +115,6 @@ export function LineageView({ place }: { place: Place }): JSX.Element {
           />
         </div>
         <Awaited pending={lineage}>{(answer) => <Graph {...answer} />}</Awaited>
-      </Card>
-      <Card name="Origins of NaN and Inf" wide>
-        <Awaited pending={origins}>
-          {(answer) =>
-            answer.origins.length === 0 ? (
-              <p class="quiet">{["The trace shows none", ...answer.notes].join("; ")}.</p>
-            ) : (
-              answer.origins.slice(0, 50).map((origin) => (
-                <div key={origin.kind + title(origin)}>
-                  <pre>{`${origin.kind}  ${title(origin)}\n  ${origin.message.replaceAll("\n", "\n  ")}`}</pre>
-                  <p class="path">
-                    {[origin, ...origin.trail].map((step) => (
-                      <Button key={title(step)} label={title(step)} onClick={() => select(step)} />
-                    ))}
-                  </p>
-                </div>
-              ))
-            )
-          }
-        </Awaited>
       </Card>
     </>
   );

@@ -1,25 +1,21 @@
 import "./style.css";
 import { type JSX, render } from "preact";
 import { useLayoutEffect, useState } from "preact/hooks";
-import { go, isSame, placeIn, placeKeys, select, useAddress } from "./address";
-import type { Answers, Place } from "./answers";
+import { choose, go, placeIn, useAddress } from "./address";
+import type { Answers } from "./answers";
 import { FieldView } from "./field";
 import { LineageView } from "./lineage";
-import { Failures, Overview } from "./overview";
+import { Overview } from "./overview";
 import { Alert, Awaited, Choice, printable, Verdict } from "./parts";
 import { ProfileView } from "./profile";
 import { ask, isReport, Subject, useAnswer } from "./requests";
 import { Settings } from "./settings";
+import { useSteps } from "./steps";
 
 type State = Answers["state"];
-type Summary = Answers["summary"];
 const VIEWS = ["overview", "field", "lineage", "profile", "settings"].slice(0, isReport ? 2 : 5);
 
-function isBusy(state: State | undefined): boolean {
-  return state?.status === "opening" || state?.status === "comparing";
-}
-
-/** It keeps asking, since the traces may grow. */
+/** It keeps asking, since the files may change. */
 function useWatchedState(): { state?: State; failure?: string; refresh: () => void } {
   const { reference, run } = useAddress();
   const [latest, setLatest] = useState<{ state?: State; failure?: string }>({});
@@ -29,7 +25,7 @@ function useWatchedState(): { state?: State; failure?: string; refresh: () => vo
     const take = (result: typeof latest): void => {
       if (!isCurrent) return;
       setLatest(result);
-      const pause = isBusy(result.state) ? 80 : 1000;
+      const pause = result.state?.activity ? 80 : 1000;
       if (!isReport) setTimeout(() => isCurrent && setRound(round + 1), pause);
     };
     ask("state", { reference, run }).then(
@@ -43,123 +39,84 @@ function useWatchedState(): { state?: State; failure?: string; refresh: () => vo
   return { ...latest, refresh: () => setRound((old) => old + 1) };
 }
 
-function useKeys(summary: Summary | undefined, place: Place | undefined): (step: number) => void {
-  const findings = summary?.findings ?? [];
-  const stepFinding = (step: number): void => {
-    const at = findings.findIndex((finding) => isSame(finding, place));
-    const next = findings.at(at < 0 ? 0 : (at + step) % findings.length);
-    if (next) select(next);
-  };
-  // Before the page is painted, so that a key acts on what is shown.
-  useLayoutEffect(() => {
-    const onKey = (event: KeyboardEvent): void => {
-      const isTyping = (event.target as Element).matches(
-        "textarea, select, input:not([type=range], [type=checkbox])",
-      );
-      if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
-      const view = VIEWS[Number(event.key) - 1];
-      if (view) go({ view });
-      if (event.key === "n" || event.key === "p") stepFinding(event.key === "n" ? 1 : -1);
-      if (place && (event.key === "[" || event.key === "]"))
-        go({ ...place, call: Math.max(place.call + (event.key === "]" ? 1 : -1), 0) });
-    };
-    addEventListener("keydown", onKey);
-    return () => removeEventListener("keydown", onKey);
-  });
-  return stepFinding;
-}
-
-function Traces({ state }: { state: State }): JSX.Element {
-  if (!state.traces)
-    return (
-      <span>
-        {printable(state.run)} against {printable(state.reference)}
-      </span>
-    );
+function Traces({ state: { reference, run, traces } }: { state: State }): JSX.Element {
+  if (!traces) return <span>{printable(`${run} against ${reference}`)}</span>;
   return (
     <>
       <Choice
         label="Reference"
-        value={state.reference || "-"}
-        options={["-", ...state.traces]}
+        value={reference || "-"}
+        options={["-", ...traces]}
         nameOf={(path) => (path === "-" ? "none" : path)}
-        onChange={(reference) => go({ reference })}
+        onChange={(path) => choose({ reference: path })}
       />
-      <Choice
-        label="Run"
-        value={state.run}
-        options={state.traces}
-        onChange={(run) => go({ run, stage: "", field: "" })}
-      />
+      <Choice label="Run" value={run} options={traces} onChange={(path) => choose({ run: path })} />
     </>
   );
 }
 
 function Page({ state, refresh }: { state: State; refresh: () => void }): JSX.Element {
   const address = useAddress();
-  const view = VIEWS.find((each) => each === address.view) ?? "overview";
-  const pending = useAnswer("summary", state.version === null ? undefined : {});
-  const summary = state.version === null ? undefined : pending.answer;
-  const first = summary?.findings[0] ?? summary?.first;
-  const place = placeIn(address) ?? (first ? placeKeys(first) : undefined);
-  const stepFinding = useKeys(summary, place);
-  const body = (answer: Summary): JSX.Element => {
-    if (view === "overview") return <Overview summary={answer} place={place} />;
-    if (view === "profile")
-      return (
-        <>
-          <Failures summary={answer} />
-          <ProfileView hasReference={state.reference !== ""} />
-        </>
-      );
-    if (view === "settings" && state.settings)
-      return <Settings settings={state.settings} onChange={refresh} />;
-    if (!place)
+  const isOpen = state.version !== undefined;
+  const pending = useAnswer("summary", isOpen ? { more: address.more_report } : undefined);
+  const summary = pending.answer;
+  const usual = summary && !summary.first_field && !state.error ? "profile" : "overview";
+  const view = VIEWS.find((each) => each === address.view) ?? usual;
+  const isAlone = state.reference === "";
+  const wantsOrigins =
+    summary?.first_field && (isAlone || view === "lineage") && view !== "profile";
+  const origins = useAnswer("origins", wantsOrigins ? { more: address.more_origins } : undefined);
+  const isSearching = origins.isStale && !origins.answer && !origins.failure;
+  const origin = summary?.is_joined ? undefined : origins.answer?.first;
+  const first = origin ?? summary?.report?.first ?? summary?.first_field ?? undefined;
+  const place = placeIn(address) ?? (isSearching ? undefined : first);
+  const step = useSteps(VIEWS, first);
+  const isCurrent = !state.is_outdated && !pending.isStale;
+  const body = (answer: Answers["summary"]): JSX.Element => {
+    if (view === "profile") return <ProfileView summary={answer} hasReference={!isAlone} />;
+    if (view === "overview") return <Overview summary={answer} origins={origins} />;
+    if (!answer.first_field)
       return <p class="quiet">This trace holds no fields. Record it at level summary or full.</p>;
-    return view === "field" ? <FieldView place={place} /> : <LineageView place={place} />;
+    if (view === "lineage") return <LineageView summary={answer} {...{ origins, place }} />;
+    return place ? <FieldView summary={answer} {...{ place, step }} /> : <p>Loading…</p>;
   };
   return (
     <>
       <header>
         <h1>Stagescope</h1>
+        <nav>
+          {VIEWS.map((each, i) => (
+            <button
+              key={each}
+              type="button"
+              title={`Key: ${i + 1}`}
+              aria-current={each === view}
+              onClick={() => go({ view: each })}
+            >
+              {each}
+            </button>
+          ))}
+        </nav>
         <Traces state={state} />
-        {summary?.verdict && <Verdict word={summary.verdict} />}
-        {isBusy(state) && (
+        {summary?.verdict && isCurrent && <Verdict word={summary.verdict} />}
+        {state.condition && <b class="doubtful">{state.condition}</b>}
+        {state.activity && (
           <label class="quiet">
-            {state.status}
+            {state.is_outdated ? "the files have changed" : state.activity}
             <progress value={state.progress} />
           </label>
         )}
-        {summary && !summary.whole && <span class="quiet">still growing, or cut short</span>}
       </header>
-      <nav>
-        {VIEWS.map((each, i) => (
-          <button
-            key={each}
-            type="button"
-            title={`Key: ${i + 1}`}
-            aria-current={each === view}
-            onClick={() => go({ view: each })}
-          >
-            {each}
-          </button>
-        ))}
-        <span />
-        {summary && summary.findings.length > 0 && (
-          <>
-            <button type="button" onClick={() => stepFinding(-1)}>
-              Previous finding <kbd>p</kbd>
-            </button>
-            <button type="button" onClick={() => stepFinding(1)}>
-              Next finding <kbd>n</kbd>
-            </button>
-          </>
-        )}
-      </nav>
       <main>
-        {state.error && <Alert text={state.error} />}
-        {(state.version !== null || isBusy(state)) && (
-          <Awaited pending={pending}>{(answer) => <div class="cards">{body(answer)}</div>}</Awaited>
+        {state.error && (view !== "profile" || !isOpen) && <Alert text={state.error} />}
+        {view === "settings" && state.settings ? (
+          <Settings rules={state.settings} onChange={refresh} />
+        ) : (
+          (isOpen || state.activity) && (
+            <Awaited pending={{ ...pending, isStale: !isCurrent && state.condition !== "running" }}>
+              {(answer) => <div class="cards">{body(answer)}</div>}
+            </Awaited>
+          )
         )}
       </main>
     </>
@@ -169,18 +126,11 @@ function Page({ state, refresh }: { state: State; refresh: () => void }): JSX.El
 function App(): JSX.Element {
   const { state, failure, refresh } = useWatchedState();
   if (!state)
-    return (
-      <main>
-        <p class={failure ? "failure" : "quiet"} role={failure ? "alert" : "status"}>
-          {failure ?? "Loading…"}
-        </p>
-      </main>
-    );
+    return <main>{failure ? <Alert text={failure} /> : <p class="quiet">Loading…</p>}</main>;
+  const { reference, run, version } = state;
   return (
-    <Subject.Provider
-      value={{ reference: state.reference || "-", run: state.run, version: state.version ?? "" }}
-    >
-      <Page state={state} refresh={refresh} />
+    <Subject.Provider value={{ reference: reference || "-", run, version }}>
+      <Page key={`${reference}\n${run}`} state={state} refresh={refresh} />
     </Subject.Provider>
   );
 }

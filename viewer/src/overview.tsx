@@ -1,184 +1,166 @@
 import type { JSX } from "preact";
-import { go, isSame, placeKeys, select, useAddress } from "./address";
-import type { Answers, Place } from "./answers";
-import {
-  Awaited,
-  Button,
-  brief,
-  Card,
-  Entry,
-  printable,
-  SIGNS,
-  Swatch,
-  title,
-  Verdict,
-} from "./parts";
-import { Drawing, GrowthPlot } from "./plots";
-import { isReport, useAnswer } from "./requests";
+import { adjust, go, placeKeys, select, useAddress } from "./address";
+import type { Answers, Place, Report } from "./answers";
+import { Awaited, Button, Card, Entry, More, printable, RankChoice, SIGNS, Tick } from "./parts";
+import { Depth, Growth } from "./plots";
+import { ReportView } from "./report";
+import { isReport, type Pending, useAnswer } from "./requests";
+import { Glimpse } from "./slice";
+import { Sources } from "./source";
 
 type Summary = Answers["summary"];
 
-function Grid({ grid, place }: { grid: Answers["grid"]; place?: Place }): JSX.Element {
-  if (grid.rows.length === 0)
+function Grid({ rows, left_out }: Answers["grid"]): JSX.Element {
+  if (rows.length === 0)
     return (
       <p class="quiet">
         There are no fields here. Clear the filters, or record at level summary or full.
       </p>
     );
-  const cells = new Map(grid.cells.map((cell) => [`${cell.row} ${cell.column}`, cell]));
+  const verdicts = new Set(rows.flatMap((row) => row.fields.map((field) => field.verdict)));
   return (
     <>
-      <div class="scroll tall">
-        <table class="grid">
-          <tr>
-            <td />
-            <td />
-            {grid.columns.map((name) => (
-              <th key={name} scope="col">
-                <span>{printable(name)}</span>
-              </th>
+      <p class="legend">
+        {[...verdicts].map((word) => (
+          <span key={word}>
+            <b data-verdict={word}>{SIGNS[word]}</b>
+            {word}
+          </span>
+        ))}
+      </p>
+      <table class="grid">
+        <tr>
+          <th>stage</th>
+          <th>inputs</th>
+          <th>outputs</th>
+        </tr>
+        {rows.map(({ stage, fields }) => (
+          <tr key={stage}>
+            <td>{printable(stage).replaceAll("/", "/\u200b")}</td>
+            {["input", "output"].map((side) => (
+              <td key={side}>
+                {fields.map(
+                  ({ place, title, verdict }) =>
+                    place.side === side && (
+                      <button
+                        key={title}
+                        type="button"
+                        data-verdict={verdict}
+                        aria-label={`${title}: ${verdict}`}
+                        title={`${title}: ${verdict}`}
+                        onClick={() => select(place)}
+                      >
+                        {SIGNS[verdict]} {printable(place.field)}
+                      </button>
+                    ),
+                )}
+              </td>
             ))}
           </tr>
-          {grid.rows.map(({ stage, side }, row) => (
-            <tr key={`${side} ${stage}`}>
-              <th scope="row">{grid.rows[row - 1]?.stage !== stage && printable(stage)}</th>
-              <td class="quiet">{side}</td>
-              {grid.columns.map((name, column) => {
-                const cell = cells.get(`${row} ${column}`);
-                const label = cell && `${title(cell)}: ${cell.verdict}`;
-                const isChosen = cell && place && isSame({ ...cell, call: place.call }, place);
-                return (
-                  <td key={name}>
-                    {cell && (
-                      <button
-                        type="button"
-                        data-verdict={cell.verdict}
-                        class={isChosen ? "chosen" : ""}
-                        aria-label={label}
-                        title={
-                          cell.error ? `${label}, off by ${brief(cell.error)} of its scale` : label
-                        }
-                        onClick={() => select(cell, isSame(cell, place) ? { view: "field" } : {})}
-                      >
-                        {SIGNS[cell.verdict]}
-                      </button>
-                    )}
-                  </td>
-                );
-              })}
-            </tr>
-          ))}
-        </table>
-      </div>
-      <p class="legend">
-        {Object.entries(SIGNS).map(
-          ([word, sign]) =>
-            grid.cells.some((cell) => cell.verdict === word) && (
-              <span key={word}>
-                <b data-verdict={word}>{sign}</b>
-                {word}
-              </span>
-            ),
-        )}
-        <span>Click to pick a field, and again to open it.</span>
-        {grid.is_cut && <span>There are more; use the filters.</span>}
-      </p>
+        ))}
+      </table>
+      <More name="grid" count={left_out} noun="fields" />
     </>
   );
 }
 
-function Report({ summary, place }: { summary: Summary; place?: Place }): JSX.Element {
-  const at = summary.findings.findIndex((finding) => isSame(finding, place));
-  const finding = summary.findings[at];
-  const text =
-    at > 0 && finding
-      ? `${finding.verdict}  ${title(finding)}\n  ${finding.lines?.join("\n  ")}`
-      : summary.report;
+function Fields({ ranks }: { ranks: number[] }): JSX.Element {
+  const { number, stages, fields, bad, only, more_grid: more } = useAddress();
+  const grid = useAnswer("grid", { number, stages, fields, bad, only, more });
   return (
-    <Card name={finding ? `Finding ${at + 1} of ${summary.finding_count}` : "Result"} wide>
-      <pre>{text}</pre>
-      {finding && (
-        <Button
-          label="Open this field"
-          class="main"
-          onClick={() => select(finding, { view: "field" })}
-        />
+    <Card
+      name={`Stages and fields${number ? ` in call ${number}` : ": the worst of all calls"}`}
+      wide
+    >
+      {!isReport && (
+        <div class="controls">
+          <Entry
+            label="Call"
+            hint="all"
+            value={number}
+            onInput={(text) => adjust({ number: text })}
+          />
+          <Entry label="Stage" value={stages} onInput={(text) => adjust({ stages: text })} />
+          <Entry label="Field" value={fields} onInput={(text) => adjust({ fields: text })} />
+          <RankChoice ranks={ranks} />
+          <Tick name="bad" label="Only what is amiss" />
+        </div>
       )}
+      <Awaited pending={grid}>{(answer) => <Grid {...answer} />}</Awaited>
     </Card>
+  );
+}
+
+function Verdict({ report, name }: { report: Report; name: string }): JSX.Element {
+  // A field that only a later part of the report names is not what the answer is about.
+  const isNamed = report.blocks.some(
+    ({ part, text }) => part === "answer" && text.some((span) => span.place),
+  );
+  const place: Place | null = isNamed ? report.first : null;
+  const field = useAnswer("field", place ? placeKeys(place) : undefined).answer;
+  const hasRest = report.blocks.some((block) => block.part === "rest");
+  return (
+    <>
+      <section class="card wide answer" aria-label="Answer">
+        <div>
+          <ReportView {...{ report, name }} parts={["answer"]} />
+          <ReportView {...{ report, name }} parts={["coverage"]} />
+          {place && <Button label="Open this field" class="main" onClick={() => select(place)} />}
+        </div>
+        {place && <Glimpse place={place} />}
+      </section>
+      {field && field.verdict !== "equivalent" && <Sources sources={field.sources} />}
+      {hasRest && (
+        <Card name="The rest of the report" wide>
+          <ReportView {...{ report, name }} parts={["rest"]} />
+        </Card>
+      )}
+      {place && field?.sides.reference && <Growth place={place} />}
+    </>
   );
 }
 
 export function Failures({ summary }: { summary: Summary }): JSX.Element | null {
-  if (summary.failures.length === 0) return null;
+  if (summary.failures.blocks.length === 0) return null;
   return (
     <Card name="Failed checks" wide>
-      <pre class="failure">{summary.failures.join("\n\n")}</pre>
+      <div class="failure">
+        <ReportView report={summary.failures} name="report" />
+      </div>
     </Card>
   );
 }
 
-export function Overview({ summary, place }: { summary: Summary; place?: Place }): JSX.Element {
-  const { number, stages, fields, bad } = useAddress();
-  const grid = useAnswer("grid", { number, stages, fields, bad });
-  const growth = useAnswer("growth", place && summary.verdict ? placeKeys(place) : undefined);
+function About(): JSX.Element {
+  const { about } = useAddress();
+  const pending = useAnswer("about", about ? {} : undefined);
+  return (
+    <Card name="How the traces were recorded" wide>
+      {about ? (
+        <Awaited pending={pending}>{({ texts }) => <pre>{texts.join("\n")}</pre>}</Awaited>
+      ) : (
+        <Button label="Show" onClick={() => go({ about: 1 })} />
+      )}
+    </Card>
+  );
+}
+
+export function Overview({
+  summary,
+  origins,
+}: {
+  summary: Summary;
+  origins: Pending<Report>;
+}): JSX.Element {
   return (
     <>
-      {summary.report && <Report summary={summary} place={place} />}
       <Failures summary={summary} />
-      {summary.depth_plot && (
-        <Card name="Error against depth" wide>
-          <Drawing svg={summary.depth_plot} />
-        </Card>
-      )}
-      <Card name={`Stages and fields${number ? ` in call ${number}` : ": the worst of all calls"}`}>
-        {!isReport && (
-          <div class="controls">
-            <label>
-              Call
-              <input
-                type="number"
-                min={0}
-                max={summary.last_number}
-                placeholder="all"
-                value={number ?? ""}
-                onInput={(event) => go({ number: event.currentTarget.value })}
-              />
-            </label>
-            <Entry label="Stage" value={stages} onInput={(text) => go({ stages: text })} />
-            <Entry label="Field" value={fields} onInput={(text) => go({ fields: text })} />
-            <label>
-              <input
-                type="checkbox"
-                checked={Boolean(bad)}
-                onChange={() => go({ bad: bad ? "" : 1 })}
-              />
-              Only what is amiss
-            </label>
-          </div>
-        )}
-        <Awaited pending={grid}>{(answer) => <Grid grid={answer} place={place} />}</Awaited>
-      </Card>
-      {place && summary.verdict && (
-        <Card name={`Error of ${printable(place.stage)} ${place.side} ${printable(place.field)}`}>
-          <Awaited pending={growth}>
-            {({ points }) => <GrowthPlot points={points} place={place} />}
-          </Awaited>
-          <p class="legend">
-            <Swatch label="counts as noise" class="noise" />
-            <span>The largest error, as a share of the field's scale.</span>
-          </p>
-          {summary.findings.length > 1 && (
-            <ol class="scroll" aria-label="Findings">
-              {summary.findings.map((finding) => (
-                <li key={title(finding)}>
-                  <Verdict word={finding.verdict} />{" "}
-                  <Button label={title(finding)} class="link" onClick={() => select(finding)} />
-                </li>
-              ))}
-            </ol>
-          )}
-        </Card>
-      )}
+      {summary.report && <Verdict report={summary.report} name="report" />}
+      {origins.answer && <Verdict report={origins.answer} name="origins" />}
+      {origins.failure && <p class="quiet wide">{origins.failure}</p>}
+      {summary.report && <Depth isWanted={summary.is_isolated === true} />}
+      <Fields ranks={summary.ranks} />
+      {!isReport && <About />}
     </>
   );
 }

@@ -1,8 +1,9 @@
 // The small pieces that every view is made of.
 import type { ComponentChildren, JSX } from "preact";
 import { useState } from "preact/hooks";
-import type { Judged, Real } from "./answers";
-import type { Pending } from "./requests";
+import { go, useAddress } from "./address";
+import type { Real } from "./answers";
+import { isReport, type Pending } from "./requests";
 
 /** Control characters become visible, and none can reorder the text around a name. */
 export function printable(name: string): string {
@@ -18,17 +19,6 @@ export function brief(value: Real): string {
   return size < 1e-3 || size >= 1e6
     ? value.toExponential(1)
     : String(Number(value.toPrecision(size < 1000 ? 3 : 6)));
-}
-
-export function duration(seconds: number | null | undefined): string {
-  if (seconds === null || seconds === undefined) return "";
-  const units: [number, string][] = [
-    [1, "s"],
-    [1e-3, "ms"],
-    [1e-6, "µs"],
-  ];
-  const [size, unit] = units.find(([each]) => seconds >= each) ?? [1e-9, "ns"];
-  return `${brief(seconds / size)} ${unit}`;
 }
 
 /** So that no verdict is told by its colour alone. */
@@ -50,10 +40,6 @@ export function Verdict({ word }: { word: string }): JSX.Element {
       {word}
     </span>
   );
-}
-
-export function title(place: Judged): string {
-  return `${place.selector} ${place.side} ${printable(place.field)}`;
 }
 
 export function Card(props: {
@@ -124,10 +110,67 @@ export function Awaited<T>(props: {
   return <div aria-busy={isStale}>{props.children(answer)}</div>;
 }
 
-export function Command({ text }: { text: string }): JSX.Element {
+/** Opens a list that is cut. With `count`, it also says what is left out. */
+export function More({
+  name,
+  count,
+  noun,
+}: {
+  name: string;
+  count?: number;
+  noun?: string;
+}): JSX.Element | null {
+  const key = `more_${name}`;
+  const times = Number(useAddress()[key] ?? 0);
+  if (count === 0) return null;
+  return (
+    <span class="more">
+      {count !== undefined && `${count.toLocaleString("en")} more ${noun} are left out. `}
+      {isReport ? (
+        "`stagescope view` shows them."
+      ) : (
+        <Button label="Show more" onClick={() => go({ [key]: times + 1 })} />
+      )}
+    </span>
+  );
+}
+
+/** A switch in the address. */
+export function Tick({ name, label }: { name: string; label: string }): JSX.Element {
+  const isOn = Boolean(useAddress()[name]);
+  return (
+    <label>
+      <input type="checkbox" checked={isOn} onChange={() => go({ [name]: isOn ? "" : 1 })} />
+      {label}
+    </label>
+  );
+}
+
+export function RankChoice({ ranks }: { ranks: number[] }): JSX.Element | null {
+  const { only = "" } = useAddress();
+  if (ranks.length < 2) return null;
+  return (
+    <Choice
+      label="Rank"
+      value={only}
+      options={["", ...ranks.map(String)]}
+      nameOf={(rank) => rank || "all"}
+      onChange={(rank) => go({ only: rank })}
+    />
+  );
+}
+
+export function Command({
+  text,
+  children,
+}: {
+  text: string;
+  children?: ComponentChildren;
+}): JSX.Element {
   const [copied, setCopied] = useState("");
   return (
     <div class="command">
+      {children}
       <code>{text}</code>
       {navigator.clipboard && (
         <button
@@ -156,7 +199,7 @@ export function Choice(props: {
         value={props.value}
         onChange={(event) => props.onChange(event.currentTarget.value)}
       >
-        {props.options.map((value) => (
+        {[...new Set([...props.options, props.value])].map((value) => (
           <option key={value} value={value}>
             {printable(props.nameOf?.(value) ?? value)}
           </option>

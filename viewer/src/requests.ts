@@ -42,8 +42,8 @@ export async function ask<R extends Route>(route: R, parameters: Parameters): Pr
   return checked(answer);
 }
 
-export function sendSettings(text: string, action: "apply" | "save"): Promise<object> {
-  return fetched(action, { method: "POST", body: text });
+export function send(action: "apply" | "save", draft: object): Promise<object> {
+  return fetched(action, { method: "POST", body: JSON.stringify(draft) });
 }
 
 export interface Pending<T> {
@@ -74,5 +74,5 @@ export function useAnswer<R extends Route>(
         setLatest({ key, ...result });
       });
   });
-  return { ...latest, isStale: key !== latest.key };
+  return key === undefined ? { isStale: false } : { ...latest, isStale: key !== latest.key };
 }

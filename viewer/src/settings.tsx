@@ -1,8 +1,8 @@
 import type { JSX } from "preact";
-import { useState } from "preact/hooks";
-import type { Answers } from "./answers";
+import { useLayoutEffect, useState } from "preact/hooks";
+import type { Failure, Rules } from "./answers";
 import { Alert, Button, Card, Entry } from "./parts";
-import { sendSettings } from "./requests";
+import { send } from "./requests";
 
 const HINTS = {
   name: "all, or a pattern",
@@ -38,70 +38,108 @@ function ruleText({ name, stage, rtol, atol, halo, run }: Record<string, string>
   return `[[field]]\n${lines.join("")}`;
 }
 
-type Props = { settings: NonNullable<Answers["state"]["settings"]>; onChange: () => void };
+/** State that outlasts a change of screen and a reload, in this tab. */
+function useKept<T>(key: string): [T | null, (value: T | null) => void] {
+  const [value, setValue] = useState<T | null>(() =>
+    JSON.parse(sessionStorage.getItem(key) ?? "null"),
+  );
+  const keep = (next: T | null): void => {
+    sessionStorage.setItem(key, JSON.stringify(next));
+    setValue(next);
+  };
+  return [value, keep];
+}
 
-export function Settings({ settings, onChange }: Props): JSX.Element {
-  const [text, setText] = useState(settings.text);
-  const [rule, setRule] = useState<Record<string, string>>({});
+/** `base` is what the file held when the text was begun. */
+type Draft = { text: string; base: string };
+
+function Editor({ rules, onChange }: { rules: Rules; onChange: () => void }): JSX.Element {
+  const [kept, keep] = useKept<Draft>(`draft of ${rules.path}`);
+  const [rule, setRule] = useKept<Record<string, string>>("rule");
   const [failure, setFailure] = useState("");
-  const send = (changed: string, action: "apply" | "save"): void => {
-    setText(changed);
-    sendSettings(changed, action)
+  const draft = kept ?? { text: rules.text, base: rules.file };
+  // Once the file has the text, there is nothing more to lose.
+  useLayoutEffect(() => {
+    if (kept?.text === rules.file) keep(null);
+  });
+  const submit = (action: "apply" | "save", text = draft.text): void => {
+    keep({ ...draft, text });
+    send(action, { ...draft, text })
       .then(
         () => setFailure(""),
         (error: Error) => setFailure(error.message),
       )
       .then(onChange);
   };
-  const status =
-    text !== settings.text
-      ? "Not applied yet."
-      : settings.is_saved
-        ? `As in ${settings.path}.`
-        : "Applied, and not saved.";
+  const hasConflict = draft.base !== rules.file && draft.text !== rules.file;
   return (
-    <>
-      <Card name="Add a rule">
-        <form
-          class="rule"
-          onSubmit={(event) => {
-            event.preventDefault();
-            send(`${text.trimEnd()}\n\n${ruleText(rule)}`.trimStart(), "apply");
-            setRule({});
-          }}
-        >
-          {Object.entries(HINTS).map(([key, hint]) => (
-            <Entry
-              key={key}
-              label={LABELS[key] ?? key}
-              hint={hint}
-              value={rule[key]}
-              onInput={(value) => setRule((old) => ({ ...old, [key]: value }))}
-            />
-          ))}
-          <button type="submit" class="main">
-            Add and apply
-          </button>
-        </form>
-      </Card>
-      <Card name={settings.path}>
+    <div class="cards">
+      <Card name={rules.path}>
         <textarea
           aria-label="Rules"
           spellcheck={false}
           rows={16}
-          value={text}
+          value={draft.text}
           placeholder="No rules yet. Every rule of a mapping works here."
-          onInput={(event) => setText(event.currentTarget.value)}
+          onInput={(event) => keep({ ...draft, text: event.currentTarget.value })}
         />
-        {failure && <Alert text={failure} />}
+        {failure && !hasConflict && <Alert text={failure} />}
         <div class="controls">
-          <Button label="Apply" onClick={() => send(text, "apply")} />
-          <Button label="Save" onClick={() => send(text, "save")} />
+          <Button label="Apply" disabled={hasConflict} onClick={() => submit("apply")} />
+          <Button label="Save" disabled={hasConflict} onClick={() => submit("save")} />
           <span class="quiet" role="status">
-            {status}
+            {draft.text === rules.text ? rules.status : "Not applied yet."}
           </span>
         </div>
       </Card>
-    </>
+      {hasConflict ? (
+        <Card name="The file has changed">
+          <Alert text="Something else changed it after you began. It now holds these rules, and they apply. Copy what you need into your text." />
+          <pre class="scroll tall">{rules.file}</pre>
+          <div class="controls">
+            <Button
+              label="Go on with my text"
+              onClick={() => keep({ ...draft, base: rules.file })}
+            />
+            <Button label="Drop my text" onClick={() => keep(null)} />
+          </div>
+        </Card>
+      ) : (
+        <Card name="Add a rule">
+          <form
+            class="rule"
+            onSubmit={(event) => {
+              event.preventDefault();
+              const gap = draft.text === "" ? "" : draft.text.endsWith("\n") ? "\n" : "\n\n";
+              submit("apply", draft.text + gap + ruleText(rule ?? {}));
+              setRule(null);
+            }}
+          >
+            {Object.entries(HINTS).map(([key, hint]) => (
+              <Entry
+                key={key}
+                label={LABELS[key] ?? key}
+                hint={hint}
+                value={rule?.[key]}
+                onInput={(value) => setRule({ ...rule, [key]: value })}
+              />
+            ))}
+            <button type="submit" class="main">
+              Add and apply
+            </button>
+          </form>
+        </Card>
+      )}
+    </div>
   );
+}
+
+export function Settings({
+  rules,
+  onChange,
+}: {
+  rules: Rules | Failure;
+  onChange: () => void;
+}): JSX.Element {
+  return "failure" in rules ? <Alert text={rules.failure} /> : <Editor {...{ rules, onChange }} />;
 }

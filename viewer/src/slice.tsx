@@ -1,13 +1,13 @@
 // One slice of a field: its heat maps, and the controls that pick it.
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import { go, placeKeys, useAddress } from "./address";
-import type { Answers, Cell, Place } from "./answers";
+import { adjust, go, placeKeys, select, useAddress } from "./address";
+import type { Cell, Place, Slice } from "./answers";
 import { Heatmap, type Point, SPECIALS } from "./heatmap";
 import { Button, Choice, printable, Swatch } from "./parts";
+import { ErrorLine, LinePlot } from "./plots";
 import { isReport, useAnswer } from "./requests";
 
-type Slice = Answers["slice"];
 const SCALES = ["linear", "log"];
 
 export function axisName(slice: Slice, axis: number): string {
@@ -23,6 +23,7 @@ function Readout({ cell }: { cell: Cell }): JSX.Element {
       {cell.reference !== undefined && <span>reference {cell.reference}</span>}
       <span>run {cell.run}</span>
       {cell.error !== undefined && <span>error {cell.error}</span>}
+      {cell.noise !== undefined && <span>noise {cell.noise}</span>}
     </p>
   );
 }
@@ -46,7 +47,9 @@ function Slider(props: { slice: Slice; axis: number; layers: boolean[] }): JSX.E
           max={first + (slice.shape[axis] ?? 1) - 1}
           value={index[axis]}
           onInput={(event) =>
-            go({ index: slice.cell.index.with(axis, Number(event.currentTarget.value)).join(",") })
+            adjust({
+              index: slice.cell.index.with(axis, Number(event.currentTarget.value)).join(","),
+            })
           }
         />
         <svg
@@ -106,12 +109,54 @@ function Controls({ slice, layers }: { slice: Slice; layers: boolean[][] }): JSX
       )}
       {options.map(
         (key, axis) =>
-          (!slice.plane || !slice.axes.includes(axis)) && (
+          slice.shape[axis] !== 1 && (!slice.plane || !slice.axes.includes(axis)) && (
             <Slider key={key} slice={slice} axis={axis} layers={layers[axis] ?? []} />
           ),
       )}
     </div>
   );
+}
+
+function frameOf(slice: Slice): { corners: string[]; aspect: number; picked?: Point } {
+  const axes = slice.axes.map((axis) => axisName(slice, axis));
+  const [down = -1, across = -1] = slice.window.map(
+    ([first, count], i) => ((slice.cell.index[slice.axes[i] ?? 0] ?? 0) - first + 0.5) / count,
+  );
+  return {
+    corners: slice.window.map(
+      ([first, count], i) => `${i ? "→" : "↓"} ${axes[i]} ${first} to ${first + count - 1}`,
+    ),
+    aspect: (slice.window[0]?.[1] ?? 1) / (slice.window[1]?.[1] ?? 1),
+    picked: [down, across].every((share) => share > 0 && share < 1) ? [down, across] : undefined,
+  };
+}
+
+export function Texts({ texts }: { texts: { reference?: string; run: string } }): JSX.Element {
+  return (
+    <div class="beside">
+      {(["reference", "run"] as const).map(
+        (side) =>
+          texts[side] !== undefined && (
+            <figure key={side} class="heatmap">
+              <figcaption>{side}</figcaption>
+              <pre class="scroll tall">{texts[side]}</pre>
+            </figure>
+          ),
+      )}
+    </div>
+  );
+}
+
+/** The one picture that shows where a field is bad. */
+export function Glimpse({ place }: { place: Place }): JSX.Element | null {
+  const slice = useAnswer("slice", placeKeys(place)).answer;
+  if (!slice || "texts" in slice) return null;
+  const { plane, line } = slice;
+  const layer = plane?.layers.find((each) => each.is_error) ?? plane?.layers[0];
+  if (plane && layer)
+    return <Heatmap {...{ plane, layer }} {...frameOf(slice)} onDrag={() => select(place)} />;
+  const Line = line?.every((cell) => typeof cell[3] === "number") && slice.is_paired ? ErrorLine : LinePlot;
+  return line ? <Line slice={slice} across={axisName(slice, 0)} /> : null;
 }
 
 export function SliceView(props: { slice: Slice; place: Place; layers: boolean[][] }): JSX.Element {
@@ -135,11 +180,6 @@ export function SliceView(props: { slice: Slice; place: Place; layers: boolean[]
     go(isClick ? { index: indexAt(to) } : { zoom: zoom.join(",") });
   };
   const { plane } = slice;
-  const corners = slice.window.map(
-    ([first, count], i) =>
-      `${i ? "→" : "↓"} ${axisName(slice, slice.axes[i] ?? 0)} ${first} to ${first + count - 1}`,
-  );
-  const aspect = (slice.window[0]?.[1] ?? 1) / (slice.window[1]?.[1] ?? 1);
   return (
     <>
       <Controls slice={slice} layers={layers} />
@@ -147,15 +187,14 @@ export function SliceView(props: { slice: Slice; place: Place; layers: boolean[]
       {plane && (
         <>
           <div class="heatmaps">
-            {(slice.is_paired ? (["reference", "run", "error"] as const) : (["run"] as const)).map(
-              (layer) => (
-                <Heatmap
-                  key={layer}
-                  {...{ plane, layer, aspect, corners, onDrag }}
-                  onPoint={(point) => setPointed(point && indexAt(point))}
-                />
-              ),
-            )}
+            {plane.layers.map((layer) => (
+              <Heatmap
+                key={layer.name}
+                {...{ plane, layer, onDrag }}
+                {...frameOf(slice)}
+                onPoint={(point) => setPointed(point && indexAt(point))}
+              />
+            ))}
           </div>
           <p class="legend">
             {Object.entries(SPECIALS).map(([name, colour]) => (
@@ -163,9 +202,12 @@ export function SliceView(props: { slice: Slice; place: Place; layers: boolean[]
             ))}
             <Swatch label="halo" class="halo" />
             <Swatch label="bad cell" class="boxed" />
+            <Swatch label="picked" class="ring" />
             <Swatch label="zero" />
             {!isReport && (
-              <span>Errors that pass are faint. Drag to zoom; click to pick a cell.</span>
+              <span>
+                Beside bad cells, errors that pass are faint. Drag to zoom; click to pick a cell.
+              </span>
             )}
           </p>
         </>

@@ -1,4 +1,4 @@
-#include "compare/cell_views.hpp"
+#include "server/cell_views.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "base/enum_words.hpp"
+#include "base/transformed.hpp"
 
 namespace stagescope {
 namespace {
@@ -76,11 +77,82 @@ void ForEachCell(const ViewedField& field, const Tile& tile, bool only_unequal, 
   }
 }
 
-auto Urgency(const ViewedCell& cell) {
-  const bool is_special = !std::isfinite(cell.run) || !std::isfinite(cell.reference);
-  return std::tuple(cell.is_bad, is_special, cell.error,
-                    is_special || cell.run_is_fill ? 0 : std::abs(cell.run));
+bool IsMoreUrgent(const ViewedCell& cell, const ViewedCell& than) {
+  if (cell.is_bad != than.is_bad) return cell.is_bad;
+  const auto is_special = [](const ViewedCell& own) {
+    return !std::isfinite(own.run) || !std::isfinite(own.reference);
+  };
+  if (is_special(cell) != is_special(than)) return is_special(cell);
+  if (cell.error != than.error) return cell.error > than.error;
+  return !cell.run_is_fill && (than.run_is_fill || std::abs(cell.run) > std::abs(than.run));
 }
+
+void KeepUrgent(const ViewedCell& cell, ViewedCell& kept) {
+  const double excess = std::max(cell.excess, kept.excess);
+  if (IsMoreUrgent(cell, kept)) kept = cell;
+  kept.excess = excess;
+}
+
+// The pixel of each cell of a window, in the order of a scan. Only the end of a row costs more than
+// an addition.
+class PixelWalk {
+ public:
+  PixelWalk(const ViewedField& field, const std::vector<Span>& spans, Order order, uint64_t first)
+      : field_(field),
+        spans_(spans),
+        order_(order),
+        shape_(Transformed(spans, &Span::count)),
+        steps_(DenseStrides(Transformed(spans, &Span::pixels), Order::kRowMajor)),
+        within_(Unravel(first, shape_, order)) {
+    for (size_t nth = spans.size(); nth-- > 0;) {
+      const size_t axis = NthFastestAxis(nth, spans.size(), order);
+      if (shape_[axis] > 1) along_ = axis;
+    }
+    Locate();
+  }
+
+  [[nodiscard]] size_t pixel() const { return static_cast<size_t>(pixel_); }
+  [[nodiscard]] bool is_halo() const {
+    return !field_.arrays.halo.empty() && IsHaloCell(field_.arrays, index_);
+  }
+
+  void Next() {
+    const Span& span = spans_[along_];
+    if (within_[along_] + 1 == span.count) {
+      Advance(within_, shape_, order_);
+      Locate();
+      return;
+    }
+    ++within_[along_];
+    ++index_[along_];
+    remainder_ += span.pixels;
+    if (remainder_ < span.count) return;
+    remainder_ -= span.count;
+    pixel_ += steps_[along_];
+  }
+
+ private:
+  void Locate() {
+    index_ = within_;
+    pixel_ = 0;
+    for (size_t axis = 0; axis < spans_.size(); ++axis) {
+      index_[axis] += spans_[axis].first;
+      pixel_ += steps_[axis] * (within_[axis] * spans_[axis].pixels / spans_[axis].count);
+    }
+    remainder_ = within_[along_] * spans_[along_].pixels % spans_[along_].count;
+  }
+
+  const ViewedField& field_;
+  const std::vector<Span>& spans_;
+  Order order_;
+  Shape shape_;
+  Shape steps_;
+  Index within_;
+  Index index_;
+  size_t along_ = 0;
+  int64_t pixel_ = 0;
+  int64_t remainder_ = 0;
+};
 
 // The first cells in the query's order, as a heap of their keys and row-major positions.
 using Shortlist = std::vector<std::pair<double, int64_t>>;
@@ -108,36 +180,46 @@ bool Matches(const CellQuery& query, const Index& index) {
 
 }  // namespace
 
+double ViewedField::NoiseFrom(NoiseCode code, double reference) const {
+  const double measured = growth * NoiseOf(code);
+  if (epsilon == 0) return std::max(measured, 0.5);
+  const double size = std::abs(reference) + measured > 0 ? std::abs(reference) : scale;
+  return std::max({measured, epsilon * size, std::numeric_limits<double>::min()});
+}
+
 std::vector<ViewedCell> Downsample(const ViewedField& field, const std::vector<Span>& spans) {
   std::vector<ArrayView> views = {field.arrays.reference, field.arrays.run};
+  views.insert(views.end(), field.noise.begin(), field.noise.end());
   int64_t pixels = 1;
   for (size_t axis = 0; axis < spans.size(); ++axis) {
     for (ArrayView& view : views) view = view.Sliced(axis, spans[axis].first, spans[axis].count);
     pixels *= spans[axis].pixels;
   }
   std::vector<ViewedCell> image(static_cast<size_t>(pixels));
-  const Shape shape = views[0].shape;
-  const TileScan scan(std::move(views));
+  const TileScan scan(std::move(views), TileScan::kSlowVisitor);
   std::mutex mutex;
   scan.Run([&](size_t /*part*/, const Tile& tile) {
-    const std::scoped_lock lock(mutex);
-    Index within = Unravel(tile.first, shape, scan.order());
-    Index index = within;
-    ForEachCell(field, tile, false, [&](size_t /*position*/, ViewedCell& cell) {
-      int64_t pixel = 0;
-      for (size_t axis = 0; axis < spans.size(); ++axis) {
-        const Span& span = spans[axis];
-        index[axis] = span.first + within[axis];
-        pixel =
-            (pixel * span.pixels) +
-            (span.pixels == span.count ? within[axis] : within[axis] * span.pixels / span.count);
+    PixelWalk walk(field, spans, scan.order(), tile.first);
+    auto& found = OfThisThread<std::vector<std::pair<size_t, ViewedCell>>>([] {});
+    found.clear();
+    ForEachCell(field, tile, false, [&](size_t position, ViewedCell& cell) {
+      cell.is_halo = walk.is_halo();
+      cell.is_bad = cell.is_bad && cell.is_halo == (field.region == Region::kHalo);
+      if (!field.noise.empty() && cell.error > 0 && cell.error < kInfinity) {
+        NoiseCode code = 0;
+        for (const std::byte* map : tile.data.subspan(2))
+          code = std::max(code, reinterpret_cast<const NoiseCode*>(map)[position]);
+        cell.excess = cell.error / field.NoiseFrom(code, cell.reference);
       }
-      cell.is_halo = IsHaloCell(field.arrays, index);
-      cell.is_bad = cell.is_bad && !cell.is_halo;
-      ViewedCell& kept = image[static_cast<size_t>(pixel)];
-      if (Urgency(cell) > Urgency(kept)) kept = cell;
-      Advance(within, shape, scan.order());
+      if (found.empty() || found.back().first != walk.pixel()) {
+        found.emplace_back(walk.pixel(), cell);
+      } else {
+        KeepUrgent(cell, found.back().second);
+      }
+      walk.Next();
     });
+    const std::scoped_lock lock(mutex);
+    for (const auto& [pixel, cell] : found) KeepUrgent(cell, image[pixel]);
   });
   return image;
 }
@@ -162,7 +244,7 @@ CellSurvey SurveyCells(const ViewedField& field, const CellQuery& query) {
     };
     ForEachCell(field, tile, true, [&](size_t position, const ViewedCell& cell) {
       if (!field.arrays.halo.empty()) move_to(position);
-      if (IsHaloCell(field.arrays, index)) return;
+      if (IsHaloCell(field.arrays, index) != (field.region == Region::kHalo)) return;
       if (cell.is_bad) bad.emplace_back(position, cell);
       if (std::isinf(cell.error)) return;
       const auto decade = static_cast<size_t>(std::floor(std::log10(cell.error)) - kLowestDecade);

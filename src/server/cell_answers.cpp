@@ -1,15 +1,21 @@
+// The cells of one field: as a picture, a line, a list or one by one.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
 #include "base/enum_words.hpp"
 #include "base/error.hpp"
+#include "base/parallel.hpp"
 #include "base/text.hpp"
 #include "base/transformed.hpp"
-#include "compare/cell_views.hpp"
 #include "report/field_table.hpp"
+#include "report/origins_report.hpp"
+#include "report/values_text.hpp"
 #include "report/wording.hpp"
-#include "server/scene.hpp"
+#include "server/answers.hpp"
+#include "server/cell_views.hpp"
 
 namespace stagescope {
 namespace {
@@ -31,40 +37,51 @@ struct Subject : ViewedField {
   bool is_paired = false;
 };
 
-Subject SubjectOf(const Scene& scene, CaptureId capture) {
-  if (const uint32_t result = scene.ResultOf(capture); result != kNone) {
-    const DiffResult& diff = *scene.diff();
-    const FieldPair pair = diff.PairOf(result);
-    const Ruling& ruling = diff.results[result].ruling;
-    if (pair.HasValues() && pair.ShapesAgree()) {
-      Subject subject{{ArrayPair::Of(pair)}, true};
-      if (IsBad(ruling.standing)) subject.criterion = diff.CriterionOf(result);
-      return subject;
-    }
-  }
-  return {{ArrayPair::Of({&scene.run(), &scene.run(), capture, capture})}};
+// Whether it is blamed for the cells of its halo.
+bool IsStaleHalo(const Scene& scene, CaptureId capture) {
+  const Finding* finding = scene.FindingAt(capture);
+  return finding != nullptr && finding->result != scene.ResultOf(capture);
 }
 
-Json SideJson(const Trace& trace, CaptureId capture) {
-  const FieldInfo& field = trace.FieldOf(capture);
-  const CallId call = trace.CallOf(capture);
-  Json json = {{"type", TypeText(field)},
-               {"order", field.order == Order::kRowMajor ? "row-major" : "column-major"},
-               {"meta", DescribeMeta(trace.InheritedMeta(call))},
-               {"source", SiteText(trace, call)}};
-  if (field.fill) json["fill"] = ValueText(*field.fill);
-  if (!trace.captures()[capture].has_summary) return json;
-  const Summary& summary = trace.DetailsOf(capture).summary;
-  if (summary.OrdinaryCells(field) > 0) {
-    json["range"] =
-        ValueText(summary.Min(field.type), 6) + " to " + ValueText(summary.Max(field.type), 6);
+Subject SubjectOf(const Scene& scene, CaptureId capture) {
+  const uint32_t result = scene.ResultOf(capture);
+  const FieldPair alone{&scene.run(), &scene.run(), capture, capture};
+  if (result == kNone) return {{ArrayPair::Of(alone)}};
+  const DiffResult& diff = *scene.diff();
+  const FieldPair pair = diff.PairOf(result);
+  // `check` keeps only the port's values that it had to look at.
+  if (!pair.run_capture().has_values && pair.reference_capture().has_values) {
+    if (pair.SameHash())
+      return {{ArrayPair::Of({diff.reference, diff.reference, pair.reference, pair.reference})},
+              true};
+    if (scene.run().RecordedWith("isolate"))
+      throw Error(
+          "the port's values of this field were judged as it ran, and not kept. `check --all` "
+          "keeps them");
   }
-  const auto& special = summary.special;
-  if (special[0].count + special[1].count + special[2].count > 0) {
-    json["NaN, Inf"] =
-        Grouped(special[0].count) + ", " + Grouped(special[1].count + special[2].count);
+  if (!pair.HasValues() || !pair.ShapesAgree()) return {{ArrayPair::Of(alone)}};
+  Subject subject{{ArrayPair::Of(pair)}, true};
+  if (IsBad(*scene.StandingOf(capture))) subject.criterion = diff.CriterionOf(result);
+  if (IsStaleHalo(scene, capture)) subject.region = Region::kHalo;
+  const Precision precision = diff.PrecisionOf(pair);
+  if (std::optional<Noise> noise = scene.noise().NoiseOf(pair, precision)) {
+    subject.noise = std::move(noise->maps);
+    subject.growth = noise->growth;
+    subject.epsilon = precision.epsilon;
+    subject.scale = diff.results[result].ruling.scale;
   }
-  return json;
+  return subject;
+}
+
+void UseHeldArrays(const Scene& scene, CaptureId capture, Subject& subject) {
+  if (scene.setting().is_report) return;
+  std::vector<ArrayView> views = {subject.arrays.run};
+  if (subject.is_paired) views.push_back(subject.arrays.reference);
+  views.insert(views.end(), subject.noise.begin(), subject.noise.end());
+  views = scene.held_field().Hold(capture, std::move(views));
+  subject.arrays.run = views[0];
+  subject.arrays.reference = views[subject.is_paired ? 1 : 0];
+  std::ranges::copy(std::span(views).last(subject.noise.size()), subject.noise.begin());
 }
 
 Index Shifted(Index index, const Index& by, int64_t sign) {
@@ -73,18 +90,21 @@ Index Shifted(Index index, const Index& by, int64_t sign) {
   return index;
 }
 
-// Within the compared window. Where the query names none, the worst cell or the first NaN.
+// Within the compared window. Where the query names none, the worst cell, a new NaN or the first.
 Index IndexOf(const Scene& scene, CaptureId capture, const Subject& subject, const Query& query) {
   const ArrayPair& arrays = subject.arrays;
   Index index = Transformed(query.Integers("index"), [](auto at) { return at.value_or(0); });
   const BadCells* located =
       subject.is_paired ? LocatedCells(*scene.diff(), scene.ResultOf(capture)) : nullptr;
+  if (IsStaleHalo(scene, capture)) located = &scene.FindingAt(capture)->halo_cells;
   if (index.empty() && located != nullptr && located->count > 0)
     index = located->worst.front().index;
   if (index.empty() && subject.criterion) {
     for (const Index& worst : SurveyCells(subject, {.most = 1}).listed)
       index = Shifted(worst, arrays.origin, 1);
   }
+  if (const SpecialOrigin* origin = index.empty() ? scene.OriginAt(query) : nullptr)
+    index = FirstCell(scene.recorded_run(), origin->birth).value_or(Index());
   const Summary& summary = scene.run().DetailsOf(capture).summary;
   for (size_t kind = 0; index.empty() && kind < kSpecialKinds; ++kind) {
     if (summary.special[kind].count > 0) {
@@ -99,8 +119,9 @@ Index IndexOf(const Scene& scene, CaptureId capture, const Subject& subject, con
   return index;
 }
 
-// Down and across; by default the two longest.
-std::vector<size_t> AxesOf(const Shape& shape, const Query& query) {
+// Down and across; by default the two longest, and among equals those that are quickest to read.
+std::vector<size_t> AxesOf(const ArrayView& view, const Query& query) {
+  const Shape& shape = view.shape;
   std::vector<size_t> axes;
   for (const auto& axis : query.Integers("axes"))
     axes.push_back(static_cast<size_t>(axis.value_or(0)));
@@ -108,7 +129,9 @@ std::vector<size_t> AxesOf(const Shape& shape, const Query& query) {
     return axes;
   axes.resize(shape.size());
   std::iota(axes.begin(), axes.end(), size_t{0});
-  std::ranges::stable_sort(axes, std::greater(), [&](size_t axis) { return shape[axis]; });
+  std::ranges::stable_sort(axes, std::greater(), [&](size_t axis) {
+    return std::pair(shape[axis], -std::abs(view.strides[axis]));
+  });
   axes.resize(std::min<size_t>(axes.size(), 2));
   std::ranges::sort(axes);
   return axes;
@@ -134,7 +157,14 @@ class ColourScale {
                                 (range > 0 ? (Position(value) - Position(low_)) / range : 1));
   }
 
-  [[nodiscard]] Json Range() const { return low_ > high_ ? Json() : Json{low_, high_}; }
+  // Its two ends, with enough digits to tell them well apart.
+  [[nodiscard]] Words Ends() const {
+    if (low_ > high_) return {};
+    const double share = (high_ - low_) / std::max(std::abs(low_), std::abs(high_));
+    const int digits = share > 0 ? 3 + static_cast<int>(std::max(-std::log10(share), 0.0)) : 6;
+    return {fmt::format("{:.{}g}", low_, std::min(digits, 17)),
+            fmt::format("{:.{}g}", high_, std::min(digits, 17))};
+  }
 
  private:
   // Halved, so that the widest range does not overflow.
@@ -148,47 +178,67 @@ class ColourScale {
 };
 
 // Two hexadecimal digits for each pixel, with the rows first.
-Json PlaneJson(const std::vector<ViewedCell>& cells, size_t rows, bool is_transposed,
-               const Query& query) {
+Json PlaneJson(const Subject& subject, const std::vector<ViewedCell>& cells, size_t rows,
+               bool is_transposed, const Query& query) {
   ColourScale values(query.Text("values") == "log");
   ColourScale errors(query.Text("errors") != "linear");
+  ColourScale excess(true);
   for (const ViewedCell& cell : cells) {
     values.Cover(cell.reference, cell.reference_is_fill);
     values.Cover(cell.run, cell.run_is_fill);
     errors.Cover(cell.error, false);
+    excess.Cover(cell.excess, false);
   }
-  std::array<std::string, 4> layers;
   const size_t columns = cells.size() / rows;
-  for (size_t pixel = 0; pixel < cells.size(); ++pixel) {
-    const ViewedCell& cell =
-        cells[is_transposed ? (pixel % columns * rows) + (pixel / columns) : pixel];
-    const std::array<unsigned, 4> codes = {
-        values.CodeOf(cell.reference, cell.reference_is_fill),
-        values.CodeOf(cell.run, cell.run_is_fill),
-        cell.error == 0 ? uint8_t{kNothingPixel}
-                        : errors.CodeOf(std::isinf(cell.error) ? std::nan("") : cell.error, false),
-        (cell.is_bad ? 1U : 0U) | (cell.is_halo ? 2U : 0U)};
-    for (size_t layer = 0; layer < layers.size(); ++layer) {
-      constexpr std::string_view kDigits = "0123456789abcdef";
-      layers[layer] += kDigits[codes[layer] >> 4U];
-      layers[layer] += kDigits[codes[layer] & 15U];
-    }
-  }
+  const auto encode = [&](const auto& code_of) {
+    constexpr std::string_view kDigits = "0123456789abcdef";
+    std::string text(2 * cells.size(), '0');
+    ParallelFor(rows, [&](size_t row) {
+      for (size_t column = 0, at = 2 * row * columns; column < columns; ++column) {
+        const unsigned code =
+            code_of(cells[is_transposed ? (column * rows) + row : (row * columns) + column]);
+        text[at++] = kDigits[code >> 4U];
+        text[at++] = kDigits[code & 15U];
+      }
+    });
+    return text;
+  };
+  Json layers = Json::array();
+  const auto add_values = [&](const char* name, auto value, auto is_fill) {
+    layers.push_back({{"name", name},
+                      {"is_error", false},
+                      {"ends", values.Ends()},
+                      {"codes", encode([&](const ViewedCell& cell) {
+                         return values.CodeOf(cell.*value, cell.*is_fill);
+                       })}});
+  };
+  const auto add_errors = [&](const char* name, const ColourScale& scale, auto value) {
+    const auto code_of = [&](const ViewedCell& cell) -> uint8_t {
+      if (std::isinf(cell.error)) return kNanPixel;
+      return cell.error == 0 ? uint8_t{kNothingPixel} : scale.CodeOf(cell.*value, false);
+    };
+    layers.push_back(
+        {{"name", name}, {"is_error", true}, {"ends", scale.Ends()}, {"codes", encode(code_of)}});
+  };
+  if (subject.is_paired)
+    add_values("reference", &ViewedCell::reference, &ViewedCell::reference_is_fill);
+  add_values("run", &ViewedCell::run, &ViewedCell::run_is_fill);
+  if (subject.is_paired) add_errors("error", errors, &ViewedCell::error);
+  if (!subject.noise.empty()) add_errors("error / noise", excess, &ViewedCell::excess);
   return {{"rows", rows},
           {"columns", columns},
-          {"reference", layers[0]},
-          {"run", layers[1]},
-          {"error", layers[2]},
-          {"flags", layers[3]},
-          {"value_range", values.Range()},
-          {"error_range", errors.Range()}};
+          {"layers", std::move(layers)},
+          {"flags", encode([](const ViewedCell& cell) {
+             return (cell.is_bad ? 1U : 0U) | (cell.is_halo ? 2U : 0U);
+           })}};
 }
 
 Json LineJson(const std::vector<ViewedCell>& cells) {
   Json line = Json::array();
   for (const ViewedCell& cell : cells) {
     line.push_back({cell.reference_is_fill ? Json() : Number(cell.reference),
-                    cell.run_is_fill ? Json() : Number(cell.run), cell.is_bad});
+                    cell.run_is_fill ? Json() : Number(cell.run), cell.is_bad, Number(cell.error),
+                    Number(cell.excess)});
   }
   return line;
 }
@@ -202,6 +252,11 @@ Json CellJson(const Subject& subject, const Index& index) {
   DecodeCells(arrays.format, values[0].bytes.data(), values[1].bytes.data(), {&pair, 1});
   json["reference"] = ValueText(values[0]);
   json["error"] = pair.kind >= CellKind::kNonFiniteMismatch ? "one side only" : Brief(pair.error);
+  if (subject.noise.empty() || pair.kind != CellKind::kCompared) return json;
+  NoiseCode code = 0;
+  for (const ArrayView& map : subject.noise)
+    code = std::max(code, static_cast<NoiseCode>(map.At(index).Integer()));
+  json["noise"] = Brief(subject.NoiseFrom(code, pair.magnitude));
   return json;
 }
 
@@ -213,35 +268,22 @@ Subject WithCells(const Scene& scene, CaptureId capture) {
 
 }  // namespace
 
-Json FieldAnswer(const Scene& scene, const Query& query) {
-  const Trace& run = scene.run();
-  const CaptureId capture = scene.Find(query);
-  Json json = PlaceJson(run, capture);
-  json["verdict"] = scene.VerdictOf(capture);
-  json["sides"]["run"] = SideJson(run, capture);
-  json["debug"] = DebugCommand(run, capture, std::nullopt, false);
-  const uint32_t result = scene.ResultOf(capture);
-  if (result == kNone) return json;
-  const DiffResult& diff = *scene.diff();
-  json["sides"]["reference"] = SideJson(*diff.reference, diff.results[result].reference);
-  json["shell"] = "stagescope shell " + ShellWord(scene.reference()->path) + " " +
-                  ShellWord(run.path) + " " + ShellWord(json["selector"].get<std::string>()) + " " +
-                  ShellWord(Escaped(run.FieldOf(capture).name, "")) +
-                  (run.SideOf(capture) == Side::kInput ? " --input" : "");
-  for (const Finding& finding : diff.findings) {
-    if (BlamedResult(diff, finding) != result) continue;
-    json["lines"] = ExplainFinding(diff, finding);
-    json["debug"] = StepsAfter(diff, finding).debug;
-  }
-  return json;
-}
-
 Json SliceAnswer(const Scene& scene, const Query& query) {
   const CaptureId capture = scene.Find(query);
-  const Subject subject = WithCells(scene, capture);
+  if (scene.run().FieldOf(capture).is_text) {
+    Json texts = {{"run", PrintableLines(TextOf(scene.run(), capture))}};
+    if (const uint32_t result = scene.ResultOf(capture); result != kNone) {
+      const FieldPair pair = scene.diff()->PairOf(result);
+      if (pair.reference_field().is_text)
+        texts["reference"] = PrintableLines(TextOf(*pair.reference_trace, pair.reference));
+    }
+    return {{"texts", texts}};
+  }
+  Subject subject = WithCells(scene, capture);
   const ArrayPair& arrays = subject.arrays;
   const Index index = IndexOf(scene, capture, subject, query);
-  const std::vector<size_t> axes = AxesOf(arrays.shape(), query);
+  UseHeldArrays(scene, capture, subject);
+  const std::vector<size_t> axes = AxesOf(arrays.run, query);
   const Index origin = Shifted(Index(index.size()), arrays.origin, 1);
   const auto zoom = query.Integers("zoom");
   auto spans = Transformed(index, [](int64_t at) { return Span{.first = at}; });
@@ -266,7 +308,7 @@ Json SliceAnswer(const Scene& scene, const Query& query) {
                {"window", window},
                {"cell", CellJson(subject, index)}};
   if (axes.size() == 2) {
-    json["plane"] = PlaneJson(Downsample(subject, spans),
+    json["plane"] = PlaneJson(subject, Downsample(subject, spans),
                               static_cast<size_t>(spans[axes[0]].pixels), axes[0] > axes[1], query);
     spans[axes[0]] = {.first = index[axes[0]]};
   }
@@ -281,21 +323,28 @@ Json CellAnswer(const Scene& scene, const Query& query) {
 }
 
 Json CellsAnswer(const Scene& scene, const Query& query) {
-  const Subject subject = WithCells(scene, scene.Find(query));
+  const CaptureId capture = scene.Find(query);
+  const Subject subject = WithCells(scene, capture);
   const std::string sort = query.Text("sort");
   const auto key = FromWord<CellQuery::Key>(sort.substr(sort.starts_with('+') ? 1 : 0));
   CellQuery wanted{.key = key.value_or(CellQuery::Key::kError),
                    .descending = !sort.starts_with('+'),
                    .pattern = query.Integers("find"),
-                   .most = kCellsListed};
+                   .most = query.Most(kCellsListed)};
   const Index& origin = subject.arrays.origin;
   for (size_t axis = 0; axis < std::min(origin.size(), wanted.pattern.size()); ++axis) {
     if (wanted.pattern[axis]) *wanted.pattern[axis] -= origin[axis];
   }
   const CellSurvey survey = subject.is_paired ? SurveyCells(subject, wanted) : CellSurvey{};
   const auto cells = Transformed(survey.listed, [&](auto& at) { return CellJson(subject, at); });
-  return {{"bad", survey.bad},
-          {"matching", survey.matching},
+  std::string words = Grouped(survey.matching) + " of " + Counted(survey.bad, "bad cell");
+  if (survey.bad == 0) {
+    words = scene.StandingOf(capture).value_or(Standing::kUnjudged) <= Standing::kEquivalent
+                ? "No cell is bad."
+                : "No cell can be singled out, which is no pass.";
+  }
+  return {{"words", words},
+          {"left_out", survey.matching - cells.size()},
           {"cells", cells},
           {"decades", survey.decades},
           {"layers", survey.layers}};

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "compare/bad_cells.hpp"
+#include "verdict/noise_map.hpp"
 
 // The cells of a field, reduced to what fits a picture or a list.
 namespace stagescope {
@@ -13,6 +14,14 @@ namespace stagescope {
 struct ViewedField {
   ArrayPair arrays;                    // A field without a reference is on both sides.
   std::optional<Criterion> criterion;  // None if no cell counts as bad.
+  Region region = Region::kInterior;   // Where the bad ones are.
+  std::vector<ArrayView> noise;  // Of NoiseCode; the largest counts. Empty if none was measured.
+  double growth = 1;
+  double epsilon = 0;
+  double scale = 0;
+
+  // At least one rounding of the cell, or of the field's scale where the cell is 0.
+  [[nodiscard]] double NoiseFrom(NoiseCode code, double reference) const;
 };
 
 // A complex cell is given by its magnitude.
@@ -20,6 +29,7 @@ struct ViewedCell {
   double reference = 0;
   double run = 0;
   double error = -1;  // Infinite for NaN, Inf or fill on one side only.
+  double excess = 0;  // The error over the noise.
   bool reference_is_fill = false;
   bool run_is_fill = false;
   bool is_halo = false;
@@ -34,7 +44,8 @@ struct Span {
 };
 
 // One cell for each pixel, row-major; there is a span for each axis. Of the cells under a pixel it
-// takes a bad one, else a NaN or an Inf, else the worst, so that none of those is ever hidden.
+// takes a bad one, else a NaN or an Inf, else the worst, so that none of those is ever hidden. The
+// excess is the largest.
 std::vector<ViewedCell> Downsample(const ViewedField& field, const std::vector<Span>& spans);
 
 struct CellQuery {

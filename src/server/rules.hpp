@@ -1,0 +1,40 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "report/json.hpp"
+
+namespace stagescope {
+
+// The mapping that the viewer compares by: that of a file, unless a page has applied a change to
+// it. Whoever changes the file has the last word. Thread-safe; members throw Error.
+class Rules {
+ public:
+  struct InForce {
+    std::optional<std::string> text;  // None if there is no file, or it is turned off.
+    bool is_unsaved = false;
+    bool is_off = false;
+  };
+
+  // The file need not exist. With `is_off` it counts only once a page applies or saves rules.
+  Rules(std::string path, bool is_off) : path_(std::move(path)), is_off_(is_off) {}
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+  InForce Current();
+  Json Describe();
+  // `base` is what the file held when the user began `text`.
+  void Set(const std::string& text, const std::string& base, bool saves);
+
+ private:
+  std::optional<std::string> Refresh();
+
+  const std::string path_;
+  std::mutex mutex_;
+  bool is_off_;
+  std::optional<std::string> applied_;
+  std::string applied_base_;
+};
+
+}  // namespace stagescope
