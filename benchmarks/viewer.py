@@ -72,7 +72,8 @@ def time_slices(page: Page) -> None:
             index = ",".join(str(layer * (each == axis)) for each in range(3))
             wanted = [f"view=field&axes={axes}&index={index}", f"[{index}]"]
             times.append(page.evaluate(TIME_A_SLICE, wanted))
-        print(f"  a slice along axis {axis}: {statistics.median(times):.0f} ms, at most {max(times):.0f}")
+        usual, longest = statistics.median(times), max(times)
+        print(f"  a slice along axis {axis}: {usual:.0f} ms, at most {longest:.0f}")
 
 
 def measure(page: Page, record: Callable[[str, float], None]) -> None:
@@ -90,7 +91,10 @@ def measure(page: Page, record: Callable[[str, float], None]) -> None:
             assert server.stdout is not None
             try:
                 page.goto(server.stdout.readline().decode().strip())
-                for what, selector in {"the answer": ".answer", "its picture": ".answer > * + *"}.items():
+                for what, selector in {
+                    "the answer": ".answer",
+                    "its picture": ".answer > * + *",
+                }.items():
                     shown = until(page, f"!!document.querySelector('{selector}')", start)
                     print(f"  {what} after {shown:.0f} ms")
                 for view in ("field", "lineage", "profile", "overview", "field"):

@@ -1,5 +1,6 @@
 import itertools
 import os
+import shutil
 import socket
 
 import devices
@@ -7,6 +8,7 @@ import hypothesis
 import pytest
 from clock import Clock
 from helpers import ROOT, SHARED, compile_program, write_trace
+from playwright.sync_api import sync_playwright
 
 hypothesis.settings.register_profile(
     "seeded",
@@ -90,6 +92,26 @@ def clock():
     injected = Clock()
     yield injected
     injected.remove()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium") or pytest.skip("`make extras` installs Chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def page(browser):
+    """At a laptop's size. It may ask nothing of any other host, and must raise no error."""
+    context, mishaps = browser.new_context(viewport={"width": 1366, "height": 768}), []
+    context.on("weberror", lambda error: mishaps.append(error.error))
+    context.on("dialog", lambda dialog: mishaps.append(dialog))
+    local = ("http://127.0.0.1:", "file:", "data:")
+    context.on("request", lambda request: request.url.startswith(local) or mishaps.append(request))
+    yield context.new_page()
+    context.close()
+    assert mishaps == []
 
 
 @pytest.fixture

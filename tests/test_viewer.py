@@ -1,194 +1,224 @@
-"""The page, in Chromium."""
+"""The page says what the commands say, and opens on the answer."""
 
 import html
+import os
 import re
-import shutil
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from devices import BUILD
-from helpers import ROOT, Marked, call, command, diff_json, noise
-from playwright.sync_api import expect, sync_playwright
-from viewing import viewer
+from checking import Script
+from helpers import call, command, diff_json, noise, profile_json, single, strict_json
+from playwright.sync_api import expect
+from test_halos import ring
+from unmarked import REFERENCE, SLIP_LINE, SLIPPED, compiled
+from viewing import card, expect_verdict, lines_in, press, shown_numbers, squeezed, viewer, viewing
 
 import stagescope as ss
 
 HOSTILE = "<img src=x onerror=alert(1)></script><!--&\"'#@"
-expect.set_options(timeout=20_000)
 
 
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium") or pytest.skip("`make extras` installs Chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+def printed(*words):
+    return squeezed(command(*words).stdout.splitlines())
 
 
-@pytest.fixture
-def page(browser):
-    opened, mishaps = browser.new_page(), []
-    opened.on("pageerror", lambda error: mishaps.append(error))
-    opened.on("dialog", lambda dialog: mishaps.append(dialog))
-    local = ("http://127.0.0.1:", "file:", "data:")
-    opened.on("request", lambda request: request.url.startswith(local) or mishaps.append(request))
-    yield opened
-    opened.close()
-    assert mishaps == []
+def report_in_overview(page):
+    """The page has the coverage beside the answer, where the command has it last."""
+    *answer, coverage = lines_in(card(page, "Answer"))
+    return [*answer, *lines_in(card(page, "The rest of the report")), coverage]
 
 
-def card(page, name):
-    return page.get_by_role("region", name=name)
+def transformer(overflow=10, steps=12):
+    def program():
+        x = noise(4, 4)
+        for step in range(steps):
+            with ss.stage("step"), ss.stage("Transformer"):
+                for block in range(6):
+                    with ss.stage(f"blocks.{block}"), ss.stage("attention"):
+                        scores = np.where(np.tri(4) > 0, x, -np.inf)
+                        call("mask", {"x": x}, {"scores": scores})
+                        y = np.tanh(scores) + x / 2 + block / 8
+                        call("softmax", {"scores": scores, "x": x}, {"y": y})
+                    x = y / 2
+                    x[2, 1] = np.inf if (step, block) == (overflow, 3) else x[2, 1]
+                    call(f"mlp.{block}", {"y": y}, {"x": x})
+
+    return program
 
 
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
+def test_the_page_has_the_result_of_diff_nan_and_profile(page, trace):
+    a, b = trace(transformer(overflow=None)), trace(transformer())
+    with viewing(page, a, b):
+        result = diff_json(a, b)
+        first = result["first"]
+        expect_verdict(page, result["verdict"])
+        assert report_in_overview(page) == printed("diff", a, b)
+        for text in (first["selector"], *first["message"].splitlines()):
+            expect(card(page, "Answer")).to_contain_text(text)
+        expect(card(page, "Answer")).to_contain_text(f"{result['coverage']['judged']} of")
 
-
-def shown_numbers(page, index):
-    readout = page.locator(".readout")
-    expect(readout.locator("b")).to_have_text(index)
-    return [float(text.split()[1]) for text in readout.locator("span").all_inner_texts()]
-
-
-def colour_at(page, layer, down, across):
-    read = """(canvas, [y, x]) => [...canvas.getContext("2d")
-        .getImageData(x * canvas.width, y * canvas.height, 1, 1).data]"""
-    return page.locator(f"canvas[aria-label={layer}]").evaluate(read, [down, across])
-
-
-def test_the_demo_from_the_finding_to_its_cells_its_lineage_and_its_times(page):
-    command("run", "-o", "numpy", "--", sys.executable, ROOT / "examples/diffusion/reference.py")
-    command("run", "-o", "bug", "--", BUILD / "examples/diffusion", "--bug")
-    command("run", "-o", "port", "--", BUILD / "examples/diffusion")
-    reference, run = (
-        ss.open(name).call("diffusion/flux").outputs["flx"] for name in ("numpy", "bug")
-    )
-    with viewer("numpy", "bug") as address:
-        page.goto(address)
-        expect(card(page, "Finding 1 of 1").locator("pre")).to_have_text(
-            command("diff", "numpy", "bug").stdout
+        press(page, "lineage")
+        origins = card(page, "Origins")
+        assert lines_in(origins) == printed("nan", b)
+        found = strict_json(command("nan", b, "--json").stdout)["origins"]
+        (overflow,) = (
+            origin for origin in found if origin["kind"] == "+inf" and origin["survives"]
         )
-        expect(page.locator(".plot circle")).to_have_count(10)
-        press(page, "Open this field")
-        assert shown_numbers(page, "[64,5,3]")[:2] == [reference[64, 5, 3], 0]
-        expect(card(page, "Bad cells")).to_contain_text(
-            f"of {np.sum(abs(run - reference) > 1e-9)} bad"
+        assert overflow["stage"].endswith("mlp.3")
+        expect(origins.locator(".line").first).to_contain_text(overflow["selector"])
+        expect(page.locator(".graph .chosen")).to_have_attribute(
+            "title", re.compile(overflow["selector"])
         )
-        expect(card(page, "Details")).to_contain_text("float64[65,48,8]")
 
-        canvas = page.locator("canvas[aria-label=run]")
-        box = canvas.bounding_box()
-        canvas.hover(position={"x": box["width"] * 10.5 / 48, "y": box["height"] * 20.5 / 65})
-        assert shown_numbers(page, "[20,10,3]")[:2] == [reference[20, 10, 3], run[20, 10, 3]]
-        page.mouse.down()
-        page.mouse.move(box["x"] + box["width"] * 19.5 / 48, box["y"] + box["height"] * 29.5 / 65)
-        page.mouse.up()
-        page.mouse.move(0, 0)
-        page.get_by_role("slider", name="k").fill("6")
-        page.reload()
-        expect(page.get_by_text("i 20 to 29")).to_have_count(3)
-        assert shown_numbers(page, "[64,5,6]")[0] == reference[64, 5, 6]
-
-        page.keyboard.press("3")
-        expect(page.get_by_title("diffusion/laplacian#0 output lap: equivalent")).to_be_visible()
-        page.keyboard.press("4")
-        expect(
-            card(page, "Stages").get_by_role("row", name=re.compile("^flux 10 "))
-        ).to_be_visible()
-        timeline = card(page, "Timeline of the run")
-        expect(timeline.get_by_title(re.compile("^diffusion#"))).to_have_count(10)
-        for _ in range(2):
-            timeline.get_by_role("button", name="Zoom in").click()
-        expect(timeline.get_by_title("diffusion#9")).to_have_count(0)
-
-        page.get_by_label("Run", exact=True).select_option("port")
-        expect(page.locator("header .verdict")).to_have_text("equivalent")
-
-
-def test_the_pair_of_sdb(page, data):
-    pair = data / "serialbox" / "sdb_pair"
-    with viewer(pair / "reference", pair / "port") as address:
-        page.goto(address)
-        expect(page.get_by_label("diffusion/flux#2 output flx: suspect")).to_be_visible()
-        page.get_by_label("Call", exact=True).fill("1")
-        expect(page.locator(".grid button:not([data-verdict=identical])")).to_have_count(0)
-        press(page, "Open this field")
-        listed = card(page, "Bad cells").locator("td button")
-        press(page, "index")
-        expect(listed).to_have_text(["[6,5,3]", "[6,4,2]", "[5,4,2]"])
-        expect(page.locator(".slider path")).to_have_attribute("d", "M2,0h1v1h-1zM3,0h1v1h-1z")
-        page.get_by_label("Find an index").fill("6,,2")
-        expect(listed).to_have_text(["[6,4,2]"])
-        listed.click()
-        reference, run, _ = shown_numbers(page, "[6,4,2]")
-        assert run == -reference != 0
         press(page, "profile")
-        expect(page.get_by_role("alert")).to_contain_text("time")
+        assert lines_in(card(page, "Stages")) == printed("profile", b)
+        assert lines_in(card(page, "Against the reference")) == printed("profile", b, "--vs", a)
+        rows = card(page, "Stages").locator("tr td:nth-child(2)").all_inner_texts()
+        assert rows == [str(row["calls"]) for row in profile_json(b)["stages"]]
 
 
-def test_settings_apply_at_once_and_diff_reads_what_is_saved(page, trace):
-    x = noise(6, 6)
-    edged = x.copy()
-    edged[0] = 7
-    a = trace([("s", {}, {"u": x, "v": x + 1, "old": x + 2})])
-    b = trace([("s", {}, {"u": edged, "v": (x + 1) * 1.01, "new": x + 2})])
-    rules = [
-        {"Field": "u", "Halo": "1"},
-        {"Field": "v", "rtol": ".02"},
-        {"Field": "old", "Its name": "new"},
-    ]
-    with viewer(a, b) as address:
-        page.goto(address)
-        expect(card(page, "Finding 1 of 2")).to_contain_text("output u")
-        page.keyboard.press("n")
-        expect(card(page, "Finding 2 of 2")).to_contain_text("output v")
-        page.keyboard.press("5")
-        for rule in rules:
-            for label, text in rule.items():
-                page.get_by_label(label).fill(text)
-            press(page, "Add and apply")
-            expect(page.get_by_role("status")).to_have_text("Applied, and not saved.")
-        expect(page.locator("header .verdict")).to_have_text("equivalent")
-        assert diff_json(a, b)["verdict"] == "suspect"
-        press(page, "Save")
-        expect(page.get_by_role("status")).to_have_text("As in stagescope.toml.")
-        page.get_by_label("Rules").fill("[[field]]\nnam = 1")
-        press(page, "Save")
-        expect(page.get_by_role("alert")).to_contain_text("stagescope.toml:2")
-    assert diff_json(a, b)["verdict"] == "equivalent"
-
-
-def test_a_key_works_from_the_moment_that_a_finding_is_in_the_page(page, trace):
-    x = noise(6, 6)
-    pair = [trace([("s", {}, {"u": x + shift, "v": 2 * x + shift})]) for shift in (0, 1)]
-    # An observer runs before the browser paints, and so before any user could press a key.
-    page.add_init_script("""new MutationObserver((_, observer) => {
-        if (!document.body?.innerText.includes("Finding 1 of 2")) return;
-        observer.disconnect();
-        document.body.dispatchEvent(new KeyboardEvent("keydown", {key: "n", bubbles: true}));
-    }).observe(document, {childList: true, subtree: true, characterData: true})""")
-    with viewer(*pair) as address:
-        page.goto(address)
-        expect(card(page, "Finding 2 of 2")).to_contain_text("output v")
-
-
-def test_plots_are_labelled_and_a_point_leads_to_its_call(page, trace):
-    x = noise(6, 6)
-    a, b = (trace([("s", {}, {"u": x + i + (i == bug)}) for i in range(4)]) for bug in (None, 2))
-    with viewer(a, b) as address:
-        page.goto(address)
-        points = page.get_by_role("img", name="error against call").locator("circle")
-        expect(points.nth(2)).to_have_attribute("data-verdict", re.compile("wrong|suspect"))
-        points.nth(1).click()
-        expect(page).to_have_url(re.compile("call=1"))
-        points.nth(2).click()
+def test_a_list_that_is_cut_says_so_and_opens(page, trace):
+    x = noise(20, 20)
+    a, b = (trace([(f"s{i}", {}, {f"u{i}": x * (i + 1) + k}) for i in range(130)]) for k in (0, 1))
+    with viewing(page, a, b):
+        rest, grid = card(page, "The rest of the report"), card(page, "Stages and fields")
+        expect(grid).to_contain_text("70 more fields are left out")
+        press(grid, "Show more")
+        expect(grid.locator("td button")).to_have_count(130)
+        expect(rest).to_contain_text("and errors enter at 125 more fields")
+        press(rest, "Show more")
+        expect(rest).to_contain_text("s129#0")
+        assert report_in_overview(page) == printed("diff", a, b, "--all")
         press(page, "Open this field")
-        expect(page.get_by_role("img", name="line plot")).to_be_visible()
-        bars = page.get_by_role("img", name="histogram of errors").locator("rect title")
-        expect(bars.first).to_contain_text("bad cells")
-        assert sum(int(text.split()[0]) for text in bars.all_text_contents()) == x.size
+        expect(card(page, "Bad cells")).to_contain_text("300 more cells are left out")
+        press(card(page, "Bad cells"), "Show more")
+        expect(card(page, "Bad cells").locator("td button")).to_have_count(400)
+
+
+def test_no_healthy_stage_pushes_a_wrong_one_out_of_the_overview(page, trace):
+    a, b = (
+        trace([(f"s{i}", {}, {"u": np.full(2, i + k * (i == 99.0))}) for i in range(100)])
+        for k in (0, 1)
+    )
+    with viewing(page, a, b):
+        expect(card(page, "Stages and fields").get_by_label(re.compile("s99#0"))).to_be_visible()
+
+
+def test_a_check_opens_on_the_two_lines_the_cells_and_the_coverage(page):
+    programs = [
+        "--reference",
+        compiled("reference.f90", REFERENCE),
+        "--port",
+        compiled("port.c", SLIPPED),
+    ]
+    done = command("check", *programs, "--locate", "-o", "kept", "--html", "report.html")
+    slip = SLIPPED.splitlines()[SLIP_LINE - 1].strip()
+    os.mkdir("elsewhere")
+    os.chdir("elsewhere")
+    with viewing(page, "../kept"):
+        for part in (".source [aria-current=true]", ".answer > * + *", ".answer .report + .report"):
+            expect(page.locator(part).last).to_be_in_viewport(ratio=1)
+        expect(card(page, "Source of the run").locator("[aria-current=true]")).to_have_text(slip)
+        expect(
+            card(page, "Source of the reference").locator("[aria-current=true]")
+        ).to_contain_text("36.0")
+        assert set(lines_in(card(page, "Answer"))) < set(squeezed(done.stdout.splitlines()))
+        # Another line may now have that number.
+        Path("../port.c").write_text("\n" + SLIPPED)
+        page.reload()
+        expect(card(page, "Source of the run")).to_contain_text("has changed since this run")
+        expect(card(page, "Source of the run").locator("pre")).to_have_text([slip])
+        press(page, "profile")
+        expect(card(page, "Stages")).to_contain_text("slow, recording copies")
+    page.goto(Path("../report.html").resolve().as_uri())
+    expect(page.locator(".source pre")).to_have_count(2)
+
+
+def test_each_cell_is_shown_against_its_measured_noise(page):
+    script = Script("""
+        x = rng.uniform(1, 2, (8, 8))
+        x[4:] *= 1e6
+        y = stage("square", lambda x: x * x * (1 + 1e-6 * bug * (np.arange(8) == 3)), x=x)
+        stage("copy", lambda y: -y, y=y)
+    """)
+    script.check("bug", options=["-o", "kept"])
+    with viewing(page, "kept", view="field"):
+        expect(page.locator("canvas")).to_have_count(4)
+        for row in (0, 7):
+            page.evaluate(f"location.hash = 'view=field&index={row},3'")
+            reference, _, error, measured = shown_numbers(page, f"[{row},3]")
+            assert error == pytest.approx(1e-6 * reference, rel=0.06)
+            assert 0.9 < measured / (2**-52 * reference) < 100
+        press(page, "overview")
+        page.get_by_label("copy#0 output out: identical").click()
+        reference, run, _ = shown_numbers(page, "[0,0]")
+        assert reference == run < 0
+
+
+def test_a_pass_by_a_tolerance_is_not_called_rounding(page, trace):
+    a, b = (trace(single(noise(5, 5) * factor) * 2) for factor in (1, 1.001))
+    with viewing(page, a, b, "--rtol", "0.01"):
+        press(page, "Open this field")
+        expect(card(page, "Field")).to_contain_text("within your tolerance")
+        expect(card(page, "against its call")).to_contain_text("within your tolerance")
+        expect(page.locator("main")).not_to_contain_text(re.compile("rounding|noise"))
+
+
+def test_a_finding_in_a_halo_has_one_verdict(page, trace):
+    a, b = trace(ring()), trace(ring("skipped"))
+    first = diff_json(a, b)["first"]
+    with viewing(page, a, b):
+        label = f"{first['selector']} {first['side']} u: {first['verdict']}"
+        page.get_by_label(label).click()
+        expect(card(page, "Field").locator(".verdict")).to_have_text(first["verdict"])
+        expect(card(page, "Field")).to_contain_text(first["message"].splitlines()[0])
+        expect(card(page, "Bad cells").locator("td button")).to_have_count(first["cells"])
+
+
+@pytest.mark.parametrize(
+    ("options", "words"), [({"expect": "sst"}, "expected"), ({"calls": "2:"}, "left out")]
+)
+def test_what_the_recording_expected_or_left_out_is_said(page, trace, options, words):
+    path = trace([("ocean", {}, {"sst": np.array([np.nan, i])}) for i in range(4)], **options)
+    with viewing(page, path, view="lineage"):
+        expect(card(page, "Origins")).to_contain_text(words)
+        assert lines_in(card(page, "Origins")) == printed("nan", path)
+
+
+def test_a_long_path_shows_its_gap_and_an_origin_opens_at_its_new_cell(page):
+    source = """
+        u = np.ones((6, 6))
+        u[:2] = np.nan
+        for step in range(135):
+            with ss.stage("step") as s:
+                s.inout("u", u)
+                u += 1
+                u[4, 3] *= np.nan if step == 4 else 1
+    """
+    words = Script(source).words
+    command("run", "-o", "t", "--", *words)
+    (_, born) = strict_json(command("nan", "t", "--json").stdout)["origins"]
+    with viewing(page, "t"):
+        expect(page.locator("main")).to_contain_text(f"{born['trail_length'] - 6} more")
+        page.get_by_role("button", name="step#4", exact=True).click()
+        expect(page.locator(".readout b")).to_have_text("[4,3]")
+        expect(card(page, "Source of the run").locator("[aria-current=true]")).to_contain_text(
+            'ss.stage("step")'
+        )
+        expect(card(page, "Details")).to_contain_text(born["next"])
+        assert "--watch 'u[4,3]'" in born["next"]
+
+
+def test_deeply_nested_names_stay_distinct_and_whole(page, trace):
+    with viewing(page, trace(transformer(steps=1)), view="lineage&depth=16"):
+        nodes = page.locator(".graph button")
+        expect(nodes.nth(20)).to_be_attached()
+        labels = nodes.all_inner_texts()
+        assert len(set(labels)) == len(labels)
+        assert nodes.evaluate_all("all => all.every(node => node.scrollWidth <= node.clientWidth)")
+        press(page, "overview")
+        expect(page.locator(".grid td:first-child").last).to_contain_text("blocks.5")
 
 
 def test_error_against_depth_has_a_point_for_each_stage(page, trace):
@@ -197,31 +227,13 @@ def test_error_against_depth_has_a_point_for_each_stage(page, trace):
     a, b = (
         trace([(n, {}, {n: x * (2 if n == bug else 1)}) for n in names]) for bug in ("", "last")
     )
-    with viewer(a, b, "--depth") as address:
-        page.goto(address)
+    with viewing(page, a, b):
+        press(page, "Measure each stage")
         plot = card(page, "Error against depth")
         expect(plot.locator("circle title")).to_have_count(3)
         expect(plot.locator("circle title").last).to_have_text("last: 1, noise -")
-
-
-def test_special_cells_are_distinct_and_a_growing_trace_is_followed(page):
-    x = np.arange(10.0).reshape(2, 5)
-    with ss.record("t"):
-        call("first", {}, {"x": x})
-        with viewer("t") as address:
-            page.goto(address)
-            expect(page.locator("header")).to_contain_text("still growing")
-            x[0] = [np.nan, np.inf, -np.inf, -9, 6]
-            call("second", {}, {"x": Marked(x, fill=-9)})
-            for _ in range(2):
-                page.get_by_label("second#0 output x: non-finite").click()
-            expect(page.locator(".readout")).to_contain_text("NaN")
-            expect(card(page, "Details")).to_contain_text("1, 2")
-            page.wait_for_timeout(200)
-            assert len({tuple(colour_at(page, "run", 0.2, 0.1 + 0.2 * j)) for j in range(5)}) == 5
-            press(page, "lineage")
-            expect(card(page, "Origins")).to_contain_text("nan  second#0 output x")
-        expect(page.get_by_role("alert")).to_contain_text("does not answer")
+        plot.locator("circle[data-row]").last.click()
+        expect(card(page, "Field")).to_contain_text("last#0")
 
 
 def hostile_pair(trace):
@@ -234,7 +246,6 @@ def hostile_pair(trace):
 def test_names_stay_text_in_every_view(page, trace):
     with viewer(*hostile_pair(trace)) as address:
         page.goto(address)
-        expect(card(page, "Finding 1 of 1")).to_be_visible()
         press(page, "Open this field")
         assert shown_numbers(page, "[1,1]") == [4, 5, 1]
         for view in ("field", "overview", "lineage", "profile"):

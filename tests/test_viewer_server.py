@@ -3,6 +3,8 @@
 import http.client
 import json
 import os
+import re
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -10,8 +12,11 @@ from urllib.parse import urlencode, urlsplit
 
 import numpy as np
 import pytest
-from helpers import Marked, command, noise, single
+from checking import Script
+from helpers import ROOT, Marked, command, noise, single
 from viewing import viewer
+
+THEIRS = json.dumps({"text": "# theirs", "seen": [""]})
 
 
 def request(address, path, body=None, **headers):
@@ -28,7 +33,7 @@ def request(address, path, body=None, **headers):
 
 
 def ask(address, route, **parameters):
-    while json.loads(request(address, "api/state")[1])["status"] in ("opening", "comparing"):
+    while "activity" in json.loads(request(address, "api/state")[1]):
         time.sleep(0.01)
     place = {"stage": "stage", "side": "output", "field": "x"}
     return json.loads(request(address, f"api/{route}?{urlencode(place | parameters)}")[1])
@@ -95,8 +100,45 @@ def test_it_answers_only_its_own_page(trace):
 def test_saving_never_replaces_what_someone_else_wrote(trace):
     with viewer(trace(single(1.0))) as address:
         Path("stagescope.toml").write_text("# mine")
-        assert b"was left as it is" in request(address, "api/save", "# theirs")[1]
-    assert Path("stagescope.toml").read_text() == "# mine"
+        assert b"was left as it is" in request(address, "api/save", THEIRS)[1]
+        assert Path("stagescope.toml").read_text() == "# mine"
+        Path("stagescope.toml").write_bytes(b"# caf\xe9")
+        seen = json.dumps({"text": "#", "seen": [ask(address, "state")["settings"]["file"]]})
+        assert b"not UTF-8" in request(address, "api/save", seen)[1]
+
+
+def test_a_field_that_is_held_in_memory_gives_the_same_slices(trace):
+    x = np.random.default_rng(0).standard_normal((210, 220, 230))
+    with viewer(trace(single(x))) as address:
+        for k in range(0, 230, 10):
+            line = ask(address, "slice", axes="0,1", index=f"3,0,{k}")["line"]
+            assert [run for _, run, *_ in line] == x[3, :, k].tolist()
+
+
+def test_the_answers_have_the_types_that_the_page_declares():
+    """The compiler refuses a key that is missing, unknown or of another type."""
+    tsc = ROOT / "viewer/node_modules/.bin/tsc"
+    script = Script("""
+        x = rng.uniform(1, 2, (3, 4))
+        for step in range(2):
+            error = np.nan if bug and step else 0.1 * bug
+            x = stage("stage", lambda x: {"x": x * x + error}, x=x)["x"]
+        ss.add_time("kernel", 0.1)
+    """)
+    script.check("bug", options=["-o", "kept", "--all"])
+    types = (ROOT / "viewer/src/answers.ts").read_text()
+    routes = re.findall(r"^  (\w+):", types[types.index("interface Answers") :], re.MULTILINE)
+    assert len(routes) > 10
+    for arguments in (["kept"], [script.record("alone", "bug")]):
+        with viewer(*arguments) as address:
+            for route in routes:
+                answer = json.dumps(ask(address, route, call=1))
+                types += f'\nvoid ({answer} satisfies Answers["{route}"]);'
+    Path("answers.ts").write_text(types)
+    done = subprocess.run(
+        [tsc, "--strict", "--noEmit", "answers.ts"], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout[:3000]
 
 
 def test_the_shell_has_both_arrays_as_they_were_compared(trace):

@@ -33,15 +33,14 @@ bool IsHaloCell(const ArrayPair& arrays, const Index& index) {
 }
 
 // Without `is_halo`, which needs the index.
-ViewedCell View(const ViewedField& field, const CellPair& pair, const std::byte* reference,
-                const std::byte* run) {
+ViewedCell View(const ViewedField& field, const Precision& precision, const CellPair& pair,
+                const std::byte* reference, const std::byte* run) {
   const CellFormat& format = field.arrays.format;
   if (pair.kind == CellKind::kCompared) {
     return {.reference = IsComplex(format.reference_type) ? pair.magnitude : pair.reference,
             .run = IsComplex(format.run_type) ? pair.RunMagnitude() : pair.run,
             .error = pair.error,
-            .is_bad = field.criterion && pair.error > 0 &&
-                      field.criterion->Fails(pair, format.precision())};
+            .is_bad = field.criterion && pair.error > 0 && field.criterion->Fails(pair, precision)};
   }
   const Value first = Value::Load(format.reference_type, reference);
   const Value second = Value::Load(format.run_type, run);
@@ -62,6 +61,7 @@ void ForEachCell(const ViewedField& field, const Tile& tile, bool only_unequal, 
   const size_t run_size = SizeOf(format.run_type);
   const bool bits_tell = only_unequal && format.reference_type == format.run_type &&
                          format.reference_fill == format.run_fill;
+  const Precision precision = format.precision();
   std::array<CellPair, kCellBatch> pairs{};
   for (size_t first = 0; first < tile.cells; first += kCellBatch) {
     const size_t count = std::min(kCellBatch, tile.cells - first);
@@ -71,7 +71,7 @@ void ForEachCell(const ViewedField& field, const Tile& tile, bool only_unequal, 
     DecodeCells(format, reference, run, std::span(pairs).first(count));
     for (size_t i = 0; i < count; ++i) {
       ViewedCell cell =
-          View(field, pairs[i], reference + (i * reference_size), run + (i * run_size));
+          View(field, precision, pairs[i], reference + (i * reference_size), run + (i * run_size));
       if (!only_unequal || cell.error > 0) visit(first + i, cell);
     }
   }
@@ -153,6 +153,21 @@ class PixelWalk {
   int64_t pixel_ = 0;
   int64_t remainder_ = 0;
 };
+
+// floor(log10(error)), without the time of a logarithm: a binade meets at most two decades.
+int DecadeOf(double error) {
+  static const auto binades = [] {
+    std::array<std::pair<int, double>, 2048> table;
+    for (size_t i = 0; i < table.size(); ++i) {
+      const double decade = std::floor((static_cast<double>(i) - 1023) * std::log10(2));
+      table[i] = {static_cast<int>(decade), std::pow(10, decade + 1)};
+    }
+    return table;
+  }();
+  if (!std::isnormal(error)) return static_cast<int>(std::floor(std::log10(error)));
+  const auto& [decade, next] = binades[std::bit_cast<uint64_t>(error) >> 52U];
+  return error < next ? decade : decade + 1;
+}
 
 // The first cells in the query's order, as a heap of their keys and row-major positions.
 using Shortlist = std::vector<std::pair<double, int64_t>>;
@@ -247,8 +262,7 @@ CellSurvey SurveyCells(const ViewedField& field, const CellQuery& query) {
       if (IsHaloCell(field.arrays, index) != (field.region == Region::kHalo)) return;
       if (cell.is_bad) bad.emplace_back(position, cell);
       if (std::isinf(cell.error)) return;
-      const auto decade = static_cast<size_t>(std::floor(std::log10(cell.error)) - kLowestDecade);
-      ++decades[decade][cell.is_bad];
+      ++decades[static_cast<size_t>(DecadeOf(cell.error) - kLowestDecade)][cell.is_bad];
     });
     index = Unravel(tile.first, shape, scan.order());
     reached = 0;

@@ -34,7 +34,7 @@ void Serve(Workspace& workspace, const std::string& host, int port,
     return DumpCompact(AnswerOrFailure([&] {
       if (IsJsonTooDeep(body)) throw Error("this is no request of the page");
       const Json sent = Json::parse(body);
-      workspace.rules().Set(sent.at("text"), sent.at("base"), route == "save");
+      workspace.rules().Set(sent.at("text"), sent.at("seen"), route == "save");
       return Json::object();
     }));
   };

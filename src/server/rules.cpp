@@ -38,7 +38,7 @@ Json Rules::Describe() {
           {"status", status}};
 }
 
-void Rules::Set(const std::string& text, const std::string& base, bool saves) {
+void Rules::Set(const std::string& text, const std::vector<std::string>& seen, bool saves) {
   ParseMapping(text, path_);
   const std::scoped_lock lock(mutex_);
   const std::string file = Refresh().value_or("");
@@ -46,7 +46,7 @@ void Rules::Set(const std::string& text, const std::string& base, bool saves) {
     throw Error(Quoted(path_) +
                 " is not UTF-8, so saving would spoil it. Save it as UTF-8 in an editor");
   }
-  if (Replaced(file, '\r', "") != base) {
+  if (std::ranges::count(seen, Replaced(file, '\r', "")) == 0) {
     throw Error(Quoted(path_) + " has changed since you began, and was left as it is");
   }
   const std::string whole =

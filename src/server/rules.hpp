@@ -3,6 +3,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "report/json.hpp"
 
@@ -24,8 +25,8 @@ class Rules {
   [[nodiscard]] const std::string& path() const { return path_; }
   InForce Current();
   Json Describe();
-  // `base` is what the file held when the user began `text`.
-  void Set(const std::string& text, const std::string& base, bool saves);
+  // The file must hold one of `seen`, which are what the user began `text` from.
+  void Set(const std::string& text, const std::vector<std::string>& seen, bool saves);
 
  private:
   std::optional<std::string> Refresh();

@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useId, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Layer, Plane } from "./answers";
 import { Drag } from "./parts";
 
@@ -11,8 +11,9 @@ const VALUES = ["#440154", "#3b528b", "#21918c", "#5ec962", "#fde725"];
 const ERRORS = ["#2a0b4d", "#781c6d", "#cf4446", "#fb9b06"];
 const LEVELS = 250;
 export const SPECIALS = { NaN: "#ff2bd6", "+Inf": "#ffffff", "−Inf": "#00e5ff", fill: "#8a8a8a" };
-const [BAD, HALO] = [1, 2];
-const SIDE = 768;
+const BAD = 1;
+// So many bad cells are boxed; more are plain from their colour.
+const MOST_BOXED = 300;
 
 /** Each entry is the four bytes of a pixel. */
 function palette(stops: string[]): Uint32Array {
@@ -33,50 +34,70 @@ function byteAt(hex: string, at: number): number {
   return digit(hex.charCodeAt(2 * at)) * 16 + digit(hex.charCodeAt(2 * at + 1));
 }
 
-function draw(canvas: HTMLCanvasElement, plane: Plane, layer: Layer): void {
-  const { rows, columns } = plane;
-  const [width, height] = [canvas.width / columns, canvas.height / rows];
+function draw(canvas: HTMLCanvasElement, { rows, columns, flags }: Plane, layer: Layer): void {
   const image = new ImageData(columns, rows);
   const pixels = new Uint32Array(image.data.buffer);
-  const [colours, codes] = [layer.is_error ? PALETTES.errors : PALETTES.values, layer.codes];
-  const hasBad = /[13]/.test(plane.flags);
-  const [halo, bad] = [new Path2D(), [] as number[]];
+  const colours = layer.is_error ? PALETTES.errors : PALETTES.values;
+  // Rounding must not drown what is wrong.
+  const fades = layer.is_error && /[13]/.test(flags);
   for (let at = 0; at < rows * columns; at++) {
-    pixels[at] = colours[byteAt(codes, at)] ?? 0;
-    const flags = byteAt(plane.flags, at);
-    if (flags & HALO)
-      halo.rect((at % columns) * width, Math.floor(at / columns) * height, width, height);
-    if (flags & BAD) bad.push(at);
-    // Rounding must not drown what is wrong.
-    else if (hasBad && layer.is_error && byteAt(codes, at) < LEVELS) image.data[4 * at + 3] = 70;
+    const code = byteAt(layer.codes, at);
+    pixels[at] = colours[code] ?? 0;
+    if (fades && code < LEVELS && !(byteAt(flags, at) & BAD)) image.data[4 * at + 3] = 70;
   }
-  const small = new OffscreenCanvas(columns, rows);
-  small.getContext("2d")?.putImageData(image, 0, 0);
-  const pen = canvas.getContext("2d");
-  if (!pen) return;
-  pen.reset();
-  pen.imageSmoothingEnabled = false;
-  pen.lineWidth = 3;
-  pen.drawImage(small, 0, 0, canvas.width, canvas.height);
-  // A few bad cells are boxed, large enough to be seen; many are plain from their colour.
-  for (const at of layer.is_error && bad.length <= 300 ? bad : []) {
-    const [across, down] = [Math.max(width, 14), Math.max(height, 14)];
-    pen.strokeStyle = "#e5261f";
-    pen.strokeRect(
-      ((at % columns) + 0.5) * width - across / 2,
-      (Math.floor(at / columns) + 0.5) * height - down / 2,
-      across,
-      down,
-    );
-  }
-  if (!/[23]/.test(plane.flags)) return;
-  pen.clip(halo);
-  for (let offset = 0; offset < 2 * SIDE; offset += 12) {
-    pen.moveTo(offset, 0);
-    pen.lineTo(offset - SIDE, SIDE);
-  }
-  pen.strokeStyle = "#b0b0b0";
-  pen.stroke();
+  canvas.getContext("2d")?.putImageData(image, 0, 0);
+}
+
+/** The pixels that have a flag, as rows and columns. */
+function flagged({ columns, flags }: Plane, pattern: RegExp): Point[] {
+  return Array.from(flags.matchAll(pattern), ({ index }) => [
+    Math.floor(index / 2 / columns),
+    (index >> 1) % columns,
+  ]);
+}
+
+function haloShape(plane: Plane): string {
+  const squares = flagged(plane, /[23]/g).map(([row, column]) => {
+    const [y, x] = [row / plane.rows, column / plane.columns];
+    return `M${x},${y}h${1 / plane.columns}v${1 / plane.rows}H${x}z`;
+  });
+  return squares.join("");
+}
+
+const inPercent = ([down, across]: Point): Record<string, string> => ({
+  top: `${100 * down}%`,
+  left: `${100 * across}%`,
+});
+
+function Marks({ plane, layer }: { plane: Plane; layer: Layer }): JSX.Element {
+  const clip = useId();
+  const halo = useMemo(() => haloShape(plane), [plane]);
+  const bad = useMemo(() => (layer.is_error ? flagged(plane, /[13]/g) : []), [plane, layer]);
+  const size = { width: `${100 / plane.columns}%`, height: `${100 / plane.rows}%` };
+  return (
+    <>
+      {halo && (
+        <i class="halo" style={{ clipPath: `url(#${clip})` }}>
+          <svg aria-hidden="true">
+            <clipPath id={clip} clipPathUnits="objectBoundingBox">
+              <path d={halo} />
+            </clipPath>
+          </svg>
+        </i>
+      )}
+      {bad.length <= MOST_BOXED &&
+        bad.map(([row, column], i) => (
+          <i
+            key={i}
+            class="boxed"
+            style={{
+              ...size,
+              ...inPercent([(row + 0.5) / plane.rows, (column + 0.5) / plane.columns]),
+            }}
+          />
+        ))}
+    </>
+  );
 }
 
 export function Heatmap(props: {
@@ -110,8 +131,13 @@ export function Heatmap(props: {
         <canvas
           ref={canvas}
           aria-label={layer.name}
-          width={SIDE}
-          height={Math.round(SIDE * Math.min(Math.max(props.aspect, 0.3), 1))}
+          width={plane.columns}
+          height={plane.rows}
+          style={{
+            aspectRatio: `1 / ${Math.min(Math.max(props.aspect, 0.3), 1)}`,
+            // Where it may be shrunk, no pixel must be dropped.
+            imageRendering: Math.max(plane.rows, plane.columns) <= 250 ? "pixelated" : "auto",
+          }}
           onPointerDown={(event) => {
             event.currentTarget.setPointerCapture(event.pointerId);
             setDrag([pointOf(event), pointOf(event)]);
@@ -126,12 +152,8 @@ export function Heatmap(props: {
           }}
           onPointerLeave={() => props.onPoint?.()}
         />
-        {props.picked && (
-          <i
-            class="picked"
-            style={{ top: `${100 * props.picked[0]}%`, left: `${100 * props.picked[1]}%` }}
-          />
-        )}
+        <Marks {...{ plane, layer }} />
+        {props.picked && <i class="picked" style={inPercent(props.picked)} />}
         {drag && <Drag down={ends(0)} across={ends(1)} />}
       </div>
       <div class="ends">

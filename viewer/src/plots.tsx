@@ -16,7 +16,8 @@ const ifWhole = (text: (tick: number) => string) => (tick: number) =>
 /** It is drawn anew only when `inputs` change, so that no point vanishes under a click. */
 function Chart(props: Plot.PlotOptions & { name: string; inputs: unknown[] }): JSX.Element {
   const box = useRef<HTMLDivElement>(null);
-  const draw = (): void => box.current?.replaceChildren(Plot.plot({ ...LOOK, width: box.current.clientWidth, ...props }));
+  const draw = (): void =>
+    box.current?.replaceChildren(Plot.plot({ ...LOOK, width: box.current.clientWidth, ...props }));
   useLayoutEffect(draw, props.inputs);
   return <div ref={box} role="img" aria-label={props.name} />;
 }
@@ -182,7 +183,14 @@ export function ErrorLine({ slice, across }: { slice: Slice; across: string }): 
       name="errors along the line"
       marginTop={26}
       x={{ ...ACROSS, label: across, domain: [x[0], x.at(-1)], tickFormat: ifWhole(String) }}
-      y={{ ...UP, ticks: 4, type: "log", nice: true, tickFormat: brief, label: `${isMeasured ? "error / noise" : "error"}, in the cells where it is finite and not 0` }}
+      y={{
+        ...UP,
+        ticks: 4,
+        type: "log",
+        nice: true,
+        tickFormat: brief,
+        label: `${isMeasured ? "error / noise" : "error"}, in the cells where it is finite and not 0`,
+      }}
       marks={[Plot.dot(drawn, { x: "x", y: "y", stroke: "none", render: judged(drawn) })]}
     />
   );

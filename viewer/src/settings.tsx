@@ -50,14 +50,14 @@ function useKept<T>(key: string): [T | null, (value: T | null) => void] {
   return [value, keep];
 }
 
-/** `base` is what the file held when the text was begun. */
-type Draft = { text: string; base: string };
+/** The text may replace a file that holds one of `seen`, and nothing else. */
+type Draft = { text: string; seen: string[] };
 
 function Editor({ rules, onChange }: { rules: Rules; onChange: () => void }): JSX.Element {
   const [kept, keep] = useKept<Draft>(`draft of ${rules.path}`);
   const [rule, setRule] = useKept<Record<string, string>>("rule");
   const [failure, setFailure] = useState("");
-  const draft = kept ?? { text: rules.text, base: rules.file };
+  const draft = kept ?? { text: rules.text, seen: [rules.file, rules.text] };
   // Once the file has the text, there is nothing more to lose.
   useLayoutEffect(() => {
     if (kept?.text === rules.file) keep(null);
@@ -71,7 +71,7 @@ function Editor({ rules, onChange }: { rules: Rules; onChange: () => void }): JS
       )
       .then(onChange);
   };
-  const hasConflict = draft.base !== rules.file && draft.text !== rules.file;
+  const hasConflict = ![...draft.seen, draft.text].includes(rules.file);
   return (
     <div class="cards">
       <Card name={rules.path}>
@@ -99,7 +99,7 @@ function Editor({ rules, onChange }: { rules: Rules; onChange: () => void }): JS
           <div class="controls">
             <Button
               label="Go on with my text"
-              onClick={() => keep({ ...draft, base: rules.file })}
+              onClick={() => keep({ ...draft, seen: [rules.file] })}
             />
             <Button label="Drop my text" onClick={() => keep(null)} />
           </div>

@@ -109,7 +109,8 @@ function Controls({ slice, layers }: { slice: Slice; layers: boolean[][] }): JSX
       )}
       {options.map(
         (key, axis) =>
-          slice.shape[axis] !== 1 && (!slice.plane || !slice.axes.includes(axis)) && (
+          slice.shape[axis] !== 1 &&
+          (!slice.plane || !slice.axes.includes(axis)) && (
             <Slider key={key} slice={slice} axis={axis} layers={layers[axis] ?? []} />
           ),
       )}
@@ -155,7 +156,8 @@ export function Glimpse({ place }: { place: Place }): JSX.Element | null {
   const layer = plane?.layers.find((each) => each.is_error) ?? plane?.layers[0];
   if (plane && layer)
     return <Heatmap {...{ plane, layer }} {...frameOf(slice)} onDrag={() => select(place)} />;
-  const Line = line?.every((cell) => typeof cell[3] === "number") && slice.is_paired ? ErrorLine : LinePlot;
+  const Line =
+    line?.every((cell) => typeof cell[3] === "number") && slice.is_paired ? ErrorLine : LinePlot;
   return line ? <Line slice={slice} across={axisName(slice, 0)} /> : null;
 }
 
