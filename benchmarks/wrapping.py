@@ -4,18 +4,22 @@ from pathlib import Path
 
 from harness import BUILD, COMMAND, OURS, on_cpu, race, remove, report
 
-EXAMPLE = BUILD.parent.parent / "examples/unmarked"
+ROOT = BUILD.parent.parent
 # Each source, its compiler, and what makes its run long enough to time.
 PROGRAMS = [
-    ("reference.f90", "gfortran", {"ncol = 16": "ncol = 512", "n = 1, 5": "n = 1, 500"}),
-    ("port.c", "gcc", {"kColumns = 16": "kColumns = 512", "n < 5": "n < 500"}),
+    (
+        "examples/unmarked/reference.f90",
+        "gfortran",
+        {"ncol = 16": "ncol = 512", "n = 1, 5": "n = 1, 500"},
+    ),
+    ("tests/programs/showers.c", "gcc", {"kColumns = 16": "kColumns = 512", "n < 5": "n < 500"}),
 ]
 
 
 def costs(scratch: Path) -> None:
     plain, wrapped, trace = scratch / "plain", scratch / "wrapped", scratch / "trace"
-    for name, compiler, changes in PROGRAMS:
-        text = (EXAMPLE / name).read_text()
+    for path, compiler, changes in PROGRAMS:
+        name, text = Path(path).name, (ROOT / path).read_text()
         for old, new in changes.items():
             text = text.replace(old, new)
         (scratch / name).write_text(text)

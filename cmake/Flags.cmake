@@ -20,6 +20,16 @@ function(stagescope_compile target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 20)
 endfunction()
 
+# For code that words, parses or starts things, and has no loop over cells. It compiles in two thirds
+# of the time.
+function(stagescope_optimise_lightly)
+  foreach(target IN LISTS ARGN)
+    if(NOT STAGESCOPE_QUICK_BUILD)
+      target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+    endif()
+  endforeach()
+endfunction()
+
 # For CI's time. The recorder and the kernels stay as they are released.
 function(stagescope_hurry target)
   if(STAGESCOPE_QUICK_BUILD)

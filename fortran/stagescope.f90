@@ -1,4 +1,4 @@
-! The Fortran interface of the Stagescope recorder. docs/fortran.md describes it.
+! The Fortran interface of the Stagescope recorder. docs/recording.md describes it.
 !
 !   type(stagescope_stage) :: stage
 !   call stage%begin("flux", [stagescope_meta("step", step)])

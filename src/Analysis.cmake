@@ -26,6 +26,11 @@ foreach(layer serialbox formats ledger compare lineage match verdict locate diff
   stagescope_hurry(stagescope_${layer})
 endforeach()
 
+foreach(layer serialbox formats ledger match profile report server)
+  stagescope_optimise_lightly(stagescope_${layer})
+endforeach()
+set_source_files_properties(server/cell_views.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+
 # Its inline form, so that the live library needs nothing more at run time.
 target_include_directories(stagescope_match SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
 
@@ -58,6 +63,7 @@ endfunction()
 file(GLOB live_sources CONFIGURE_DEPENDS live/*.cpp)
 add_module(live ${live_sources})
 target_link_libraries(stagescope_live PRIVATE stagescope_report)
+stagescope_optimise_lightly(stagescope_live)
 if(netcdf_FOUND AND hdf5_FOUND AND deflate_FOUND)
   file(GLOB hdf_sources CONFIGURE_DEPENDS hdf/*.cpp)
   add_module(hdf ${hdf_sources})
@@ -67,6 +73,7 @@ endif()
 if(httplib_FOUND)
   add_module(http http/server.cpp)
   target_link_libraries(stagescope_http PRIVATE stagescope_base fmt::fmt httplib::httplib)
+  stagescope_optimise_lightly(stagescope_http)
 endif()
 if(MPI_C_FOUND)
   add_module(mpi mpi/team.c)
@@ -92,6 +99,7 @@ set_source_files_properties(formats/hdf_module.cpp server/http.cpp PROPERTIES CO
   "STAGESCOPE_VERSION=\"${PROJECT_VERSION}\";STAGESCOPE_LIBRARY_DIR=\"${library_dir}\"")
 stagescope_compile(stagescope_command)
 stagescope_hurry(stagescope_command)
+stagescope_optimise_lightly(stagescope_command)
 target_compile_definitions(stagescope_command PRIVATE STAGESCOPE_VERSION="${PROJECT_VERSION}"
   STAGESCOPE_LIBRARY_DIR="${library_dir}" STAGESCOPE_INCLUDE_DIR="${include_dir}"
   STAGESCOPE_DATA_DIR="${data_dir}")

@@ -24,7 +24,7 @@ def examples(*languages):
     for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]:
         content = page.read_text()
         for block in re.finditer(r"^```(\w*)\n(.*?)^```", content, re.S | re.M):
-            language = block[1] or ("transcript" if block[2].startswith("$ ") else "output")
+            language = block[1] or "output"
             line = content.count("\n", 0, block.start()) + 1
             found.append(Example(page.stem, line, language, block[2]))
     return [example for example in found if not languages or example.language in languages]
@@ -32,8 +32,6 @@ def examples(*languages):
 
 def commands_of(example):
     lines = example.text.replace("\\\n", " ").splitlines()
-    if example.language == "transcript":
-        return [line.removeprefix("$ ") for line in lines if line.startswith("$ ")]
     return [line for line in lines if line and not line.startswith("#")]
 
 
@@ -54,8 +52,6 @@ def furnish():
     shutil.copytree(ROOT / "examples", "examples")
     Path("build").mkdir()
     Path("build/dev").symlink_to(EXAMPLES.parent)
-    for name in (".venv", ".extras"):
-        Path(name).symlink_to(ROOT / name)
 
     command("run", "-o", "numpy.trace", "--", sys.executable, "model.py")
     command("run", "-o", "cpu.trace", "--", diffusion)

@@ -1,6 +1,5 @@
-"""Every command, on a small trace that is cut or changed at every byte."""
+"""How the commands report a damaged trace. tests/unit/damage_test.cpp tries every byte."""
 
-import os
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +8,6 @@ from helpers import command, nudged, only_file
 
 import stagescope as ss
 
-# A sanitizer makes a command ten times as slow to start.
-STRIDE = 23 if "ASAN_OPTIONS" in os.environ else 1
 COMMANDS = [
     "diff reference run",
     "diff run reference --json",
@@ -34,7 +31,7 @@ def answer(words):
 @pytest.mark.parametrize(
     ("suffix", "compress"), [(".events", False), (".data", False), (".data", True)]
 )
-def test_no_cut_and_no_flipped_byte_goes_unnoticed(suffix, compress):
+def test_a_cut_and_a_flipped_byte_reach_the_exit_status(suffix, compress):
     x = np.repeat([0.3, -1.7, 9.1], 4)
     for name, y in (("reference", 2 * x), ("run", nudged(2 * x))):
         with ss.record(name, compress=compress), ss.stage("s") as s:
@@ -44,7 +41,7 @@ def test_no_cut_and_no_flipped_byte_goes_unnoticed(suffix, compress):
     assert [status for status, *_ in right.values()] == [0] * len(COMMANDS)
     file = only_file("run", suffix)
     whole = file.read_bytes()
-    for at in range(0, len(whole), STRIDE):
+    for at in (0, len(whole) // 2, len(whole) - 1):
         file.write_bytes(whole[:at])
         assert command("verify", "run").stdout.startswith("cut short")
         for words in COMMANDS:

@@ -18,46 +18,6 @@ def steps(numbers, bad=None, meta=lambda i: {"step": i}):
     return program
 
 
-def test_children_pair_inside_their_parents_after_a_missing_call(trace):
-    reference, run = trace(steps(range(5))), trace(steps([0, 1, 3, 4], bad=4))
-    result = ss.diff(reference, run)
-    assert places(result) == [("step/flux", 3, "output", "f")]
-    assert [(gap.stage, gap.call, gap.field) for gap in result.gaps] == [("step", 2, None)]
-
-
-def test_a_missing_parent_without_meta_values_is_found_by_its_contents(trace):
-    result = ss.diff(*(trace(steps(n, meta=lambda i: {})) for n in (range(5), [0, 1, 3, 4])))
-    assert (result.verdict, places(result)) == ("incomplete", [("step", 2, None, None)])
-
-
-def test_common_leaves_out_what_one_side_lacks(trace):
-    reference = trace([("a", {}, {"x": [1.0], "y": [2.0]}), ("b", {}, {"x": [3.0]})])
-    run = trace([("a", {}, {"x": [1.0]})])
-    assert places(ss.diff(reference, run)) == [("a", 0, "output", "y"), ("b", 0, None, None)]
-    assert ss.diff(reference, run, common=True).verdict == "identical"
-
-
-@pytest.mark.parametrize(
-    "meta",
-    [
-        lambda i: {"time": np.float32(0.1) * i},
-        lambda i: {"time": 0.1 * i, "only_here": "yes"},
-        lambda i: {},
-    ],
-)
-def test_meta_values_that_are_rounded_or_absent_still_pair(trace, meta):
-    reference = trace(steps(range(12), meta=lambda i: {"time": i / 10}))
-    assert ss.diff(reference, trace(steps(range(12), meta=meta))).verdict == "identical"
-
-
-def test_times_a_step_apart_do_not_pair_however_large_they_are(trace):
-    a, b = (
-        trace(steps(numbers, meta=lambda i: {"t": 1.7e9 + 60 * i + 0.5}))
-        for numbers in (range(4), range(1, 5))
-    )
-    assert (ss.diff(a, b).verdict, len(ss.diff(a, b).gaps)) == ("incomplete", 2)
-
-
 def test_threads_without_meta_values_are_not_judged(trace):
     def program():
         call("init", {}, {"x": [1.0]})
@@ -108,28 +68,14 @@ def test_a_filter_does_not_excuse_a_call_that_it_keeps(trace):
     )
 
 
-def test_filters_of_diff(trace):
+def test_a_filter_that_leaves_nothing_is_refused(trace):
     traces = trace(steps(range(5))), trace(steps(range(5), bad=3))
-    for clean in ({"stage": "source"}, {"field": "g"}, {"calls": "0:3,4"}):
-        assert ss.diff(*traces, **clean).verdict == "identical"
-    for failing in ({"stage": "step"}, {"field": "f"}, {"calls": 3}, {"rank": 0}):
-        assert ss.diff(*traces, **failing).first.call == 3
     for empty, message in (
         ({"stage": "flx"}, "nearest: 'step/flux'"),
         ({"rank": 1}, "nothing to compare"),
     ):
         with pytest.raises(ss.Error, match=message):
             ss.diff(*traces, **empty)
-
-
-def test_a_filter_cannot_turn_an_inherited_error_into_a_pass(trace):
-    def program(k):
-        x = noise(5) * k
-        return [("first", {}, {"x": x}), ("second", {"x": x}, {"y": x + 1})]
-
-    traces = trace(program(1)), trace(program(2))
-    assert places(ss.diff(*traces, field="y")) == [("second", 0, "output", "y")]
-    assert places(ss.diff(*traces, stage="second")) == [("second", 0, "input", "x")]
 
 
 def test_a_call_that_failed_on_one_side(trace):

@@ -14,7 +14,7 @@ U = np.arange(1.0, 49).reshape((6, 4, 2), order="F")
 
 
 def built_with_flang():
-    """As docs/fortran.md says for another compiler."""
+    """As docs/installing.md says for another compiler."""
     flang = shutil.which("flang-22") or pytest.skip("`make extras` installs flang")
     headers = Path(flang).resolve().parent.parent / "include" / "flang"
     module = ROOT / "fortran"

@@ -49,18 +49,15 @@ def room(furnished, clean_environment, monkeypatch):
 
 
 def test_every_kind_of_example_is_run():
-    kinds = {"sh", "transcript", "python", "cpp", "c", "fortran", "toml", "cmake", "output"}
-    assert {example.language for example in examples()} == kinds
+    kinds = {"sh", "python", "cpp", "c", "fortran", "toml", "cmake", "output"}
+    in_test_examples = {"console"}
+    assert {example.language for example in examples()} == kinds | in_test_examples
 
 
-def run_command(line, request):
+def run_command(line):
     for word, program in (("debug", "gdb"), ("mpirun", "mpirun")):
         if word in line.split() and shutil.which(program) is None:
             pytest.skip(f"{program} is not installed")
-    if "opencl" in line:
-        require("opencl")
-    if ".extras" in line:
-        request.getfixturevalue("with_torch")
     # What the command makes must not be there yet.
     for made in re.findall(r"(?:-o |_TRACE=|convert \S+ )([\w.]+)", line.partition(" # ")[0]):
         if Path(made).is_symlink():
@@ -75,30 +72,18 @@ def run_command(line, request):
     has_verdict = re.search(r"stagescope (diff|nan|profile .* --vs) ", line)
     assert done.returncode in ((0, 1) if has_verdict else (0,)), f"{line}\n{done.stderr}"
     assert "matched no" not in done.stderr
-    return done.stdout
 
 
-@each("sh", "transcript")
-def test_commands(example, request):
+@each("sh")
+def test_commands(example):
     for line in commands_of(example):
-        if any(re.search(pattern, line) for pattern in NOT_RUN):
-            if "-o " in line and example.language == "transcript":
-                return
-            continue
-        if folder := re.search(r"; cd (\S+)", line):
-            shutil.copytree(folder[1], "inside")
-            os.chdir("inside")
-            continue
-        printed = run_command(line, request)
-        if heading := re.search(r"^suspect .*", example.text, re.M):
-            assert "diff" not in line or heading[0] in printed
+        if not any(re.search(pattern, line) for pattern in NOT_RUN):
+            run_command(line)
 
 
 @each("python")
 def test_python(example, request):
     text = example.text
-    if "torch.cuda" in text:
-        pytest.skip("it needs a GPU; test_device_python.py has the like")
     for made in re.findall(r'ss\.record\("(.*?)"', text):
         Path(made).unlink()
     if "ss.compare" in text:

@@ -186,3 +186,17 @@ def test_mistakes_get_the_file_the_line_and_a_suggestion(trace, text, line, mess
 def test_a_file_saved_on_windows_reads_like_a_clean_one(trace):
     Path("map.toml").write_bytes(b'\xef\xbb\xbf[[field]]\r\nname = "x"\r\natol = 2\r\n')
     assert ss.diff(trace(single(X)), trace(single(X + 1)), map="map.toml")
+
+
+def test_rules_name_stages_in_the_runs_letter_case_also_while_it_runs(trace):
+    def program(outer, middle, inner, field):
+        with ss.stage(outer), ss.stage(middle), ss.stage(inner) as s:
+            s.output(field, noise(3))
+
+    reference = trace(lambda: program("step", "fall", "flux", "q"))
+    Path("stagescope.toml").write_text(
+        '[[stage]]\nreference = "step/fall"\nrun = "Step/Rain"\n'
+        '[[field]]\nstage = "/Step/Rain/Flux"\nreference = "q"\nrun = "vapour"\n'
+    )
+    run = trace(lambda: program("Step", "Rain", "Flux", "vapour"), against=reference)
+    assert ss.diff(reference, run).verdict == "identical"

@@ -107,8 +107,9 @@ def test_every_entry_point_gives_the_same_verdict_and_first_finding(seed, capfd)
             with urllib.request.urlopen(f"{address}api/{route}") as answer:
                 return json.load(answer)
 
-        wait_until(lambda: ask("state")["status"] == "done")
-        assert headline(ask("summary")["report"]) == line
+        wait_until(lambda: "activity" not in ask("state"))
+        spans = ask("summary")["report"]["blocks"][0]["text"]
+        assert headline("".join(span["text"] for span in spans)) == line
 
 
 @pytest.mark.parametrize("seed", range(3))

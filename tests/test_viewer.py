@@ -124,6 +124,7 @@ def test_a_check_opens_on_the_two_lines_the_cells_and_the_coverage(page):
             card(page, "Source of the reference").locator("[aria-current=true]")
         ).to_contain_text("36.0")
         assert set(lines_in(card(page, "Answer"))) < set(squeezed(done.stdout.splitlines()))
+        expect(card(page, "Source of the run")).to_contain_text("--trace ../kept/port.trace")
         # Another line may now have that number.
         Path("../port.c").write_text("\n" + SLIPPED)
         page.reload()
@@ -218,7 +219,7 @@ def test_deeply_nested_names_stay_distinct_and_whole(page, trace):
         assert len(set(labels)) == len(labels)
         assert nodes.evaluate_all("all => all.every(node => node.scrollWidth <= node.clientWidth)")
         press(page, "overview")
-        expect(page.locator(".grid td:first-child").last).to_contain_text("blocks.5")
+        expect(page.locator(".grid td:first-child").last).to_contain_text("mlp.5")
 
 
 def test_error_against_depth_has_a_point_for_each_stage(page, trace):

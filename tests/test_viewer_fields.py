@@ -8,7 +8,8 @@ from pathlib import Path
 
 import netCDF4
 import numpy as np
-from helpers import BUILD, ROOT, Marked, call, command, noise, single
+import pytest
+from helpers import BUILD, ROOT, Marked, call, command, diff_json, mpirun, noise, single
 from playwright.sync_api import expect
 from viewing import card, expect_verdict, press, shown_numbers, viewer, viewing
 
@@ -223,3 +224,23 @@ def test_the_lineage_stays_where_it_was_scrolled_while_the_trace_grows(page):
                 call("later", {}, {"v": u})
             expect(page.locator("[aria-busy=true]")).to_have_count(0)
             assert frame.evaluate("frame => frame.scrollLeft") == 900
+
+
+@pytest.mark.parametrize("size", [1e-311, 1.7e308])
+def test_the_ends_of_the_range_of_numbers_are_drawn(page, trace, size):
+    pair = [trace(single(size * np.linspace(-1, end, 9))) for end in (1, 0.5)]
+    with viewing(page, *pair, view="field"):
+        expect(page.get_by_role("img", name="errors along").locator("circle")).to_have_count(8)
+        expect(
+            page.get_by_role("img", name="line plot").locator("[aria-label=line]")
+        ).to_have_count(2)
+
+
+def test_a_joined_finding_leads_to_the_rank_that_has_it(page):
+    command("run", "-o", "one", "--", *mpirun(1, BUILD / "examples/heat"))
+    command("run", "-o", "four", "--", *mpirun(4, BUILD / "examples/heat", "skip"))
+    first = diff_json("one", "four")["first"]
+    with viewing(page, "one", "four", view="field"):
+        press(page, f"Open the piece of rank {first['rank']}")
+        expect(page.locator(".readout b")).to_have_text(str(first["local_index"]).replace(" ", ""))
+        expect(card(page, "Field")).to_contain_text(first["selector"])

@@ -5,8 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from checking import Script, check
 from helpers import command, diff_json, noise, single
 from playwright.sync_api import expect
+from unmarked import REFERENCE, SLIPPED, compiled
 from viewing import card, expect_verdict, press, viewer, viewing
 
 RULES = Path("stagescope.toml")
@@ -155,3 +157,28 @@ def test_a_link_to_a_deleted_trace_lets_another_be_chosen(page, pair):
         expect(page.get_by_role("alert")).to_contain_text("deleted.trace' is gone")
         page.get_by_label("Run", exact=True).select_option(str(pair[0]))
         expect_verdict(page, "identical")
+
+
+def test_a_check_is_shown_with_its_own_options_and_mapping_also_when_it_is_made_again(page):
+    script = Script('stage("s", lambda x: x * (1 + 1e-6 * port), x=rng.uniform(1, 2, 9))')
+    script.check(options=["-o", "c", "--rtol", "1e-3"])
+    with viewing(page, "c"):
+        expect_verdict(page, "equivalent")
+        script.check(options=["-o", "c", "--overwrite"])
+        expect_verdict(page, "wrong")
+    RULES.write_text(LOOSE.replace('"x"', '"out"'))
+    with viewing(page, "c"):
+        expect_verdict(page, "wrong")
+    script.check(options=["-o", "c", "--overwrite"])
+    with viewing(page, "c"):
+        expect_verdict(page, "equivalent")
+        RULES.unlink()
+        expect(page.get_by_role("alert")).to_contain_text("'stagescope.toml' is gone")
+
+
+def test_a_rule_is_added_to_the_pairing_that_a_check_made(page):
+    check(compiled("reference.f90", REFERENCE), compiled("port.c", SLIPPED), "-o", "c")
+    with viewing(page, "c", view="settings"):
+        expect_verdict(page, "wrong")
+        add_rule(page, rtol="0.1", atol="1e-3")
+        expect_verdict(page, "equivalent")

@@ -48,5 +48,5 @@ def edited(text, old, new):
 
 
 REFERENCE = (EXAMPLE / "reference.f90").read_text()
-SLIPPED = (EXAMPLE / "port.c").read_text()
+SLIPPED = (ROOT / "tests" / "programs" / "showers.c").read_text()
 PORT, SLIP_LINE = edited(SLIPPED, "t[i] - 35.0", "t[i] - 36.0")

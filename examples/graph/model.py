@@ -1,4 +1,7 @@
-"""Two layers of message passing: `python model.py numpy|native`. See docs/from-diff-to-line.md."""
+"""Two layers of message passing, in numpy and in a C++ extension with one wrong line.
+
+stagescope check --reference 'python model.py numpy' --port 'python model.py native'
+"""
 
 import sys
 from typing import Any

@@ -8,10 +8,10 @@ reference: reference.o
 	$(FC) $(FLAGS) $^ -o $@
 
 port: port.o
-	$(CC) $(FLAGS) $^ -o $@ -lm
+	$(CXX) $(FLAGS) $^ -o $@
 
 %.o: %.f90
 	$(FC) $(FLAGS) -c $< -o $@
 
-%.o: %.c
-	$(CC) $(FLAGS) -MMD -c $< -o $@
+%.o: %.cpp
+	$(CXX) $(FLAGS) -MMD -c $< -o $@

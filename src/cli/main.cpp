@@ -102,6 +102,37 @@ int WithJsonErrors(bool json, const std::function<int()>& work) {
 
 namespace {
 
+struct CommandEntry {
+  const char* group;
+  const char* name;
+  Action (*define)(Command&);
+};
+
+constexpr const char* kFirstSteps = "Start here: find the wrong line of a port";
+constexpr const char* kRecording = "Record a run, then ask about it";
+constexpr const char* kRepeating = "Run a program many times";
+constexpr const char* kInspecting = "Look inside a trace";
+constexpr const char* kSettingUp = "Set up";
+constexpr std::array kCommands = {CommandEntry{kFirstSteps, "wrap", DefineWrap},
+                                  CommandEntry{kFirstSteps, "check", DefineCheck},
+                                  CommandEntry{kFirstSteps, "view", DefineView},
+                                  CommandEntry{kFirstSteps, "debug", DefineDebug},
+                                  CommandEntry{kRecording, "run", DefineRun},
+                                  CommandEntry{kRecording, "diff", DefineDiff},
+                                  CommandEntry{kRecording, "nan", DefineNan},
+                                  CommandEntry{kRecording, "profile", DefineProfile},
+                                  CommandEntry{kRepeating, "baseline", DefineBaseline},
+                                  CommandEntry{kRepeating, "sweep", DefineSweep},
+                                  CommandEntry{kInspecting, "show", DefineShow},
+                                  CommandEntry{kInspecting, "lineage", DefineLineage},
+                                  CommandEntry{kInspecting, "shell", DefineShell},
+                                  CommandEntry{kInspecting, "verify", DefineVerify},
+                                  CommandEntry{kInspecting, "convert", DefineConvert},
+                                  CommandEntry{kSettingUp, "doctor", DefineDoctor},
+                                  CommandEntry{kSettingUp, "config", DefineConfig},
+                                  CommandEntry{kSettingUp, "devices", DefineDevices},
+                                  CommandEntry{kSettingUp, "completion", DefineCompletion}};
+
 FlagsByCommand FlagsOf(const CLI::App& app) {
   FlagsByCommand flags;
   for (const CLI::App* command : app.get_subcommands(nullptr)) {
@@ -130,29 +161,17 @@ int Main(int argc, char** argv) {
   }
   std::map<std::string, Action> actions;
   std::vector<std::string> names;
-  for (const auto& [name, define] : {std::pair{"run", &DefineRun},
-                                     {"wrap", &DefineWrap},
-                                     {"diff", &DefineDiff},
-                                     {"check", &DefineCheck},
-                                     {"baseline", &DefineBaseline},
-                                     {"nan", &DefineNan},
-                                     {"lineage", &DefineLineage},
-                                     {"debug", &DefineDebug},
-                                     {"profile", &DefineProfile},
-                                     {"sweep", &DefineSweep},
-                                     {"view", &DefineView},
-                                     {"shell", &DefineShell},
-                                     {"show", &DefineShow},
-                                     {"verify", &DefineVerify},
-                                     {"convert", &DefineConvert},
-                                     {"devices", &DefineDevices},
-                                     {"doctor", &DefineDoctor},
-                                     {"config", &DefineConfig},
-                                     {"completion", &DefineCompletion}}) {
-    Command command(*app.add_subcommand(name), after_dashes);
+  for (const auto& [group, name, define] : kCommands) {
+    Command command(*app.add_subcommand(name)->group(group), after_dashes);
     actions[name] = define(command);
     names.emplace_back(name);
   }
+  // Only now, or each command would inherit it.
+  app.footer(
+      "For two programs without marks:\n"
+      "  make FC='stagescope wrap -- gfortran' CXX='stagescope wrap -- g++'\n"
+      "  stagescope check --reference ./reference --port ./port --locate\n\n"
+      "`stagescope COMMAND --help` has each command's options.");
   if (first == "_complete") {
     Print(Completions(FlagsOf(app), std::vector<std::string>(argv + 2, argv + argc)));
     return kSuccess;

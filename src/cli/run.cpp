@@ -36,7 +36,7 @@ int Run(const Launch& launch) {
 Action DefineRun(Command& command) {
   const auto launch = std::make_shared<Launch>();
   command.Describe(
-      "Run a marked program and record its trace",
+      "Run a wrapped or marked program, and record its trace",
       "  stagescope run -o cpu.trace -- ./model --steps 10\n"
       "  stagescope run -o part.trace --stop-after 'diffusion/flux#7' -- python model.py\n\n"
       "Each option is also a variable: STAGESCOPE_TRACE, STAGESCOPE_STOP_AFTER and so on.\n"

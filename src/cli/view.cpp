@@ -55,7 +55,6 @@ int View(const ViewArguments& given) {
     inputs.reference = kept->reference;
     inputs.run = kept->port;
     inputs.check = given.first;
-    inputs.options.insert(kept->options.begin(), kept->options.end());
   }
   inputs.options.insert(given.expected.begin(), given.expected.end());
   // Never destroyed: its threads may be at work until the end.

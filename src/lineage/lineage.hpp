@@ -46,7 +46,8 @@ class RecentByHash {
 
 // Links each input to the captures that it got its values from, by buffer, content hash and name.
 // Those are outputs, or inputs that first showed values which no recorded call wrote. An output is
-// linked only if it hands on the output of a call inside its own.
+// linked only if it hands on the output of a call inside its own. Allocators reuse addresses, so a
+// buffer under another name counts only if a few cells fit, or without values the extremes.
 class Lineage {
  public:
   explicit Lineage(const Trace& trace);

@@ -14,7 +14,7 @@ namespace {
 
 History::Statement StatementIn(const std::string& text) {
   const auto parts = SplitUnescaped(text, '\t');
-  const auto type = ElementTypeFromCode(text.front() - 'A');
+  const auto type = ElementTypeFromCode(text[0] - 'A');
   if (parts.size() != 8 || !type)
     throw Error("the statement " + Quoted(text) + " is not understood");
   History::Statement statement{*type,

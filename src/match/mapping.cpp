@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/limits.hpp"
 #include "base/text.hpp"
+#include "base/transformed.hpp"
 #include "match/mapped_fields.hpp"
 
 namespace stagescope {
@@ -22,6 +23,24 @@ struct Plan {
   CallId mapped = kNone;
 };
 
+std::vector<std::string> NamesInPaths(const std::vector<std::string>& paths) {
+  std::vector<std::string> names;
+  for (const std::string& path : paths) {
+    for (const std::string_view name : SplitUnescaped(path, '/')) names.emplace_back(name);
+  }
+  return names;
+}
+
+// While the run is still to come, its rules are all that shows how it spells its stages.
+std::vector<std::string> RunPathsIn(const Mapping& mapping) {
+  std::vector<std::string> paths;
+  for (const StageRule& rule : mapping.stages) {
+    if (rule.run) paths.push_back(rule.run->text());
+  }
+  for (const FieldRule& rule : mapping.fields) paths.push_back(rule.stage);
+  return paths;
+}
+
 class Mapper {
  public:
   Mapper(const Trace& source, const Mapping& mapping, const Trace* run)
@@ -30,8 +49,15 @@ class Mapper {
         run_(run),
         plans_(source.calls().size()),
         used_(mapping.stages.size()) {
-    if (run != nullptr) respell_ = Respeller(source.stages(), run->stages());
-    for (const std::string& path : source.stages()) matches_.push_back(RulesFor(path));
+    const Respeller whole =
+        run != nullptr ? Respeller(source.stages(), run->stages()) : Respeller();
+    const Respeller each(NamesInPaths(source.stages()),
+                         NamesInPaths(run != nullptr ? run->stages() : RunPathsIn(mapping)));
+    for (const std::string& path : source.stages()) {
+      matches_.push_back(RulesFor(path));
+      respelled_.push_back(
+          whole(path) != path ? whole(path) : Join(Transformed(NamesInPaths({path}), each), "/"));
+    }
     std::map<std::tuple<CallId, uint32_t, uint32_t>, CallId> latest;
     next_sibling_.assign(source.calls().size(), kNone);
     for (CallId id = 0; id < source.calls().size(); ++id) {
@@ -166,10 +192,10 @@ class Mapper {
     Plan& plan = plans_[id];
     if (plan.fused_into != kNone) return;
     const CallId parent = source_.calls()[id].parent;
-    plan.path = respell_(source_.PathOf(id));
+    plan.path = respelled_[source_.calls()[id].stage];
     if (parent != kNone && plans_[parent].renamed &&
         source_.PathOf(id).starts_with(source_.PathOf(parent))) {
-      plan.path = plans_[parent].path + source_.PathOf(id).substr(source_.PathOf(parent).size());
+      plan.path = plans_[parent].path + plan.path.substr(source_.PathOf(parent).size());
       plan.renamed = true;
     }
     plan.dropped =
@@ -219,7 +245,7 @@ class Mapper {
   const Trace& source_;
   const Mapping& mapping_;
   const Trace* run_;
-  Respeller respell_;
+  std::vector<std::string> respelled_;  // By stage.
   std::vector<Plan> plans_;
   std::vector<bool> used_;
   std::vector<std::vector<std::pair<size_t, std::vector<MetaItem>>>> matches_;  // By stage.

@@ -4,7 +4,7 @@
 
 namespace stagescope::models {
 
-// Compares two models in this process. docs/models.md has the method. It throws Error, and what the
+// Compares two models in this process. docs/method.md has the method. It throws Error, and what the
 // models throw.
 class ModelComparison {
  public:

@@ -27,8 +27,16 @@ struct Birth {
   uint32_t follows = kNone;  // An earlier birth that it could stem from, by ways not recorded.
 };
 
-// Tells special cells that are born in a field from those that spread into it. docs/nan.md gives
-// the rules. It takes the captures in order.
+// Tells special cells that are born in a field from those that spread into it. It takes the
+// captures in order. The two infinities count as one, since a sign can flip. A NaN whose sources
+// have none is born there. Where they hold such cells already, further ones are a birth if:
+// - the sources are all expected;
+// - the same stage, given the same count and first cell before, made fewer;
+// - with values: the old cells stay, and the new ones are not next to them, or lie along too little
+//   of their edge for a stencil;
+// - with summaries: the old cells have never spread, and the new ones are one, or a quarter as
+// many. The last two are withdrawn if the stage adds cells again in its next call: then it spreads
+// them.
 class BirthJudge {
  public:
   struct Outcome {

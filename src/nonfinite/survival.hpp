@@ -10,6 +10,10 @@ namespace stagescope {
 // Decides which taints are still there at the end of a run. A trace does not say which arrays are
 // results, so every array counts as one until a call makes something of it or replaces it. Members
 // take the captures in order.
+// - A floating-point output that is made from it ends it, unless the stage updates it call after
+//   call. One of under a quarter of its size is taken for a diagnostic, and ends only padding.
+// - So does a field of its name that overwrites it, or follows it in its stage at a later time.
+//   Calls that differ in a key that is no time, such as a block, do not replace each other.
 class Survival {
  public:
   Survival(const LineageGraph& graph, std::vector<Taint>& taints)

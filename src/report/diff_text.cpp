@@ -146,6 +146,9 @@ class DiffWriter {
       out_.Begin(Document::Part::kStatement);
     }
     out_.Begin(Document::Part::kAnswer);
+    if (diff_.verdict == Verdict::kWrong &&
+        diff_.results[first.result].ruling.standing == Standing::kSuspect)
+      Line("  by itself this one is only suspect; a later field is surely wrong");
     if (run_.calls().size() > 1 && !IsOfFiles(diff_)) Line("  " + Reach(first));
 
     // A stage with a bug often fails the same way in every call.

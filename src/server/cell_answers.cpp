@@ -214,7 +214,9 @@ Json PlaneJson(const Subject& subject, const std::vector<ViewedCell>& cells, siz
   };
   const auto add_errors = [&](const char* name, const ColourScale& scale, auto value) {
     const auto code_of = [&](const ViewedCell& cell) -> uint8_t {
-      if (std::isinf(cell.error)) return kNanPixel;
+      // It has the colour of whichever side is no number.
+      if (std::isinf(cell.error))
+        return scale.CodeOf(std::isfinite(cell.run) ? cell.reference : cell.run, true);
       return cell.error == 0 ? uint8_t{kNothingPixel} : scale.CodeOf(cell.*value, false);
     };
     layers.push_back(

@@ -140,10 +140,16 @@ Json FieldAnswer(const Scene& scene, const Query& query) {
       told.Line("  " + line);
     if (finding == nullptr) debug = StepsAfter(scene.recorded_run(), *origin).debug;
   }
+  if (run.joined) {
+    const auto [source, piece, cell] =
+        AsRecorded(run, capture, finding != nullptr ? BlamedCells(*finding) : BadCells());
+    json["piece"] = {{"place", PlaceOf(*source, piece)}, {"index", cell.value_or(Index())}};
+  }
   json["told"] = DocumentJson(told, run, Query());
   json["commands"] = Json::array();
   if (!debug.empty()) json["commands"].push_back(debug);
-  if (result != kNone && !scene.setting().has_unsaved_rules)
+  if (result != kNone && scene.diff()->PairOf(result).HasValues() &&
+      !scene.setting().has_unsaved_rules)
     json["commands"].push_back(ShellCommand(scene, capture));
   return json;
 }

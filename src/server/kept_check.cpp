@@ -16,21 +16,21 @@ namespace fs = std::filesystem;
 
 constexpr const char* kKeptCheckFile = "/stagescope-check.json";
 
-// Paths are kept relative to the directory, which may be moved or opened from anywhere.
-std::string FromDirectory(const std::string& directory, const std::string& path) {
-  return path.empty() ? ""
-                      : fs::absolute(path)
-                            .lexically_normal()
-                            .lexically_proximate(fs::absolute(directory).lexically_normal())
-                            .string();
+// Relative if it lies inside the directory, and else absolute; so either may be moved.
+std::string SeenFrom(const fs::path& directory, const fs::path& path) {
+  const fs::path whole = fs::absolute(path).lexically_normal();
+  const fs::path inner = whole.lexically_relative(fs::absolute(directory).lexically_normal());
+  return inner.empty() || *inner.begin() == ".." ? whole : inner;
 }
 
-std::string FromHere(const std::string& directory, const std::string& path) {
-  return path.empty() ? "" : (fs::path(directory) / path).lexically_normal().string();
+std::string FromHere(const std::string& directory, const fs::path& path) {
+  return path.is_absolute() ? SeenFrom(".", path) : (directory / path).lexically_normal().string();
 }
+
+int64_t StartOf(const Trace& trace) { return trace.processes.front().origin.started_unix_ns; }
 
 void ConvertPaths(KeptCheck& kept, const auto& convert) {
-  for (std::string* path : {&kept.reference, &kept.port, &kept.pairing}) *path = convert(*path);
+  for (std::string* path : {&kept.reference, &kept.port}) *path = convert(*path);
   for (std::string& path : kept.noise) path = convert(path);
   for (auto& [name, value] : kept.options) {
     if ((name == "map" && value != kNoMapping) || name == "tolerance-json") value = convert(value);
@@ -73,20 +73,14 @@ void KeptCheck::Write(const std::string& directory, const Trace& reference,
   KeptCheck kept{
       .reference = reference.path, .port = result.run->path, .options = result.options.given};
   for (const Trace* trace : noise) kept.noise.push_back(trace->path);
-  if (!mapping.paired.empty()) kept.pairing = mapping.path;
-  if (mapping.paired.empty() && !mapping.path.empty()) kept.options["map"] = mapping.path;
-  ConvertPaths(kept, [&](const std::string& path) { return FromDirectory(directory, path); });
-  Json json = {{"reference", kept.reference},
-               {"port", kept.port},
-               {"noise", kept.noise},
-               {"port_started_ns", result.run->processes.front().origin.started_unix_ns},
-               {"options", kept.options},
-               {"pairing", kept.pairing},
-               {"paired", mapping.paired},
-               {"failures", Json::array()},
-               {"notes", Sentences(run_notices)},
-               {"statement", Json::array()},
-               {"located", FirstFindingText(result)}};
+  kept.options["map"] = mapping.path.empty() ? kNoMapping : mapping.path;
+  ConvertPaths(kept, [&](const std::string& path) { return SeenFrom(directory, path); });
+  Json json = {
+      {"reference", kept.reference}, {"port", kept.port},
+      {"noise", kept.noise},         {"started_ns", {StartOf(reference), StartOf(*result.run)}},
+      {"options", kept.options},     {"paired", mapping.paired},
+      {"failures", Json::array()},   {"notes", Sentences(run_notices)},
+      {"statement", Json::array()},  {"located", FirstFindingText(result)}};
   for (const Gap& gap : result.options.gaps)
     json["failures"].push_back({{"log", gap.name}, {"outcome", gap.detail}});
   if (result.statement) json["statement"].push_back(KeptPlaceJson(result.statement->port));
@@ -102,15 +96,15 @@ std::optional<KeptCheck> KeptCheck::Read(const std::string& directory) try {
   KeptCheck kept{.reference = json.at("reference"),
                  .port = json.at("port"),
                  .noise = json.at("noise"),
-                 .port_started_ns = json.at("port_started_ns"),
+                 .started_ns = json.at("started_ns"),
                  .options = json.at("options"),
-                 .pairing = json.at("pairing"),
                  .paired = json.at("paired"),
                  .notes = json.at("notes"),
                  .located = json.at("located")};
   for (const Json& gap : json.at("failures"))
     kept.gaps.push_back(
         {.kind = Gap::Kind::kPortFailed, .name = gap.at("log"), .detail = gap.at("outcome")});
+  kept.options.try_emplace("map", kNoMapping);
   const Json& places = json.at("statement");
   if (!places.empty()) kept.statement = {KeptPlaceFrom(places.at(0))};
   if (places.size() > 1) kept.statement->reference = KeptPlaceFrom(places.at(1));
@@ -120,20 +114,26 @@ std::optional<KeptCheck> KeptCheck::Read(const std::string& directory) try {
   throw Error(Quoted(directory + kKeptCheckFile) + " is damaged. Run `stagescope check` again");
 }
 
-void KeptCheck::Prepare(const Trace& run, DiffOptions& compared) const {
-  if (run.processes.front().origin.started_unix_ns != port_started_ns) {
+void KeptCheck::Prepare(const std::array<const Trace*, 2>& traces, DiffOptions& compared) const {
+  for (size_t side = 0; side < traces.size(); ++side) {
+    if (StartOf(*traces[side]) == started_ns[side]) continue;
     throw Error(
-        Quoted(port) +
-        " is not of the check that ended there last. Wait for `stagescope check`, or run it again");
+        Quoted(traces[side]->path) +
+        " has been replaced since the check. Wait for `stagescope check` to end, or run it again");
   }
   compared.gaps = gaps;
-  if (pairing.empty() || !compared.mapping.path.empty()) return;
-  compared.mapping = LoadMapping(pairing);
-  compared.mapping.paired = paired;
+  if (compared.mapping.path == options.at("map")) compared.mapping.paired = paired;
 }
 
 void KeptCheck::Complete(DiffResult& result) const {
-  if (FirstFindingText(result) == located) result.statement = statement;
+  if (statement && FirstFindingText(result) == located) {
+    const auto point_at = [](const std::string& trace, std::string& debug) {
+      debug = debug.substr(0, debug.rfind(" --trace ")) + " --trace " + ShellWord(trace);
+    };
+    result.statement = statement;
+    point_at(port, result.statement->port.debug);
+    if (statement->reference) point_at(reference, result.statement->reference->debug);
+  }
   for (size_t i = 0; i < notes.size(); ++i) {
     result.notices.insert(result.notices.begin() + static_cast<ptrdiff_t>(i),
                           {Notice::Kind::kRecorded, {notes[i]}});

@@ -14,10 +14,9 @@ struct KeptCheck {
   std::string reference;
   std::string port;
   std::vector<std::string> noise;
-  int64_t port_started_ns = 0;
-  Options options;
-  std::string pairing;  // The mapping that was made by values, if there was no other.
-  std::vector<std::string> paired;
+  std::array<int64_t, 2> started_ns{};  // Of the reference and of the port.
+  Options options;                      // "map" is always among them.
+  std::vector<std::string> paired;      // If that mapping was made by values.
   std::vector<Gap> gaps;
   std::vector<std::string> notes;  // On the runs.
   std::optional<GuiltyStatement> statement;
@@ -31,7 +30,7 @@ struct KeptCheck {
   static std::optional<KeptCheck> Read(const std::string& directory);
 
   // Before and after the comparison. They throw Error.
-  void Prepare(const Trace& run, DiffOptions& compared) const;
+  void Prepare(const std::array<const Trace*, 2>& traces, DiffOptions& compared) const;
   void Complete(DiffResult& result) const;
 };
 

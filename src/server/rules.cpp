@@ -10,6 +10,11 @@
 
 namespace stagescope {
 
+Rules::Rules(const std::string& map)
+    : is_named_(!map.empty() && map != kNoMapping),
+      path_(is_named_ ? map : kDefaultMappingFile),
+      is_off_(map == kNoMapping) {}
+
 // Returns what the file holds.
 std::optional<std::string> Rules::Refresh() {
   std::optional<std::string> file;
@@ -22,14 +27,17 @@ Rules::InForce Rules::Current() {
   const std::scoped_lock lock(mutex_);
   const std::optional<std::string> file = Refresh();
   if (applied_) return {applied_, true};
+  if (is_named_ && !file)
+    throw Error("the mapping " + Quoted(path_) +
+                " is gone. Put it back, or write rules in Settings");
   return {is_off_ ? std::nullopt : file, false, is_off_};
 }
 
 Json Rules::Describe() {
   const std::scoped_lock lock(mutex_);
   const std::string file = Refresh().value_or("");
-  std::string status =
-      is_off_ ? "Not applied, because of --map none." : "As in " + Printable(path_) + ".";
+  std::string status = is_off_ ? "Not applied: the comparison is without it, as under --map none."
+                               : "As in " + Printable(path_) + ".";
   if (applied_) status = "Applied, and not saved.";
   // A browser's box has plain line ends.
   return {{"path", path_},

@@ -19,8 +19,8 @@ class Rules {
     bool is_off = false;
   };
 
-  // The file need not exist. With `is_off` it counts only once a page applies or saves rules.
-  Rules(std::string path, bool is_off) : path_(std::move(path)), is_off_(is_off) {}
+  // From the value of --map. With "none", the usual file counts once a page applies or saves rules.
+  explicit Rules(const std::string& map);
 
   [[nodiscard]] const std::string& path() const { return path_; }
   InForce Current();
@@ -31,6 +31,7 @@ class Rules {
  private:
   std::optional<std::string> Refresh();
 
+  const bool is_named_;  // So it must exist.
   const std::string path_;
   std::mutex mutex_;
   bool is_off_;

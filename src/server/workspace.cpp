@@ -9,7 +9,6 @@
 #include "base/text.hpp"
 #include "formats/open.hpp"
 #include "server/answers.hpp"
-#include "server/kept_check.hpp"
 #include "server/trace_files.hpp"
 
 namespace stagescope {
@@ -28,8 +27,14 @@ std::string ValueIn(const Options& options, const char* name) {
   return options.contains(name) ? options.at(name) : "";
 }
 
-std::string RulesFile(const std::string& map) {
-  return map.empty() || map == kNoMapping ? kDefaultMappingFile : map;
+std::optional<KeptCheck> CheckIn(const std::string& directory) {
+  return directory.empty() ? std::nullopt : KeptCheck::Read(directory);
+}
+
+// Those of the viewer's own command line come first.
+Options WithThoseOf(const std::optional<KeptCheck>& check, Options options) {
+  if (check) options.insert(check->options.begin(), check->options.end());
+  return options;
 }
 
 }  // namespace
@@ -56,8 +61,8 @@ struct Workspace::Loaded {
 
 Workspace::Workspace(Given given)
     : given_(std::move(given)),
-      rules_(RulesFile(ValueIn(given_.options, "map")),
-             ValueIn(given_.options, "map") == kNoMapping) {}
+      first_check_(CheckIn(given_.check)),
+      rules_(ValueIn(WithThoseOf(first_check_, given_.options), "map")) {}
 
 std::shared_ptr<Workspace::Study> Workspace::StudyFor(const Query& query) {
   std::string reference = query.Has("reference") ? query.Text("reference") : given_.reference;
@@ -94,15 +99,21 @@ void Workspace::Compare(Study& study, const Given& inputs, Loaded& loaded) {
   const Trace& run = loaded.traces[0];
   const Trace& reference = loaded.traces[1];
   const Rules::InForce rules = rules_.Current();
-  Options given = inputs.options;
+  const std::optional<KeptCheck> kept = CheckIn(inputs.check);
+  if (kept && first_check_ &&
+      (kept->reference != first_check_->reference ||
+       kept->options.at("map") != first_check_->options.at("map"))) {
+    throw Error(
+        "the check has been made again, with another reference or mapping. Start `stagescope view` "
+        "again");
+  }
+  Options given = WithThoseOf(kept, inputs.options);
   if (!rules.is_off) given.erase("map");
   DiffOptions options =
       DiffOptions::Parse(given, rules.text ? ParseMapping(*rules.text, rules_.path()) : Mapping());
   std::vector<std::string> noise = inputs.noise;
-  const std::optional<KeptCheck> kept =
-      inputs.check.empty() ? std::nullopt : KeptCheck::Read(inputs.check);
   if (kept) {
-    kept->Prepare(run, options);
+    kept->Prepare({&reference, &run}, options);
     noise.insert(noise.end(), kept->noise.begin(), kept->noise.end());
   }
   for (const std::string& path : noise)

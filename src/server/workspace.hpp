@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "server/kept_check.hpp"
 #include "server/rules.hpp"
 #include "server/scene.hpp"
 
@@ -23,6 +24,7 @@ class Workspace {
     std::string check;  // The directory of the check that these two traces are of, or nothing.
   };
 
+  // Throws Error.
   explicit Workspace(Given given);
 
   // A query may name other traces, from those beside the given ones. These throw Error.
@@ -40,6 +42,7 @@ class Workspace {
   void Compare(Study& study, const Given& inputs, Loaded& loaded);
 
   const Given given_;
+  const std::optional<KeptCheck> first_check_;
   Rules rules_;
   std::mutex mutex_;
   uint64_t version_ = 0;

@@ -22,6 +22,7 @@ StatementLog StatementLog::Read(const std::string& path) {
   const File file = File::OpenForReading(path);
   std::array<uint64_t, 3> header{};
   if (file.ReadAt(0, std::as_writable_bytes(std::span(header))) != sizeof header ||
+      std::max(header[0], header[1]) > file.Size() ||
       file.Size() != sizeof header + header[0] + (header[1] * sizeof(Step)))
     throw Error(Quoted(path) + " is cut short; is the disk full?");
   StatementLog log{.steps = std::vector<Step>(header[1]), .is_cut = header[2] != 0};
@@ -29,6 +30,12 @@ StatementLog StatementLog::Read(const std::string& path) {
   for (size_t at = 0; at < joined.size(); at += log.texts.back().size() + 1)
     log.texts.emplace_back(&joined[at]);
   (void)file.ReadAt(sizeof header + header[0], std::as_writable_bytes(std::span(log.steps)));
+  for (const Step& step : log.steps) {
+    for (const uint32_t text : {step.statement, step.variable}) {
+      if (text != Step::kNoText && text >= log.texts.size())
+        throw Error(Quoted(path) + " is damaged; does the program write outside its arrays?");
+    }
+  }
   return log;
 }
 

@@ -71,7 +71,7 @@ std::optional<Cause> FindWrapping(const Symptoms& symptoms, const ArrayPair& arr
     return worst.error >= range && worst.error * kOneWay <= range;
   };
   for (const double period : {2 * std::numbers::pi, 360.0, may_be_box() ? worst.error : 0}) {
-    if (period == 0 || std::abs(std::remainder(worst.error, period)) > noise ||
+    if (period <= noise || std::abs(std::remainder(worst.error, period)) > noise ||
         !Explains(arrays, InRunConvention(arrays, {.period = period}), noise))
       continue;
     const std::string text = ShortestText(period);

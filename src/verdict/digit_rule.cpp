@@ -1,4 +1,6 @@
-// The rule for values with few digits: printed ones, and float8.
+// The rule for values with few digits: printed ones, and float8. A difference within both sides'
+// rounding passes, unless most last digits fall one way. It is not judged if the digits are too few
+// to show a bug. More than that is judged as float64 is.
 #include <algorithm>
 #include <cmath>
 

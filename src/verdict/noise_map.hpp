@@ -8,7 +8,9 @@
 
 #include "trace/view.hpp"
 
-// The noise of each cell of a field, from its twins. docs/noise.md has the method.
+// The noise of each cell of a field, from its twins. With p, m, u and d for how far each twin moved
+// the cell, it is the largest of |p - m| / 8 and |p + m| / 2, two samples of its response to an
+// ulp; |u + d|, a sample of its rounding; and |u - d| / 64, a share of the bound on that.
 namespace stagescope {
 
 // A cell's noise is the top of a float64, so codes are ordered as the noise is. They compress well.

@@ -8,7 +8,7 @@
 #include "verdict/excess.hpp"
 #include "verdict/spread.hpp"
 
-// The rules that decide whether one field's error is rounding. docs/noise.md explains them.
+// The rules that decide whether one field's error is rounding. docs/method.md explains them.
 namespace stagescope {
 
 // From the best to the worst.

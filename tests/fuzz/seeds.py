@@ -2,6 +2,8 @@
 
 import json
 import os
+import struct
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -15,6 +17,34 @@ import stagescope.serialbox as ser
 
 NEXT_FILE = b"\n--next--\n"
 U = np.arange(12.0).reshape(3, 4)
+MAPPING = """
+stage = [{reference = "{n}", run = "s"}, {run = "t", ignore = true}]
+field = [{name = "u", slice = ":, ::1", permute = [0, 1, 2], reshape = [2, 3, -1], halo = 0},
+         {stage = "/s", name = "*", run_slice = "0:2", rtol = 1e-3, period = 2, fill = 1}]
+"""
+PROGRAM = "void f(double* x) { for (int i = 0; i < 2; ++i) { double y = x[i] * K; x[i] = y; } }"
+PROGRAM += "int main(void) { double x[2] = {0.3, 0.7}; f(x); }"
+
+
+def of_a_check():
+    command = str(Path(ss.__file__).parent / "bin" / "stagescope")
+    Path("f.c").write_text(PROGRAM)
+    for factor in "23":
+        subprocess.run(
+            [command, "wrap", "--", "gcc", f"-DK={factor}", "f.c", "-o", factor], check=True
+        )
+    subprocess.run(
+        [command, "check", "--reference", "./2", "--port", "./3", "--locate", "-o", "c"],
+        capture_output=True,
+    )
+    logs = os.environ | {"STAGESCOPE_STATEMENTS_": "log"}
+    subprocess.run(
+        [command, "run", "-o", "s", "--stop-after", "f#0", "--", "./2"], env=logs, check=True
+    )
+    return {
+        "check": [Path("c/stagescope-check.json").read_bytes()],
+        "statements": [Path("log").read_bytes()],
+    }
 
 
 def traces():
@@ -71,7 +101,10 @@ def seeds():
     place = "stage=s&number=1&rank=0&side=output&field=u&call=1&depth=2&bad=1&errors=1&values=1"
     more = "axes=0,1&index=1,1,1&zoom=0,0,2,2&range=0,2&find=0,1,3&sort=index"
     more += "&of=reference&stages=s&fields=u"
-    routes = "summary grid growth field slice cell cells lineage origins profile timeline"
+    routes = (
+        "summary grid growth field slice cell cells lineage origins profile timeline depth about"
+    )
+    record = struct.pack("<i", U.nbytes) + U.tobytes() + struct.pack("<i", U.nbytes)
     return {
         "trace": traces(),
         "serialbox": archives(),
@@ -99,6 +132,9 @@ def seeds():
             "t\tu\n1\t2\n".encode("utf-16"),
         ],
         "netcdf": [classic(kind) for kind in ("NETCDF3_CLASSIC", "NETCDF3_64BIT_DATA")],
+        "raw": [b"float64[3,-1]\n" + 2 * record, b"int16[-1],big-endian,offset=4\n" + U.tobytes()],
+        "mapping": [MAPPING.encode()],
+        **of_a_check(),
         "selectors": [b"0a/b#7@step=1,x=\\x1b", b"1a*/?,!b", b"21:9:2,7", b"31:-1, ::-2, 3"],
         "viewer": [f"{route}&{place}&{more}".encode() for route in routes.split()],
     }

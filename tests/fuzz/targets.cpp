@@ -11,9 +11,11 @@
 #include "formats/array_files.hpp"
 #include "formats/netcdf_classic.hpp"
 #include "formats/open.hpp"
+#include "locate/history.hpp"
 #include "report/diff_text.hpp"
 #include "report/show_text.hpp"
 #include "server/answers.hpp"
+#include "server/kept_check.hpp"
 #include "trace/memory_trace.hpp"
 
 namespace stagescope::fuzz {
@@ -102,6 +104,25 @@ void Selectors(std::string_view bytes) {
   }
 }
 
+// The layout, a line break, and the file.
+void RawFile(std::string_view bytes) {
+  const std::string layout(bytes.substr(0, bytes.find('\n')));
+  bytes.remove_prefix(std::min(bytes.size(), layout.size() + 1));
+  ArrayFile(bytes, [&](const std::string& path) { return ReadRaw(path, layout); });
+}
+
+void Statements(std::string_view bytes) {
+  const History history(StatementLog::Read(Put("statements", bytes)), std::identity());
+  for (uint32_t i = 0; i < history.assignments.size(); ++i) {
+    for (const uint32_t source : history.SourcesOf(i)) (void)history.NameOf(source).size();
+  }
+}
+
+void CheckDirectory(std::string_view bytes) {
+  (void)KeptCheck::Read(
+      std::filesystem::path(Put("check/stagescope-check.json", bytes)).parent_path());
+}
+
 struct TwoRuns {
   std::array<std::array<double, 24>, 2> cells{};
   std::array<MemoryTrace, 2> sides;
@@ -125,6 +146,13 @@ struct TwoRuns {
                   Scene::Setting());
   }
 };
+
+void MappingFile(std::string_view bytes) {
+  static TwoRuns runs;
+  Progress progress;
+  (void)Diff(runs.sides[0].trace(), runs.sides[1].trace(),
+             {.mapping = ParseMapping(std::string(bytes), "m.toml")}, progress);
+}
 
 // "route&key=value&key=value"
 void ViewerRequest(std::string_view bytes) {
@@ -150,6 +178,10 @@ void Run(std::string_view target, std::string_view bytes) {
       {"shards", [](std::string_view all) { ArrayFile(all, ReadShards); }},
       {"table", [](std::string_view all) { ArrayFile(all, ReadTextTable); }},
       {"netcdf", ClassicNetcdf},
+      {"raw", RawFile},
+      {"statements", Statements},
+      {"check", CheckDirectory},
+      {"mapping", MappingFile},
       {"selectors", Selectors},
       {"viewer", ViewerRequest}};
   try {

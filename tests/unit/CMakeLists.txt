@@ -1,12 +1,11 @@
 find_package(GTest REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(unit_tests ${sources})
-target_link_libraries(unit_tests PRIVATE stagescope_models GTest::gtest_main)
+target_link_libraries(unit_tests PRIVATE stagescope stagescope_models stagescope_report stagescope_formats GTest::gtest_main)
 stagescope_compile(unit_tests)
 target_compile_options(unit_tests PRIVATE -O0)
 set_target_properties(unit_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-include(GoogleTest)
-gtest_discover_tests(unit_tests)
+add_test(NAME unit_tests COMMAND unit_tests --gtest_brief=1)
 
 # The tests compile these themselves, as a user would. This target only gives clang-tidy their flags.
 file(GLOB programs CONFIGURE_DEPENDS ../programs/*.c ../programs/*.cpp ../programs/debugged/*.c*

@@ -143,6 +143,7 @@ export interface Answers {
   };
   field: Mark & {
     position?: string;
+    piece?: { place: Place; index: number[] };
     told: Report;
     sources: Excerpt[];
     around: Partial<Record<Step, Place | null>>;

@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import { adjust, go, placeKeys, useAddress } from "./address";
+import { adjust, go, placeKeys, select, useAddress } from "./address";
 import type { Answers, Place, Step } from "./answers";
 import { Awaited, Button, Card, Choice, Command, Entry, More, Swatch, Verdict } from "./parts";
 import { ErrorLine, Growth, Histogram, LinePlot } from "./plots";
@@ -86,6 +86,7 @@ function Stepper({
   step,
   field,
 }: Props & { field?: Answers["field"] }): JSX.Element {
+  const piece = field?.piece;
   return (
     <div class="controls wide">
       {summary.ranks.length > 1 && !isReport && (
@@ -96,10 +97,10 @@ function Stepper({
           onChange={(rank) => go({ ...placeKeys(place), rank, process: "" })}
         />
       )}
-      {summary.is_joined && !isReport && (
+      {piece && !isReport && (
         <Button
-          label="Open one rank's piece"
-          onClick={() => go({ ...placeKeys(place), reference: "-", index: "", zoom: "" })}
+          label={`Open the piece of rank ${piece.place.rank}`}
+          onClick={() => select(piece.place, { reference: "-", index: piece.index.join() })}
         />
       )}
       {STEPS.map(

@@ -136,7 +136,11 @@ export function Heatmap(props: {
           style={{
             aspectRatio: `1 / ${Math.min(Math.max(props.aspect, 0.3), 1)}`,
             // Where it may be shrunk, no pixel must be dropped.
-            imageRendering: Math.max(plane.rows, plane.columns) <= 250 ? "pixelated" : "auto",
+            imageRendering:
+              Math.max(plane.rows, plane.columns) <= 250 ||
+              Math.min(plane.rows, plane.columns) <= 32
+                ? "pixelated"
+                : "auto",
           }}
           onPointerDown={(event) => {
             event.currentTarget.setPointerCapture(event.pointerId);

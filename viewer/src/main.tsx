@@ -41,16 +41,29 @@ function useWatchedState(): { state?: State; failure?: string; refresh: () => vo
 
 function Traces({ state: { reference, run, traces } }: { state: State }): JSX.Element {
   if (!traces) return <span>{printable(`${run} against ${reference}`)}</span>;
+  // The end of a path is what tells it from the others.
+  const folder = run.slice(0, run.lastIndexOf("/") + 1);
+  const short = (path: string): string =>
+    (traces.every((each) => each.startsWith(folder)) &&
+      path.startsWith(folder) &&
+      path.slice(folder.length)) ||
+    path;
   return (
     <>
       <Choice
         label="Reference"
         value={reference || "-"}
         options={["-", ...traces]}
-        nameOf={(path) => (path === "-" ? "none" : path)}
+        nameOf={(path) => (path === "-" ? "none" : short(path))}
         onChange={(path) => choose({ reference: path })}
       />
-      <Choice label="Run" value={run} options={traces} onChange={(path) => choose({ run: path })} />
+      <Choice
+        label="Run"
+        value={run}
+        options={traces}
+        nameOf={short}
+        onChange={(path) => choose({ run: path })}
+      />
     </>
   );
 }

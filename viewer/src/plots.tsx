@@ -172,10 +172,11 @@ export function ErrorLine({ slice, across }: { slice: Slice; across: string }): 
   const [x, isMeasured] = [lineCells(slice), slice.cell.noise !== undefined];
   const cells = (slice.line ?? []).map(([, , isBad, error, excess], i) => ({
     x: x[i],
-    y: Number(isMeasured ? excess : error),
+    y: Math.log10(Number(isMeasured ? excess : error)),
     verdict: isBad ? "wrong" : "equivalent",
   }));
-  const drawn = cells.filter(({ y }) => y > 0);
+  const drawn = cells.filter(({ y }) => Number.isFinite(y));
+  const heights = drawn.map(({ y }) => y);
   if (drawn.length === 0) return null;
   return (
     <Chart
@@ -186,9 +187,8 @@ export function ErrorLine({ slice, across }: { slice: Slice; across: string }): 
       y={{
         ...UP,
         ticks: 4,
-        type: "log",
-        nice: true,
-        tickFormat: brief,
+        domain: [Math.floor(Math.min(...heights)), Math.floor(Math.max(...heights)) + 1],
+        tickFormat: ifWhole(power),
         label: `${isMeasured ? "error / noise" : "error"}, in the cells where it is finite and not 0`,
       }}
       marks={[Plot.dot(drawn, { x: "x", y: "y", stroke: "none", render: judged(drawn) })]}
@@ -199,7 +199,12 @@ export function ErrorLine({ slice, across }: { slice: Slice; across: string }): 
 export function LinePlot(props: { slice: Slice; across: string }): JSX.Element {
   const { line = [], is_paired } = props.slice;
   const x = lineCells(props.slice);
-  const side = (at: 0 | 1) => line.map((cell) => (typeof cell[at] === "number" ? cell[at] : null));
+  const sizes = line.flatMap((cell) => cell.slice(0, 2)).map((value) => Math.abs(Number(value)));
+  const largest = Math.max(0, ...sizes.filter(Number.isFinite));
+  // The library's scales fail at the ends of the range of numbers.
+  const unit = largest > 1e100 || (largest > 0 && largest < 1e-100) ? largest : 1;
+  const side = (at: 0 | 1) =>
+    line.map((cell) => (typeof cell[at] === "number" ? cell[at] / unit : null));
   const isBad = line.map((cell) => cell[2]);
   const isSpecial = line.map(([, run]) => typeof run === "string");
   return (
@@ -207,7 +212,7 @@ export function LinePlot(props: { slice: Slice; across: string }): JSX.Element {
       inputs={[props.slice]}
       name="line plot"
       x={{ ...ACROSS, label: props.across, tickFormat: ifWhole(String) }}
-      y={{ ...UP, tickFormat: brief }}
+      y={{ ...UP, tickFormat: (y) => brief(y * unit) }}
       marks={[
         Plot.ruleX(x, { filter: isBad, stroke: "#e5261f55", strokeWidth: 3 }),
         Plot.ruleX(x, { filter: isSpecial, stroke: "#ff2bd6", strokeWidth: 2.5 }),

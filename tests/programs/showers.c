@@ -1,4 +1,4 @@
-/* reference.f90 in C, with flat arrays, some other names and one slip. It has no marks. */
+/* examples/unmarked/reference.f90 in C, with flat arrays, some other names and one slip. */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
