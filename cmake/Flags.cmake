@@ -13,19 +13,19 @@ else()
   set(STAGESCOPE_OWN_CXX_LIBRARY -static-libstdc++)
 endif()
 
-# Headers are most of what a file takes to compile, so files are compiled several at a time. No two
+# Headers are most of what a file takes to compile, so files are compiled a folder at a time. No two
 # of one target may therefore define the same name, even in an unnamed namespace.
 function(stagescope_compile target)
   target_compile_options(${target} PRIVATE ${STAGESCOPE_WARNINGS} -ffunction-sections)
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 20)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endfunction()
 
-# For code that words, parses or starts things, and has no loop over cells. It compiles in two thirds
-# of the time.
-function(stagescope_optimise_lightly)
-  foreach(target IN LISTS ARGN)
+# Only loops over cells gain from -O3. Code that words, parses or starts things takes -O1, and compiles
+# in two thirds of the time.
+function(stagescope_optimise level)
+  foreach(name IN LISTS ARGN)
     if(NOT STAGESCOPE_QUICK_BUILD)
-      target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+      target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:${level}>)
     endif()
   endforeach()
 endfunction()

@@ -6,6 +6,7 @@ nanobind_add_module(_read NB_SUPPRESS_WARNINGS bindings/read.cpp bindings/models
 target_link_libraries(_read PRIVATE stagescope_report stagescope_formats stagescope_models)
 nanobind_add_module(_serialbox NB_SUPPRESS_WARNINGS bindings/serialbox.cpp)
 target_link_libraries(_serialbox PRIVATE stagescope_serialbox)
+set_target_properties(_record _read nanobind-static PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 # In the build tree the package is links to the sources, beside the modules.
 set(package ${PROJECT_BINARY_DIR}/python/stagescope)

@@ -26,9 +26,9 @@ foreach(layer serialbox formats ledger compare lineage match verdict locate diff
   stagescope_hurry(stagescope_${layer})
 endforeach()
 
-foreach(layer serialbox formats ledger match profile report server)
-  stagescope_optimise_lightly(stagescope_${layer})
-endforeach()
+stagescope_optimise(-O1 stagescope_serialbox stagescope_formats stagescope_ledger stagescope_match
+                    stagescope_profile stagescope_report stagescope_server)
+stagescope_optimise(-O2 stagescope_lineage stagescope_locate stagescope_nonfinite)
 set_source_files_properties(server/cell_views.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 
 # Its inline form, so that the live library needs nothing more at run time.
@@ -46,7 +46,7 @@ elseif(EXISTS ${viewer}/dist/viewer.js)
   set(bundle ${viewer}/dist/viewer)
 endif()
 if(bundle)
-  set_source_files_properties(server/page.cpp PROPERTIES OBJECT_DEPENDS "${bundle}.js;${bundle}.css"
+  set_source_files_properties(server/bundle.cpp PROPERTIES OBJECT_DEPENDS "${bundle}.js;${bundle}.css"
                               COMPILE_DEFINITIONS STAGESCOPE_BUNDLE="${bundle}")
 endif()
 
@@ -63,17 +63,18 @@ endfunction()
 file(GLOB live_sources CONFIGURE_DEPENDS live/*.cpp)
 add_module(live ${live_sources})
 target_link_libraries(stagescope_live PRIVATE stagescope_report)
-stagescope_optimise_lightly(stagescope_live)
+stagescope_optimise(-O1 stagescope_live)
 if(netcdf_FOUND AND hdf5_FOUND AND deflate_FOUND)
   file(GLOB hdf_sources CONFIGURE_DEPENDS hdf/*.cpp)
   add_module(hdf ${hdf_sources})
   target_link_libraries(stagescope_hdf PRIVATE stagescope_formats PkgConfig::netcdf PkgConfig::hdf5
                         PkgConfig::deflate)
+  stagescope_optimise(-O2 stagescope_hdf)
 endif()
 if(httplib_FOUND)
   add_module(http http/server.cpp)
   target_link_libraries(stagescope_http PRIVATE stagescope_base fmt::fmt httplib::httplib)
-  stagescope_optimise_lightly(stagescope_http)
+  stagescope_optimise(-O1 stagescope_http)
 endif()
 if(MPI_C_FOUND)
   add_module(mpi mpi/team.c)
@@ -95,11 +96,13 @@ set_target_properties(stagescope_command PROPERTIES OUTPUT_NAME stagescope)
 file(RELATIVE_PATH library_dir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 file(RELATIVE_PATH include_dir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 file(RELATIVE_PATH data_dir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_DATADIR})
-set_source_files_properties(formats/hdf_module.cpp server/http.cpp PROPERTIES COMPILE_DEFINITIONS
-  "STAGESCOPE_VERSION=\"${PROJECT_VERSION}\";STAGESCOPE_LIBRARY_DIR=\"${library_dir}\"")
+foreach(layer formats server)
+  target_compile_definitions(stagescope_${layer} PRIVATE STAGESCOPE_VERSION="${PROJECT_VERSION}"
+                             STAGESCOPE_LIBRARY_DIR="${library_dir}")
+endforeach()
 stagescope_compile(stagescope_command)
 stagescope_hurry(stagescope_command)
-stagescope_optimise_lightly(stagescope_command)
+stagescope_optimise(-Og stagescope_command)
 target_compile_definitions(stagescope_command PRIVATE STAGESCOPE_VERSION="${PROJECT_VERSION}"
   STAGESCOPE_LIBRARY_DIR="${library_dir}" STAGESCOPE_INCLUDE_DIR="${include_dir}"
   STAGESCOPE_DATA_DIR="${data_dir}")

@@ -12,6 +12,7 @@ target_include_directories(stagescope_base SYSTEM PUBLIC ${ROBIN_MAP_INCLUDE_DIR
 add_layer(kernels stagescope_base)
 add_layer(trace stagescope_kernels PkgConfig::xxhash PkgConfig::zstd)
 add_layer(device stagescope_trace ${CMAKE_DL_LIBS})
+stagescope_optimise(-O1 stagescope_device)
 
 # Only Highway's headers are used, for the targets of kernels/target.hpp. Contraction is off so that
 # every target rounds a tolerance as numpy does.

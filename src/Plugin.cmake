@@ -8,7 +8,7 @@ file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/plugin ${PROJECT_BINARY_DIR}/${plug
 
 execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=plugin OUTPUT_VARIABLE gcc_plugins
                 OUTPUT_STRIP_TRAILING_WHITESPACE)
-set_source_files_properties(cli/compiler_plugin.cpp PROPERTIES COMPILE_DEFINITIONS
+target_compile_definitions(stagescope_command PRIVATE
   "STAGESCOPE_PLUGIN_IS_FOR=\"${gcc_plugins} ${CMAKE_CXX_COMPILER_VERSION}\"")
 if(NOT CMAKE_CXX_COMPILER_ID STREQUAL GNU OR NOT EXISTS ${gcc_plugins}/include/gcc-plugin.h)
   return()

@@ -5,16 +5,6 @@
 #include "report/wording.hpp"
 #include "server/answers.hpp"
 
-#ifdef STAGESCOPE_BUNDLE
-asm(".pushsection .rodata\n"
-    "stagescope_script: .incbin \"" STAGESCOPE_BUNDLE
-    ".js\"\n.byte 0\n"
-    "stagescope_styles: .incbin \"" STAGESCOPE_BUNDLE
-    ".css\"\n.byte 0\n"
-    ".popsection");
-#else
-asm(".pushsection .rodata\nstagescope_script:\nstagescope_styles: .byte 0\n.popsection");
-#endif
 extern "C" [[gnu::visibility("hidden")]] const char stagescope_script[];
 extern "C" [[gnu::visibility("hidden")]] const char stagescope_styles[];
 
