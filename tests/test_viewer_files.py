@@ -177,7 +177,7 @@ def test_a_check_is_shown_with_its_own_options_and_mapping_also_when_it_is_made_
 
 
 def test_a_rule_is_added_to_the_pairing_that_a_check_made(page):
-    check(compiled("reference.f90", REFERENCE), compiled("port.c", SLIPPED), "-o", "c")
+    check(compiled("reference.f90", REFERENCE), compiled("port.c", SLIPPED), "-o", "c", "--all")
     with viewing(page, "c", view="settings"):
         expect_verdict(page, "wrong")
         add_rule(page, rtol="0.1", atol="1e-3")

@@ -22,6 +22,7 @@
 #include "server/kept_check.hpp"
 #include "trace/claim.hpp"
 #include "verdict/constants.hpp"
+#include "verdict/printed_numbers.hpp"
 
 namespace stagescope {
 namespace {
@@ -145,7 +146,7 @@ class Checker {
       const Trace& ordinary = RecordOrdinary();
       PairNames(ordinary);
       const bool is_joined = AreDecomposedDifferently(reference_, ordinary);
-      if (!is_joined && !options_.all && options_.gaps.empty() &&
+      if (!is_joined && !options_.all && options_.gaps.empty() && !PrintsOtherNumbers("ordinary") &&
           Compare(ordinary).verdict == Verdict::kIdentical)
         return Compare(RenameOrdinary());
       keeps_values_ = keeps_values_ || is_joined;
@@ -162,7 +163,26 @@ class Checker {
     if (can_run_reference_ &&
         HasReason(result, {Reason::kAmplified, Reason::kCancellation, Reason::kNoiseRivalsSignal}))
       RepeatReference();
+    if (result.passes() && PrintsOtherNumbers("port") && options_.noise.empty()) MeasureReference();
+    if (const auto gap = result.passes() ? PrintsOtherNumbers("port") : std::nullopt) {
+      options_.gaps.push_back(*gap);
+      result = Compare(*port_);
+    }
     return result;
+  }
+
+  [[nodiscard]] std::optional<Gap> PrintsOtherNumbers(const std::string& run) const {
+    if (!can_run_reference_ || !IsWrapped(reference_) || options_.common_only ||
+        options_.filter != FilterText{}) {
+      return std::nullopt;
+    }
+    double epsilon = PrecisionNamed(options_.precision).epsilon;
+    for (const FieldInfo& field : ordinary_->fields())
+      epsilon = std::max(epsilon, field.precision().epsilon);
+    const auto lines = FirstOtherLines({runs_.Printout("reference"), runs_.Printout(run),
+                                        runs_.twin_printouts(), epsilon, options_.tolerance});
+    if (!lines) return std::nullopt;
+    return Gap{.kind = Gap::Kind::kPrintsOther, .name = (*lines)[0], .detail = (*lines)[1]};
   }
 
   [[nodiscard]] DiffResult Compare(const Trace& port) const {

@@ -144,6 +144,24 @@ Trace Runs::RecordReference(const std::string& command, const std::string& trace
   return reference;
 }
 
+std::string Runs::Printout(const std::string& name) const {
+  // By lines and not by bytes, so that two formats are cut at the same place.
+  constexpr size_t kLinesAtEachEnd = 20'000;
+  constexpr size_t kLongestLine = 1000;
+  std::ifstream log(PathOf(name, ".log"));
+  std::deque<std::string> lines;
+  std::string text;
+  size_t count = 0;
+  for (std::string line; std::getline(log, line);) {
+    if (line.size() > kLongestLine || line.starts_with("stagescope: ")) continue;
+    if (++count <= kLinesAtEachEnd) text += line + "\n";
+    if (count > kLinesAtEachEnd) lines.push_back(line);
+    if (lines.size() > kLinesAtEachEnd) lines.pop_front();
+  }
+  for (const std::string& line : lines) text += line + "\n";
+  return text;
+}
+
 void Runs::MeasureNoise(const Twins& twins, const std::string& trace) {
   using enum Twin::Kind;
   const bool is_of_port = twins.label == kNoiseOfPort;
@@ -169,6 +187,7 @@ void Runs::MeasureNoise(const Twins& twins, const std::string& trace) {
     if (has_calls &&
         (!has_failed() || (!has_hung() && traces.back().IsWhole() &&
                            traces.back().captures().size() >= twins.original.captures().size()))) {
+      if (!is_of_port) twin_printouts_.push_back(Printout(name));
       fs::remove(PathOf(name, ".log"));
       return;
     }

@@ -40,6 +40,10 @@ class Runs {
   };
   // Runs the twins, writes their noise into `trace`, and removes them.
   void MeasureNoise(const Twins& twins, const std::string& trace);
+  // The whole lines at the start and at the end of what a run printed.
+  [[nodiscard]] std::string Printout(const std::string& name) const;
+  // Those of the reference's twins that came to their end.
+  [[nodiscard]] const std::vector<std::string>& twin_printouts() const { return twin_printouts_; }
   // Says what an interruption leaves behind.
   void WarnOfInterruption() const;
 
@@ -64,6 +68,7 @@ class Runs {
   Options overwrite_;
   Notices notices_;
   std::vector<std::string> altered_;
+  std::vector<std::string> twin_printouts_;
   bool is_spoilt_ = false;
   int status_ = 0;
   double longest_seconds_ = 0;

@@ -27,7 +27,8 @@ struct Gap {
     kNanIsFill,   // In a file, so a NaN that was computed looks like a missing value.
     kIsolated,
     kPortFailed,
-    kUnrecorded,  // By a filter or --stop-after of the other recording.
+    kPrintsOther,  // `name` is the reference's line, and `detail` the port's.
+    kUnrecorded,   // By a filter or --stop-after of the other recording.
     kUnjudgedField,
     kMissingCall,
     kMissingField,

@@ -120,6 +120,12 @@ std::string ExplainGap(const Trace& trace, const std::string& own, const Gap& ga
       return "the run was isolated, which replaces a NaN before it can go anywhere";
     case Gap::Kind::kPortFailed:
       return fmt::format("the port {}; see {}", gap.detail, Quoted(gap.name));
+    case Gap::Kind::kPrintsOther:
+      return fmt::format(
+          "the reference prints {}, and the port {}. No field holds that number, so look at the "
+          "code "
+          "that prints it; if it may differ, add --common",
+          Quoted(gap.name), Quoted(gap.detail));
     case Gap::Kind::kOpenCall:
       return fmt::format("{} never ended in {}{}", call, own, more);
     case Gap::Kind::kUnalignedCall:

@@ -94,7 +94,7 @@ const char* PatternOf(Notice::Kind kind) {
       return "only the {0} has {count} output{s}, judged by what is computed from them: {others}";
     case kRebased: return "integers that are all one apart were taken for Fortran's indices and C's: {place}";
     case kOnlyReads:
-      return "what a routine only prints or writes to a file is not compared, and these have no "
+      return "what a routine only prints or writes to a file is in no field, and these have no "
              "other output: {names}";
     case kNotLocated: return "--locate found no statement: {0}";
     case kUnsteadyReference:

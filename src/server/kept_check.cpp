@@ -79,10 +79,11 @@ void KeptCheck::Write(const std::string& directory, const Trace& reference,
       {"reference", kept.reference}, {"port", kept.port},
       {"noise", kept.noise},         {"started_ns", {StartOf(reference), StartOf(*result.run)}},
       {"options", kept.options},     {"paired", mapping.paired},
-      {"failures", Json::array()},   {"notes", Sentences(run_notices)},
+      {"gaps", Json::array()},       {"notes", Sentences(run_notices)},
       {"statement", Json::array()},  {"located", FirstFindingText(result)}};
   for (const Gap& gap : result.options.gaps)
-    json["failures"].push_back({{"log", gap.name}, {"outcome", gap.detail}});
+    json["gaps"].push_back(
+        {{"kind", WordOf(gap.kind)}, {"name", gap.name}, {"detail", gap.detail}});
   if (result.statement) json["statement"].push_back(KeptPlaceJson(result.statement->port));
   if (result.statement && result.statement->reference)
     json["statement"].push_back(KeptPlaceJson(*result.statement->reference));
@@ -101,9 +102,12 @@ std::optional<KeptCheck> KeptCheck::Read(const std::string& directory) try {
                  .paired = json.at("paired"),
                  .notes = json.at("notes"),
                  .located = json.at("located")};
-  for (const Json& gap : json.at("failures"))
-    kept.gaps.push_back(
-        {.kind = Gap::Kind::kPortFailed, .name = gap.at("log"), .detail = gap.at("outcome")});
+  for (const Json& gap : json.at("gaps"))
+    kept.gaps.push_back({.kind = gap.at("kind") == WordOf(Gap::Kind::kPrintsOther)
+                                     ? Gap::Kind::kPrintsOther
+                                     : Gap::Kind::kPortFailed,
+                         .name = gap.at("name"),
+                         .detail = gap.at("detail")});
   kept.options.try_emplace("map", kNoMapping);
   const Json& places = json.at("statement");
   if (!places.empty()) kept.statement = {KeptPlaceFrom(places.at(0))};

@@ -17,6 +17,7 @@
 #include "server/answers.hpp"
 #include "server/kept_check.hpp"
 #include "trace/memory_trace.hpp"
+#include "verdict/printed_numbers.hpp"
 
 namespace stagescope::fuzz {
 namespace {
@@ -178,6 +179,11 @@ void Run(std::string_view target, std::string_view bytes) {
       {"shards", [](std::string_view all) { ArrayFile(all, ReadShards); }},
       {"table", [](std::string_view all) { ArrayFile(all, ReadTextTable); }},
       {"netcdf", ClassicNetcdf},
+      {"printed",
+       [](std::string_view all) {
+         const std::string first(TakeFile(all));
+         (void)FirstOtherLines({first, std::string(all), {first, std::string(all)}});
+       }},
       {"raw", RawFile},
       {"statements", Statements},
       {"check", CheckDirectory},
