@@ -417,4 +417,75 @@ def test_a_number_that_is_only_printed_is_compared_and_a_time_is_not():
     result = check(original, slipped)
     assert result["verdict"] == "incomplete"
     assert f"'mean {0.9 * 20.6:.12f}'" in result["first"]["message"]
-    assert passes(check(original, slipped, "--common"))
+    assert not passes(check(original, slipped, "--common"))
+    assert passes(check(original, slipped, "--ignore-printed"))
+
+
+SMOOTHING = """
+    subroutine bend(u, l)
+      real(8) :: u(0:7, 0:NY + 1), l(6, NY)
+      do j = 1, NY; do i = 1, 6
+        l(i, j) = u(i - 1, j) + 2 * u(i, j + 1) - 3 * u(i, j)
+      end do; end do
+    end
+    subroutine relax(u, l)
+      real(8) :: u(0:7, 0:NY + 1), l(6, NY)
+      do j = 1, NY; do i = 1, 6
+        u(i, j) = u(i, j) + l(i, j) / 8
+      end do; end do
+    end
+    subroutine fill(u)
+      real(8) :: u(0:7, 0:NY + 1)
+      do j = 0, NY + 1; do i = 0, 7
+        u(i, j) = sin(i + 0.3d0 * j * j + 1)
+      end do; end do
+    end
+    real(8) :: u(0:7, 0:NY + 1), l(6, NY)
+    call fill(u); call bend(u, l); call relax(u, l)
+    end
+"""
+IN_C = """
+    #include <math.h>
+    #include <stdlib.h>
+    #define INSIDE for (int i = 1; i <= 6; ++i) for (int j = 1; j <= NY; ++j)
+    LAYOUT
+    void bend(void) { INSIDE
+      AT(l, i, j) = AT(u, i - 1, j) + 2 * AT(u, i, j + 1) - 3 * AT(u, i, j); }
+    void relax(void) { INSIDE AT(u, i, j) += AT(l, i, j) / 8; }
+    void fill(void) { for (int i = 0; i < 8; ++i) for (int j = 0; j < NY + 2; ++j)
+      AT(u, i, j) = sin(i + 0.3 * j * j + 1); }
+    int main(void) { START; fill(); bend(); relax(); }
+"""
+FLAT = "double *u, *l;\n#define START u = malloc(800); l = malloc(800)\n#define AT(a, i, j) "
+LAYOUTS = {
+    "declared": "double u[8][NY + 2], l[8][NY + 2];\n#define START\n#define AT(a, i, j) a[i][j]",
+    "flat": FLAT + "a[(i) * (NY + 2) + (j)]",
+    "as in Fortran": FLAT + "a[(j) * 8 + (i)]",
+}
+
+
+@pytest.mark.parametrize("ny", ["6", "4"])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_c_may_keep_the_indices_or_the_order_and_may_pad_its_rows(layout, ny):
+    original = compiled("a.f90", SMOOTHING.replace("NY", ny))
+    source = IN_C.replace("LAYOUT", LAYOUTS[layout]).replace("NY", ny)
+    result = check(original, compiled("b.c", source))
+    assert passes(result), result["first"]
+    assert (result["coverage"]["stages_judged"], result["coverage"]["judged"]) == (3, 3)
+    for old, new in {"- 3 * AT": "- 3.001 * AT", "AT(l, i, j) =": "AT(l, i + 1, j) ="}.items():
+        first = check(original, compiled("c.c", edited(source, old, new)[0]))["first"]
+        assert (first["stage"], first["verdict"]) == ("bend", "wrong")
+
+
+def test_a_routine_of_the_ports_own_may_return_a_number_that_a_judged_call_gets():
+    source = """
+        double limit(int n, double* x) { double m = 0; while (n--) m += x[n]; return 1 / m; }
+        void advance(int n, double* x, double dt) { while (n--) x[n] += dt; }
+        STEP
+        int main(void) { double x[3] = {1, 2, 4}; for (int i = 0; i < 2; ++i) CALL; }
+    """
+    step = "double step(double* x) { double dt = limit(3, x); advance(3, x, dt); return dt; }"
+    flat = source.replace("STEP", "").replace("CALL", "advance(3, x, limit(3, x))")
+    nested = source.replace("STEP", step).replace("CALL", "step(x)")
+    result = check(compiled("a.c", flat), compiled("b.c", nested))
+    assert passes(result), result["first"]

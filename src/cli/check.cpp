@@ -34,6 +34,7 @@ struct CheckArguments {
   std::string port;
   std::string directory;
   bool locates = false;
+  bool ignores_printed = false;
   Runs runs;
   VerdictOptions verdict;
 
@@ -163,8 +164,10 @@ class Checker {
     if (can_run_reference_ &&
         HasReason(result, {Reason::kAmplified, Reason::kCancellation, Reason::kNoiseRivalsSignal}))
       RepeatReference();
-    if (result.passes() && PrintsOtherNumbers("port") && options_.noise.empty()) MeasureReference();
-    if (const auto gap = result.passes() ? PrintsOtherNumbers("port") : std::nullopt) {
+    const bool has_nothing_better = result.findings.empty() && options_.gaps.empty();
+    if (has_nothing_better && PrintsOtherNumbers("port") && options_.noise.empty())
+      MeasureReference();
+    if (const auto gap = has_nothing_better ? PrintsOtherNumbers("port") : std::nullopt) {
       options_.gaps.push_back(*gap);
       result = Compare(*port_);
     }
@@ -172,7 +175,7 @@ class Checker {
   }
 
   [[nodiscard]] std::optional<Gap> PrintsOtherNumbers(const std::string& run) const {
-    if (!can_run_reference_ || !IsWrapped(reference_) || options_.common_only ||
+    if (!can_run_reference_ || !IsWrapped(reference_) || given_.ignores_printed ||
         options_.filter != FilterText{}) {
       return std::nullopt;
     }
@@ -222,7 +225,7 @@ class Checker {
   }
 
   void PairNames(const Trace& ordinary) {
-    if (!options_.mapping.path.empty() || !HaveOtherNames(reference_, ordinary)) return;
+    if (!options_.mapping.path.empty() || !MayNeedPairing(reference_, ordinary)) return;
     const ValuePairing pairing = PairByValues(reference_, ordinary);
     const std::string path = runs_.PathOf("pairing", ".toml");
     if (!pairing.mapping.empty()) ReplaceFile(path, pairing.mapping);
@@ -365,6 +368,8 @@ Action DefineCheck(Command& command) {
                "Where the traces go; by default a new stagescope-check/N");
   command.Switch("--locate", given->locates,
                  "Go on to the first statement that differs, in wrapped programs");
+  command.Switch("--ignore-printed", given->ignores_printed,
+                 "Do not compare the numbers that two wrapped programs print");
   given->runs.Declare(command);
   given->verdict.Declare(command);
   return [given] {

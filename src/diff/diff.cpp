@@ -129,7 +129,7 @@ DiffResult Diff(const Trace& reference, const Trace& run, const DiffOptions& opt
   }
   result.options.precision = PrecisionToJudgeIn(options.precision, result.options.noise);
   if (options.mapping.path.empty() && !run.RecordedWith("against") &&
-      HaveOtherNames(reference, run)) {
+      MayNeedPairing(reference, run)) {
     const ValuePairing pairing = PairByValues(reference, run);
     result.options.mapping = pairing.AsMapping("", "`diff --suggest-map` prints it");
   }

@@ -1,6 +1,7 @@
 #include "diff/lone_fields.hpp"
 
 #include <map>
+#include <unordered_set>
 
 #include "trace/conform.hpp"
 
@@ -31,6 +32,15 @@ class AddressRanges {
 std::vector<bool> FindCoveredFields(const Trace& trace, const std::vector<bool>& has_partner) {
   std::vector<bool> is_covered(has_partner.size());
   std::vector<bool> matters(trace.calls().size());
+  // A number that is returned has no address to follow, but it may be handed on to a judged call.
+  std::unordered_set<Hash, HashHasher> judged_numbers;
+  const auto is_real_number = [](const FieldInfo& field) {
+    return field.cells() == 1 && IsFloating(field.type);
+  };
+  for (CaptureId id = 0; id < has_partner.size(); ++id) {
+    if (has_partner[id] && is_real_number(trace.FieldOf(id)))
+      judged_numbers.insert(trace.DetailsOf(id).summary.hash);
+  }
   // By process and side: memory that is judged later.
   std::map<uint32_t, std::array<AddressRanges, 2>> needed;
   for (auto id = static_cast<CaptureId>(has_partner.size()); id-- > 0;) {
@@ -45,7 +55,12 @@ std::vector<bool> FindCoveredFields(const Trace& trace, const std::vector<bool>&
     const bool is_judged_later =
         begin != 0 && (read.Overlaps(begin, end) ||
                        (written.Overlaps(begin, end) && !field.name.ends_with(kFurtherCells)));
-    const bool is_needed = has_partner[id] || (is_input ? matters[call] : is_judged_later);
+    const Summary summary = trace.DetailsOf(id).summary;
+    const bool is_handed_on = begin == 0 && is_real_number(field) &&
+                              summary.Max(field.type).Real() != 0 &&
+                              judged_numbers.contains(summary.hash);
+    const bool is_needed =
+        has_partner[id] || (is_input ? matters[call] : is_judged_later || is_handed_on);
     is_covered[id] = !has_partner[id] && (is_input || is_needed || field.found->is_private);
     if (is_needed && !is_input) matters[call] = true;
     if (is_needed && begin != 0) (is_input ? read : written).Add(begin, end);

@@ -113,7 +113,8 @@ void NoteNeedOfMapping(const DiffResult& result, Notices& notices) {
   if (result.run->path.empty()) return;
   if (std::ranges::any_of(result.findings, is_reshaped) ||
       (has_own_names(true) && has_own_names(false))) {
-    notices.push_back({Notice::Kind::kNeedsMapping});
+    notices.push_back({result.options.mapping.paired.empty() ? Notice::Kind::kNeedsMapping
+                                                             : Notice::Kind::kNeedsOtherPairing});
   }
 }
 

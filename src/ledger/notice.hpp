@@ -44,6 +44,7 @@ struct Notice {
     kFilteredCalls,
     kRecordedWithFilters,
     kNeedsMapping,
+    kNeedsOtherPairing,
     kPairedDespiteMeta,
     kSkipped,
     kJoined,

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "match/padding.hpp"
 #include "match/serial_order.hpp"
 #include "trace/conform.hpp"
 
@@ -14,18 +15,24 @@ namespace {
 constexpr size_t kSampledCalls = 12;
 constexpr size_t kSampledCells = 1024;
 
-void AddSamples(const Trace& trace, CaptureId id, size_t place, Samples& samples) {
+void AddSamples(const Trace& trace, CaptureId id, size_t call, bool as_in_c, Variable& variable) {
   if (!CanConformTo(trace, id)) return;
-  const ExpectedField field = ReadExpected(trace, id);
+  const auto side = static_cast<size_t>(trace.SideOf(id));
+  const auto cells = TouchedCells(ReadExpected(trace, id), as_in_c);
+  if (variable.first_capture[side] == kNone) {
+    variable.first_capture[side] = id;
+    variable.touched[side] = cells.size();
+  }
   // The same cells on both sides, however many each has.
-  const uint64_t step = std::bit_ceil((field.info.cells() / kSampledCells) + 1);
-  const std::vector<int64_t> places = PlacesOf(field.info);
-  for (uint64_t cell = 0; cell < places.size(); ++cell) {
-    const int64_t index = places[cell];
-    if (((static_cast<uint64_t>(index) * 0x9E3779B97F4A7C15U) >> 32U) % step != 0 && index != 0)
-      continue;
-    const double value = field.Has(cell) ? Value::Load(field.info.type, field.At(cell)).Real() : 0;
-    if (value != 0 && std::isfinite(value)) samples.push_back({{place, index}, value});
+  const uint64_t step = std::bit_ceil((trace.FieldOf(id).cells() / kSampledCells) + 1);
+  const auto sample = [&](int64_t key, double value, Samples& samples) {
+    const bool is_chosen =
+        key == 0 || ((static_cast<uint64_t>(key) * 0x9E3779B97F4A7C15U) >> 32U) % step == 0;
+    if (is_chosen && value != 0 && std::isfinite(value)) samples.push_back({{call, key}, value});
+  };
+  for (size_t turn = 0; turn < cells.size(); ++turn) {
+    sample(cells[turn].first, cells[turn].second, *variable.samples[side]);
+    sample(static_cast<int64_t>(turn), cells[turn].second, variable.in_turn[side]);
   }
 }
 
@@ -47,25 +54,6 @@ double ValueLikeness(const Samples& first, const Samples& second) {
              ? 0
              : sum /
                    std::max(count, static_cast<double>(std::min(first.size(), second.size())) / 2);
-}
-
-VariableMatch MatchOf(const Variable& first, const Variable& second) {
-  VariableMatch match{&first, &second, NameLikeness(first.key, second.key)};
-  // If each has both names, to use the one for the other is a bug.
-  const bool are_others = first.is_in_both && second.is_in_both && match.names == 0 &&
-                          !first.is_output() && !second.is_output();
-  if (are_others || first.is_real != second.is_real) return {&first, &second};
-  for (const size_t side : {0U, 1U}) {
-    const auto& [a, b] = std::tie(first.samples[side], second.samples[side]);
-    if (!a || !b || (side == 0 && (first.is_output() || second.is_output()))) continue;
-    // Single numbers are often equal by chance.
-    const bool is_lone = !a->empty() && a->back().first.second == 0;
-    const double likeness = ValueLikeness(*a, *b);
-    if (!is_lone || match.names > kLeastLikeness ||
-        (first.is_real && (likeness > 0.9 || side == 1)))
-      match.values = likeness;
-  }
-  return match;
 }
 
 bool HasNamesake(const Variable& variable, const Stage& in) {
@@ -104,6 +92,30 @@ void Uncross(std::vector<VariableMatch>& matches) {
 
 }  // namespace
 
+VariableMatch MatchOf(const Variable& first, const Variable& second) {
+  VariableMatch match{&first, &second, NameLikeness(first.key, second.key)};
+  // If each has both names, to use the one for the other is a bug.
+  const bool are_others = first.is_in_both && second.is_in_both && match.names == 0 &&
+                          !first.is_output() && !second.is_output();
+  if (are_others || first.is_real != second.is_real) return {&first, &second};
+  for (const size_t side : {0U, 1U}) {
+    const auto& [a, b] = std::tie(first.samples[side], second.samples[side]);
+    if (!a || !b || (side == 0 && (first.is_output() || second.is_output()))) continue;
+    // Single numbers are often equal by chance.
+    const bool is_lone = !a->empty() && a->back().first.second == 0;
+    const double likeness = ValueLikeness(*a, *b);
+    if (!is_lone || match.names > kLeastLikeness ||
+        (first.is_real && (likeness > 0.9 || side == 1)))
+      match.values = likeness;
+    const double in_turn = first.axes > 1 && first.touched[side] == second.touched[side]
+                               ? ValueLikeness(first.in_turn[side], second.in_turn[side])
+                               : 0;
+    match.is_padded = in_turn > std::max(likeness + kLeastShared, kLeastLikeness);
+    if (match.is_padded) match.values = in_turn;
+  }
+  return match;
+}
+
 std::string_view LastPart(std::string_view name, char separator) {
   return name.substr(name.rfind(separator) + 1);
 }
@@ -118,7 +130,7 @@ bool IsOwnCode(const Stage& stage) {
   return LastPart(stage.path, '/') == kOwnCode || stage.path == "main";
 }
 
-std::vector<Stage> StagesOf(const Trace& trace, bool with_values) {
+std::vector<Stage> StagesOf(const Trace& trace, bool with_values, bool as_in_c) {
   std::vector<Stage> stages;
   std::map<uint32_t, size_t> places;
   for (CallId call = 0; call < trace.calls().size(); ++call) {
@@ -133,6 +145,8 @@ std::vector<Stage> StagesOf(const Trace& trace, bool with_values) {
       for (const CaptureId id : trace.CapturesOf(stage.calls[i])) {
         const FieldInfo& field = trace.FieldOf(id);
         Variable& variable = stage.variables[Lowercase(field.name)];
+        variable.axes =
+            variable.name.empty() || variable.axes == field.shape.size() ? field.shape.size() : 0;
         variable.name = field.name;
         variable.key = Lowercase(field.name);
         variable.is_real = IsFloating(field.type);
@@ -141,7 +155,7 @@ std::vector<Stage> StagesOf(const Trace& trace, bool with_values) {
         variable.is_private = field.found && field.found->is_private;
         auto& samples = variable.samples[static_cast<size_t>(trace.SideOf(id))];
         if (!samples) samples.emplace();
-        if (with_values && i % step == 0) AddSamples(trace, id, i, *samples);
+        if (with_values && i % step == 0) AddSamples(trace, id, i, as_in_c, variable);
       }
     }
   }
@@ -215,7 +229,7 @@ double StageLikeness(const Stage& reference, const Stage& run, double worth_of_n
   for (const Stage* stage : {&reference, &run}) {
     for (const auto& [name, variable] : stage->variables) whole += weight(variable);
   }
-  for (const auto& [first, second, names, values] : MatchVariables(reference, run)) {
+  for (const auto& [first, second, names, values, is_padded] : MatchVariables(reference, run)) {
     if (first->is_output() != second->is_output()) continue;
     const double worth = values + (names > kLeastLikeness ? worth_of_name : 0);
     shared += 2 * weight(*first) * worth;
@@ -235,7 +249,7 @@ bool StartAlike(const Stage& reference, const Stage& run) {
   if (StageLikeness(reference, run, kRoutinesName) == 0) return false;
   size_t arrays = 0;
   size_t alike = 0;
-  for (const auto& [first, second, names, values] : MatchVariables(reference, run)) {
+  for (const auto& [first, second, names, values, is_padded] : MatchVariables(reference, run)) {
     if (!first->is_real || !first->samples[0] || !second->samples[0]) continue;
     // Later calls have what the first has spoilt.
     Samples earliest = *first->samples[0];

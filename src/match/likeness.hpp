@@ -27,6 +27,11 @@ struct Variable {
   bool is_in_both = false;  // The other program has that name too, in some stage.
   bool is_private = false;
   uint64_t cells = 0;
+  size_t axes = 0;  // The same in all its calls, or 0.
+  // By side. In these the key is a cell's turn among the touched ones, whatever lies between them.
+  std::array<Samples, 2> in_turn;
+  std::array<CaptureId, 2> first_capture{kNone, kNone};
+  std::array<size_t, 2> touched{};  // In that capture.
 
   [[nodiscard]] bool is_output() const { return samples[1].has_value(); }
 };
@@ -42,6 +47,7 @@ struct VariableMatch {
   const Variable* run;
   double names = 0;
   double values = 0;
+  bool is_padded = false;  // The values agree only in turn.
 
   // Names that agree outweigh values, or a port that swaps two arrays would pass.
   [[nodiscard]] double likeness() const {
@@ -54,7 +60,9 @@ std::string ParentOf(const std::string& path);
 bool IsSection(const Stage& stage);
 bool IsOwnCode(const Stage& stage);
 // In the order of their first calls, so a parent comes first.
-std::vector<Stage> StagesOf(const Trace& trace, bool with_values);
+// With `as_in_c`, the cells of a Fortran array are where C has those of the same indices.
+std::vector<Stage> StagesOf(const Trace& trace, bool with_values, bool as_in_c = false);
+VariableMatch MatchOf(const Variable& first, const Variable& second);
 // `v_pt` is like `pt`, and `constants.g` like `g`.
 double NameLikeness(std::string_view first, std::string_view second);
 std::vector<VariableMatch> MatchVariables(const Stage& reference, const Stage& run);

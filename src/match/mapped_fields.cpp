@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "base/transformed.hpp"
 #include "trace/owned_array.hpp"
 
 namespace stagescope {
@@ -59,9 +60,20 @@ bool Reshapes(const FieldRule& rule) {
   return !rule.slice.empty() || !rule.permute.empty() || rule.reshape;
 }
 
+// The variable around a found field turns with it.
+void PermuteBox(const std::vector<size_t>& axes, FieldInfo& field) {
+  Found& found = *field.found;
+  if (found.whole.size() != axes.size() || found.whole.front() == Found::kAnyRows) return;
+  const Index start = Unravel(static_cast<uint64_t>(found.first), found.whole, field.order);
+  found.whole = Transformed(axes, [&](size_t axis) { return found.whole[axis]; });
+  found.first = Offset(Transformed(axes, [&](size_t axis) { return start[axis]; }),
+                       DenseStrides(found.whole, field.order));
+}
+
 void Apply(const FieldRule& rule, bool is_noise, FieldInfo& field) {
   if (!rule.run.empty()) field.name = rule.run;
   if (Reshapes(rule)) {
+    if (field.found && rule.slice.empty() && !rule.reshape) PermuteBox(rule.permute, field);
     const Halo halo = std::exchange(field.halo, {});
     if (rule.slice.empty() && !rule.reshape && rule.permute.size() == halo.size()) {
       for (const size_t axis : rule.permute) field.halo.push_back(halo[axis]);
@@ -72,6 +84,7 @@ void Apply(const FieldRule& rule, bool is_noise, FieldInfo& field) {
     field.axes.clear();
     field.lower_bounds.clear();
   }
+  Pad(rule.padding, field);
   if (!rule.halo.empty()) {
     field.halo = rule.halo.size() == 1 ? Halo(field.shape.size(), rule.halo[0]) : rule.halo;
   }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/slice.hpp"
+#include "match/padding.hpp"
 #include "trace/trace.hpp"
 
 // A stagescope.toml: how the reference must be seen for it to look like the run.
@@ -42,6 +43,7 @@ struct FieldRule {
   std::vector<SliceSpec> slice;
   std::vector<size_t> permute;
   std::optional<Shape> reshape;
+  Padding padding;
   std::vector<SliceSpec> run_slice;
   Halo halo;  // One entry stands for every axis.
   std::optional<double> fill;

@@ -156,10 +156,10 @@ Convention ReadConvention(const Entry& entry) {
 }
 
 FieldRule ReadFieldRule(const std::string& path, const toml::table& table) {
-  const Entry entry(
-      path, table,
-      {"stage", "name", "reference", "run", "slice", "permute", "reshape", "run_slice", "halo",
-       "fill", "ignore", "rtol", "atol", "ulp", "sort_by", "period", "up_to", "axis"});
+  const Entry entry(path, table,
+                    {"stage",     "name",   "reference", "run",    "slice",  "permute", "reshape",
+                     "run_slice", "halo",   "fill",      "ignore", "rtol",   "atol",    "ulp",
+                     "sort_by",   "period", "up_to",     "axis",   "within", "offset"});
   FieldRule rule{.where = entry.Where(),
                  .stage = entry.Name("stage"),
                  .reference = entry.Name(entry.Has("name") ? "name" : "reference"),
@@ -189,6 +189,14 @@ FieldRule ReadFieldRule(const std::string& path, const toml::table& table) {
   for (size_t axis = 0; axis < rule.permute.size(); ++axis) {
     if (std::ranges::count(rule.permute, axis) != 1) entry.Refuse("permute", kPermutation);
   }
+  constexpr const char* kWithin = "the extents of the port's variable, such as [18, 26]";
+  rule.padding = {entry.Integers("within", 1, kWithin),
+                  entry.Get<int64_t>("offset", "a whole number").value_or(0)};
+  const auto cells = CheckedByteCount(rule.padding.within, 1);
+  if (!cells) entry.Refuse("within", kWithin);
+  if (const auto most = static_cast<int64_t>(*cells);
+      rule.padding.offset <= -most || rule.padding.offset >= most)
+    entry.Refuse("offset", "a cell of the shape in 'within'");
   if (entry.Has("reshape")) {
     rule.reshape = entry.Integers("reshape", -1, "extents, of which one may be -1");
   }

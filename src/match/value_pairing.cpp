@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 #include <set>
 
 #include "base/text.hpp"
@@ -13,10 +14,19 @@ namespace {
 
 class ValuePairer {
  public:
-  ValuePairer(const Trace& reference, const Trace& run)
-      : reference_(StagesOf(reference, true)),
-        run_(StagesOf(run, true)),
+  // With `as_stored`, `reference` has its axes reversed, and that is the same without.
+  ValuePairer(const std::array<const Trace*, 2>& traces, std::vector<Stage> reference,
+              std::vector<Stage> run, const std::vector<Stage>* as_stored = nullptr)
+      : traces_(traces),
+        reference_(std::move(reference)),
+        run_(std::move(run)),
+        as_stored_(as_stored),
         partners_(reference_.size()) {}
+
+  // After Run: whether a rule does more than rename.
+  [[nodiscard]] bool has_layouts() const { return has_layouts_; }
+  // After Run: how well the values of the arrays that were paired agree, summed.
+  [[nodiscard]] double agreement() const { return agreement_; }
 
   ValuePairing Run() {
     for (const Stage& stage : run_) by_path_[Lowercase(stage.path)] = &stage;
@@ -39,7 +49,10 @@ class ValuePairer {
     }
     for (size_t i = 0; i < reference_.size(); ++i) WriteStage(i);
     for (size_t i = 0; i < reference_.size(); ++i) {
-      if (partners_[i] != nullptr) WriteFields(reference_[i], *partners_[i]);
+      if (partners_[i] != nullptr) LearnRowsThatAreRead(i, *partners_[i]);
+    }
+    for (size_t i = 0; i < reference_.size(); ++i) {
+      if (partners_[i] != nullptr) WriteFields(i, *partners_[i]);
     }
     return std::move(result_);
   }
@@ -182,19 +195,63 @@ class ValuePairer {
                             std::string(LastPart(partners_[i]->path, '/')));
   }
 
-  void WriteFields(const Stage& reference, const Stage& run) {
-    for (const auto& [first, second, names, values] : MatchVariables(reference, run)) {
-      if (Lowercase(first->name) == Lowercase(second->name)) continue;
+  // A program may keep the order of memory in some arrays, and the indices in others.
+  [[nodiscard]] bool IsReversed(size_t stage, const VariableMatch& match) const {
+    if (as_stored_ == nullptr || match.reference->axes < 2) return false;
+    const Variable& stored = (*as_stored_)[stage].variables.at(Lowercase(match.reference->name));
+    return MatchOf(*match.reference, *match.run).values >= MatchOf(stored, *match.run).values;
+  }
+
+  [[nodiscard]] std::optional<Padding> PaddingOf(size_t stage, const VariableMatch& match) const {
+    if (!match.is_padded) return std::nullopt;
+    const size_t side = match.reference->is_output() ? 1 : 0;
+    return FindPadding(ReadExpected(*traces_[0], match.reference->first_capture[side]),
+                       ReadExpected(*traces_[1], match.run->first_capture[side]),
+                       IsReversed(stage, match));
+  }
+
+  // Rows of a length that only their writer knows are a bug in its index.
+  void LearnRowsThatAreRead(size_t stage, const Stage& run) {
+    for (const VariableMatch& match : MatchVariables(reference_[stage], run)) {
+      const auto padding = match.reference->samples[0] ? PaddingOf(stage, match) : std::nullopt;
+      if (padding) read_within_.insert(padding->within);
+    }
+  }
+
+  void WriteFields(size_t stage, const Stage& run) {
+    for (const VariableMatch& match : MatchVariables(reference_[stage], run)) {
+      const auto& [first, second, names, values, is_padded] = match;
+      agreement_ += first->axes > 1 ? values : 0;
+      std::string layout;
+      std::string pair = first->name + " = " + second->name;
+      if (IsReversed(stage, match)) {
+        std::vector<size_t> axes(first->axes);
+        std::iota(axes.rbegin(), axes.rend(), size_t{0});
+        layout = "permute = " + TomlList(axes) + "\n";
+        pair = first->name + "(i,j) = " + second->name + "[i][j]";
+      }
+      if (const auto padding = PaddingOf(stage, match);
+          padding && read_within_.contains(padding->within)) {
+        layout += "within = " + TomlList(padding->within) +
+                  "\noffset = " + std::to_string(padding->offset) + "\n";
+        pair += " in rows of another length";
+      }
+      has_layouts_ = has_layouts_ || !layout.empty();
+      if (layout.empty() && Lowercase(first->name) == Lowercase(second->name)) continue;
       result_.mapping += "\n[[field]]\nstage = " + Pattern("/" + run.path) +
                          "\nreference = " + Pattern(first->name) +
-                         "\nrun = " + TomlString(second->name) + "\n";
-      const std::string pair = first->name + " = " + second->name;
+                         "\nrun = " + TomlString(second->name) + "\n" + layout;
       if (std::ranges::count(result_.pairs, pair) == 0) result_.pairs.push_back(pair);
     }
   }
 
+  std::array<const Trace*, 2> traces_;
   std::vector<Stage> reference_;
   std::vector<Stage> run_;
+  const std::vector<Stage>* as_stored_;
+  double agreement_ = 0;
+  bool has_layouts_ = false;
+  std::set<Shape> read_within_;
   std::vector<const Stage*> partners_;
   std::map<std::string, const Stage*> by_path_;
   std::map<std::string, std::string> moved_;
@@ -206,17 +263,9 @@ class ValuePairer {
 }  // namespace stagescope::likeness
 
 namespace stagescope {
-
-Mapping ValuePairing::AsMapping(const std::string& path, const std::string& whereabouts) const {
-  if (mapping.empty()) return {};
-  Mapping parsed = ParseMapping(mapping, path);
-  parsed.paired = pairs;
-  parsed.paired.insert(parsed.paired.begin(), whereabouts);
-  return parsed;
-}
+namespace {
 
 bool HaveOtherNames(const Trace& reference, const Trace& run) {
-  if (!IsWrapped(reference) || !IsWrapped(run)) return false;
   const auto names = [](const Trace& trace) {
     std::set<std::string> all;
     for (const likeness::Stage& stage : likeness::StagesOf(trace, false)) {
@@ -231,8 +280,43 @@ bool HaveOtherNames(const Trace& reference, const Trace& run) {
   return !std::ranges::includes(first, second) && !std::ranges::includes(second, first);
 }
 
+bool MayHaveOtherOrder(const Trace& reference, const Trace& run) {
+  return std::ranges::none_of(run.fields(), &FieldInfo::from_fortran) &&
+         std::ranges::any_of(reference.fields(), [](const FieldInfo& field) {
+           return field.from_fortran && field.shape.size() > 1;
+         });
+}
+
+}  // namespace
+
+Mapping ValuePairing::AsMapping(const std::string& path, const std::string& whereabouts) const {
+  if (mapping.empty()) return {};
+  Mapping parsed = ParseMapping(mapping, path);
+  parsed.paired = pairs;
+  parsed.paired.insert(parsed.paired.begin(), whereabouts);
+  return parsed;
+}
+
+bool MayNeedPairing(const Trace& reference, const Trace& run) {
+  return IsWrapped(reference) && IsWrapped(run) &&
+         (HaveOtherNames(reference, run) || MayHaveOtherOrder(reference, run));
+}
+
 ValuePairing PairByValues(const Trace& reference, const Trace& run) {
-  ValuePairing pairing = likeness::ValuePairer(reference, run).Run();
+  using likeness::StagesOf;
+  const std::vector<likeness::Stage> stored = StagesOf(reference, true);
+  const std::vector<likeness::Stage> own = StagesOf(run, true);
+  likeness::ValuePairer in_memory_order({&reference, &run}, stored, own);
+  ValuePairing pairing = in_memory_order.Run();
+  if (!HaveOtherNames(reference, run) && !in_memory_order.has_layouts()) pairing = {};
+  if (MayHaveOtherOrder(reference, run)) {
+    // The whole program decides, so that one array that is wrongly transposed stays a finding.
+    likeness::ValuePairer by_indices({&reference, &run}, StagesOf(reference, true, true), own,
+                                     &stored);
+    ValuePairing other = by_indices.Run();
+    if (by_indices.agreement() > in_memory_order.agreement() + likeness::kLeastLikeness)
+      pairing = std::move(other);
+  }
   if (!pairing.mapping.empty()) {
     pairing.mapping.insert(
         0, "# Paired by values and names. Check it, then save it as stagescope.toml.\n");

@@ -16,8 +16,9 @@ struct ValuePairing {
   [[nodiscard]] Mapping AsMapping(const std::string& path, const std::string& whereabouts) const;
 };
 
-// Whether each has a stage, or a field in a stage, that the other lacks.
-bool HaveOtherNames(const Trace& reference, const Trace& run);
+// Whether each has a stage or a field that the other lacks; or C may have Fortran's indices, and so
+// another order in memory.
+bool MayNeedPairing(const Trace& reference, const Trace& run);
 // Pairs such stages and fields by their values, and by what their names have in common.
 ValuePairing PairByValues(const Trace& reference, const Trace& run);
 

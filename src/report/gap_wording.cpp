@@ -124,7 +124,7 @@ std::string ExplainGap(const Trace& trace, const std::string& own, const Gap& ga
       return fmt::format(
           "the reference prints {}, and the port {}. No field holds that number, so look at the "
           "code "
-          "that prints it; if it may differ, add --common",
+          "that prints it; if it may differ, add --ignore-printed",
           Quoted(gap.name), Quoted(gap.detail));
     case Gap::Kind::kOpenCall:
       return fmt::format("{} never ended in {}{}", call, own, more);

@@ -74,7 +74,10 @@ const char* PatternOf(Notice::Kind kind) {
     case kRecordedWithFilters:
       return "the run was recorded with filters or --stop-after: what they left out was not seen";
     case kNeedsMapping:
-      return "if names or shapes are meant to differ, `diff --suggest-map` writes a mapping";
+      return "if names or shapes are meant to differ, `stagescope diff REF RUN --suggest-map` writes a mapping";
+    case kNeedsOtherPairing:
+      return "what only one program has cannot be checked. If the pairs below miss some, add those to that mapping; "
+             "if the two are cut into other routines, --common judges only the rest";
     case kPairedDespiteMeta:
       return "the calls of '{0}' pair in order, though their meta values differ: the reference has"
              " {1} and the run {2}";

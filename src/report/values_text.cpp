@@ -45,7 +45,7 @@ class GridWriter {
   }
 
   std::string Write() {
-    if (ranges_.empty()) return ValueText(view_.At(index_)) + "\n";
+    if (ranges_.empty()) return CellText(view_.At(index_), true) + "\n";
     const size_t outer = ranges_.size() - std::min<size_t>(ranges_.size(), 2);
     std::vector<std::vector<int64_t>> positions;
     Shape counts;
@@ -92,7 +92,7 @@ class GridWriter {
       line.CopyTo(bytes, Order::kRowMajor);
       for (; run != end; ++run, bytes += SizeOf(line.type)) {
         const Value value = Value::Load(line.type, bytes);
-        texts.push_back(exact || all_ ? ValueText(value) : ValueText(value, 6));
+        texts.push_back(CellText(value, exact || all_));
       }
       if (run == positions.end()) break;
       texts.emplace_back("...");
@@ -109,6 +109,11 @@ class GridWriter {
       table.Add({style_.Dim(Label(axis, positions[i])), values[i]});
     }
     return table.Text();
+  }
+
+  [[nodiscard]] std::string CellText(const Value& value, bool is_exact) const {
+    if (field_.found && value == field_.fill) return style_.Dim("untouched");
+    return is_exact ? ValueText(value) : ValueText(value, 6);
   }
 
   std::string Grid(size_t row_axis, size_t column_axis) {

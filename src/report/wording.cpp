@@ -49,6 +49,24 @@ std::string SourcesText(const DiffResult& diff, const Finding& finding) {
   return "its inputs agree to " + Brief(sources.relative_noise);
 }
 
+// Of a wrapped routine: an array that it read, and that the reference's does not have.
+std::string UnpairedInputText(const DiffResult& diff, uint32_t result) {
+  const Trace& run = *diff.run;
+  const CaptureId own = diff.results[result].run;
+  if (!run.FieldOf(own).found || run.SideOf(own) == Side::kInput) return {};
+  for (const CaptureId id : run.CapturesOf(run.CallOf(own))) {
+    const FieldInfo& field = run.FieldOf(id);
+    if (run.SideOf(id) == Side::kOutput || !IsFloating(field.type) || field.cells() < 2 ||
+        std::ranges::binary_search(diff.results, id, {}, &FieldResult::run)) {
+      continue;
+    }
+    return "its input " + Printable(field.name) +
+           " has no partner and was not compared, so the error may also come from where that was "
+           "computed";
+  }
+  return {};
+}
+
 std::string FaultText(const DiffResult& diff, uint32_t result) {
   const FieldPair pair = diff.PairOf(result);
   const Ruling& ruling = diff.results[result].ruling;
@@ -259,6 +277,8 @@ Lines ExplainFault(const DiffResult& diff, const Finding& finding) {
     std::erase(lines, "");
     lines = {Join(lines, "; ")};
   }
+  if (std::string doubt = UnpairedInputText(diff, finding.result); !doubt.empty())
+    lines.push_back(std::move(doubt));
   const Reason reason = diff.results[finding.result].ruling.reason;
   const double margin = Margin(diff, finding.result);
   if (margin > 1 && (diff.results[finding.result].has_noise || reason == Reason::kBeyondRounding)) {

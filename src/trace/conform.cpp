@@ -7,13 +7,10 @@
 #include "trace/view.hpp"
 
 namespace stagescope {
-namespace {
 
 const Shape& WholeShape(const FieldInfo& field) {
   return field.found->whole.empty() ? field.shape : field.found->whole;
 }
-
-}  // namespace
 
 Value UntouchedValue(ElementType type) {
   // Finite and negative in every type, and no number that a program would choose.

@@ -36,6 +36,9 @@ struct ExpectedField {
   [[nodiscard]] bool Has(uint64_t cell) const;
 };
 
+// Of the variable that a found field is a part of.
+const Shape& WholeShape(const FieldInfo& field);
+
 // For each cell of a found field, in its order: the place of that cell in its variable. With
 // `order`, the place that it would have if the variable were laid out so.
 std::vector<int64_t> PlacesOf(const FieldInfo& field, std::optional<Order> order = {});

@@ -190,7 +190,10 @@ void Fields::AdoptCellsBeforePointers() {
 }
 
 bool Fields::Wants(const Variable& variable, Side side) const {
-  if (variable.is_by_value) return (variable.role == Role::kResult) == (side == Side::kOutput);
+  // The result is not there until the routine ends.
+  if (variable.role == Role::kResult && variable.is_by_value)
+    return side == Side::kOutput && stretch_ != Stretch::kInner;
+  if (variable.is_by_value) return side == Side::kInput;
   if (variable.role != Role::kLocal) return side == Side::kInput || !variable.is_copy;
   if (variable.cells() == 1) return false;
   // A local pointer may be the only name of memory that outlives the call.
