@@ -29,7 +29,8 @@ endforeach()
 stagescope_optimise(-O1 stagescope_serialbox stagescope_formats stagescope_ledger stagescope_match
                     stagescope_profile stagescope_report stagescope_server)
 stagescope_optimise(-O2 stagescope_lineage stagescope_locate stagescope_nonfinite)
-set_source_files_properties(server/cell_views.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+set_source_files_properties(server/cell_views.cpp server/cell_answers.cpp
+                            PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 
 # Its inline form, so that the live library needs nothing more at run time.
 target_include_directories(stagescope_match SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
