@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstdio>
 #include <vector>
-
+// NOLINTBEGIN(clang-diagnostic-sign-conversion): its indices are signed, as in Fortran.
 namespace {
 
 constexpr int kLevels = 24;
@@ -86,6 +86,7 @@ double Total(const std::vector<double>& water) {
   return sum;
 }
 
+// NOLINTEND(clang-diagnostic-sign-conversion)
 }  // namespace
 
 int main() {

@@ -29,8 +29,12 @@ class DocumentEncoder {
 
  private:
   bool TakeLine() {
-    if (room_ == 0) ++left_out_;
-    return room_ > 0 && room_-- > 0;
+    if (room_ == 0) {
+      ++left_out_;
+      return false;
+    }
+    --room_;
+    return true;
   }
 
   void AddTable(const Table& table, Json& json) {

@@ -96,9 +96,10 @@ Json SourcesJson(const Scene& scene, CaptureId capture) {
     add("run", ExcerptOf(diff->statement->port, scene.run(), reads));
     return sources;
   }
-  if (result != kNone)
+  if (result != kNone) {
     add("reference", ExcerptOf(*diff->reference,
                                diff->reference->CallOf(diff->results[result].reference), reads));
+  }
   add("run", ExcerptOf(scene.run(), scene.run().CallOf(capture), reads));
   return sources;
 }

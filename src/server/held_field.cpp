@@ -31,9 +31,10 @@ ArrayView InMemory(const ArrayView& view, const std::stop_token& stop) {
   if (view.cells() * size > to_page)
     madvise(data + to_page, (view.cells() * size) - to_page, MADV_HUGEPAGE);
   const Order order = view.natural_order();
-  for (uint64_t first = 0; first < view.cells() && !stop.stop_requested(); first += kCellsAtOnce)
+  for (uint64_t first = 0; first < view.cells() && !stop.stop_requested(); first += kCellsAtOnce) {
     view.CopyRange(order, first, std::min(first + kCellsAtOnce, view.cells()),
                    data + (first * size));
+  }
   return {ReaderOf([buffer, data](uint64_t offset, size_t, Buffer&) { return data + offset; }),
           view.type, view.shape, DenseStrides(view.shape, order)};
 }

@@ -81,9 +81,10 @@ void KeptCheck::Write(const std::string& directory, const Trace& reference,
       {"options", kept.options},     {"paired", mapping.paired},
       {"gaps", Json::array()},       {"notes", Sentences(run_notices)},
       {"statement", Json::array()},  {"located", FirstFindingText(result)}};
-  for (const Gap& gap : result.options.gaps)
+  for (const Gap& gap : result.options.gaps) {
     json["gaps"].push_back(
         {{"kind", WordOf(gap.kind)}, {"name", gap.name}, {"detail", gap.detail}});
+  }
   if (result.statement) json["statement"].push_back(KeptPlaceJson(result.statement->port));
   if (result.statement && result.statement->reference)
     json["statement"].push_back(KeptPlaceJson(*result.statement->reference));
@@ -102,12 +103,13 @@ std::optional<KeptCheck> KeptCheck::Read(const std::string& directory) try {
                  .paired = json.at("paired"),
                  .notes = json.at("notes"),
                  .located = json.at("located")};
-  for (const Json& gap : json.at("gaps"))
+  for (const Json& gap : json.at("gaps")) {
     kept.gaps.push_back({.kind = gap.at("kind") == WordOf(Gap::Kind::kPrintsOther)
                                      ? Gap::Kind::kPrintsOther
                                      : Gap::Kind::kPortFailed,
                          .name = gap.at("name"),
                          .detail = gap.at("detail")});
+  }
   kept.options.try_emplace("map", kNoMapping);
   const Json& places = json.at("statement");
   if (!places.empty()) kept.statement = {KeptPlaceFrom(places.at(0))};

@@ -27,9 +27,10 @@ Rules::InForce Rules::Current() {
   const std::scoped_lock lock(mutex_);
   const std::optional<std::string> file = Refresh();
   if (applied_) return {applied_, true};
-  if (is_named_ && !file)
+  if (is_named_ && !file) {
     throw Error("the mapping " + Quoted(path_) +
                 " is gone. Put it back, or write rules in Settings");
+  }
   return {is_off_ ? std::nullopt : file, false, is_off_};
 }
 

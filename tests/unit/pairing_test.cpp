@@ -79,9 +79,10 @@ TEST(Pairing, FiltersLeaveOutWhatTheyName) {
        {std::pair{"stage", "source"}, {"field", "g"}, {"calls", "0:3,4"}})
     EXPECT_EQ(Compared(reference, run, Filtered(name, value)).verdict, "identical");
   for (const auto& [name, value] :
-       {std::pair{"stage", "step"}, {"field", "f"}, {"calls", "3"}, {"rank", "0"}})
+       {std::pair{"stage", "step"}, {"field", "f"}, {"calls", "3"}, {"rank", "0"}}) {
     EXPECT_EQ(Compared(reference, run, Filtered(name, value)).findings,
               Texts{"step/flux#3 output f"});
+  }
   EXPECT_THROW(Compared(reference, run, Filtered("rank", "1")), Error);
 }
 

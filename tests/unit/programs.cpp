@@ -58,9 +58,10 @@ Cells Changed(Cells cells, double value, size_t first, size_t count, size_t step
 void Program::Add(CallId call, Side side, const Array& array) {
   const size_t size = SizeOf(array.type);
   std::vector<std::byte>& bytes = buffers_.emplace_back(array.cells.size() * size);
-  for (size_t i = 0; i < array.cells.size(); ++i)
+  for (size_t i = 0; i < array.cells.size(); ++i) {
     std::memcpy(&bytes[i * size], Value::Nearest(array.type, array.cells[i]).value().bytes.data(),
                 size);
+  }
   FieldInfo field{.name = array.name, .type = array.type, .shape = array.shape};
   if (field.shape.empty()) field.shape = {std::ssize(array.cells)};
   field.strides = DenseStrides(field.shape, field.order, static_cast<int64_t>(size));
