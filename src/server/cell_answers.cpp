@@ -51,13 +51,15 @@ Subject SubjectOf(const Scene& scene, CaptureId capture) {
   const FieldPair pair = diff.PairOf(result);
   // `check` keeps only the port's values that it had to look at.
   if (!pair.run_capture().has_values && pair.reference_capture().has_values) {
-    if (pair.SameHash())
+    if (pair.SameHash()) {
       return {{ArrayPair::Of({diff.reference, diff.reference, pair.reference, pair.reference})},
               true};
-    if (scene.run().RecordedWith("isolate"))
+    }
+    if (scene.run().RecordedWith("isolate")) {
       throw Error(
           "the port's values of this field were judged as it ran, and not kept. `check --all` "
           "keeps them");
+    }
   }
   if (!pair.HasValues() || !pair.ShapesAgree()) return {{ArrayPair::Of(alone)}};
   Subject subject{{ArrayPair::Of(pair)}, true};
