@@ -82,7 +82,8 @@ def test_a_rank_that_died_is_named_and_one_that_stopped_is_no_crash(one):
     assert record("died", 4, "die").returncode != 0
     assert "on rank 2" in command("verify", "died").stdout
     assert diff_json(one, "died")["verdict"] == "incomplete"
-    assert record("stopped", 4, options=["--stop-after", "step/diffuse#1@rank=1"]).returncode == 0
+    # Rank 3 may be two steps behind rank 1, and an output counts only with the pieces of all ranks.
+    assert record("stopped", 4, options=["--stop-after", "step/diffuse#3@rank=1"]).returncode == 0
     assert command("verify", "stopped").returncode == 0
     assert diff_json(one, "stopped", "--common")["verdict"] == "identical"
 

@@ -134,6 +134,8 @@ std::string ExplainGap(const Trace& trace, const std::string& own, const Gap& ga
           "up. Give them a meta value, such as the step{}",
           call, more);
     case Gap::Kind::kNoOutput:
+      if (trace.joined && trace.processes.front().ending == Ending::kStopped)
+        return own + " was stopped before any output had the pieces of all ranks. Stop it later";
       return "no output was compared. Mark the outputs of the stages, under the same names on both "
              "sides";
     case Gap::Kind::kUnjudgedField:
