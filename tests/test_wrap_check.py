@@ -394,33 +394,6 @@ def test_debug_stops_both_programs_at_the_statement():
     assert debug("--statement", "port.c:1", "--", "./port").returncode == 2
 
 
-PRINTING = """
-    #include <stdio.h>
-    #include <time.h>
-    void decay(int n, double* x) { for (int i = 0; i < n; ++i) x[i] *= 0.9; }
-    int main(void) {
-      double x[40], sum = 0;
-      struct timespec now;
-      for (int i = 0; i < 40; ++i) x[i] = 1.1 + i;
-      decay(40, x);
-      for (int i = 0; i < 40; ++i) sum += x[i];
-      clock_gettime(CLOCK_MONOTONIC, &now);
-      printf("mean %.12f\\ntook %.6f s\\n", sum / 40, 1e-9 * (now.tv_nsec * 7919 % 1000000007));
-    }
-"""
-
-
-def test_a_number_that_is_only_printed_is_compared_and_a_time_is_not():
-    original = compiled("a.c", PRINTING)
-    assert passes(check(original, compiled("b.c", PRINTING.replace("%.12f", "= %g"))))
-    slipped = compiled("c.c", PRINTING.replace("sum / 40", "sum / 39"))
-    result = check(original, slipped)
-    assert result["verdict"] == "incomplete"
-    assert f"'mean {0.9 * 20.6:.12f}'" in result["first"]["message"]
-    assert not passes(check(original, slipped, "--common"))
-    assert passes(check(original, slipped, "--ignore-printed"))
-
-
 SMOOTHING = """
     subroutine bend(u, l)
       real(8) :: u(0:7, 0:NY + 1), l(6, NY)

@@ -113,6 +113,19 @@ std::string PrintableLines(std::string_view text, std::string_view indent) {
 
 std::string Quoted(std::string_view text) { return "'" + Printable(text) + "'"; }
 
+std::string NaturalKey(std::string_view name) {
+  constexpr size_t kWidth = 32;
+  constexpr std::string_view kDigits = "0123456789";
+  std::string key;
+  for (size_t at = 0; at < name.size();) {
+    const size_t digits = std::min(name.find_first_not_of(kDigits, at), name.size()) - at;
+    if (digits > 0) key.append(kWidth - std::min(digits, kWidth), '0');
+    key += name.substr(at, std::max<size_t>(digits, 1));
+    at += std::max<size_t>(digits, 1);
+  }
+  return key + '\0' + std::string(name);
+}
+
 std::string ShellWord(std::string_view text) {
   const auto plain = [](char c) {
     return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') ||

@@ -18,6 +18,8 @@ std::string Storable(std::string_view text);
 std::string PrintableLines(std::string_view text, std::string_view indent = "");
 // Printable, in single quotes.
 std::string Quoted(std::string_view text);
+// "step_9" comes before "step_10".
+std::string NaturalKey(std::string_view name);
 // One word for a POSIX shell. Control characters use the $'...' form.
 std::string ShellWord(std::string_view text);
 // Printable, with a backslash before each backslash and each character of `special`.

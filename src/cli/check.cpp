@@ -22,7 +22,6 @@
 #include "server/kept_check.hpp"
 #include "trace/claim.hpp"
 #include "verdict/constants.hpp"
-#include "verdict/printed_numbers.hpp"
 
 namespace stagescope {
 namespace {
@@ -34,7 +33,7 @@ struct CheckArguments {
   std::string port;
   std::string directory;
   bool locates = false;
-  bool ignores_printed = false;
+  bool ignores_io = false;
   Runs runs;
   VerdictOptions verdict;
 
@@ -93,6 +92,13 @@ bool HasMarginalStage(const DiffResult& diff) {
   return std::ranges::any_of(stages, [](const auto& stage) { return stage.second; });
 }
 
+double CoarsestEpsilon(const Trace& trace) {
+  double epsilon = 0;
+  for (const FieldInfo& field : trace.fields())
+    epsilon = std::max(epsilon, field.precision().epsilon);
+  return epsilon;
+}
+
 uint64_t BadCellCount(const DiffResult& diff) {
   uint64_t count = 0;
   for (const Finding& finding : diff.findings) count += finding.cells.count;
@@ -110,11 +116,17 @@ class Checker {
     for (const char* name : {"port", "ordinary", "again", "noise", "port-noise"})
       RequireApart({runs_.PathOf(name), runs_.PathOf(name, ".log")}, given_.Inputs());
     can_run_reference_ = !IsTrace(given_.reference);
+    if (can_run_reference_ && !given_.ignores_io && options_.filter == FilterText{}) {
+      std::error_code ignored;  // The first run says why.
+      fs::create_directories(directory, ignored);
+      runs_.KeepIoIn(&io_.emplace(directory));
+    }
     reference_ =
         can_run_reference_ ? runs_.RecordReference(given_.reference) : OpenTrace(given_.reference);
     isolated_ = {{"against", reference_.path}, {"isolate", "1"}, {"map", kNoMapping}};
     if (!options_.precision.empty()) isolated_["precision"] = options_.precision;
     DiffResult result = Decide();
+    runs_.KeepIoIn(nullptr);
     const size_t own_notices = result.notices.size();
     if (given_.locates && !has_hung_) {
       LocateFirstFinding(result, reference_,
@@ -147,8 +159,8 @@ class Checker {
       const Trace& ordinary = RecordOrdinary();
       PairNames(ordinary);
       const bool is_joined = AreDecomposedDifferently(reference_, ordinary);
-      if (!is_joined && !options_.all && options_.gaps.empty() && !PrintsOtherNumbers("ordinary") &&
-          Compare(ordinary).verdict == Verdict::kIdentical)
+      if (!is_joined && !options_.all && options_.gaps.empty() &&
+          Compare(ordinary).verdict == Verdict::kIdentical && !OtherIo("ordinary"))
         return Compare(RenameOrdinary());
       keeps_values_ = keeps_values_ || is_joined;
       if (!keeps_values_) MeasureReference();
@@ -164,28 +176,23 @@ class Checker {
     if (can_run_reference_ &&
         HasReason(result, {Reason::kAmplified, Reason::kCancellation, Reason::kNoiseRivalsSignal}))
       RepeatReference();
-    const bool has_nothing_better = result.findings.empty() && options_.gaps.empty();
-    if (has_nothing_better && PrintsOtherNumbers("port") && options_.noise.empty())
+    if (!result.findings.empty() || !options_.gaps.empty()) return result;
+    std::optional<Gap> gap = OtherIo("port");
+    if (gap && options_.noise.empty()) {
       MeasureReference();
-    if (const auto gap = has_nothing_better ? PrintsOtherNumbers("port") : std::nullopt) {
-      options_.gaps.push_back(*gap);
-      result = Compare(*port_);
+      gap = OtherIo("port");
     }
-    return result;
+    if (!gap) return result;
+    options_.gaps.push_back(*gap);
+    return Compare(*port_);
   }
 
-  [[nodiscard]] std::optional<Gap> PrintsOtherNumbers(const std::string& run) const {
-    if (!can_run_reference_ || !IsWrapped(reference_) || given_.ignores_printed ||
-        options_.filter != FilterText{}) {
-      return std::nullopt;
-    }
-    double epsilon = PrecisionNamed(options_.precision).epsilon;
-    for (const FieldInfo& field : ordinary_->fields())
-      epsilon = std::max(epsilon, field.precision().epsilon);
-    const auto lines = FirstOtherLines({runs_.Printout("reference"), runs_.Printout(run),
-                                        runs_.twin_printouts(), epsilon, options_.tolerance});
-    if (!lines) return std::nullopt;
-    return Gap{.kind = Gap::Kind::kPrintsOther, .name = (*lines)[0], .detail = (*lines)[1]};
+  [[nodiscard]] std::optional<Gap> OtherIo(const std::string& run) const {
+    if (!io_ || !IsWrapped(reference_)) return std::nullopt;
+    const double epsilon =
+        std::max(PrecisionNamed(options_.precision).epsilon, CoarsestEpsilon(*ordinary_));
+    return io_->FirstDifference(
+        run, {epsilon, epsilon > CoarsestEpsilon(reference_), options_.tolerance});
   }
 
   [[nodiscard]] DiffResult Compare(const Trace& port) const {
@@ -341,6 +348,7 @@ class Checker {
   CheckArguments& given_;
   Runs& runs_;
   DiffOptions options_;
+  std::optional<ProgramIo> io_;
   Trace reference_;
   bool can_run_reference_ = false;
   bool keeps_values_ = false;
@@ -368,8 +376,8 @@ Action DefineCheck(Command& command) {
                "Where the traces go; by default a new stagescope-check/N");
   command.Switch("--locate", given->locates,
                  "Go on to the first statement that differs, in wrapped programs");
-  command.Switch("--ignore-printed", given->ignores_printed,
-                 "Do not compare the numbers that two wrapped programs print");
+  command.Switch("--ignore-io", given->ignores_io,
+                 "Do not compare what two wrapped programs print, or write to files");
   given->runs.Declare(command);
   given->verdict.Declare(command);
   return [given] {

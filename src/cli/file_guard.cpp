@@ -69,19 +69,44 @@ FileGuard::FileGuard(const std::string& journal, Launch& launch)
   launch.variables[kJournalVariable] = journal_;
 }
 
-bool FileGuard::PutBack() try {
-  std::map<fs::path, fs::path> copies;  // By path, so a directory comes before what it holds.
+void FileGuard::OnlyList() const { File::OpenForWriting(journal_ / kJournalOnlyLists); }
+
+fs::path FileGuard::TracePath() const { return fs::weakly_canonical(fs::absolute(launch_.trace)); }
+
+FileGuard::Copies FileGuard::AllCopies() const {
+  Copies copies;
   for (const fs::path& entry : fs::directory_iterator(journal_)) {
     if (!entry.filename().native().starts_with('.'))
       copies[fs::read_symlink(entry / kJournalPath)] = entry / kJournalCopy;
   }
-  const fs::path trace = fs::weakly_canonical(fs::absolute(launch_.trace));
+  return copies;
+}
+
+FileGuard::Copies FileGuard::UsersCopies() const {
+  Copies copies = AllCopies();
+  copies.erase(fs::weakly_canonical(fs::absolute(launch_.log)));
+  const fs::path trace = TracePath();
+  std::erase_if(copies, [&](const auto& entry) { return entry.first.parent_path() == trace; });
+  return copies;
+}
+
+std::vector<std::string> FileGuard::Written() const {
+  std::vector<std::string> paths;
+  for (const auto& [path, copy] : UsersCopies()) {
+    if (std::error_code ignored; fs::is_regular_file(fs::symlink_status(path, ignored)))
+      paths.push_back(path);
+  }
+  return paths;
+}
+
+bool FileGuard::PutBack() try {
+  const fs::path trace = TracePath();
+  const Copies all = AllCopies();
   bool is_whole = true;
   for (const ProcessName& process :
        fs::exists(trace) ? ListTrace(trace).processes : std::vector<ProcessName>())
-    is_whole = is_whole && copies.contains(trace / (process.Stem() + std::string(kEventsSuffix)));
-  copies.erase(fs::weakly_canonical(fs::absolute(launch_.log)));
-  std::erase_if(copies, [&](const auto& entry) { return entry.first.parent_path() == trace; });
+    is_whole = is_whole && all.contains(trace / (process.Stem() + std::string(kEventsSuffix)));
+  const Copies copies = UsersCopies();
   // Links go first, so that nothing is removed through one.
   for (const auto& [path, copy] : copies) {
     if (fs::is_symlink(path)) fs::remove(path);

@@ -90,7 +90,7 @@ Recording ReviewTrace(const Launch& launch, const RecordSettings& settings,
     Warn("--stop-on ended when " + Quoted(launch.trace) + " reached --max-size");
   } else if (!recording.has_calls && !has_only_checks && !recording.has_findings) {
     std::string why =
-        "the program began no stage. Is it marked, and linked to the recorder? Stages "
+        "the program began no stage. Build it with `stagescope wrap`, or mark it. Stages "
         "inside stagescope.record or stagescope_start go to their own trace";
     if (settings.nvtx || settings.kokkos) why = "the program began no range, region or kernel";
     if (settings.filter.text() != FilterText{}) why = "the filters matched no call, or " + why;

@@ -15,6 +15,7 @@
 #include "cli/terminal.hpp"
 #include "diff/noise_trace.hpp"
 #include "formats/open.hpp"
+#include "match/conformed_run.hpp"
 
 namespace stagescope {
 namespace {
@@ -87,6 +88,18 @@ void Runs::WarnOfInterruption() const {
            : "interrupted. These runs had altered values: " + Join(altered_, ", ") + files);
 }
 
+Recording Runs::ExecuteUnaltered(Launch& launch) {
+  std::optional<FileGuard> guard;
+  if (io_ != nullptr) guard.emplace(io_->NewPath(), launch).OnlyList();
+  const auto start = std::chrono::steady_clock::now();
+  const Recording recording = RecordProgram(launch);
+  if (!recording.succeeded) RequireRecorderCouldWrite(launch);
+  const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
+  longest_seconds_ = std::max(longest_seconds_, taken.count());
+  if (guard) written_ = guard->Written();
+  return recording;
+}
+
 Recording Runs::ExecuteAltered(const std::string& name, Launch& launch) {
   const CaughtSignals caught;
   FileGuard guard(directory_ + "/saved", launch);
@@ -95,6 +108,7 @@ Recording Runs::ExecuteAltered(const std::string& name, Launch& launch) {
   try {
     recording = RecordProgram(launch);
     if (!recording.succeeded) RequireRecorderCouldWrite(launch);
+    if (io_ != nullptr) io_->Keep(name, launch.log, guard.Written());
   } catch (const std::exception&) {
     failure = std::current_exception();
   }
@@ -120,46 +134,27 @@ Recording Runs::Execute(const std::string& name, const std::string& command, Opt
   Launch launch{{{"sh", "-c", command}, variables, PathOf(name, ".log"), timeout},
                 trace.empty() ? PathOf(name) : trace,
                 std::move(options)};
-  const auto start = std::chrono::steady_clock::now();
-  const Recording recording = is_altered ? ExecuteAltered(name, launch) : RecordProgram(launch);
-  if (!is_altered) {
-    if (!recording.succeeded) RequireRecorderCouldWrite(launch);
-    const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
-    longest_seconds_ = std::max(longest_seconds_, taken.count());
-  }
+  const Recording recording = is_altered ? ExecuteAltered(name, launch) : ExecuteUnaltered(launch);
   status_ = recording.program_status;
   return recording;
 }
 
 Trace Runs::Record(const std::string& name, const std::string& command, Options options,
                    const Variables& variables, const std::string& trace) {
+  const bool is_altered = options.contains("isolate");
   if (!Execute(name, command, std::move(options), variables, trace, timeout_).has_calls)
     Fail(name, "recorded nothing, and " + Outcome());
-  return OpenTrace(trace.empty() ? PathOf(name) : trace);
+  Trace recorded = OpenTrace(trace.empty() ? PathOf(name) : trace);
+  // Marks say what the results are, so the files of a marked reference are not copied.
+  if (name == "reference" && !IsWrapped(recorded)) io_ = nullptr;
+  if (io_ != nullptr && !is_altered) io_->Keep(name, PathOf(name, ".log"), written_);
+  return recorded;
 }
 
 Trace Runs::RecordReference(const std::string& command, const std::string& trace) {
   Trace reference = Record("reference", command, {}, {}, trace);
   if (has_failed()) Fail("reference", Outcome());
   return reference;
-}
-
-std::string Runs::Printout(const std::string& name) const {
-  // By lines and not by bytes, so that two formats are cut at the same place.
-  constexpr size_t kLinesAtEachEnd = 20'000;
-  constexpr size_t kLongestLine = 1000;
-  std::ifstream log(PathOf(name, ".log"));
-  std::deque<std::string> lines;
-  std::string text;
-  size_t count = 0;
-  for (std::string line; std::getline(log, line);) {
-    if (line.size() > kLongestLine || line.starts_with("stagescope: ")) continue;
-    if (++count <= kLinesAtEachEnd) text += line + "\n";
-    if (count > kLinesAtEachEnd) lines.push_back(line);
-    if (lines.size() > kLinesAtEachEnd) lines.pop_front();
-  }
-  for (const std::string& line : lines) text += line + "\n";
-  return text;
 }
 
 void Runs::MeasureNoise(const Twins& twins, const std::string& trace) {
@@ -187,7 +182,7 @@ void Runs::MeasureNoise(const Twins& twins, const std::string& trace) {
     if (has_calls &&
         (!has_failed() || (!has_hung() && traces.back().IsWhole() &&
                            traces.back().captures().size() >= twins.original.captures().size()))) {
-      if (!is_of_port) twin_printouts_.push_back(Printout(name));
+      if (!is_of_port && io_ != nullptr) io_->CountAsTwin(name);
       fs::remove(PathOf(name, ".log"));
       return;
     }

@@ -6,6 +6,7 @@
 
 #include "cli/command.hpp"
 #include "cli/launch.hpp"
+#include "cli/program_io.hpp"
 #include "ledger/notice.hpp"
 
 namespace stagescope {
@@ -19,6 +20,8 @@ class Runs {
   // --timeout and --overwrite.
   void Declare(Command& command);
   void Start(std::string directory) { directory_ = std::move(directory); }
+  // From now on it is told what each run of a wrapped program prints and writes. It may be null.
+  void KeepIoIn(ProgramIo* io) { io_ = io; }
 
   [[nodiscard]] std::string PathOf(const std::string& name, const char* suffix = ".trace") const {
     return directory_ + "/" + name + suffix;
@@ -40,10 +43,6 @@ class Runs {
   };
   // Runs the twins, writes their noise into `trace`, and removes them.
   void MeasureNoise(const Twins& twins, const std::string& trace);
-  // The whole lines at the start and at the end of what a run printed.
-  [[nodiscard]] std::string Printout(const std::string& name) const;
-  // Those of the reference's twins that came to their end.
-  [[nodiscard]] const std::vector<std::string>& twin_printouts() const { return twin_printouts_; }
   // Says what an interruption leaves behind.
   void WarnOfInterruption() const;
 
@@ -60,6 +59,7 @@ class Runs {
   Recording Execute(const std::string& name, const std::string& command, Options options,
                     const Variables& variables, const std::string& trace,
                     std::optional<double> timeout);
+  Recording ExecuteUnaltered(Launch& launch);
   Recording ExecuteAltered(const std::string& name, Launch& launch);
   [[noreturn]] void Fail(const std::string& name, const std::string& what) const;
 
@@ -68,7 +68,8 @@ class Runs {
   Options overwrite_;
   Notices notices_;
   std::vector<std::string> altered_;
-  std::vector<std::string> twin_printouts_;
+  ProgramIo* io_ = nullptr;
+  std::vector<std::string> written_;  // By the latest run that was not altered.
   bool is_spoilt_ = false;
   int status_ = 0;
   double longest_seconds_ = 0;

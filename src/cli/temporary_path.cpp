@@ -54,8 +54,8 @@ TemporaryPath::~TemporaryPath() {
   innermost_temporary = outer_;
 }
 
-TemporaryPath TemporaryPath::NewDirectory() {
-  std::string path = std::filesystem::absolute(".stagescope-XXXXXX");
+TemporaryPath TemporaryPath::NewDirectory(const std::string& parent) {
+  std::string path = std::filesystem::absolute(parent + "/.stagescope-XXXXXX").lexically_normal();
   if (mkdtemp(path.data()) == nullptr) {
     path = std::filesystem::temp_directory_path() / "stagescope-XXXXXX";
     if (mkdtemp(path.data()) == nullptr) throw Error(SystemFailure("make", path));

@@ -13,9 +13,9 @@ class TemporaryPath {
   TemporaryPath(const TemporaryPath&) = delete;
   TemporaryPath& operator=(const TemporaryPath&) = delete;
 
-  // A new one under the working directory, which the ranks of a parallel job share and a machine's
-  // own /tmp is not.
-  static TemporaryPath NewDirectory();
+  // A new one, by default under the working directory, which the ranks of a parallel job share and
+  // a machine's own /tmp is not.
+  static TemporaryPath NewDirectory(const std::string& parent = ".");
 
   [[nodiscard]] const std::string& path() const { return path_; }
 

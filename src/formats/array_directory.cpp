@@ -14,20 +14,6 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kIndexSuffix = ".safetensors.index.json";
 
-// "step_9" comes before "step_10".
-std::string NaturalKey(std::string_view name) {
-  constexpr size_t kWidth = 32;
-  constexpr std::string_view kDigits = "0123456789";
-  std::string key;
-  for (size_t at = 0; at < name.size();) {
-    const size_t digits = std::min(name.find_first_not_of(kDigits, at), name.size()) - at;
-    if (digits > 0) key.append(kWidth - std::min(digits, kWidth), '0');
-    key += name.substr(at, std::max<size_t>(digits, 1));
-    at += std::max<size_t>(digits, 1);
-  }
-  return key + '\0' + std::string(name);
-}
-
 struct Entry {
   fs::path path;
   std::optional<VariableFile> file;

@@ -34,6 +34,8 @@ std::optional<VariableFile> ReadTextTable(const std::string& path);
 std::optional<VariableFile> ReadGzip(const std::string& path, const ReadAs& as);
 // `layout` is such as "float64[64,48],column-major".
 VariableFile ReadRaw(const std::string& path, const std::string& layout);
+// The bytes of a file; or if it is made of Fortran's records, those of the records.
+std::string ReadWithoutMarkers(const std::string& path);
 
 // An .npy file, wherever it lies.
 struct NpySource {

@@ -188,4 +188,17 @@ VariableFile ReadRaw(const std::string& path, const std::string& layout) {
   return file;
 }
 
+std::string ReadWithoutMarkers(const std::string& path) {
+  const File file = File::OpenForReading(path);
+  std::string bytes = file.ReadAll();
+  for (const bool is_big_endian : {false, true}) {
+    const RecordChain chain = FollowMarkers(file, is_big_endian, 4);
+    if (chain.end != bytes.size()) continue;
+    std::string records;
+    for (const ByteRun& record : chain.records) records.append(bytes, record.start, record.bytes);
+    return records;
+  }
+  return bytes;
+}
+
 }  // namespace stagescope

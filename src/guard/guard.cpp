@@ -1,5 +1,5 @@
-// Preloaded into the runs whose values `check` alters. Before a path is first changed it is saved
-// in the journal, and if that fails, so does the change.
+// Preloaded into the runs of `check`. Before a path is first changed it is saved in the journal,
+// and if that fails, so does the change.
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -44,7 +44,8 @@ void Save(const fs::path& path, bool is_new) {
   fs::create_symlink(path, fs::path(draft) / kJournalPath);
   if (fs::is_directory(status)) fs::create_directory(copy, path);
   if (fs::is_symlink(status)) fs::copy_symlink(path, copy);
-  if (struct stat file{}; fs::is_regular_file(status) && stat(path.c_str(), &file) == 0) {
+  if (struct stat file{}; fs::is_regular_file(status) && stat(path.c_str(), &file) == 0 &&
+                          !fs::exists(fs::path(*journal) / kJournalOnlyLists)) {
     fs::copy_file(path, copy);
     fs::last_write_time(copy, fs::last_write_time(path));
     fs::create_symlink(std::to_string(file.st_ino), fs::path(draft) / kJournalInode);

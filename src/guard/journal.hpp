@@ -5,6 +5,8 @@
 namespace stagescope {
 
 inline constexpr const char* kJournalVariable = "STAGESCOPE_JOURNAL_";
+// A journal that has this file only lists the paths.
+inline constexpr const char* kJournalOnlyLists = ".only-lists";
 inline constexpr const char* kJournalPath = "path";    // A link to the path.
 inline constexpr const char* kJournalCopy = "was";     // What was there; absent if nothing was.
 inline constexpr const char* kJournalInode = "inode";  // A link whose text is that file's number.

@@ -27,8 +27,10 @@ struct Gap {
     kNanIsFill,   // In a file, so a NaN that was computed looks like a missing value.
     kIsolated,
     kPortFailed,
-    kPrintsOther,  // `name` is the reference's line, and `detail` the port's.
-    kUnrecorded,   // By a filter or --stop-after of the other recording.
+    kPrintsOther,   // `name` is the reference's line, and `detail` the port's.
+    kWritesOther,   // `name` tells the two files, and `detail` the place in them.
+    kWritesUnlike,  // `name` tells two files whose numbers cannot be paired.
+    kUnrecorded,    // By a filter or --stop-after of the other recording.
     kUnjudgedField,
     kMissingCall,
     kMissingField,

@@ -123,9 +123,19 @@ std::string ExplainGap(const Trace& trace, const std::string& own, const Gap& ga
     case Gap::Kind::kPrintsOther:
       return fmt::format(
           "the reference prints {}, and the port {}. No field holds that number, so look at the "
-          "code "
-          "that prints it; if it may differ, add --ignore-printed",
+          "code that prints it; if it may differ, add --ignore-io",
           Quoted(gap.name), Quoted(gap.detail));
+    case Gap::Kind::kWritesOther:
+      return fmt::format(
+          "{} differ by more than rounding, {}. No field holds that number, so look at the code "
+          "that writes it; if it may differ, add --ignore-io",
+          PrintableLines(gap.name), PrintableLines(gap.detail));
+    case Gap::Kind::kWritesUnlike:
+      return fmt::format(
+          "{} are not compared, since they differ in format or length, or are text or raw data of "
+          "over 64 MiB. A number that is only written there may be wrong; to pass without them, "
+          "add --ignore-io",
+          PrintableLines(gap.name));
     case Gap::Kind::kOpenCall:
       return fmt::format("{} never ended in {}{}", call, own, more);
     case Gap::Kind::kUnalignedCall:

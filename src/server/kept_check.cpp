@@ -104,9 +104,10 @@ std::optional<KeptCheck> KeptCheck::Read(const std::string& directory) try {
                  .notes = json.at("notes"),
                  .located = json.at("located")};
   for (const Json& gap : json.at("gaps")) {
-    kept.gaps.push_back({.kind = gap.at("kind") == WordOf(Gap::Kind::kPrintsOther)
-                                     ? Gap::Kind::kPrintsOther
-                                     : Gap::Kind::kPortFailed,
+    const auto kind = FromWord<Gap::Kind>(gap.at("kind").get<std::string>());
+    // The other kinds refer to a call.
+    const bool is_of_check = kind >= Gap::Kind::kPortFailed && kind < Gap::Kind::kUnrecorded;
+    kept.gaps.push_back({.kind = is_of_check ? *kind : Gap::Kind::kPortFailed,
                          .name = gap.at("name"),
                          .detail = gap.at("detail")});
   }

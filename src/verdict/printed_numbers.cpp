@@ -13,12 +13,14 @@ namespace {
 
 // With fewer, a time could be the same in every twin.
 constexpr int kLeastPrintedDigits = 3;
+constexpr double kPrintedByG = 1e-5;  // The most that the six digits of %g lose.
 
 struct PrintedNumber {
   double value = 0;
   double last_digit = 0;
   int digits = kLeastPrintedDigits;
-  std::string_view line;
+  bool is_integer = false;
+  std::string_view shown;  // Its line, or if that is long its word.
   std::string label;
 };
 using PrintedNumbers = std::vector<PrintedNumber>;
@@ -26,13 +28,14 @@ using PrintedNumbers = std::vector<PrintedNumber>;
 bool IsDigit(char c) { return c >= '0' && c <= '9'; }
 bool IsLetter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
 
-// None for a word, or for an integer, which may count threads or days.
-std::optional<PrintedNumber> RealIn(std::string_view word) {
+std::optional<PrintedNumber> NumberIn(std::string_view word) {
   while (word.ends_with('.')) word.remove_suffix(1);
   const std::optional<double> value = ParseReal(word);
   if (!value) return std::nullopt;
   if (!std::isfinite(*value)) return PrintedNumber{*value};
-  if (word.find_first_of(".eEdD") == std::string_view::npos) return std::nullopt;
+  // It may count threads or days, so it is only the partner of a real that %g printed so.
+  if (word.find_first_of(".eEdD") == std::string_view::npos)
+    return PrintedNumber{*value, std::min(1.0, std::abs(*value) * kPrintedByG), 0, true};
   const std::string_view mantissa = word.substr(0, word.find_first_of("eEdD+-", 1));
   const size_t first = std::min(mantissa.find_first_of("123456789"), mantissa.size());
   const auto digits = static_cast<int>(std::ranges::count_if(mantissa.substr(first), IsDigit));
@@ -57,16 +60,14 @@ PrintedNumbers NumbersIn(std::string_view text) {
          (at = std::find_if(at, line.end(), is_of_word)) != line.end();) {
       const std::string_view word(at, std::find_if_not(at, line.end(), is_of_word));
       at = word.end();
-      if (const auto number = RealIn(word)) {
-        numbers.push_back(*number);
+      if (const auto number = NumberIn(word)) {
+        numbers.emplace_back(*number).shown = line.size() <= 100 ? line : word;
       } else if (letters.size() < 64) {
         std::ranges::copy_if(word, std::back_inserter(letters), IsLetter);
       }
     }
-    for (PrintedNumber& number : std::span(numbers).subspan(before)) {
-      number.line = line;
+    for (PrintedNumber& number : std::span(numbers).subspan(before))
       number.label = Lowercase(letters);
-    }
   }
   return numbers;
 }
@@ -78,7 +79,13 @@ std::vector<const PrintedNumber*> PartnersIn(const PrintedNumbers& others,
   for (size_t i = 0; i < own.size(); ++i) by_label[own[i].label][0].push_back(i);
   for (size_t i = 0; i < others.size(); ++i) by_label[others[i].label][1].push_back(i);
   std::vector<const PrintedNumber*> partners(own.size());
-  const auto pair_up = [&](const std::array<std::vector<size_t>, 2>& sides) {
+  const auto pair_up = [&](const std::array<std::vector<size_t>, 2>& all) {
+    auto sides = all;
+    std::erase_if(sides[0], [&](size_t i) { return own[i].is_integer; });
+    std::erase_if(sides[1], [&](size_t i) { return others[i].is_integer; });
+    if (sides[0].size() != sides[1].size() || (all[0].size() == all[1].size() && !all[0].empty() &&
+                                               own[all[0][0]].label == others[all[1][0]].label))
+      sides = all;
     for (size_t i = 0; sides[0].size() == sides[1].size() && i < sides[0].size(); ++i)
       partners[sides[0][i]] = &others[sides[1][i]];
   };
@@ -95,13 +102,11 @@ std::vector<const PrintedNumber*> PartnersIn(const PrintedNumbers& others,
   return partners;
 }
 
-}  // namespace
-
-std::optional<std::array<std::string, 2>> FirstOtherLines(const Printouts& printed) {
-  const PrintedNumbers reference = NumbersIn(printed.reference);
-  const PrintedNumbers port = NumbersIn(printed.port);
+// How far the twins move each number.
+std::vector<double> SpreadsOf(const PrintedNumbers& reference,
+                              const std::vector<std::string>& twins) {
   std::vector<double> spreads(reference.size());
-  for (const std::string& text : printed.twins) {
+  for (const std::string& text : twins) {
     const PrintedNumbers twin = NumbersIn(text);
     const auto same = PartnersIn(twin, reference);
     for (size_t i = 0; i < reference.size(); ++i) {
@@ -110,37 +115,58 @@ std::optional<std::array<std::string, 2>> FirstOtherLines(const Printouts& print
       spreads[i] = std::max(spreads[i], moved);
     }
   }
-  std::multimap<double, double> anywhere;
-  for (const PrintedNumber& number : port) {
-    if (std::isfinite(number.value)) anywhere.emplace(number.value, number.last_digit);
-  }
+  return spreads;
+}
+
+}  // namespace
+
+TextComparison CompareTexts(const Versions& texts, const Allowance& allowance) {
+  const PrintedNumbers reference = NumbersIn(texts.reference);
+  const PrintedNumbers port = NumbersIn(texts.port);
+  const std::vector<double> spreads = SpreadsOf(reference, texts.twins);
   const auto partners = PartnersIn(port, reference);
+  const auto allowed_at = [&](size_t i) {
+    const double size = std::abs(reference[i].value);
+    return reference[i].last_digit +
+           (allowance.tolerance ? allowance.tolerance->Allowed(size) : 0) +
+           (kPortExcuse * spreads[i]) + (kChance * kManyRoundings * allowance.epsilon * size);
+  };
+  TextComparison result;
+  std::vector<size_t> doubts;
+  std::vector<bool> is_taken(port.size());
   for (size_t i = 0; i < reference.size(); ++i) {
     const PrintedNumber& own = reference[i];
-    const double size = std::abs(own.value);
+    result.has_unpaired_table |= partners[i] == nullptr && own.label.empty() && !own.is_integer;
     // One that moves so far is a time, or only a residue.
-    if (partners[i] == nullptr || own.digits < kLeastPrintedDigits ||
-        !(spreads[i] * kManyRoundings <= size))
+    if (partners[i] == nullptr || own.digits < kLeastPrintedDigits || !std::isfinite(own.value) ||
+        !(spreads[i] * kManyRoundings <= std::abs(own.value)))
       continue;
-    const double allowed =
-        own.last_digit + (printed.tolerance ? printed.tolerance->Allowed(size) : 0) +
-        (kPortExcuse * spreads[i]) + (kChance * kManyRoundings * printed.epsilon * size);
-    const auto is_near = [&](double value, double last_digit) {
-      return std::abs(value - own.value) <= allowed + last_digit;
-    };
-    if (!std::isfinite(own.value) || is_near(partners[i]->value, partners[i]->last_digit)) continue;
-    // Threads, or another wording, may have changed the order.
-    const auto above = anywhere.lower_bound(own.value);
-    const auto fits = [&](auto at) {
-      return std::abs(at->first - own.value) <=
-             allowed + std::min(at->second, size / kManyRoundings);
-    };
-    if ((above != anywhere.end() && fits(above)) ||
-        (above != anywhere.begin() && fits(std::prev(above))))
-      continue;
-    return {{std::string(Trimmed(own.line)), std::string(Trimmed(partners[i]->line))}};
+    const double error = std::abs(partners[i]->value - own.value);
+    if (!(error <= allowed_at(i) + partners[i]->last_digit)) doubts.push_back(i);
+    is_taken[partners[i] - port.data()] =
+        error <= own.last_digit + (std::abs(own.value) * kPrintedByG);
   }
-  return std::nullopt;
+  // Threads, or another wording, may have changed the order.
+  std::multimap<double, double> elsewhere;
+  for (size_t i = 0; i < port.size() && !doubts.empty(); ++i) {
+    if (!is_taken[i] && std::isfinite(port[i].value))
+      elsewhere.emplace(port[i].value, port[i].last_digit);
+  }
+  const auto first = std::ranges::find_if(doubts, [&](size_t i) {
+    const double value = reference[i].value;
+    const auto fits = [&](auto at) {
+      return std::abs(at->first - value) <=
+             allowed_at(i) + std::min(at->second, std::abs(value) / kManyRoundings);
+    };
+    const auto above = elsewhere.lower_bound(value);
+    return !(above != elsewhere.end() && fits(above)) &&
+           !(above != elsewhere.begin() && fits(std::prev(above)));
+  });
+  if (first == doubts.end()) return result;
+  const std::string_view shown = partners[*first]->shown;
+  result.first = {std::string(Trimmed(reference[*first].shown)), std::string(Trimmed(shown)),
+                  1 + static_cast<size_t>(std::count(texts.port.data(), shown.data(), '\n'))};
+  return result;
 }
 
 }  // namespace stagescope

@@ -1,27 +1,39 @@
 #pragma once
 
-#include <array>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "kernels/cells.hpp"
 
-// A number that a wrapped program only prints is in no field, so what the two print is compared
-// too.
+// The numbers in what two programs print, or write as text.
 namespace stagescope {
 
-struct Printouts {
+// One text or file, as each run of a check made it.
+struct Versions {
   std::string reference;
   std::string port;
-  std::vector<std::string>
-      twins;           // Of the reference. They show its noise, and which numbers are times.
-  double epsilon = 0;  // The coarsest that the port computes in.
+  std::vector<std::string> twins;  // They show the reference's noise, and which numbers are times.
+};
+
+struct Allowance {
+  double epsilon = 0;       // The coarsest that the port computes in.
+  bool is_coarser = false;  // Than the reference's.
   std::optional<Tolerance> tolerance;
 };
 
-// The reference's line and the port's, at the first real number that rounding does not explain.
+struct TextComparison {
+  // Of a long line, only the number.
+  struct Lines {
+    std::string reference;
+    std::string port;
+    size_t port_line = 0;
+  };
+  std::optional<Lines> first;       // At the first real number that rounding does not explain.
+  bool has_unpaired_table = false;  // Reals of the reference, on lines without words.
+};
+
 // Numbers pair by the letters of their lines, and the rest in order if they are equally many.
-std::optional<std::array<std::string, 2>> FirstOtherLines(const Printouts& printed);
+TextComparison CompareTexts(const Versions& texts, const Allowance& allowance);
 
 }  // namespace stagescope

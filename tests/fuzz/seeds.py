@@ -20,6 +20,7 @@ U = np.arange(12.0).reshape(3, 4)
 MAPPING = """
 stage = [{reference = "{n}", run = "s"}, {run = "t", ignore = true}]
 field = [{name = "u", slice = ":, ::1", permute = [0, 1, 2], reshape = [2, 3, -1], halo = 0},
+         {name = "v", within = [2, 3, 5], offset = 1},
          {stage = "/s", name = "*", run_slice = "0:2", rtol = 1e-3, period = 2, fill = 1}]
 """
 PROGRAM = "void f(double* x) { for (int i = 0; i < 2; ++i) { double y = x[i] * K; x[i] = y; } }"

@@ -182,7 +182,7 @@ void Run(std::string_view target, std::string_view bytes) {
       {"printed",
        [](std::string_view all) {
          const std::string first(TakeFile(all));
-         (void)FirstOtherLines({first, std::string(all), {first, std::string(all)}});
+         (void)CompareTexts({first, std::string(all), {first, std::string(all)}}, {});
        }},
       {"raw", RawFile},
       {"statements", Statements},

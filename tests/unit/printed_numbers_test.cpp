@@ -8,8 +8,9 @@ namespace {
 // The port's line that differs, or nothing. By default a twin prints what the reference does.
 std::string OtherLine(const std::string& reference, const std::string& port,
                       const std::string& twin = "", double epsilon = 0x1p-52) {
-  const auto lines = FirstOtherLines({reference, port, {twin.empty() ? reference : twin}, epsilon});
-  return lines ? (*lines)[1] : "";
+  const auto lines =
+      CompareTexts({reference, port, {twin.empty() ? reference : twin}}, {epsilon}).first;
+  return lines ? lines->port : "";
 }
 
 TEST(PrintedNumbers, AnotherValueIsFoundWhateverItsFormatOrWording) {
@@ -25,6 +26,21 @@ TEST(PrintedNumbers, FormatsOrderAndRoundingAreNoDifference) {
   EXPECT_EQ(OtherLine("block 1.111\nblock 2.222", "block 2.222\nblock 1.111"), "");
   EXPECT_EQ(OtherLine("sum 1.0000000000", "sum 1.0000000100", "sum 1.0000000010"), "");
   EXPECT_EQ(OtherLine("sum 1.2345678", "sum 1.2345001", "", 0x1p-23), "");
+}
+
+TEST(PrintedNumbers, AWholeNumberWithoutItsPointKeepsATableInStep) {
+  EXPECT_EQ(OtherLine("0.000 1.250\n1.000 2.125\n", "0 1.25\n1 2.125\n"), "");
+  EXPECT_EQ(OtherLine("0.000 1.250\n1.000 2.125\n", "0 1.25\n1 2.425\n"), "1 2.425");
+  EXPECT_EQ(OtherLine("0.000 1.250\n1.000 0.125\n", "0 1.25\n1 0\n"), "1 0");
+}
+
+TEST(PrintedNumbers, AWrongCellIsNotExcusedByItsMirrorImage) {
+  EXPECT_EQ(OtherLine("1.250\n2.125\n1.250\n", "1.250\n2.125\n1.750\n"), "1.750");
+}
+
+TEST(PrintedNumbers, ATableOfAnotherLengthIsUnpairedAndALogIsNot) {
+  EXPECT_TRUE(CompareTexts({"1.25\n2.25\n", "1.25\n"}, {}).has_unpaired_table);
+  EXPECT_FALSE(CompareTexts({"mass 1.25\nmass 2.25\n", "done\n"}, {}).has_unpaired_table);
 }
 
 TEST(PrintedNumbers, TimesResiduesCountsAndVersionsAreNotCompared) {
