@@ -21,7 +21,7 @@ void CompareParameters(const std::array<Parameters, 2>& sides, Notices& remarks)
   std::array<ViewTrace, 2> traces;
   Notices lone;
   for (const size_t side : {0U, 1U}) {
-    traces[side].AddCall({.path = "parameters"}, kNone, 0, 0);
+    traces[side].AddCall({.path = "parameters"}, {}, kNone, 0, 0);
     for (const auto& [name, tap] : sides[side]) {
       if (sides[1 - side].contains(name)) {
         traces[side].AddCapture({}, tap->field, tap->values, 0, &tap->summary);

@@ -21,6 +21,16 @@ std::string_view NameOf(const Layer& layer) {
   return std::string_view(layer.path).substr(layer.path.rfind('/') + 1);
 }
 
+// Where the reference has the layer whose output pairs with its tap. An inner layer may have handed
+// that on, so one of the same name comes first.
+const Site& SiteOfPartner(const Layer& own, const Pass& reference, uint32_t tap) {
+  const std::vector<Layer>& layers = reference.layers();
+  for (uint32_t at = reference.taps()[tap].layer; at != kNone; at = layers[at].parent) {
+    if (NameOf(layers[at]) == NameOf(own)) return layers[at].site;
+  }
+  return layers[reference.taps()[tap].layer].site;
+}
+
 Witnesses WitnessesOfPasses(const DiffResult& diff) {
   Witnesses witnesses;
   for (uint32_t id = 0; id < diff.results.size(); ++id) {
@@ -65,9 +75,13 @@ void Trial::AddCalls() {
   const std::vector<Layer>& layers = pass.layers();
   std::vector<std::pair<uint64_t, uint64_t>> spans(layers.size(), {kNone, 0});
   spans.front() = {0, pass.taps().size()};
+  std::vector<Site> their_sites(layers.size());
   for (uint64_t id = 0; id < pass.taps().size(); ++id) {
     const Tap& tap = pass.taps()[id];
     const IsolatedPass::Use& use = port_->uses()[id];
+    if (use.link && tap.role != Role::kInput &&
+        reference_.taps()[use.link->reference].role == tap.role)
+      their_sites[tap.layer] = SiteOfPartner(layers[tap.layer], reference_, use.link->reference);
     if (!use.is_judged) continue;
     for (uint32_t layer = tap.layer; layer != kNone; layer = layers[layer].parent)
       spans[layer] = {std::min(spans[layer].first, id), std::max(spans[layer].second, id)};
@@ -77,8 +91,9 @@ void Trial::AddCalls() {
     if (spans[layer].first == kNone) continue;
     const CallId parent = layers[layer].parent == kNone ? kNone : calls_[layers[layer].parent];
     for (ViewTrace* trace : {&theirs_, &ours_, &noise_}) {
+      const Site& site = trace == &ours_ ? layers[layer].site : their_sites[layer];
       calls_.back() =
-          trace->AddCall(layers[layer], parent, spans[layer].first, spans[layer].second);
+          trace->AddCall(layers[layer], site, parent, spans[layer].first, spans[layer].second);
     }
   }
 }

@@ -26,8 +26,9 @@ ViewTrace::ViewTrace(Options options) : store_(std::make_shared<Store>()) {
   trace_.store = store_;
 }
 
-CallId ViewTrace::AddCall(const Layer& layer, CallId parent, uint64_t first, uint64_t last) {
-  trace_.sites.push_back(layer.site);
+CallId ViewTrace::AddCall(const Layer& layer, const Site& site, CallId parent, uint64_t first,
+                          uint64_t last) {
+  trace_.sites.push_back(site);
   return trace_.AddCall({.stage = trace_.AddStage(layer.path),
                          .parent = parent,
                          .site = static_cast<uint32_t>(trace_.sites.size() - 1),

@@ -12,7 +12,8 @@ class ViewTrace {
   explicit ViewTrace(Options options = {});
 
   // `first` and `last` count the captures that it spans, which stand in for a clock.
-  CallId AddCall(const Layer& layer, CallId parent, uint64_t first, uint64_t last);
+  CallId AddCall(const Layer& layer, const Site& site, CallId parent, uint64_t first,
+                 uint64_t last);
   // Without a `summary`, it takes one.
   CaptureId AddCapture(Capture capture, FieldInfo field, const ArrayView& view, uint64_t time,
                        const Summary* summary);

@@ -207,7 +207,7 @@ Json LineageAnswer(const Scene& scene, const Query& query) {
   std::map<CaptureId, size_t> positions = {{start, 0}};
   std::vector<std::pair<CaptureId, int>> levels = {{start, 0}};
   std::set<CaptureId> left_out;
-  Json links = Json::array();
+  std::vector<std::array<size_t, 2>> links;
   for (const bool forward : {false, true}) {
     const size_t most = levels.size() + query.Most(kMostNodes);
     for (const auto& edge : WalkLineage(graph, start, forward, depth).edges) {
@@ -222,6 +222,18 @@ Json LineageAnswer(const Scene& scene, const Query& query) {
       links.push_back({positions[edge.from], positions[edge.to]});
     }
   }
+  // A field that is also reached by a longer way moves outward, so that every link points right.
+  for (size_t round = 0, moves = 1; moves > 0 && round < levels.size(); ++round) {
+    moves = 0;
+    for (const auto& [from, to] : links) {
+      int& left = levels[from].second;
+      int& right = levels[to].second;
+      if (left < right) continue;
+      ++moves;
+      if (left < 0) left = right - 1;
+      if (left > 0) right = left + 1;
+    }
+  }
   Json nodes = Json::array();
   for (const auto& [capture, level] : levels) {
     Json& node = nodes.emplace_back(Mark(scene, capture));
@@ -232,7 +244,7 @@ Json LineageAnswer(const Scene& scene, const Query& query) {
     node["is_non_finite"] =
         graph.CountOf(capture, kNanFamily) + graph.CountOf(capture, kInfFamily) > 0;
   }
-  return {{"nodes", std::move(nodes)}, {"links", std::move(links)}, {"left_out", left_out.size()}};
+  return {{"nodes", std::move(nodes)}, {"links", links}, {"left_out", left_out.size()}};
 }
 
 }  // namespace stagescope

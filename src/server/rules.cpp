@@ -39,6 +39,7 @@ Json Rules::Describe() {
   const std::string file = Refresh().value_or("");
   std::string status = is_off_ ? "Not applied: the comparison is without it, as under --map none."
                                : "As in " + Printable(path_) + ".";
+  if (file.empty()) status = "No rules.";
   if (applied_) status = "Applied, and not saved.";
   // A browser's box has plain line ends.
   return {{"path", path_},

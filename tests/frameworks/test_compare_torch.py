@@ -374,6 +374,22 @@ def test_names_stay_text_in_a_notebook():
     assert "Sequential/<b>&" in "".join(ElementTree.fromstring(f"<p>{page}</p>")[0].itertext())
 
 
+def test_each_kept_trace_has_the_source_of_its_own_model():
+    class Right(nn.Module):
+        def forward(self, x):
+            return x * 2
+
+    class Wrong(nn.Module):
+        def forward(self, x):
+            return x * 3
+
+    models = [nn.Sequential(nn.Tanh(), kind()) for kind in (Right, Wrong)]
+    ss.compare(*models, torch.randn(8, 8), keep="kept")
+    for name, kind in {"reference": Right, "port": Wrong}.items():
+        call = ss.open(f"kept/{name}.trace").call("Sequential/1")
+        assert call.line == kind.forward.__code__.co_firstlineno
+
+
 def test_kept_traces_give_the_same_verdict():
     reference, port = decoders(torch.bfloat16)
     port.blocks[1].attention.v.bias = None

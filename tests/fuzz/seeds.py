@@ -134,7 +134,7 @@ def seeds():
         ],
         "netcdf": [classic(kind) for kind in ("NETCDF3_CLASSIC", "NETCDF3_64BIT_DATA")],
         "raw": [b"float64[3,-1]\n" + 2 * record, b"int16[-1],big-endian,offset=4\n" + U.tobytes()],
-        "printed": [b"mass 1.25D+03 nan\n" + NEXT_FILE + b"M = 1350.5, 0.0\n"],
+        "printed": [b"mass 1.25D+03 nan\n" + NEXT_FILE + b"M = 1350.5, 0.0\n", 2 * record],
         "mapping": [MAPPING.encode()],
         **of_a_check(),
         "selectors": [b"0a/b#7@step=1,x=\\x1b", b"1a*/?,!b", b"21:9:2,7", b"31:-1, ::-2, 3"],

@@ -17,7 +17,7 @@
 #include "server/answers.hpp"
 #include "server/kept_check.hpp"
 #include "trace/memory_trace.hpp"
-#include "verdict/printed_numbers.hpp"
+#include "verdict/stored_numbers.hpp"
 
 namespace stagescope::fuzz {
 namespace {
@@ -183,6 +183,8 @@ void Run(std::string_view target, std::string_view bytes) {
        [](std::string_view all) {
          const std::string first(TakeFile(all));
          (void)CompareTexts({first, std::string(all), {first, std::string(all)}}, {});
+         const std::string data = ReadWithoutMarkers(Put("records", first));
+         (void)FirstOtherWord({data, {data.rbegin(), data.rend()}, {std::string(all)}}, {});
        }},
       {"raw", RawFile},
       {"statements", Statements},
