@@ -110,7 +110,7 @@ def test_files_in_other_formats_pass_if_they_differ_by_rounding():
     [
         ({"TEXT": 1.001}, "'out.txt' differ by more than rounding, at the port's line 201"),
         ({"RAW": 1.000000001}, "'speed.bin' differ by more than rounding, after 1600 bytes"),
-        ({"CELLS": 299}, "'speed.bin' are not compared"),
+        ({"CELLS": 299}, "'speed.bin' differ by more than rounding, if both hold float64"),
     ],
 )
 def test_a_number_that_is_only_written_to_a_file_is_compared(change, place):

@@ -92,6 +92,15 @@ bool HasMarginalStage(const DiffResult& diff) {
   return std::ranges::any_of(stages, [](const auto& stage) { return stage.second; });
 }
 
+// As for a timer or a work array. The results of the whole program should then still agree.
+bool OnlyLeavesOut(const FilterText& filter) {
+  const auto excludes = [](std::string_view part) {
+    return part.empty() || Trimmed(part).starts_with('!');
+  };
+  return filter.rank.empty() && filter.calls.empty() &&
+         std::ranges::all_of(SplitUnescaped(filter.stage + "," + filter.field, ','), excludes);
+}
+
 double CoarsestEpsilon(const Trace& trace) {
   double epsilon = 0;
   for (const FieldInfo& field : trace.fields())
@@ -116,7 +125,7 @@ class Checker {
     for (const char* name : {"port", "ordinary", "again", "noise", "port-noise"})
       RequireApart({runs_.PathOf(name), runs_.PathOf(name, ".log")}, given_.Inputs());
     can_run_reference_ = !IsTrace(given_.reference);
-    if (can_run_reference_ && !given_.ignores_io && options_.filter == FilterText{}) {
+    if (!given_.ignores_io && can_run_reference_ && OnlyLeavesOut(options_.filter)) {
       std::error_code ignored;  // The first run says why.
       fs::create_directories(directory, ignored);
       runs_.KeepIoIn(&io_.emplace(directory));
@@ -125,14 +134,17 @@ class Checker {
         can_run_reference_ ? runs_.RecordReference(given_.reference) : OpenTrace(given_.reference);
     isolated_ = {{"against", reference_.path}, {"isolate", "1"}, {"map", kNoMapping}};
     if (!options_.precision.empty()) isolated_["precision"] = options_.precision;
+    // A bug at the start leaves no values to pair by, and then only the programs' results show it.
+    options_.may_share_nothing = io_ && IsWrapped(reference_);
     DiffResult result = Decide();
-    runs_.KeepIoIn(nullptr);
-    const size_t own_notices = result.notices.size();
-    if (given_.locates && !has_hung_) {
-      LocateFirstFinding(result, reference_,
-                         {can_run_reference_ ? given_.reference : "", isolated_},
-                         {given_.port, ForPort(), variables_}, runs_);
+    if (result.results.empty() && !io_outcome_.first) {
+      options_.may_share_nothing = false;
+      result = Compare(*port_);
     }
+    runs_.KeepIoIn(nullptr);
+    if (result.findings.empty() && IsWrapped(reference_)) NoteIo(result);
+    const size_t own_notices = result.notices.size();
+    if (given_.locates && !has_hung_) Locate(result);
     if (runs_.is_spoilt() && can_run_reference_)
       runs_.Record("again", given_.reference, Summarised({}));
     if (runs_.is_spoilt() && !has_hung_) RecordOrdinary();
@@ -160,7 +172,7 @@ class Checker {
       PairNames(ordinary);
       const bool is_joined = AreDecomposedDifferently(reference_, ordinary);
       if (!is_joined && !options_.all && options_.gaps.empty() &&
-          Compare(ordinary).verdict == Verdict::kIdentical && !OtherIo("ordinary"))
+          Compare(ordinary).verdict == Verdict::kIdentical && !CompareIo("ordinary"))
         return Compare(RenameOrdinary());
       keeps_values_ = keeps_values_ || is_joined;
       if (!keeps_values_) MeasureReference();
@@ -177,22 +189,51 @@ class Checker {
         HasReason(result, {Reason::kAmplified, Reason::kCancellation, Reason::kNoiseRivalsSignal}))
       RepeatReference();
     if (!result.findings.empty() || !options_.gaps.empty()) return result;
-    std::optional<Gap> gap = OtherIo("port");
-    if (gap && options_.noise.empty()) {
+    if (CompareIo("port") && options_.noise.empty()) {
       MeasureReference();
-      gap = OtherIo("port");
+      CompareIo("port");
     }
-    if (!gap) return result;
-    options_.gaps.push_back(*gap);
+    if (!io_outcome_.first) return result;
+    options_.gaps.push_back(io_outcome_.first->gap);
     return Compare(*port_);
   }
 
-  [[nodiscard]] std::optional<Gap> OtherIo(const std::string& run) const {
-    if (!io_ || !IsWrapped(reference_)) return std::nullopt;
-    const double epsilon =
-        std::max(PrecisionNamed(options_.precision).epsilon, CoarsestEpsilon(*ordinary_));
-    return io_->FirstDifference(
-        run, {epsilon, epsilon > CoarsestEpsilon(reference_), options_.tolerance});
+  [[nodiscard]] double PortEpsilon() const {
+    return std::max(PrecisionNamed(options_.precision).epsilon, CoarsestEpsilon(*ordinary_));
+  }
+
+  // Whether that run puts out other numbers than the reference.
+  bool CompareIo(const std::string& run) {
+    if (!io_ || !IsWrapped(reference_)) return false;
+    const bool has_doubles =
+        std::ranges::count(reference_.fields(), ElementType::kFloat64, &FieldInfo::type) > 0;
+    io_outcome_ = io_->Compare(run, {PortEpsilon(), PortEpsilon() > CoarsestEpsilon(reference_),
+                                     options_.tolerance, has_doubles});
+    return io_outcome_.first.has_value();
+  }
+
+  void NoteIo(const DiffResult& result) {
+    if (!io_ && !given_.ignores_io) {
+      runs_.notices().push_back(
+          {Notice::Kind::kIoNotCompared,
+           {can_run_reference_ ? "a filter picks a part of them" : "the reference is not run"}});
+    } else if (options_.gaps.empty() && !io_outcome_.agreeing.empty() &&
+               result.coverage.judged < result.coverage.outputs()) {
+      runs_.notices().push_back({Notice::Kind::kIoAgrees, io_outcome_.agreeing});
+    }
+  }
+
+  void Locate(DiffResult& result) {
+    const Locator locator{reference_,
+                          {can_run_reference_ ? given_.reference : "", isolated_},
+                          {given_.port, ForPort(), variables_},
+                          runs_};
+    if (!result.findings.empty()) {
+      locator.LocateFirstFinding(result);
+    } else if (io_outcome_.first && io_outcome_.first->odd && !options_.gaps.empty() &&
+               options_.gaps.front().kind != Gap::Kind::kPortFailed) {
+      locator.LocateNumber(result, *io_outcome_.first->odd, PortEpsilon());
+    }
   }
 
   [[nodiscard]] DiffResult Compare(const Trace& port) const {
@@ -349,6 +390,7 @@ class Checker {
   Runs& runs_;
   DiffOptions options_;
   std::optional<ProgramIo> io_;
+  ProgramIo::Outcome io_outcome_;
   Trace reference_;
   bool can_run_reference_ = false;
   bool keeps_values_ = false;

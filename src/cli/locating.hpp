@@ -2,6 +2,7 @@
 
 #include "cli/runs.hpp"
 #include "diff/result.hpp"
+#include "locate/parting.hpp"
 
 namespace stagescope {
 
@@ -12,9 +13,19 @@ struct IsolatedProgram {
   Runs::Variables variables;
 };
 
-// Runs both wrapped programs again, as far as the call of the first finding, and gives the result
-// its statement, or a notice of why it has none. `unmapped` is the reference's own trace.
-void LocateFirstFinding(DiffResult& result, const Trace& unmapped, const IsolatedProgram& reference,
-                        const IsolatedProgram& port, Runs& runs);
+// These run both wrapped programs again, and give the result its statement, or a notice of why it
+// has none.
+struct Locator {
+  const Trace& unmapped;  // The reference's own trace.
+  IsolatedProgram reference;
+  IsolatedProgram port;
+  Runs& runs;
+
+  // As far as its call.
+  void LocateFirstFinding(DiffResult& result) const;
+  // To their ends, for a number that they print or write.
+  void LocateNumber(DiffResult& result, const std::array<OddNumber, 2>& odd,
+                    double port_epsilon) const;
+};
 
 }  // namespace stagescope

@@ -7,7 +7,6 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/text.hpp"
-#include "cli/written_file.hpp"
 
 namespace stagescope {
 namespace {
@@ -74,12 +73,10 @@ std::vector<std::array<std::string, 2>> TakePairs(std::array<PathSet, 2>& sides)
   return pairs;
 }
 
-Gap GapOfFiles(const std::string& reference, const std::string& port, std::string where) {
-  const std::string theirs = Quoted(fs::proximate(reference).native());
-  const std::string own = Quoted(fs::proximate(port).native());
-  return {.kind = where.empty() ? Gap::Kind::kWritesUnlike : Gap::Kind::kWritesOther,
-          .name = "the reference's " + theirs + " and the port's " + own,
-          .detail = std::move(where)};
+IoDifference Named(IoDifference difference, const std::string& reference, const std::string& port) {
+  difference.gap.name = "the reference's " + Quoted(fs::proximate(reference).native()) +
+                        " and the port's " + Quoted(fs::proximate(port).native());
+  return difference;
 }
 
 }  // namespace
@@ -97,31 +94,43 @@ void ProgramIo::Keep(const std::string& run, const std::string& log,
   }
 }
 
-std::optional<Gap> ProgramIo::FirstDifference(const std::string& run,
-                                              const Allowance& allowance) const {
+ProgramIo::Outcome ProgramIo::Compare(const std::string& run, const Allowance& allowance) const {
   const RunIo& reference = runs_.at("reference");
   const RunIo& port = runs_.at(run);
   Versions printed{reference.printed, port.printed};
   for (const RunIo& twin : twins_) printed.twins.push_back(twin.printed);
-  if (const auto lines = CompareTexts(printed, allowance).first)
-    return Gap{.kind = Gap::Kind::kPrintsOther, .name = lines->reference, .detail = lines->port};
+  const TextComparison texts = CompareTexts(printed, allowance, false);
+  if (texts.reference) {
+    return {{{{.kind = Gap::Kind::kPrintsOther,
+               .name = texts.reference->shown,
+               .detail = texts.is_paired ? texts.port->shown : ""},
+              OddNumbersOf(texts)}}};
+  }
+  Outcome outcome;
+  if (texts.compared > 0) outcome.agreeing.push_back(Counted(texts.compared, "printed number"));
 
   std::array unpaired = {PathsOf(reference), PathsOf(port)};
-  std::optional<Gap> unlike;
   for (const auto& [theirs, own] : TakePairs(unpaired)) {
     Versions copies{reference.files.at(theirs), port.files.at(own)};
     for (const RunIo& twin : twins_) {
       if (twin.files.contains(theirs)) copies.twins.push_back(twin.files.at(theirs));
     }
-    const std::optional<std::string> where = WhereFilesDiffer(copies, allowance);
-    if (where && !where->empty()) return GapOfFiles(theirs, own, *where);
-    if (where && !unlike) unlike = GapOfFiles(theirs, own, "");
+    const std::optional<IoDifference> difference = DifferenceOfFiles(copies, allowance);
+    if (difference && difference->gap.kind == Gap::Kind::kWritesOther)
+      return {Named(*difference, theirs, own)};
+    if (difference && !outcome.first) outcome.first = Named(*difference, theirs, own);
+    if (!IsLog(copies.reference) && !IsLog(copies.port))
+      outcome.agreeing.push_back(fs::proximate(own));
   }
   // What only one program writes has nothing to be held against.
   std::erase_if(unpaired[0], [&](const auto& at) { return IsLog(reference.files.at(at.second)); });
   std::erase_if(unpaired[1], [&](const auto& at) { return IsLog(port.files.at(at.second)); });
-  if (unlike || unpaired[0].empty() || unpaired[1].empty()) return unlike;
-  return GapOfFiles(unpaired[0].begin()->second, unpaired[1].begin()->second, "");
+  if (!outcome.first && !unpaired[0].empty() && !unpaired[1].empty()) {
+    outcome.first = Named({{.kind = Gap::Kind::kWritesUnlike,
+                            .detail = "each program writes another number of files"}},
+                          unpaired[0].begin()->second, unpaired[1].begin()->second);
+  }
+  return outcome;
 }
 
 }  // namespace stagescope

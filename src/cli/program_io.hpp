@@ -6,8 +6,7 @@
 #include <vector>
 
 #include "cli/temporary_path.hpp"
-#include "ledger/ledger.hpp"
-#include "verdict/printed_numbers.hpp"
+#include "cli/written_file.hpp"
 
 namespace stagescope {
 
@@ -30,9 +29,12 @@ class ProgramIo {
   // Its numbers then show the reference's noise.
   void CountAsTwin(const std::string& run) { twins_.push_back(runs_.at(run)); }
 
+  struct Outcome {
+    std::optional<IoDifference> first;
+    std::vector<std::string> agreeing;  // If nothing differs: what was compared.
+  };
   // Between the run "reference" and this one.
-  [[nodiscard]] std::optional<Gap> FirstDifference(const std::string& run,
-                                                   const Allowance& allowance) const;
+  [[nodiscard]] Outcome Compare(const std::string& run, const Allowance& allowance) const;
 
  private:
   TemporaryPath scratch_;

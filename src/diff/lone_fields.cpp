@@ -3,6 +3,7 @@
 #include <map>
 #include <unordered_set>
 
+#include "lineage/lineage.hpp"
 #include "trace/conform.hpp"
 
 namespace stagescope {
@@ -66,6 +67,24 @@ std::vector<bool> FindCoveredFields(const Trace& trace, const std::vector<bool>&
     if (is_needed && begin != 0) (is_input ? read : written).Add(begin, end);
   }
   return is_covered;
+}
+
+std::vector<bool> FindInputsFromLoneRoutines(const Trace& trace, const Trace& other) {
+  std::vector<bool> is_lone;  // By stage.
+  for (const std::string& path : trace.stages()) {
+    is_lone.push_back(std::ranges::count(other.stages(), path) == 0 && path != "main" &&
+                      !path.ends_with(kOwnCode));
+  }
+  std::vector<bool> found(trace.captures().size());
+  if (std::ranges::count(is_lone, true) == 0) return found;
+  Lineage lineage(trace);
+  for (CaptureId id = 0; id < found.size(); ++id) {
+    const CaptureId writer = lineage.Add(id);
+    found[id] = trace.SideOf(id) == Side::kInput && writer != kNone &&
+                trace.SideOf(writer) == Side::kOutput &&
+                is_lone[trace.calls()[trace.CallOf(writer)].stage];
+  }
+  return found;
 }
 
 void NoteWhatWrappingMisses(const Trace& run, Notices& notices) {

@@ -64,6 +64,7 @@ std::string WhyNothingPaired(const DiffResult& result) {
 }  // namespace
 
 void RefuseEmptyComparison(const DiffResult& result) {
+  if (result.options.may_share_nothing && !result.gaps.empty()) return;
   const auto says_why = [](const Gap& gap) {
     return gap.kind == Gap::Kind::kAmbiguousCall || gap.kind == Gap::Kind::kUnalignedCall ||
            gap.kind == Gap::Kind::kHalted;

@@ -22,11 +22,12 @@ struct DiffOptions {
   std::optional<Tolerance> tolerance;
   std::string precision;  // For PrecisionNamed.
   FilterText filter;
-  bool common_only = false;       // Calls and fields that one side lacks are not gaps.
-  bool all = false;               // The figures and the bad cells of every field are wanted.
-  bool depth = false;             // So are each stage's error and noise.
-  bool halos = false;             // Halos are compared as any other cells are.
-  bool has_recorded_run = false;  // So the filters and --stop-after of the run are its own too.
+  bool common_only = false;        // Calls and fields that one side lacks are not gaps.
+  bool all = false;                // The figures and the bad cells of every field are wanted.
+  bool depth = false;              // So are each stage's error and noise.
+  bool halos = false;              // Halos are compared as any other cells are.
+  bool may_share_nothing = false;  // That is then a gap, and no error.
+  bool has_recorded_run = false;   // So the filters and --stop-after of the run are its own too.
   std::vector<const Trace*> noise;
   Mapping mapping;
   Team team;

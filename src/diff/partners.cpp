@@ -47,6 +47,7 @@ class Matchmaker {
     for (CallId call = 0; call < run_.calls().size(); ++call) {
       if (pairing_.run.partner[call] != kNone) PairFields(pairing_.run.partner[call], call);
     }
+    if (are_wrapped_) PartInputsOfFusedCalls();
     if (are_wrapped_) EnterFoundFields();
     if (are_wrapped_) NoteWhatWrappingMisses(run_, result_.notices);
     for (const auto& [path, call] : pairing_.paired_despite_meta) {
@@ -147,6 +148,28 @@ class Matchmaker {
     const std::string& path = TraceOf(in_reference).PathOf(call);
     return are_wrapped_ && (std::ranges::count(TraceOf(!in_reference).stages(), path) == 0 ||
                             path.ends_with(kOwnCode) || path == "main");
+  }
+
+  // What one program does to an array in a routine of its own, the other may do inside the next
+  // call. So that input may differ, and the call's outputs tell.
+  void PartInputsOfFusedCalls() {
+    const std::vector<bool> own = FindInputsFromLoneRoutines(run_, reference_);
+    const std::vector<bool> theirs = FindInputsFromLoneRoutines(reference_, run_);
+    for (CaptureId id = 0; id < partners_.size(); ++id) {
+      const CaptureId partner = partners_[id];
+      if (partner == kNone || own[id] == theirs[partner] ||
+          run_.DetailsOf(id).summary.hash == reference_.DetailsOf(partner).summary.hash)
+        continue;
+      const CallId call = run_.CallOf(id);
+      const auto is_judged_output = [&](CaptureId other) {
+        return partners_[other] != kNone && run_.SideOf(other) == Side::kOutput &&
+               IsFloating(run_.FieldOf(other).type);
+      };
+      if (std::ranges::none_of(run_.CapturesOf(call), is_judged_output)) continue;
+      partners_[id] = kNone;
+      EnterLoneField(false, id, reference_.CallOf(partner), call);
+      EnterLoneField(true, partner, call, call);
+    }
   }
 
   void EnterFoundFields() {

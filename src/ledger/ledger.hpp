@@ -29,7 +29,7 @@ struct Gap {
     kPortFailed,
     kPrintsOther,   // `name` is the reference's line, and `detail` the port's.
     kWritesOther,   // `name` tells the two files, and `detail` the place in them.
-    kWritesUnlike,  // `name` tells two files whose numbers cannot be paired.
+    kWritesUnlike,  // `name` tells two files whose numbers do not pair, and `detail` why.
     kUnrecorded,    // By a filter or --stop-after of the other recording.
     kUnjudgedField,
     kMissingCall,

@@ -1,6 +1,9 @@
 #include "locate/history.hpp"
 
+#include <tsl/robin_map.h>
+
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <map>
 #include <unordered_map>
@@ -38,43 +41,78 @@ std::string PlainName(const std::string& name) {
 
 class History::Builder {
  public:
-  Builder(History& history, const StatementLog& log, const Rename& rename)
+  Builder(History& history, const StatementLog& log, const Rename& rename, Reach reach)
       : history_(history),
+        follows_copies_(reach == Reach::kRun),
         log_(log),
         rename_(rename),
         statement_of_(log.texts.size(), kNothing),
         name_of_(log.texts.size(), kNothing) {}
 
   void Take(const Step& step) {
-    std::vector<uint32_t>& sources = history_.sources_;
     const auto number = static_cast<uint32_t>(history_.assignments.size());
     if (step.kind == Step::Kind::kBegin) history_.first_own = number;
-    if (step.kind == Step::Kind::kRead && stored_.contains(step.address))
-      sources.push_back(stored_[step.address]);
+    if (step.kind == Step::Kind::kRead || step.kind == Step::Kind::kTest) {
+      if (const uint32_t source = SourceOf(step); source != kNothing)
+        (step.kind == Step::Kind::kTest ? tested_ : used_).push_back(source);
+    }
     if (step.statement == Step::kNoText) return;
     const uint32_t statement = StatementOf(step);
-    for (const Latest* operand : operands_[statement])
-      sources.insert(sources.end(), operand->begin(), operand->end());
+    for (const auto& [operand, is_tested] : operands_[statement])
+      std::ranges::copy(*operand, std::back_inserter(is_tested ? tested_ : used_));
     if (step.kind == Step::Kind::kStore) {
       stored_[step.address] = number;
-    } else if (history_.statements[statement].identity == "a" && number > 0 &&
-               history_.StatementOf(number - 1).identity == "a") {
+    } else if (IsFurtherArgument(history_.statements[statement])) {
       // A call loads all its arguments before the first is told of.
-      for (size_t at = history_.assignments.back().first_source; at < history_.source_count_; ++at)
-        sources.push_back(sources[at]);
+      std::ranges::copy(history_.SourcesOf(number - 1), std::back_inserter(used_));
       targets_[statement]->push_back(number);
     } else {
       *targets_[statement] = {number};
     }
-    history_.assignments.push_back(
-        {step.value, 0, step.address, std::max<int64_t>(step.cell, 0), statement,
-         NameOf(step, statement),
-         static_cast<uint32_t>(std::exchange(history_.source_count_, sources.size()))});
+    if (follows_copies_ && step.value != 0) {
+      // Of several calls in one statement, only the last one's result is among the operands.
+      const auto [original, is_new] =
+          by_value_.try_emplace(std::bit_cast<uint64_t>(step.value), number);
+      if (!is_new && history_.StatementOf(original->second).identity == "r")
+        used_.push_back(original->second);
+      original.value() = number;
+    }
+    std::vector<uint32_t>& sources = history_.sources_;
+    history_.assignments.push_back({step.value, 0, step.address, std::max<int64_t>(step.cell, 0),
+                                    statement, NameOf(step, statement),
+                                    static_cast<uint32_t>(sources.size()),
+                                    static_cast<uint32_t>(tested_.size())});
+    for (std::vector<uint32_t>* pending : {&tested_, &used_}) {
+      sources.insert(sources.end(), pending->begin(), pending->end());
+      pending->clear();
+    }
   }
 
  private:
   // The assignment that a variable in a register has its value from; or all of a call's arguments.
   using Latest = std::vector<uint32_t>;
+  struct Mixed {
+    size_t operator()(uint64_t bits) const { return (bits * 0x9E3779B97F4A7C15U) >> 24U; }
+  };
+  using Numbers = tsl::robin_map<uint64_t, uint32_t, Mixed>;
+
+  [[nodiscard]] uint32_t SourceOf(const Step& read) const {
+    const auto store = stored_.find(read.address);
+    const uint32_t stored = store == stored_.end() ? kNothing : store->second;
+    if (!follows_copies_ || read.value == 0 ||
+        (stored != kNothing && history_.assignments[stored].value == read.value))
+      return stored;
+    // A structure or a block of memory was copied there, or isolation has replaced it.
+    const auto original = by_value_.find(std::bit_cast<uint64_t>(read.value));
+    return original == by_value_.end() ? kNothing : original->second;
+  }
+
+  [[nodiscard]] bool IsFurtherArgument(const Statement& own) const {
+    if (!own.is_argument() || history_.assignments.empty()) return false;
+    const Statement& last = history_.statements[history_.assignments.back().statement];
+    return last.identity == own.identity &&
+           std::pair(last.name.size(), last.name) < std::pair(own.name.size(), own.name);
+  }
 
   uint32_t StatementOf(const Step& step) {
     uint32_t& statement = statement_of_.at(step.statement);
@@ -86,7 +124,10 @@ class History::Builder {
       return &latest_[identity.size() > 1 ? added.file + identity : identity];
     };
     operands_.emplace_back();
-    for (const std::string& operand : added.operands) operands_.back().push_back(latest(operand));
+    for (const std::string& operand : added.operands) {
+      const bool is_tested = operand.starts_with('?');
+      operands_.back().emplace_back(latest(operand.substr(is_tested ? 1 : 0)), is_tested);
+    }
     targets_.push_back(latest(added.identity));
     return statement;
   }
@@ -98,33 +139,52 @@ class History::Builder {
     const Statement& own = history_.statements[statement];
     // Many calls have an argument of the same number.
     const std::string plain =
-        own.identity == "a" ? ""
-                            : PlainName(rename_(is_named ? log_.texts[step.variable] : own.name));
+        own.is_argument() ? ""
+                          : PlainName(rename_(is_named ? log_.texts[step.variable] : own.name));
     name = name_numbers_.try_emplace(plain, history_.names.size()).first->second;
     if (name == history_.names.size()) history_.names.push_back(plain);
     return name;
   }
 
   History& history_;
+  bool follows_copies_;
   const StatementLog& log_;
   const Rename& rename_;
   std::vector<uint32_t> statement_of_;  // These two are by text.
   std::vector<uint32_t> name_of_;
   std::map<std::string, uint32_t> name_numbers_;
-  std::unordered_map<uint64_t, uint32_t> stored_;
+  Numbers stored_;  // These two give the latest assignment.
+  Numbers by_value_;
+  std::vector<uint32_t> tested_;  // These two are sources of the next one.
+  std::vector<uint32_t> used_;
   std::map<std::string, Latest> latest_;
-  std::vector<std::vector<const Latest*>> operands_;  // These two are by statement.
+  std::vector<std::vector<std::pair<const Latest*, bool>>>
+      operands_;  // These two are by statement.
   std::vector<Latest*> targets_;
 };
 
-History::History(const StatementLog& log, const Rename& rename) {
-  Builder builder(*this, log, rename);
-  for (const Step& step : log.steps) builder.Take(step);
+History::History(const StatementLog& log, const Rename& rename, Reach reach) {
+  Builder builder(*this, log, rename, reach);
+  const std::span steps(log.steps);
+  for (const Step& step : steps.first(reach == Reach::kRun ? log.first_recent : 0))
+    builder.Take(step);
+  first_recent = static_cast<uint32_t>(assignments.size());
+  for (const Step& step : steps.subspan(log.first_recent)) builder.Take(step);
+}
+
+GuiltyStatement::Place History::PlaceOf(uint32_t assignment, bool has_value) const {
+  const Statement& statement = StatementOf(assignment);
+  return {statement.file,
+          statement.line,
+          statement.routine,
+          statement.name.empty() ? NameOf(assignment) : statement.name,
+          has_value ? std::optional(assignments[assignment].value) : std::nullopt,
+          statement.directory};
 }
 
 std::span<const uint32_t> History::SourcesOf(uint32_t assignment) const {
   const size_t end = assignment + 1 < assignments.size() ? assignments[assignment + 1].first_source
-                                                         : source_count_;
+                                                         : sources_.size();
   return std::span(sources_).first(end).subspan(assignments[assignment].first_source);
 }
 

@@ -242,16 +242,6 @@ uint32_t LastAssignment(const History& history, const WrongCell& wrong, double v
   return elsewhere;
 }
 
-GuiltyStatement::Place PlaceOf(const History& history, uint32_t i, bool has_value) {
-  const History::Statement& statement = history.StatementOf(i);
-  return {statement.file,
-          statement.line,
-          statement.routine,
-          statement.name.empty() ? history.NameOf(i) : statement.name,
-          has_value ? std::optional(history.assignments[i].value) : std::nullopt,
-          statement.directory};
-}
-
 }  // namespace
 
 std::optional<GuiltyStatement> LocateStatement(const History& reference, const History& port,
@@ -273,8 +263,8 @@ std::optional<GuiltyStatement> LocateStatement(const History& reference, const H
       (reference.NameOf(their_first) == port.NameOf(own_first) ||
        port.StatementOf(own_first).identity == "r")) {
     const uint32_t opposite = own.OppositeOf(own_first);
-    return GuiltyStatement{PlaceOf(port, own_first, true),
-                           PlaceOf(reference, opposite == kNothing ? their_first : opposite, true)};
+    return GuiltyStatement{port.PlaceOf(own_first, true),
+                           reference.PlaceOf(opposite == kNothing ? their_first : opposite, true)};
   }
   // The port may have left out an assignment, and computed its first wrong value without it.
   const bool is_omitted =
@@ -286,15 +276,15 @@ std::optional<GuiltyStatement> LocateStatement(const History& reference, const H
     const uint32_t opposite = theirs.OppositeOf(their_first);
     const uint32_t place = opposite != kNothing ? opposite : theirs.CounterpartOf(their_first);
     if (place != kNothing) {
-      return GuiltyStatement{PlaceOf(port, place, place == opposite),
-                             PlaceOf(reference, their_first, true)};
+      return GuiltyStatement{port.PlaceOf(place, place == opposite),
+                             reference.PlaceOf(their_first, true)};
     }
   }
   if (own_first == kNothing) return std::nullopt;
   const uint32_t opposite = own.OppositeOf(own_first);
   const uint32_t place = opposite != kNothing ? opposite : own.CounterpartOf(own_first);
-  GuiltyStatement guilty{PlaceOf(port, own_first, true)};
-  if (place != kNothing) guilty.reference = PlaceOf(reference, place, place == opposite);
+  GuiltyStatement guilty{port.PlaceOf(own_first, true)};
+  if (place != kNothing) guilty.reference = reference.PlaceOf(place, place == opposite);
   return guilty;
 }
 

@@ -36,24 +36,45 @@ void AddSamples(const Trace& trace, CaptureId id, size_t call, bool as_in_c, Var
   }
 }
 
-// A bug may have spoilt some cells, or moved all of them a little.
-double ValueLikeness(const Samples& first, const Samples& second) {
-  double sum = 0;
-  double count = 0;
+// Calls `each` with the relative distance of every cell that both have.
+void ForEachInBoth(const Samples& first, const Samples& second, const auto& each) {
   auto other = second.begin();
   for (const auto& [place, value] : first) {
     while (other != second.end() && other->first < place) ++other;
     if (other == second.end() || other->first != place) continue;
-    const double apart =
-        std::abs(value - other->second) / std::max(std::abs(value), std::abs(other->second));
+    each(std::abs(value - other->second) / std::max(std::abs(value), std::abs(other->second)));
+  }
+}
+
+// A bug may have spoilt some cells, or moved all of them a little.
+double MeanLikeness(const Samples& first, const Samples& second) {
+  double sum = 0;
+  double count = 0;
+  ForEachInBoth(first, second, [&](double apart) {
     // One digit counts for a half, and four for all.
     sum += apart > 0.1 ? 0 : std::min(1.0, (2 - std::log10(apart + 1e-300)) / 6);
     ++count;
-  }
+  });
   return count == 0
              ? 0
              : sum /
                    std::max(count, static_cast<double>(std::min(first.size(), second.size())) / 2);
+}
+
+Samples EarliestOf(const Samples& samples) {
+  const auto is_later = [&](const auto& sample) {
+    return sample.first.first > samples.front().first.first;
+  };
+  return {samples.begin(), std::ranges::find_if(samples, is_later)};
+}
+
+// A bug anywhere may spoil every later call, so for arrays the first counts most.
+double ValueLikeness(const Samples& first, const Samples& second) {
+  const double all = MeanLikeness(first, second);
+  const Samples earliest = EarliestOf(first);
+  return earliest.size() < 2
+             ? all
+             : std::max(all, ((3 * MeanLikeness(earliest, EarliestOf(second))) + all) / 4);
 }
 
 bool HasNamesake(const Variable& variable, const Stage& in) {
@@ -72,6 +93,24 @@ bool AreKin(const Variable& first, const Variable& second) {
   const auto [smaller, larger] = std::minmax({largest(first), largest(second)});
   const auto [fewer, more] = std::minmax(first.cells, second.cells);
   return larger <= kMostApart * smaller && 4 * more <= 5 * fewer;
+}
+
+// Of two inputs: whether they have about as many cells, and nearly all of those in the first call
+// have the same first digit.
+bool AreAlikeThroughout(const Variable& first, const Variable& second) {
+  constexpr double kMostApart = 0.1;
+  const auto [fewer, more] = std::minmax(first.touched[0], second.touched[0]);
+  const auto agree = [](const Samples& a, const Samples& b) {
+    double all = 0;
+    double apart = 0;
+    ForEachInBoth(EarliestOf(a), b, [&](double distance) {
+      ++all;
+      apart += distance > kMostApart;
+    });
+    return apart <= kMostApart * all;
+  };
+  return more <= 2 * fewer && (agree(*first.samples[0], *second.samples[0]) ||
+                               (more == fewer && agree(first.in_turn[0], second.in_turn[0])));
 }
 
 // `u = vwind` and `v = uwind` is a swap in the port, whatever the values say.
@@ -104,6 +143,8 @@ VariableMatch MatchOf(const Variable& first, const Variable& second) {
     // Single numbers are often equal by chance.
     const bool is_lone = !a->empty() && a->back().first.second == 0;
     const double likeness = ValueLikeness(*a, *b);
+    // Nothing but their values pairs these two, and a difference would be blamed on other code.
+    if (side == 0 && match.names <= kLeastLikeness && !AreAlikeThroughout(first, second)) continue;
     if (!is_lone || match.names > kLeastLikeness ||
         (first.is_real && (likeness > 0.9 || side == 1)))
       match.values = likeness;

@@ -1,6 +1,7 @@
 #include "match/padding.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 namespace stagescope {
 
@@ -54,6 +55,9 @@ std::optional<Padding> FindPadding(const ExpectedField& reference, const Expecte
   padding.within.back() =
       is_declared ? static_cast<int64_t>(CellCount(declared)) / steps.back()
                   : whole.back() + 1 + (std::max<int64_t>(padding.offset, 0) / steps.back());
+  padding.is_declared =
+      is_declared && (std::ranges::equal(declared, padding.within) ||
+                      std::ranges::equal(declared | std::views::reverse, padding.within));
   if (reference.info.order == Order::kRowMajor) std::ranges::reverse(padding.within);
   return padding;
 }

@@ -12,6 +12,7 @@ namespace stagescope {
 struct Padding {
   Shape within;        // The shape of the port's variable, on the axes of the reference's field.
   int64_t offset = 0;  // The cell there, in the order of memory, that has the reference's first.
+  bool is_declared = false;  // The port's variable has these rows by its type.
 };
 
 // The cells that a call touched, by their places in the variable, and in that order. With

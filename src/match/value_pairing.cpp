@@ -49,7 +49,7 @@ class ValuePairer {
     }
     for (size_t i = 0; i < reference_.size(); ++i) WriteStage(i);
     for (size_t i = 0; i < reference_.size(); ++i) {
-      if (partners_[i] != nullptr) LearnRowsThatAreRead(i, *partners_[i]);
+      if (partners_[i] != nullptr) LearnFrom(i, *partners_[i]);
     }
     for (size_t i = 0; i < reference_.size(); ++i) {
       if (partners_[i] != nullptr) WriteFields(i, *partners_[i]);
@@ -210,17 +210,37 @@ class ValuePairer {
                        IsReversed(stage, match));
   }
 
-  // Rows of a length that only their writer knows are a bug in its index.
-  void LearnRowsThatAreRead(size_t stage, const Stage& run) {
+  void LearnFrom(size_t stage, const Stage& run) {
     for (const VariableMatch& match : MatchVariables(reference_[stage], run)) {
       const auto padding = match.reference->samples[0] ? PaddingOf(stage, match) : std::nullopt;
       if (padding) read_within_.insert(padding->within);
+      if (match.reference->samples[0]) read_.insert(match.run->key);
+      if (match.values <= kLeastLikeness) continue;
+      known_as_[0][match.reference->key].insert(match.run->key);
+      known_as_[1][match.run->key].insert(match.reference->key);
     }
+  }
+
+  // Rows that the array's readers do not bear out are a bug in its writer's index.
+  [[nodiscard]] bool IsBorneOut(const Padding& padding, const Variable& own) const {
+    return read_within_.contains(padding.within) ||
+           (padding.is_declared && !read_.contains(own.key));
+  }
+
+  // Whether two outputs that pair only as the last ones left are known elsewhere to be others.
+  [[nodiscard]] bool AreOthers(const VariableMatch& match) const {
+    const auto has_other = [&](size_t side, const Variable* own, const Variable* other) {
+      const auto known = known_as_[side].find(own->key);
+      return known != known_as_[side].end() && !known->second.contains(other->key);
+    };
+    return match.likeness() < kLeastLikeness &&
+           (has_other(0, match.reference, match.run) || has_other(1, match.run, match.reference));
   }
 
   void WriteFields(size_t stage, const Stage& run) {
     for (const VariableMatch& match : MatchVariables(reference_[stage], run)) {
       const auto& [first, second, names, values, is_padded] = match;
+      if (AreOthers(match)) continue;
       agreement_ += first->axes > 1 ? values : 0;
       std::string layout;
       std::string pair = first->name + " = " + second->name;
@@ -230,8 +250,7 @@ class ValuePairer {
         layout = "permute = " + TomlList(axes) + "\n";
         pair = first->name + "(i,j) = " + second->name + "[i][j]";
       }
-      if (const auto padding = PaddingOf(stage, match);
-          padding && read_within_.contains(padding->within)) {
+      if (const auto padding = PaddingOf(stage, match); padding && IsBorneOut(*padding, *second)) {
         layout += "within = " + TomlList(padding->within) +
                   "\noffset = " + std::to_string(padding->offset) + "\n";
         pair += " in rows of another length";
@@ -252,6 +271,8 @@ class ValuePairer {
   double agreement_ = 0;
   bool has_layouts_ = false;
   std::set<Shape> read_within_;
+  std::set<std::string> read_;  // The run's variables that are inputs of a paired stage.
+  std::array<std::map<std::string, std::set<std::string>>, 2> known_as_;  // The reference's first.
   std::vector<const Stage*> partners_;
   std::map<std::string, const Stage*> by_path_;
   std::map<std::string, std::string> moved_;

@@ -5,7 +5,7 @@
 namespace stagescope::contract {
 
 // Its name changes with anything here, so that a stale build records nothing and says so.
-inline constexpr const char* kAttach = "stagescope_attach_1_";
+inline constexpr const char* kAttach = "stagescope_attach_2_";
 
 // Each source file has an array of pointers with these entries, which the recorder fills in.
 enum Entry : unsigned char {
@@ -22,6 +22,7 @@ enum Entry : unsigned char {
   kPart,       // ()
   kIteration,  // (depth, number)
   kRead,       // (address, size) -> whether it was never set
+  kTest,       // The same, of a value that only decides a branch.
   kWrite,      // (address, statement, is_unset)
   kPoint,      // (address), of a pointer that is about to be set
   kValue,      // (statement, double)
@@ -32,6 +33,7 @@ enum Entry : unsigned char {
   kHand,       // (function, address, size or 0 or kSomeReals)
   kDescribed,  // (descriptor, its data before the call)
   kClock,      // (address, size), where the time has been put
+  kWhole,      // (double) -> what to hand to rint in its place
   kLaunch,     // (), before work on a CUDA device
   kLost,       // (message)
   kEntries

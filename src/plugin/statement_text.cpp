@@ -50,13 +50,14 @@ tree Describe(gimple* statement, tree type, const std::string& name, const std::
   std::set<std::string> operands;
   only_from == NULL_TREE ? AddOperands(statement, seen, operands)
                          : AddValue(only_from, seen, operands);
+  std::set<std::string> tested;
   basic_block block = gimple_bb(statement);
   for (int left = kConditions; left > 0 && block != nullptr;) {
     basic_block above = get_immediate_dominator(CDI_DOMINATORS, block);
     gimple* test =
         above != nullptr && single_pred_p(block) ? gsi_stmt(gsi_last_bb(above)) : nullptr;
     if (test != nullptr && gimple_code(test) == GIMPLE_COND) {
-      AddOperands(test, seen, operands);
+      AddOperands(test, seen, tested);
       --left;
     }
     block = above;
@@ -71,6 +72,7 @@ tree Describe(gimple* statement, tree type, const std::string& name, const std::
       "\t" + name + "\t" + identity + "\t" + std::to_string(is_known ? place.line : 0) + "\t" +
       (is_known ? place.file : "") + "\t" + SourceName(DECL_ORIGIN(cfun->decl)) + "\t";
   for (const std::string& operand : operands) text += operand + " ";
+  for (const std::string& operand : tested) text += "?" + operand + " ";
   return Text(text + "\t" + (is_known && place.file[0] != '/' ? get_src_pwd() : ""));
 }
 

@@ -24,6 +24,26 @@ bool ReadsClock(const gimple* statement) {
          });
 }
 
+// It takes the whole number that the rounding mode picks, and a twin must not pick another.
+bool RoundsToWhole(const gcall* call) {
+  if (!gimple_call_builtin_p(call, BUILT_IN_NORMAL)) return false;
+  switch (DECL_FUNCTION_CODE(gimple_call_fndecl(call))) {
+    case BUILT_IN_RINT:
+    case BUILT_IN_RINTF:
+    case BUILT_IN_NEARBYINT:
+    case BUILT_IN_NEARBYINTF:
+    case BUILT_IN_IRINT:
+    case BUILT_IN_IRINTF:
+    case BUILT_IN_LRINT:
+    case BUILT_IN_LRINTF:
+    case BUILT_IN_LLRINT:
+    case BUILT_IN_LLRINTF:
+      return true;
+    default:
+      return false;
+  }
+}
+
 // Programs mostly have a short function of their own for that.
 bool GivesTime(const gimple* statement) {
   const cgraph_node* callee =
@@ -42,6 +62,19 @@ tree PointerAt(tree address) {
 tree AddressOf(tree reference) {
   mark_addressable(reference);
   return build_fold_addr_expr(unshare_expr(reference));
+}
+
+// Whether it goes into conditions alone, and into no variable.
+bool IsOnlyTested(tree value) {
+  if (TREE_CODE(value) != SSA_NAME || UsersReal(value) != NULL_TREE) return false;
+  use_operand_p use = nullptr;
+  imm_use_iterator at;
+  FOR_EACH_IMM_USE_FAST(use, at, value) {
+    gimple* user = USE_STMT(use);
+    if (gimple_code(user) == GIMPLE_COND || is_gimple_debug(user)) continue;
+    if (!is_gimple_assign(user) || !IsOnlyTested(gimple_assign_lhs(user))) return false;
+  }
+  return true;
 }
 
 // The copy is compiled without them, and they would go stale.
@@ -97,8 +130,8 @@ class Tracker {
     tree source = gimple_assign_rhs1(statement);
     if (!IsTracked(source)) return;
     unset_[statement] = editor_.Call(
-        contract::kRead, {AddressOf(source), Number(int_size_in_bytes(TREE_TYPE(source)))},
-        long_integer_type_node);
+        IsOnlyTested(gimple_assign_lhs(statement)) ? contract::kTest : contract::kRead,
+        {AddressOf(source), Number(int_size_in_bytes(TREE_TYPE(source)))}, long_integer_type_node);
     editor_.PutBefore(statement);
   }
 
@@ -289,6 +322,14 @@ class Tracker {
       return;
     }
     if (gimple_call_internal_p(call) || StartsWith(CalleeName(call), "__atomic_")) return;
+    if (RoundsToWhole(call)) {
+      tree number = gimple_call_arg(call, 0);
+      tree whole = editor_.Call(contract::kWhole, {number}, double_type_node);
+      gimple_call_set_arg(call, 0, editor_.Value(fold_convert(TREE_TYPE(number), whole)));
+      editor_.PutBefore(call);
+      update_stmt(call);
+      return;
+    }
     if (ReadsClock(call)) {
       TrackClock(call);
       return;
@@ -305,7 +346,11 @@ class Tracker {
         const Routine* team = RoutineOf(TREE_OPERAND(argument, 0));
         if (team != nullptr && team->kind == Routine::Kind::kTeam && team->tracked != nullptr)
           gimple_call_set_arg(call, i, build_fold_addr_expr(team->tracked->decl));
-      } else if (decl == NULL_TREE || !IsLibraryFunction(decl)) {
+      } else if (decl != NULL_TREE && IsLibraryFunction(decl)) {
+        // What gives no number back, as printf, may put it out.
+        if (!FLOAT_TYPE_P(gimple_call_return_type(call)))
+          ReportValue(call, argument, "argument " + std::to_string(i + 1), "p", argument);
+      } else {
         // Fortran passes a constant by its address.
         const bool is_constant =
             TREE_CODE(argument) == ADDR_EXPR && TREE_CODE(TREE_OPERAND(argument, 0)) == CONST_DECL;

@@ -101,6 +101,10 @@ Json GapJson(const DiffResult& diff, const Gap& gap) {
     json["causes"].push_back("flip");
   json["message"] = ExplainGap(diff, gap);
   json["next"] = NextCommand(diff, gap);
+  if (diff.statement && diff.findings.empty() && &gap == &diff.gaps.front()) {
+    json["statement"] = StatementJson(*diff.statement);
+    json["next"] = diff.statement->port.debug;
+  }
   return json;
 }
 

@@ -41,6 +41,8 @@ class DiffWriter {
       next = StepsAfter(diff_, diff_.findings.front());
     } else if (!diff_.gaps.empty()) {
       Line(style_.Doubtful("incomplete") + "  " + ExplainGap(diff_, diff_.gaps.front()));
+      WriteStatement();
+      if (diff_.statement) next.debug = diff_.statement->port.debug;
       Line("  no error was found in the " + Extent() + " that were compared");
       next.show = NextCommand(diff_, diff_.gaps.front(), shows_commands_);
       gaps_shown = 1;
@@ -118,7 +120,7 @@ class DiffWriter {
                            : fmt::format("{} later call inherits it", heirs == 1 ? "1" : "no");
     if (heirs == 0 && diff_.PairOf(finding.result).run_capture().replaced &&
         run_.RecordedWith("isolate")) {
-      text = "isolation kept it from later calls";
+      text = "later calls were given the reference's values";
     }
     const uint32_t blamed = BlamedResult(diff_, finding);
     const auto is_earlier = [&](uint32_t id) {
@@ -137,15 +139,20 @@ class DiffWriter {
                        worst == Standing::kIdentical ? "identical" : how);
   }
 
+  void WriteStatement() {
+    for (const std::string& line : diff_.statement ? ExplainStatement(*diff_.statement) : Lines()) {
+      Line("  " + line);
+      // For a finding, the viewer shows the rest as source.
+      if (!diff_.findings.empty()) out_.Begin(Document::Part::kStatement);
+    }
+    out_.Begin(Document::Part::kAnswer);
+  }
+
   void WriteFindings() {
     const Finding& first = diff_.findings.front();
     Line(style_.Bad(WordOf(diff_.verdict)) + "  " + Subject(BlamedResult(diff_, first)));
     for (const std::string& line : ExplainFault(diff_, first)) Line("  " + line);
-    for (const std::string& line : diff_.statement ? ExplainStatement(*diff_.statement) : Lines()) {
-      Line("  " + line);
-      out_.Begin(Document::Part::kStatement);
-    }
-    out_.Begin(Document::Part::kAnswer);
+    WriteStatement();
     if (diff_.verdict == Verdict::kWrong &&
         diff_.results[first.result].ruling.standing == Standing::kSuspect)
       Line("  by itself this one is only suspect; a later field is surely wrong");

@@ -122,20 +122,18 @@ std::string ExplainGap(const Trace& trace, const std::string& own, const Gap& ga
       return fmt::format("the port {}; see {}", gap.detail, Quoted(gap.name));
     case Gap::Kind::kPrintsOther:
       return fmt::format(
-          "the reference prints {}, and the port {}. No field holds that number, so look at the "
-          "code that prints it; if it may differ, add --ignore-io",
-          Quoted(gap.name), Quoted(gap.detail));
+          "the reference prints {}, and the port {}. No field shows why; if that number may "
+          "differ, add --ignore-io",
+          Quoted(gap.name),
+          gap.detail.empty() ? "lacks a number of that line" : Quoted(gap.detail));
     case Gap::Kind::kWritesOther:
       return fmt::format(
-          "{} differ by more than rounding, {}. No field holds that number, so look at the code "
-          "that writes it; if it may differ, add --ignore-io",
+          "{} differ by more than rounding, {}. No field shows why; if they may differ, add "
+          "--ignore-io",
           PrintableLines(gap.name), PrintableLines(gap.detail));
     case Gap::Kind::kWritesUnlike:
-      return fmt::format(
-          "{} are not compared, since they differ in format or length, or are text or raw data of "
-          "over 64 MiB. A number that is only written there may be wrong; to pass without them, "
-          "add --ignore-io",
-          PrintableLines(gap.name));
+      return fmt::format("{} do not pair: {}. If that is meant, add --ignore-io",
+                         PrintableLines(gap.name), PrintableLines(gap.detail));
     case Gap::Kind::kOpenCall:
       return fmt::format("{} never ended in {}{}", call, own, more);
     case Gap::Kind::kUnalignedCall:

@@ -28,8 +28,8 @@ const char* PatternOf(Notice::Kind kind) {
       return "the element types differ, so the coarser one sets the precision: {place}";
     case kCancellation:
       return "cancellation explains an error that is large for the field itself: {place}";
-    case kAmplified: return "the stage amplifies noise, as its twins confirm: {place}";
-    case kBranchFlipped: return "flip: a branch or a step fell the other way, as it does in a twin: {place}";
+    case kAmplified: return "the stage amplifies noise, as its disturbed runs confirm: {place}";
+    case kBranchFlipped: return "flip: a branch or a step fell the other way, as it does when the reference's last digits are disturbed: {place}";
     case kFlushed: return "subnormal values are zero on one side, which counts as noise: {place}";
     case kNotReproducible:
       return "not reproducible: the same command gave other bits from the same inputs, which "
@@ -77,7 +77,7 @@ const char* PatternOf(Notice::Kind kind) {
       return "if names or shapes are meant to differ, `stagescope diff REF RUN --suggest-map` writes a mapping";
     case kNeedsOtherPairing:
       return "what only one program has cannot be checked. If the pairs below miss some, add those to that mapping; "
-             "if the two are cut into other routines, --common judges only the rest";
+             "if the two are cut into other routines, --common judges what they share, and what they print or write";
     case kPairedDespiteMeta:
       return "the calls of '{0}' pair in order, though their meta values differ: the reference has"
              " {1} and the run {2}";
@@ -100,6 +100,12 @@ const char* PatternOf(Notice::Kind kind) {
       return "what a routine only prints or writes to a file is in no field, and these have no "
              "other output: {names}";
     case kNotLocated: return "--locate found no statement: {0}";
+    case kLocatedAfter:
+      return "that statement uses values which only the port has, so the slip may also be at {names}";
+    case kLocatedBefore:
+      return "the reference never has that statement's value. If that is as it should be, look at the lines that it goes on to: {names}";
+    case kIoAgrees: return "what the two programs put out agrees to rounding: {names}";
+    case kIoNotCompared: return "what the programs print or write to files was not compared, because {0}";
     case kUnsteadyReference:
       return "the reference is not reproducible: run again with the same inputs, {quoted} gave "
              "other values, which count as noise. Look for threads, random seeds, clocks or other "

@@ -42,6 +42,9 @@ std::string FirstFindingText(const DiffResult& result) {
   return FieldText(*result.run, result.results[result.findings.front().result].run);
 }
 
+// The library would cast a real number, whatever its size.
+int64_t IntegerIn(const Json& json) { return json.is_number_integer() ? json.get<int64_t>() : 0; }
+
 Json KeptPlaceJson(const GuiltyStatement::Place& place) {
   return {{"file", place.file},
           {"line", place.line},
@@ -55,7 +58,7 @@ Json KeptPlaceJson(const GuiltyStatement::Place& place) {
 
 GuiltyStatement::Place KeptPlaceFrom(const Json& json) {
   return {json.at("file"),
-          json.at("line"),
+          static_cast<uint32_t>(IntegerIn(json.at("line"))),
           json.at("routine"),
           json.at("variable"),
           ParseNumber<double>(json.at("value").get<std::string>()),
@@ -98,7 +101,8 @@ std::optional<KeptCheck> KeptCheck::Read(const std::string& directory) try {
   KeptCheck kept{.reference = json.at("reference"),
                  .port = json.at("port"),
                  .noise = json.at("noise"),
-                 .started_ns = json.at("started_ns"),
+                 .started_ns = {IntegerIn(json.at("started_ns").at(0)),
+                                IntegerIn(json.at("started_ns").at(1))},
                  .options = json.at("options"),
                  .paired = json.at("paired"),
                  .notes = json.at("notes"),
@@ -129,6 +133,7 @@ void KeptCheck::Prepare(const std::array<const Trace*, 2>& traces, DiffOptions& 
         " has been replaced since the check. Wait for `stagescope check` to end, or run it again");
   }
   compared.gaps = gaps;
+  compared.may_share_nothing = !gaps.empty();
   if (compared.mapping.path == options.at("map")) compared.mapping.paired = paired;
 }
 

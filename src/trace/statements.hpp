@@ -4,15 +4,17 @@
 #include <string>
 #include <vector>
 
-// What one call of a wrapped routine read and assigned, in order. `check --locate` has each program
-// write it, and removes it again.
+// What a wrapped program read and assigned, in order. `check --locate` has each program write it,
+// and removes it again.
 namespace stagescope {
 
-// Names the file. The call is that of --stop-after.
+// Names the file. It is written in the call of --stop-after, or with the second at the program's
+// end.
 inline constexpr const char* kStatementsVariable = "STAGESCOPE_STATEMENTS_";
+inline constexpr const char* kToTheEndVariable = "STAGESCOPE_STATEMENTS_TO_THE_END_";
 
 struct Step {
-  enum class Kind : uint8_t { kRead, kStore, kScalar, kBegin };
+  enum class Kind : uint8_t { kRead, kTest, kStore, kScalar, kBegin };
   static constexpr uint32_t kNoText = ~uint32_t{0};
 
   uint64_t address = 0;
@@ -25,8 +27,9 @@ struct Step {
 
 struct StatementLog {
   std::vector<std::string> texts;
-  std::vector<Step> steps;  // Those before the one of kBegin are the caller's.
-  bool is_cut = false;      // The call went on beyond the most that is kept.
+  std::vector<Step> steps;    // Those before the one of kBegin are the caller's.
+  uint64_t first_recent = 0;  // Those before it are of earlier calls.
+  bool is_whole = false;      // None is missing since the program's start.
 
   // Both throw Error.
   void Write(const std::string& path) const;

@@ -68,7 +68,8 @@ std::optional<Cause> FindWrapping(const Symptoms& symptoms, const ArrayPair& arr
     const Summary summary =
         SummaryOf(arrays.reference, {.type = type, .fill = arrays.format.reference_fill});
     const double range = summary.Max(type).Real() - summary.Min(type).Real();
-    return worst.error >= range && worst.error * kOneWay <= range;
+    // The two ends of a box are one place, so its values span less than it.
+    return worst.error > range + noise && worst.error * kOneWay <= range;
   };
   for (const double period : {2 * std::numbers::pi, 360.0, may_be_box() ? worst.error : 0}) {
     if (period <= noise || std::abs(std::remainder(worst.error, period)) > noise ||

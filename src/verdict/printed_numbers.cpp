@@ -118,55 +118,123 @@ std::vector<double> SpreadsOf(const PrintedNumbers& reference,
   return spreads;
 }
 
-}  // namespace
+bool IsInTable(const PrintedNumber& number) { return number.label.empty() && !number.is_integer; }
 
-TextComparison CompareTexts(const Versions& texts, const Allowance& allowance) {
-  const PrintedNumbers reference = NumbersIn(texts.reference);
-  const PrintedNumbers port = NumbersIn(texts.port);
+// A number of the reference, and how far from it the port's may be.
+struct Wanted {
+  const PrintedNumber* number;
+  const PrintedNumber* partner;
+  double allowed;
+
+  // Out of its place, a number with few digits would fit too many.
+  [[nodiscard]] bool Fits(const PrintedNumber& other) const {
+    const double rounded =
+        &other == partner ? other.last_digit
+                          : std::min(other.last_digit, std::abs(number->value) / kManyRoundings);
+    return std::abs(other.value - number->value) <= allowed + rounded;
+  }
+};
+
+std::vector<Wanted> WantedOf(const PrintedNumbers& reference, const PrintedNumbers& port,
+                             const Versions& texts, const Allowance& allowance, bool wants_tables) {
   const std::vector<double> spreads = SpreadsOf(reference, texts.twins);
   const auto partners = PartnersIn(port, reference);
-  const auto allowed_at = [&](size_t i) {
-    const double size = std::abs(reference[i].value);
-    return reference[i].last_digit +
-           (allowance.tolerance ? allowance.tolerance->Allowed(size) : 0) +
-           (kPortExcuse * spreads[i]) + (kChance * kManyRoundings * allowance.epsilon * size);
-  };
-  TextComparison result;
-  std::vector<size_t> doubts;
-  std::vector<bool> is_taken(port.size());
+  std::vector<Wanted> wanted;
   for (size_t i = 0; i < reference.size(); ++i) {
     const PrintedNumber& own = reference[i];
-    result.has_unpaired_table |= partners[i] == nullptr && own.label.empty() && !own.is_integer;
+    const double size = std::abs(own.value);
     // One that moves so far is a time, or only a residue.
-    if (partners[i] == nullptr || own.digits < kLeastPrintedDigits || !std::isfinite(own.value) ||
-        !(spreads[i] * kManyRoundings <= std::abs(own.value)))
+    if ((partners[i] == nullptr && !(wants_tables && IsInTable(own))) ||
+        own.digits < kLeastPrintedDigits || !std::isfinite(size) ||
+        !(spreads[i] * kManyRoundings <= size))
       continue;
-    const double error = std::abs(partners[i]->value - own.value);
-    if (!(error <= allowed_at(i) + partners[i]->last_digit)) doubts.push_back(i);
-    is_taken[partners[i] - port.data()] =
-        error <= own.last_digit + (std::abs(own.value) * kPrintedByG);
+    wanted.push_back(
+        {&own, partners[i],
+         own.last_digit + (allowance.tolerance ? allowance.tolerance->Allowed(size) : 0) +
+             (kPortExcuse * spreads[i]) + (kChance * kManyRoundings * allowance.epsilon * size)});
   }
-  // Threads, or another wording, may have changed the order.
-  std::multimap<double, double> elsewhere;
-  for (size_t i = 0; i < port.size() && !doubts.empty(); ++i) {
-    if (!is_taken[i] && std::isfinite(port[i].value))
-      elsewhere.emplace(port[i].value, port[i].last_digit);
-  }
-  const auto first = std::ranges::find_if(doubts, [&](size_t i) {
-    const double value = reference[i].value;
-    const auto fits = [&](auto at) {
-      return std::abs(at->first - value) <=
-             allowed_at(i) + std::min(at->second, std::abs(value) / kManyRoundings);
-    };
-    const auto above = elsewhere.lower_bound(value);
-    return !(above != elsewhere.end() && fits(above)) &&
-           !(above != elsewhere.begin() && fits(std::prev(above)));
+  return wanted;
+}
+
+// As with a further column, or another heading.
+bool ComeInOrder(const std::vector<Wanted>& wanted, const PrintedNumbers& port) {
+  auto at = port.begin();
+  return std::ranges::all_of(wanted, [&](const Wanted& each) {
+    at = std::find_if(at, port.end(), [&](const PrintedNumber& other) { return each.Fits(other); });
+    return at != port.end() && (++at, true);
   });
-  if (first == doubts.end()) return result;
-  const std::string_view shown = partners[*first]->shown;
-  result.first = {std::string(Trimmed(reference[*first].shown)), std::string(Trimmed(shown)),
-                  1 + static_cast<size_t>(std::count(texts.port.data(), shown.data(), '\n'))};
+}
+
+// Of the port's numbers that the reference does not have; null if there is none.
+const PrintedNumber* NearestStray(const PrintedNumber& missing, const PrintedNumbers& reference,
+                                  const PrintedNumbers& port) {
+  std::multimap<double, double> digits;
+  for (const PrintedNumber& number : reference) {
+    if (std::isfinite(number.value)) digits.emplace(number.value, number.last_digit);
+  }
+  const PrintedNumber* nearest = nullptr;
+  for (const PrintedNumber& own : port) {
+    const auto fits = [&](auto at) {
+      return std::abs(at->first - own.value) <=
+             at->second + own.last_digit + (std::abs(own.value) * 1e-12);
+    };
+    const auto above = digits.lower_bound(own.value);
+    if (own.is_integer || (above != digits.end() && fits(above)) ||
+        (above != digits.begin() && fits(std::prev(above))))
+      continue;
+    if (nearest == nullptr ||
+        std::abs(own.value - missing.value) < std::abs(nearest->value - missing.value))
+      nearest = &own;
+  }
+  return nearest;
+}
+
+TextComparison::Number Told(const PrintedNumber& number, const std::string& text) {
+  return {number.value, number.last_digit, std::string(Trimmed(number.shown)),
+          1 + static_cast<size_t>(std::count(text.data(), number.shown.data(), '\n'))};
+}
+
+}  // namespace
+
+TextComparison CompareTexts(const Versions& texts, const Allowance& allowance, bool wants_tables) {
+  const PrintedNumbers reference = NumbersIn(texts.reference);
+  const PrintedNumbers port = NumbersIn(texts.port);
+  std::vector<Wanted> doubts = WantedOf(reference, port, texts, allowance, wants_tables);
+  TextComparison result{.compared = doubts.size()};
+  std::vector<bool> is_taken(port.size());
+  std::erase_if(doubts, [&](const Wanted& each) {
+    if (each.partner == nullptr) return false;
+    const PrintedNumber& own = *each.number;
+    is_taken[static_cast<size_t>(each.partner - port.data())] =
+        std::abs(each.partner->value - own.value) <=
+        own.last_digit + (std::abs(own.value) * kPrintedByG);
+    return each.Fits(*each.partner);
+  });
+  if (doubts.empty() ||
+      (std::ranges::count(doubts, nullptr, &Wanted::partner) == std::ssize(doubts) &&
+       ComeInOrder(doubts, port)))
+    return result;
+  // Threads, or another wording, may have changed the order.
+  std::multimap<double, const PrintedNumber*> elsewhere;
+  for (size_t i = 0; i < port.size(); ++i) {
+    if (!is_taken[i] && std::isfinite(port[i].value)) elsewhere.emplace(port[i].value, &port[i]);
+  }
+  const size_t moved = std::erase_if(doubts, [&](const Wanted& each) {
+    const auto above = elsewhere.lower_bound(each.number->value);
+    return (above != elsewhere.end() && each.Fits(*above->second)) ||
+           (above != elsewhere.begin() && each.Fits(*std::prev(above)->second));
+  });
+  result.is_rearranged = doubts.empty();
+  if (doubts.empty()) return result;
+  result.reference = Told(*doubts.front().number, texts.reference);
+  result.is_paired = doubts.front().partner != nullptr && moved < doubts.size();
+  if (const PrintedNumber* own = result.is_paired
+                                     ? doubts.front().partner
+                                     : NearestStray(*doubts.front().number, reference, port))
+    result.port = Told(*own, texts.port);
   return result;
 }
+
+bool HasTable(std::string_view text) { return std::ranges::any_of(NumbersIn(text), IsInTable); }
 
 }  // namespace stagescope

@@ -11,7 +11,7 @@
 #include "formats/array_files.hpp"
 #include "formats/netcdf_classic.hpp"
 #include "formats/open.hpp"
-#include "locate/history.hpp"
+#include "locate/parting.hpp"
 #include "report/diff_text.hpp"
 #include "report/show_text.hpp"
 #include "server/answers.hpp"
@@ -113,7 +113,11 @@ void RawFile(std::string_view bytes) {
 }
 
 void Statements(std::string_view bytes) {
-  const History history(StatementLog::Read(Put("statements", bytes)), std::identity());
+  const History history(StatementLog::Read(Put("statements", bytes)), std::identity(),
+                        History::Reach::kRun);
+  const OddNumber last{history.assignments.empty() ? 0 : history.assignments.back().value};
+  (void)FindParting(History({}, std::identity(), History::Reach::kRun), history, {last, last},
+                    1e-16);
   for (uint32_t i = 0; i < history.assignments.size(); ++i) {
     for (const uint32_t source : history.SourcesOf(i)) (void)history.NameOf(source).size();
   }
@@ -182,7 +186,7 @@ void Run(std::string_view target, std::string_view bytes) {
       {"printed",
        [](std::string_view all) {
          const std::string first(TakeFile(all));
-         (void)CompareTexts({first, std::string(all), {first, std::string(all)}}, {});
+         (void)CompareTexts({first, std::string(all), {first, std::string(all)}}, {}, true);
          const std::string data = ReadWithoutMarkers(Put("records", first));
          (void)FirstOtherWord({data, {data.rbegin(), data.rend()}, {std::string(all)}}, {});
        }},

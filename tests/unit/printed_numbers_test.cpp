@@ -9,8 +9,8 @@ namespace {
 std::string OtherLine(const std::string& reference, const std::string& port,
                       const std::string& twin = "", double epsilon = 0x1p-52) {
   const auto lines =
-      CompareTexts({reference, port, {twin.empty() ? reference : twin}}, {epsilon}).first;
-  return lines ? lines->port : "";
+      CompareTexts({reference, port, {twin.empty() ? reference : twin}}, {epsilon}, false).port;
+  return lines ? lines->shown : "";
 }
 
 TEST(PrintedNumbers, AnotherValueIsFoundWhateverItsFormatOrWording) {
@@ -38,9 +38,15 @@ TEST(PrintedNumbers, AWrongCellIsNotExcusedByItsMirrorImage) {
   EXPECT_EQ(OtherLine("1.250\n2.125\n1.250\n", "1.250\n2.125\n1.750\n"), "1.750");
 }
 
-TEST(PrintedNumbers, ATableOfAnotherLengthIsUnpairedAndALogIsNot) {
-  EXPECT_TRUE(CompareTexts({"1.25\n2.25\n", "1.25\n"}, {}).has_unpaired_table);
-  EXPECT_FALSE(CompareTexts({"mass 1.25\nmass 2.25\n", "done\n"}, {}).has_unpaired_table);
+TEST(PrintedNumbers, ATableMayGainAColumnButNotLoseARowOrTurn) {
+  const auto against = [](const char* port) {
+    return CompareTexts({"1.25 2.25\n3.25 4.25\n", port}, {}, true);
+  };
+  const TextComparison wider = against("0.5 1.25 2.25\n1.5 3.25 4.25\n");
+  EXPECT_FALSE(wider.reference || wider.is_rearranged);
+  EXPECT_EQ(against("1.25 2.25\n").reference.value_or(TextComparison::Number()).line, 2);
+  EXPECT_TRUE(against("1.25 3.25\n2.25 4.25\n").is_rearranged);
+  EXPECT_FALSE(CompareTexts({"mass 1.25\nmass 2.25\n", "done\n"}, {}, true).reference);
 }
 
 TEST(PrintedNumbers, TimesResiduesCountsAndVersionsAreNotCompared) {

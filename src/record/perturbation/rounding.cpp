@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cerrno>
 #include <cfenv>
+#include <cmath>
 #include <csignal>
 #include <filesystem>
 
@@ -48,6 +49,12 @@ void ReachOtherThreads() {}
 void LearnTwinRounding() {
   const std::optional<Twin> twin = Twin::OfThisProcess();
   if (twin && twin->rounds()) twin_mode = twin->kind == Twin::Kind::kUp ? FE_UPWARD : FE_DOWNWARD;
+}
+
+double WholeInTwin(double number) {
+  // Both steps are exact, so the mode has no say.
+  return twin_mode == FE_TONEAREST || !std::isfinite(number) ? number
+                                                             : number - std::remainder(number, 1.0);
 }
 
 void StartTwinRounding() {

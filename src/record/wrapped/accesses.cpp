@@ -5,6 +5,7 @@
 #include <shared_mutex>
 
 #include "record/guest.hpp"
+#include "record/perturbation/rounding.hpp"
 #include "record/wrapped/thread.hpp"
 
 namespace stagescope::wrapped {
@@ -20,9 +21,19 @@ Copies& KnownCopies() {
   return *copies;
 }
 
-[[gnu::noinline]] bool ReadSpan(Thread& thread, Span span) {
+// If it is a real number. By that a copy is followed, which is no step.
+double ValueIn(Span span) {
+  double value = 0;
+  const bool is_short = span.end - span.begin == sizeof(float);
+  if (is_short || span.end - span.begin == sizeof(double))
+    ToDoubles(is_short ? ElementType::kFloat32 : ElementType::kFloat64, BytesAt(span.begin), 1,
+              &value);
+  return value;
+}
+
+[[gnu::noinline]] bool ReadSpan(Thread& thread, Span span, Step::Kind kind) {
   if (thread.logger != nullptr && Debugger::Get() == nullptr)
-    thread.logger->Add(Step::Kind::kRead, nullptr, span.begin, 0);
+    thread.logger->Add(kind, nullptr, span.begin, ValueIn(span));
   bool is_never_set = false;
   ForEachPart(span, [&](Address page, size_t offset, size_t size) {
     is_never_set = thread.frame->touches().Read(thread.PageOf(page), offset, size) || is_never_set;
@@ -30,13 +41,14 @@ Copies& KnownCopies() {
   return is_never_set;
 }
 
+template <Step::Kind Kind>
 int64_t Read(Address address, size_t size) {
   Thread* thread = this_thread;
   if (thread == nullptr || thread->frame == nullptr) return 0;
   const uint8_t touch = thread->PageOf(address).touches[address % kPageBytes];
   if ((touch & (kRead | kWritten)) != 0 && size <= sizeof(double) && thread->logger == nullptr)
     return touch & kNeverSet;
-  return ReadSpan(*thread, {address, address + size}) ? 1 : 0;
+  return ReadSpan(*thread, {address, address + size}, Kind) ? 1 : 0;
 }
 
 void WriteSpan(Thread& thread, Span span, uint8_t touch) {
@@ -179,7 +191,8 @@ void Lost(const char* what) {
 }  // namespace
 
 void AttachAccesses(const void** table, const void** copies) {
-  SetEntry(table, contract::kRead, Read);
+  SetEntry(table, contract::kRead, Read<Step::Kind::kRead>);
+  SetEntry(table, contract::kTest, Read<Step::Kind::kTest>);
   SetEntry(table, contract::kWrite, Write);
   SetEntry(table, contract::kPoint, Point);
   SetEntry(table, contract::kValue, Assigned);
@@ -188,6 +201,7 @@ void AttachAccesses(const void** table, const void** copies) {
   SetEntry(table, contract::kFreed, Freed);
   SetEntry(table, contract::kResolve, Resolve);
   SetEntry(table, contract::kHand, Hand);
+  SetEntry(table, contract::kWhole, WholeInTwin);
   SetEntry(table, contract::kLaunch, Launch);
   SetEntry(table, contract::kDescribed, Described);
   SetEntry(table, contract::kClock, Timed);

@@ -107,7 +107,7 @@ void Join(const void* data) {
   // A task runs in the team that its thread is in already.
   if (!thread.levels.empty()) team.frame = thread.innermost();
   if (team.frame != nullptr) ++team.frame->team_size;
-  if (thread.levels.empty() && thread.logger != nullptr) thread.logger->Clear();
+  if (thread.levels.empty() && thread.logger != nullptr) thread.logger->StartAfresh();
   thread.levels.push_back({nullptr, __builtin_dwarf_cfa(), nullptr, team.frame, team});
   thread.Refresh();
 }
@@ -153,7 +153,7 @@ Thread& ThisThread() {
 }  // namespace stagescope::wrapped
 
 // `copies` has each function and its tracked copy in turn, up to a null.
-extern "C" STAGESCOPE_EXPORT_ void stagescope_attach_1_(const void** table, const void** copies) {
+extern "C" STAGESCOPE_EXPORT_ void stagescope_attach_2_(const void** table, const void** copies) {
   using namespace stagescope;
   using namespace stagescope::wrapped;
   const Session* session = Recorder::Instance().current();

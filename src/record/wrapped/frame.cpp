@@ -191,12 +191,15 @@ bool Frame::Spares(const Routine& routine) {
   return calls != small_calls_.end() && calls->second >= kMostSmallCalls;
 }
 
+bool Frame::IsInTeam() const {
+  return caller_ != nullptr && (caller_->team_size > 0 || caller_->IsInTeam());
+}
+
 void Frame::Capture(stagescope_call call, Fields& fields, StatementLogger* logger) {
   AsGuest([&](Recorder& recorder) {
     if (call == 0) return;
     recorder.WithCall(call, [&](OpenCall& open) {
-      if (logger != nullptr && open.is_last)
-        logger->Write(std::getenv(kStatementsVariable), fields.variables());
+      if (logger != nullptr && open.is_last) logger->Write(fields.variables(), IsInTeam());
       fields.Capture(open);
       mirrors_.WriteBack();
     });
@@ -237,12 +240,14 @@ void Frame::Cut(const Routine& at, bool is_section, StatementLogger* logger) {
     stagescope_end(call);
   }
   touches_.EndStretch();
-  if (logger != nullptr && is_section && !is_logged_) logger->Clear();
+  if (logger != nullptr && is_section && !is_logged_) logger->SetAside();
 }
 
 void Frame::End(bool has_failed, StatementLogger* logger) {
   if (is_tracked() && routine_.is_main) {
     Cut(routine_, false, logger);
+    if (logger != nullptr && std::getenv(kToTheEndVariable) != nullptr)
+      AsGuest([&](Recorder& /*recorder*/) { logger->Write({}, false); });
   } else if (is_tracked() && !has_failed) {
     std::optional<Fields> fields;
     Gather(fields, has_cut_ ? Stretch::kLast : Stretch::kWhole, true);
@@ -258,7 +263,7 @@ void Frame::End(bool has_failed, StatementLogger* logger) {
   if (caller_ == nullptr) return;
   if (!is_tracked()) caller_->cut_ns_ += caller_->team_size == 0 ? Clock::NowNs() - began_ns_ : 0;
   if (!is_tracked() || !caller_->is_tracked()) return;
-  if (logger != nullptr && !caller_->is_logged_) logger->Clear();
+  if (logger != nullptr && !caller_->is_logged_) logger->SetAside();
   if (caller_->routine_.is_main) return;
   caller_->touches_.Inherit(touches_, reinterpret_cast<Address>(slots_));
   caller_->Use(routine_, slots_);

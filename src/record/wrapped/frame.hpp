@@ -55,6 +55,7 @@ class Frame {
   // All that has happened in the stretch, on the host and on devices.
   void Gather(std::optional<Fields>& fields, Stretch stretch, bool even_if_idle);
   void Capture(stagescope_call call, Fields& fields, StatementLogger* logger);
+  [[nodiscard]] bool IsInTeam() const;
   void DeclareArrays();
   // Whether two pointers have changed places in this stretch.
   bool FindSwaps();

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <utility>
 
 namespace stagescope::wrapped {
@@ -55,17 +56,35 @@ class Namer {
 void StatementLogger::Clear() {
   entries_.clear();
   teams_.clear();
+  entries_aside_ = teams_aside_ = steps_of_teams_ = 0;
+}
+
+void StatementLogger::SetAside() {
+  for (entries_aside_ = entries_.size(); teams_aside_ < teams_.size(); ++teams_aside_) {
+    Team& team = *teams_[teams_aside_].second;
+    const std::scoped_lock lock(team.mutex);
+    for (const auto& [number, entries] : team.entries) steps_of_teams_ += entries.size();
+  }
+  is_whole_ = is_whole_ && entries_aside_ + steps_of_teams_ <= kMostSetAside;
+  if (!is_whole_) Clear();
+}
+
+void StatementLogger::StartAfresh() {
+  is_whole_ = entries_.empty();
+  Clear();
 }
 
 void StatementLogger::HandTo(Team& team) {
   const auto number = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "omp_get_thread_num"));
   const std::scoped_lock lock(team.mutex);
+  team.is_whole = team.is_whole && is_whole_ && entries_.size() < kMostSteps;
   std::ranges::copy(std::exchange(entries_, {}),
                     std::back_inserter(team.entries[number == nullptr ? 0 : number()]));
 }
 
-void StatementLogger::Write(const std::string& path, const std::vector<Variable>& variables) const {
-  StatementLog log{.is_cut = entries_.size() >= kMostSteps};
+void StatementLogger::Write(const std::vector<Variable>& variables, bool is_in_team) const {
+  StatementLog log{.is_whole = is_whole_ && !is_in_team && entries_.size() < kMostSteps};
+  bool is_recent = false;
   for (const Variable& variable : variables) log.texts.push_back(variable.name);
   const Namer namer(variables);
   std::unordered_map<const char*, uint32_t> numbers;
@@ -76,18 +95,22 @@ void StatementLogger::Write(const std::string& path, const std::vector<Variable>
       if (is_new) log.texts.emplace_back(entry.statement);
       step.statement = known->second;
     }
-    if (entry.kind == Step::Kind::kStore) namer.Name(step);
+    if (entry.kind == Step::Kind::kStore && is_recent) namer.Name(step);
     log.steps.push_back(step);
   };
-  auto team = teams_.begin();
-  for (size_t i = 0; i <= entries_.size(); ++i) {
-    for (; team != teams_.end() && team->first == i; ++team) {
-      for (const auto& [number, entries] : team->second->entries)
-        std::ranges::for_each(entries, add);
+  for (size_t i = 0, team = 0; i < entries_.size() || team < teams_.size();) {
+    if (!is_recent) log.first_recent = log.steps.size();
+    is_recent = i >= entries_aside_ && team >= teams_aside_;
+    if (team == teams_.size() || teams_[team].first > i) {
+      add(entries_[i++]);
+      continue;
     }
-    if (i < entries_.size()) add(entries_[i]);
+    log.is_whole = log.is_whole && teams_[team].second->is_whole;
+    for (const auto& [number, entries] : teams_[team++].second->entries)
+      std::ranges::for_each(entries, add);
   }
-  log.Write(path);
+  if (!is_recent) log.first_recent = log.steps.size();
+  log.Write(std::getenv(kStatementsVariable));
 }
 
 }  // namespace stagescope::wrapped

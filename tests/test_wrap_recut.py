@@ -1,0 +1,176 @@
+"""Ports without marks that are cut into other routines than their originals."""
+
+import pytest
+from checking import check, passes
+from debugging import debug, needs_gdb
+from unmarked import compiled, edited
+
+BEADS = """\
+#include <math.h>
+#include <stdio.h>
+enum { N = 48 };
+double x[N], v[N], f[N], ring = 7.3;
+void start(void) {
+  for (int i = 0; i < N; ++i) { x[i] = ring * (i + 0.3 * sin(i)) / N; v[i] = cos(1.7 * i); }
+}
+double pull(void) {
+  double work = 0;
+  for (int i = 0; i < N; ++i) {
+    double gap = x[(i + 1) % N] - x[i];
+    gap -= ring * rint(gap / ring);
+    f[i] = 3.1 * gap * gap;
+    work += f[i] * gap;
+  }
+  return work;
+}
+void kick(void) { for (int i = 0; i < N; ++i) v[i] += 0.01 * (f[i] - f[(i + N - 1) % N]); }
+void cool(void) {
+  double heat = 0;
+  for (int i = 0; i < N; ++i) heat += v[i] * v[i];
+  double brake = sqrt(1 / (1 + 0.02 * heat / (N - 1)));
+  for (int i = 0; i < N; ++i) v[i] *= brake;
+}
+void drift(void) { for (int i = 0; i < N; ++i) x[i] += 0.01 * v[i]; }
+int main(void) {
+  start();
+  for (int step = 0; step < 6; ++step) {
+    double work = pull();
+    kick();
+    cool();
+    drift();
+    printf("work %.12f first %.12f\\n", work / N, x[0]);
+  }
+}
+"""
+PORTED_BEADS = """\
+#include <cmath>
+#include <iomanip>
+#include <iostream>
+#include <vector>
+struct Bead { double at, speed; };
+Bead Slowed(Bead bead, double factor) { return {bead.at, bead.speed * factor}; }
+struct Chain {
+  std::vector<Bead> beads;
+  double length = 7.3, done = 0;
+  explicit Chain(int n) : beads(n) {
+    for (int i = 0; i < n; ++i)
+      beads[i] = {length * (i + 0.3 * std::sin(i)) / n, std::cos(1.7 * i)};
+  }
+  void Push() {
+    done = 0;
+    for (int i = 0, n = beads.size(); i < n; ++i) {
+      const double apart = std::remainder(beads[(i + 1) % n].at - beads[i].at, length);
+      const double impulse = 0.031 * apart * apart;
+      beads[i].speed += impulse;
+      beads[(i + 1) % n].speed -= impulse;
+      done += 100 * impulse * apart;
+    }
+    double sum = 0;
+    for (const Bead& bead : beads) sum += bead.speed * bead.speed;
+    const double mean = sum / (beads.size() - 1);
+    const double factor = 1 / std::sqrt(1 + 0.02 * mean);
+    for (Bead& bead : beads) bead = Slowed(bead, factor);
+  }
+  void Move() {
+    for (Bead& bead : beads) bead.at += 0.01 * bead.speed;
+  }
+};
+int main() {
+  Chain chain(48);
+  for (int step = 0; step < 6; ++step) {
+    chain.Push();
+    chain.Move();
+    std::cout << std::setprecision(12);
+    std::cout << "W=" << chain.done / 48 << " x=" << chain.beads[0].at << "\\n";
+  }
+}
+"""
+SLIPS = [
+    ("0.031 * apart", "0.0311 * apart"),
+    ("(beads.size() - 1)", "beads.size()"),
+    ("100 * impulse * apart", "100 * impulse * std::abs(apart - 0.1)"),
+    ("chain.done / 48", "chain.done / 47"),
+    ("0.3 * std::sin(i)", "0.3 * std::cos(i)"),
+]
+
+
+def test_a_right_one_passes_and_a_result_of_its_own_needs_common():
+    original = compiled("beads.c", BEADS)
+    assert passes(check(original, compiled("chain.cpp", PORTED_BEADS)))
+    counting = edited(
+        PORTED_BEADS, "void Move() {", "double time = 0;\nvoid Move() { time += 0.01;"
+    )[0]
+    programs = original, compiled("counting.cpp", counting)
+    result = check(*programs)
+    assert result["verdict"] == "incomplete"
+    assert any("agrees to rounding: 12 printed numbers" in note for note in result["notes"])
+    assert passes(check(*programs, "--common"))
+
+
+@pytest.mark.parametrize(("old", "new"), SLIPS)
+def test_a_slip_is_traced_by_values_to_its_line(old, new):
+    source, line = edited(PORTED_BEADS, old, new)
+    result = check(
+        compiled("beads.c", BEADS), compiled("chain.cpp", source), "--locate", "--common"
+    )
+    assert not passes(result)
+    assert result["first"]["statement"]["line"] == line, result["first"]["message"]
+
+
+@needs_gdb
+def test_debug_stops_at_a_statement_that_no_field_shows():
+    source, line = edited(PORTED_BEADS, *SLIPS[2])
+    first = check(compiled("beads.c", BEADS), compiled("chain.cpp", source), "--locate")["first"]
+    assert first["next"] == first["statement"]["debug"]
+    words = first["next"].replace("'", "").split()[2:]
+    assert f"just after chain.cpp:{line} assigned" in debug(*words).stdout
+
+
+def test_rint_gives_the_twins_no_other_whole_number():
+    original = compiled("beads.c", BEADS)
+    slipped = compiled("slipped.c", edited(BEADS, "3.1 * gap", "3.1001 * gap")[0])
+    first = check(original, slipped)["first"]
+    assert (first["stage"], first["verdict"]) == ("pull", "wrong")
+
+
+def test_a_work_array_that_is_left_out_does_not_end_the_comparison_of_results():
+    original = compiled("beads.c", BEADS)
+    slipped = compiled("slipped.c", edited(BEADS, "work / N", "work / (N - 1)")[0])
+    assert check(original, slipped, "--field", "!f")["verdict"] == "incomplete"
+    part = check(original, slipped, "--stage", "kick")
+    assert passes(part)
+    assert any("was not compared, because a filter" in note for note in part["notes"])
+
+
+CORNERS = """
+    subroutine corners(h, mean)
+      real(8) :: h(9, 7), mean(8, 6)
+      mean = (h(:8, :6) + h(2:, :6) + h(:8, 2:) + h(2:, 2:)) / 4
+    end
+    program grid
+      real(8) :: h(9, 7), mean(8, 6)
+      h = reshape([((sin(i + 0.37d0 * j * j), i = 1, 9), j = 1, 7)], [9, 7])
+      call corners(h, mean)
+    end
+"""
+ROOMY_CORNERS = """
+    #include <math.h>
+    double depth[9][7], average[9][7], weight = 0.25;
+    void corners(void) {
+      for (int i = 0; i < 8; ++i)
+        for (int j = 0; j < 6; ++j)
+          average[i][j] =
+              weight * (depth[i][j] + depth[i + 1][j] + depth[i][j + 1] + depth[i + 1][j + 1]);
+    }
+    int main(int count, char** words) {
+      weight *= count;
+      for (int i = 0; i < 9; ++i)
+        for (int j = 0; j < 7; ++j) depth[i][j] = sin(i + 1 + 0.37 * (j + 1) * (j + 1));
+      corners();
+    }
+"""
+
+
+def test_an_array_that_is_declared_larger_is_no_finding():
+    result = check(compiled("grid.f90", CORNERS), compiled("roomy.c", ROOMY_CORNERS))
+    assert passes(result), result["first"]
