@@ -496,3 +496,14 @@ class TestCost:
         (events,) = Path("base").glob("*.noise/*.events")
         events.write_bytes(events.read_bytes()[:-200])
         assert "is not whole" in check("base", script.words)["error"]
+
+
+def test_a_small_rate_in_a_list_of_large_ones_keeps_its_own_noise():
+    script = Script("""
+        small = np.float32(1.2e-13) if bug else 1.2e-13
+        def rates(t):
+            return np.array([t / 7, 7e4 / t, np.exp(t / 99), float(small) * np.sqrt(t), t**0.3])
+        stage("rates", rates, t=np.array(293.15))
+    """)
+    assert script.check()["verdict"] == "identical"
+    assert blamed(script.check("bug")) == {("rates", "out")}

@@ -3,7 +3,7 @@
 import pytest
 from checking import check, passes
 from debugging import debug, needs_gdb
-from unmarked import compiled, edited
+from unmarked import compiled, edited, recorded
 
 BEADS = """\
 #include <math.h>
@@ -90,6 +90,7 @@ SLIPS = [
     ("(beads.size() - 1)", "beads.size()"),
     ("100 * impulse * apart", "100 * impulse * std::abs(apart - 0.1)"),
     ("chain.done / 48", "chain.done / 47"),
+    ("chain.beads[0].at", "chain.beads[1].at"),
     ("0.3 * std::sin(i)", "0.3 * std::cos(i)"),
 ]
 
@@ -174,3 +175,102 @@ ROOMY_CORNERS = """
 def test_an_array_that_is_declared_larger_is_no_finding():
     result = check(compiled("grid.f90", CORNERS), compiled("roomy.c", ROOMY_CORNERS))
     assert passes(result), result["first"]
+
+
+COMPONENTS_FIRST = """
+    subroutine fill(u)
+      real(8) :: u(3, 8, 5)
+      do j = 1, 5; do i = 1, 8; do k = 1, 3
+        u(k, i, j) = sin(k + 0.3d0 * i * i + 0.7d0 * j)
+      end do; end do; end do
+    end
+    subroutine mix(u)
+      real(8) :: u(3, 8, 5)
+      u(1, :, :) = u(1, :, :) + u(2, :, :) * u(3, :, :)
+    end
+    real(8) :: u(3, 8, 5)
+    call fill(u); call mix(u)
+    end
+"""
+COMPONENTS_LAST = """
+    #include <math.h>
+    #define EACH for (int j = 0; j < 5; ++j) for (int i = 0; i < 8; ++i)
+    void fill(double w[3][5][8]) {
+      for (int k = 0; k < 3; ++k) EACH
+        w[k][j][i] = sin(k + 1 + 0.3 * (i + 1) * (i + 1) + 0.7 * (j + 1));
+    }
+    void mix(double w[3][5][8]) { EACH w[0][j][i] += w[1][j][i] * w[2][j][i]; }
+    int main(void) { static double w[3][5][8]; fill(w); mix(w); }
+"""
+
+
+def test_the_axis_of_the_components_may_move():
+    original = compiled("first.f90", COMPONENTS_FIRST)
+    assert passes(check(original, compiled("last.c", COMPONENTS_LAST)))
+    slipped = compiled("slipped.c", edited(COMPONENTS_LAST, "* w[2]", "* w[1]")[0])
+    assert check(original, slipped)["first"]["stage"] == "mix"
+
+
+SETTLING = """
+    #include <math.h>
+    #include <stdio.h>
+    enum { N = 40 };
+    double u[N], r[N];
+    #define DEFECT(i) (sin(i) + u[i - 1] + u[i + 1] - 3 * u[i])
+    #define INSIDE for (int i = 1; i < N - 1; ++i)
+    #ifdef PORT
+    void sweep(int from) { for (int i = from; i < N - 1; i += 2) u[i] += DEFECT(i) * (1.0 / 3); }
+    double norm(void) { double s = 0; INSIDE s += pow(DEFECT(i), 2); return sqrt(s); }
+    #define STEP sweep(1); sweep(2)
+    #else
+    void relax(void) {
+      for (int from = 1; from < 3; ++from)
+        for (int i = from; i < N - 1; i += 2) u[i] = (sin(i) + u[i - 1] + u[i + 1]) / 3;
+    }
+    void defect(void) { INSIDE r[i] = DEFECT(i); }
+    double norm(void) { double s = 0; INSIDE s += r[i] * r[i]; return sqrt(s); }
+    #define STEP relax(); defect()
+    #endif
+    int main(void) { for (int n = 0; n < 16; ++n) { STEP; printf("%g\\n", norm()); } }
+"""
+
+
+def test_rounding_adds_up_in_the_twins_where_it_does_in_the_port():
+    result = check(compiled("a.c", SETTLING), compiled("b.c", SETTLING, "-DPORT"), "--common")
+    assert passes(result), result["first"]
+
+
+DAMPED = """
+    #include <math.h>
+    double u[60];
+    #define ALL for (int i = 0; i < 60; ++i)
+    #define GROW ALL u[i] += sin(i + u[i])
+    #define DAMP ALL u[i] *= i < 6 ? 0.9 : 1
+    #ifdef PORT
+    void step(void) { GROW; DAMP; }
+    int main(void) { for (int n = 0; n < 3; ++n) step(); }
+    #else
+    void grow(void) { GROW; }
+    void damp(void) { DAMP; }
+    int main(void) { for (int n = 0; n < 3; ++n) { grow(); damp(); } }
+    #endif
+"""
+
+
+def test_a_fused_routine_pairs_with_the_last_of_its_parts():
+    result = check(compiled("a.c", DAMPED), compiled("b.c", DAMPED, "-DPORT"))
+    assert passes(result), result["first"]
+
+
+def test_vectors_that_were_inside_a_freed_one_are_not_read():
+    source = """
+        #include <vector>
+        double sum(std::vector<double>& x) { double s = 0; for (double y : x) s += y; return s; }
+        int main() {
+          std::vector<std::vector<double>> rows(4);
+          for (int n = 0; n < 50; ++n) for (auto& row : rows) row.push_back(sum(row) + n);
+        }
+    """
+    program = compiled("rows.cpp", source)
+    for _ in range(12):  # What is left there depends on the addresses of the run.
+        assert recorded(program).whole

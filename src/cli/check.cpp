@@ -12,6 +12,7 @@
 #include "cli/temporary_path.hpp"
 #include "cli/terminal.hpp"
 #include "cli/verdict.hpp"
+#include "diff/lone_fields.hpp"
 #include "diff/noise_trace.hpp"
 #include "formats/open.hpp"
 #include "match/conformed_run.hpp"
@@ -225,7 +226,7 @@ class Checker {
 
   void Locate(DiffResult& result) {
     const Locator locator{reference_,
-                          {can_run_reference_ ? given_.reference : "", isolated_},
+                          {can_run_reference_ ? given_.reference : "", isolated_, twin_variables_},
                           {given_.port, ForPort(), variables_},
                           runs_};
     if (!result.findings.empty()) {
@@ -329,8 +330,15 @@ class Checker {
 
   void MeasureReference() {
     const std::string path = runs_.PathOf("noise");
-    runs_.MeasureNoise({given_.reference, reference_, isolated_, kNoiseInPortsTypes, ordinary_},
-                       path);
+    if (IsWrapped(reference_) && !AreDecomposedDifferently(reference_, *ordinary_)) {
+      if (const std::string lone = LoneOutputsOf(reference_, Compare(*ordinary_)); !lone.empty())
+        ReplaceFile(twin_variables_[kLoneOutputsVariable] =
+                        fs::absolute(runs_.PathOf("lone-outputs", ".txt")),
+                    lone);
+    }
+    runs_.MeasureNoise(
+        {given_.reference, reference_, isolated_, kNoiseInPortsTypes, ordinary_, twin_variables_},
+        path);
     options_.noise.push_back(&traces_.emplace_back(OpenTrace(path)));
     variables_[kNoiseVariable] = fs::absolute(path);
   }
@@ -397,6 +405,7 @@ class Checker {
   bool has_hung_ = false;
   Options isolated_;
   Runs::Variables variables_;
+  Runs::Variables twin_variables_;
   std::deque<Trace> traces_;
   const Trace* ordinary_ = nullptr;
   const Trace* port_ = nullptr;

@@ -23,7 +23,8 @@ IoDifference Differing(std::string where, std::optional<std::array<OddNumber, 2>
 
 IoDifference Unlike(const char* why) { return {{.kind = Gap::Kind::kWritesUnlike, .detail = why}}; }
 
-constexpr const char* kOtherOrder = "they hold the same numbers in another order";
+constexpr const char* kOtherOrder =
+    "the port's has the same numbers, but in another order or among others";
 
 bool IsText(std::string_view bytes) {
   return std::ranges::all_of(bytes, [](unsigned char byte) {
@@ -90,12 +91,13 @@ std::optional<IoDifference> DifferenceOfTexts(const Versions& held, const Allowa
   const TextComparison texts = CompareTexts(held, allowance, true);
   if (texts.is_rearranged && HasTable(held.reference)) return Unlike(kOtherOrder);
   if (!texts.reference) return std::nullopt;
-  return Differing(texts.is_paired
-                       ? fmt::format("at the port's line {}: {} and {}", texts.port->line,
-                                     Quoted(texts.reference->shown), Quoted(texts.port->shown))
-                       : fmt::format("at the reference's line {}: the port lacks a number of {}",
-                                     texts.reference->line, Quoted(texts.reference->shown)),
-                   OddNumbersOf(texts));
+  return Differing(
+      texts.is_paired
+          ? fmt::format("at the port's line {}: {} and {}", texts.port->line,
+                        Quoted(texts.reference->shown), Quoted(texts.port->shown))
+          : fmt::format("at the reference's line {}: a number of {} is nowhere in the port's",
+                        texts.reference->line, Quoted(texts.reference->shown)),
+      OddNumbersOf(texts));
 }
 
 // The reals of raw data, if all are of the program's type. A heading of integers comes first.

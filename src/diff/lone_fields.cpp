@@ -3,6 +3,7 @@
 #include <map>
 #include <unordered_set>
 
+#include "base/text.hpp"
 #include "lineage/lineage.hpp"
 #include "trace/conform.hpp"
 
@@ -85,6 +86,27 @@ std::vector<bool> FindInputsFromLoneRoutines(const Trace& trace, const Trace& ot
                 is_lone[trace.calls()[trace.CallOf(writer)].stage];
   }
   return found;
+}
+
+std::string OutputKey(const Trace& trace, CaptureId output) {
+  return Printable(trace.PathOf(trace.CallOf(output))) + "\t" +
+         Printable(trace.FieldOf(output).name);
+}
+
+std::string LoneOutputsOf(const Trace& reference, const DiffResult& diff) {
+  // A mapping gives captures other names and numbers, and leaves their times.
+  std::unordered_set<uint64_t> paired_times;
+  for (const FieldResult& field : diff.results)
+    paired_times.insert(diff.reference->DetailsOf(field.reference).time_ns);
+  std::map<std::string, bool> has_partner;
+  for (CaptureId id = 0; id < reference.captures().size(); ++id) {
+    if (reference.SideOf(id) == Side::kOutput && IsFloating(reference.FieldOf(id).type))
+      has_partner[OutputKey(reference, id)] |=
+          paired_times.contains(reference.DetailsOf(id).time_ns);
+  }
+  std::string text;
+  for (const auto& [key, is_paired] : has_partner) text += is_paired ? "" : key + "\n";
+  return text;
 }
 
 void NoteWhatWrappingMisses(const Trace& run, Notices& notices) {

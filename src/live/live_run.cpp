@@ -1,6 +1,8 @@
 #include "live/live_run.hpp"
 
+#include "base/file.hpp"
 #include "base/text.hpp"
+#include "diff/lone_fields.hpp"
 #include "diff/noise_trace.hpp"
 #include "live/replace.hpp"
 #include "report/wording.hpp"
@@ -44,6 +46,11 @@ LiveRun::LiveRun(const Origin& origin, const std::string& trace, bool judges)
                           .noise = guide_.noise()}},
       judge_(result_) {
   run_.path = trace;
+  if (const char* path = std::getenv(kLoneOutputsVariable);
+      path != nullptr && twin_ && twin_->rounds()) {
+    const std::string keys = File::OpenForReading(path).ReadAll();
+    for (const std::string_view key : SplitUnescaped(keys, '\n')) lone_outputs_.emplace(key);
+  }
   const char* run_id = std::getenv(kRunIdVariable);
   announces_ = run_id == nullptr || !std::string_view(run_id).starts_with(kLaunchedByCheck);
 }
@@ -85,7 +92,8 @@ void LiveRun::Capture(const CaptureEvent& event, FieldInfo field, std::byte* dat
   if (pair.use_count() > 1) memory_.Retain(id, ReaderOfSameBytes(*pair));
   if (twin_ && event.side == Side::kInput) PerturbInput(*pair, data, outcome);
   if (twin_ && event.side == Side::kOutput && !pair->SameHash()) KeepValues(id, outcome);
-  if (isolates) Isolate(*pair, data, outcome);
+  if (isolates && (lone_outputs_.empty() || !lone_outputs_.contains(OutputKey(run_, id))))
+    Isolate(*pair, data, outcome);
 }
 
 std::optional<Nudge> LiveRun::NudgeFor(const FieldPair& pair) const {

@@ -56,6 +56,7 @@ class LiveRun {
 
   RecordSettings settings_;
   std::optional<Twin> twin_;
+  std::set<std::string> lone_outputs_;
   PortPrecisions precisions_;
   PrivateMemory private_memory_;
   bool judges_;

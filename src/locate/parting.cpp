@@ -91,7 +91,12 @@ class WayBack {
     std::vector<uint32_t> roots =
         FirstOnes([&](uint32_t i) { return !IsLiteral(i) && !HasExcuse(i); });
     if (roots.empty()) roots = FirstOnes([&](uint32_t i) { return !IsLiteral(i); });
-    return roots.empty() ? FirstOnes([](uint32_t /*i*/) { return true; }) : roots;
+    if (roots.empty()) roots = FirstOnes([](uint32_t /*i*/) { return true; });
+    // A right value may be put out in the place of another.
+    if (roots.empty() && !trail_.empty() && history_.StatementOf(trail_.back()).identity == "p" &&
+        history_.StatementOf(trail_.back()).line != 0)
+      roots = {trail_.back()};
+    return roots;
   }
 
   // These two come after RootsOf.

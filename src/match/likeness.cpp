@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "base/transformed.hpp"
 #include "match/padding.hpp"
 #include "match/serial_order.hpp"
 #include "trace/conform.hpp"
@@ -15,10 +16,27 @@ namespace {
 constexpr size_t kSampledCalls = 12;
 constexpr size_t kSampledCells = 1024;
 
-void AddSamples(const Trace& trace, CaptureId id, size_t call, bool as_in_c, Variable& variable) {
+void TurnPlaces(const FieldInfo& field, const std::vector<size_t>& axes,
+                std::vector<std::pair<int64_t, double>>& cells) {
+  const Shape& whole = WholeShape(field);
+  if (axes.empty() || whole.size() != axes.size()) return;
+  const Shape turned =
+      DenseStrides(Transformed(axes, [&](size_t axis) { return whole[axis]; }), field.order);
+  const Shape steps = DenseStrides(whole, field.order);
+  for (auto& [place, value] : cells) {
+    const int64_t old = std::exchange(place, 0);
+    for (size_t at = 0; at < axes.size(); ++at)
+      place += old / steps[axes[at]] % whole[axes[at]] * turned[at];
+  }
+  std::ranges::sort(cells, {}, &std::pair<int64_t, double>::first);
+}
+
+void AddSamples(const Trace& trace, CaptureId id, size_t call, const Turn& turn,
+                Variable& variable) {
   if (!CanConformTo(trace, id)) return;
   const auto side = static_cast<size_t>(trace.SideOf(id));
-  const auto cells = TouchedCells(ReadExpected(trace, id), as_in_c);
+  auto cells = TouchedCells(ReadExpected(trace, id), turn.as_in_c);
+  TurnPlaces(trace.FieldOf(id), turn.axes, cells);
   if (variable.first_capture[side] == kNone) {
     variable.first_capture[side] = id;
     variable.touched[side] = cells.size();
@@ -30,9 +48,9 @@ void AddSamples(const Trace& trace, CaptureId id, size_t call, bool as_in_c, Var
         key == 0 || ((static_cast<uint64_t>(key) * 0x9E3779B97F4A7C15U) >> 32U) % step == 0;
     if (is_chosen && value != 0 && std::isfinite(value)) samples.push_back({{call, key}, value});
   };
-  for (size_t turn = 0; turn < cells.size(); ++turn) {
-    sample(cells[turn].first, cells[turn].second, *variable.samples[side]);
-    sample(static_cast<int64_t>(turn), cells[turn].second, variable.in_turn[side]);
+  for (size_t at = 0; at < cells.size(); ++at) {
+    sample(cells[at].first, cells[at].second, *variable.samples[side]);
+    sample(static_cast<int64_t>(at), cells[at].second, variable.in_turn[side]);
   }
 }
 
@@ -171,7 +189,7 @@ bool IsOwnCode(const Stage& stage) {
   return LastPart(stage.path, '/') == kOwnCode || stage.path == "main";
 }
 
-std::vector<Stage> StagesOf(const Trace& trace, bool with_values, bool as_in_c) {
+std::vector<Stage> StagesOf(const Trace& trace, bool with_values, const Turn& turn) {
   std::vector<Stage> stages;
   std::map<uint32_t, size_t> places;
   for (CallId call = 0; call < trace.calls().size(); ++call) {
@@ -196,7 +214,7 @@ std::vector<Stage> StagesOf(const Trace& trace, bool with_values, bool as_in_c) 
         variable.is_private = field.found && field.found->is_private;
         auto& samples = variable.samples[static_cast<size_t>(trace.SideOf(id))];
         if (!samples) samples.emplace();
-        if (with_values && i % step == 0) AddSamples(trace, id, i, as_in_c, variable);
+        if (with_values && i % step == 0) AddSamples(trace, id, i, turn, variable);
       }
     }
   }

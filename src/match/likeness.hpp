@@ -42,6 +42,12 @@ struct Stage {
   std::map<std::string, Variable> variables;  // By key.
 };
 
+// Where the other program may have an array's cells.
+struct Turn {
+  bool as_in_c = false;      // Those of a Fortran array are where C has the same indices.
+  std::vector<size_t> axes;  // An array with so many has them in this order, as under `permute`.
+};
+
 struct VariableMatch {
   const Variable* reference;
   const Variable* run;
@@ -60,8 +66,7 @@ std::string ParentOf(const std::string& path);
 bool IsSection(const Stage& stage);
 bool IsOwnCode(const Stage& stage);
 // In the order of their first calls, so a parent comes first.
-// With `as_in_c`, the cells of a Fortran array are where C has those of the same indices.
-std::vector<Stage> StagesOf(const Trace& trace, bool with_values, bool as_in_c = false);
+std::vector<Stage> StagesOf(const Trace& trace, bool with_values, const Turn& turn = {});
 VariableMatch MatchOf(const Variable& first, const Variable& second);
 // `v_pt` is like `pt`, and `constants.g` like `g`.
 double NameLikeness(std::string_view first, std::string_view second);

@@ -14,19 +14,32 @@ namespace {
 
 class ValuePairer {
  public:
-  // With `as_stored`, `reference` has its axes reversed, and that is the same without.
+  // With `as_stored`, `reference` has its axes turned, and that is the same without.
   ValuePairer(const std::array<const Trace*, 2>& traces, std::vector<Stage> reference,
-              std::vector<Stage> run, const std::vector<Stage>* as_stored = nullptr)
+              std::vector<Stage> run, const std::vector<Stage>* as_stored = nullptr, Turn turn = {})
       : traces_(traces),
         reference_(std::move(reference)),
         run_(std::move(run)),
         as_stored_(as_stored),
+        turn_(std::move(turn)),
         partners_(reference_.size()) {}
 
   // After Run: whether a rule does more than rename.
   [[nodiscard]] bool has_layouts() const { return has_layouts_; }
   // After Run: how well the values of the arrays that were paired agree, summed.
   [[nodiscard]] double agreement() const { return agreement_; }
+
+  // After Run: whether some output with three axes has no partner of like values.
+  [[nodiscard]] bool has_unlike_cubes() const {
+    for (size_t i = 0; i < reference_.size(); ++i) {
+      for (const auto& [name, variable] : reference_[i].variables) {
+        if (variable.axes == 3 && variable.is_output() && variable.is_real &&
+            !variable.is_private && !alike_.contains(&variable))
+          return true;
+      }
+    }
+    return false;
+  }
 
   ValuePairing Run() {
     for (const Stage& stage : run_) by_path_[Lowercase(stage.path)] = &stage;
@@ -89,6 +102,28 @@ class ValuePairer {
     }
   }
 
+  // A routine that does the work of several has outputs much like those of each, and the last
+  // one's.
+  [[nodiscard]] bool FitsAnotherBetter(const Stage& own, size_t i) const {
+    constexpr double kClearly = 0.05;
+    const auto is_around = [](const Stage& outer, const Stage& inner) {
+      return inner.path.starts_with(outer.path + "/");
+    };
+    const double likeness = StageLikeness(reference_[i], own, kRoutinesName);
+    for (size_t other = 0; other < reference_.size(); ++other) {
+      const Stage& rival = reference_[other];
+      const Stage* partner =
+          partners_[other] != nullptr ? partners_[other] : RunStageAt(MovedPath(rival));
+      const bool is_free =
+          partner == nullptr || is_around(*partner, own) || is_around(own, *partner);
+      if (other != i && is_free && !IsSection(rival) && !IsOwnCode(rival) &&
+          !is_around(rival, reference_[i]) && !is_around(reference_[i], rival) &&
+          StageLikeness(rival, own, kRoutinesName) > std::max(likeness + kClearly, kLeastLikeness))
+        return true;
+    }
+    return false;
+  }
+
   // One that is left over may have a bug, so it is enough that its inputs agree.
   void PairRoutine(size_t i, bool is_left_over) {
     const Stage& stage = reference_[i];
@@ -114,7 +149,8 @@ class ValuePairer {
           (is_left_over && ParentOf(other.path) == ParentOf(path) && StartAlike(stage, other)
                ? kLeastLikeness
                : 0);
-      if (likeness > most) std::tie(best, most) = std::pair(&other, likeness);
+      if (likeness > most && !FitsAnotherBetter(other, i))
+        std::tie(best, most) = std::pair(&other, likeness);
     }
     taken_.insert(partners_[i] = best);
     moved_[stage.path + "/"] = (best == nullptr ? path : best->path) + "/";
@@ -196,18 +232,20 @@ class ValuePairer {
   }
 
   // A program may keep the order of memory in some arrays, and the indices in others.
-  [[nodiscard]] bool IsReversed(size_t stage, const VariableMatch& match) const {
-    if (as_stored_ == nullptr || match.reference->axes < 2) return false;
+  [[nodiscard]] bool IsTurned(size_t stage, const VariableMatch& match) const {
+    if (as_stored_ == nullptr || match.reference->axes < 2 ||
+        (!turn_.axes.empty() && match.reference->axes != turn_.axes.size()))
+      return false;
     const Variable& stored = (*as_stored_)[stage].variables.at(Lowercase(match.reference->name));
     return MatchOf(*match.reference, *match.run).values >= MatchOf(stored, *match.run).values;
   }
 
   [[nodiscard]] std::optional<Padding> PaddingOf(size_t stage, const VariableMatch& match) const {
-    if (!match.is_padded) return std::nullopt;
+    if (!match.is_padded || (!turn_.axes.empty() && IsTurned(stage, match))) return std::nullopt;
     const size_t side = match.reference->is_output() ? 1 : 0;
     return FindPadding(ReadExpected(*traces_[0], match.reference->first_capture[side]),
                        ReadExpected(*traces_[1], match.run->first_capture[side]),
-                       IsReversed(stage, match));
+                       IsTurned(stage, match));
   }
 
   void LearnFrom(size_t stage, const Stage& run) {
@@ -241,14 +279,16 @@ class ValuePairer {
     for (const VariableMatch& match : MatchVariables(reference_[stage], run)) {
       const auto& [first, second, names, values, is_padded] = match;
       if (AreOthers(match)) continue;
+      if (values > 1 - kLeastShared) alike_.insert(first);
       agreement_ += first->axes > 1 ? values : 0;
       std::string layout;
       std::string pair = first->name + " = " + second->name;
-      if (IsReversed(stage, match)) {
+      if (IsTurned(stage, match)) {
         std::vector<size_t> axes(first->axes);
         std::iota(axes.rbegin(), axes.rend(), size_t{0});
-        layout = "permute = " + TomlList(axes) + "\n";
-        pair = first->name + "(i,j) = " + second->name + "[i][j]";
+        layout = "permute = " + TomlList(turn_.axes.empty() ? axes : turn_.axes) + "\n";
+        pair = turn_.axes.empty() ? first->name + "(i,j) = " + second->name + "[i][j]"
+                                  : pair + " with its axes in another order";
       }
       if (const auto padding = PaddingOf(stage, match); padding && IsBorneOut(*padding, *second)) {
         layout += "within = " + TomlList(padding->within) +
@@ -268,6 +308,8 @@ class ValuePairer {
   std::vector<Stage> reference_;
   std::vector<Stage> run_;
   const std::vector<Stage>* as_stored_;
+  Turn turn_;
+  std::set<const Variable*> alike_;
   double agreement_ = 0;
   bool has_layouts_ = false;
   std::set<Shape> read_within_;
@@ -330,14 +372,23 @@ ValuePairing PairByValues(const Trace& reference, const Trace& run) {
   likeness::ValuePairer in_memory_order({&reference, &run}, stored, own);
   ValuePairing pairing = in_memory_order.Run();
   if (!HaveOtherNames(reference, run) && !in_memory_order.has_layouts()) pairing = {};
-  if (MayHaveOtherOrder(reference, run)) {
-    // The whole program decides, so that one array that is wrongly transposed stays a finding.
-    likeness::ValuePairer by_indices({&reference, &run}, StagesOf(reference, true, true), own,
-                                     &stored);
-    ValuePairing other = by_indices.Run();
-    if (by_indices.agreement() > in_memory_order.agreement() + likeness::kLeastLikeness)
-      pairing = std::move(other);
-  }
+  // The whole program decides, so that one array that is wrongly transposed stays a finding.
+  double agreement = in_memory_order.agreement() + likeness::kLeastLikeness;
+  bool has_unlike_cubes = in_memory_order.has_unlike_cubes();
+  const auto try_turn = [&](const likeness::Turn& turn) {
+    likeness::ValuePairer turned({&reference, &run}, StagesOf(reference, true, turn), own, &stored,
+                                 turn);
+    ValuePairing other = turned.Run();
+    if (turned.agreement() <= agreement) return;
+    pairing = std::move(other);
+    agreement = turned.agreement();
+    has_unlike_cubes = turned.has_unlike_cubes();
+  };
+  if (MayHaveOtherOrder(reference, run)) try_turn({.as_in_c = true});
+  // As where the axis of the components has moved from first to last.
+  for (std::vector<size_t> axes = {0, 1, 2};
+       has_unlike_cubes && std::ranges::next_permutation(axes).found;)
+    try_turn({.axes = axes});
   if (!pairing.mapping.empty()) {
     pairing.mapping.insert(
         0, "# Paired by values and names. Check it, then save it as stagescope.toml.\n");

@@ -29,7 +29,7 @@ const char* PatternOf(Notice::Kind kind) {
     case kCancellation:
       return "cancellation explains an error that is large for the field itself: {place}";
     case kAmplified: return "the stage amplifies noise, as its disturbed runs confirm: {place}";
-    case kBranchFlipped: return "flip: a branch or a step fell the other way, as it does when the reference's last digits are disturbed: {place}";
+    case kBranchFlipped: return "flip: a branch or a step fell the other way, as it does when last digits are disturbed: {place}";
     case kFlushed: return "subnormal values are zero on one side, which counts as noise: {place}";
     case kNotReproducible:
       return "not reproducible: the same command gave other bits from the same inputs, which "

@@ -277,8 +277,10 @@ Lines ExplainFault(const DiffResult& diff, const Finding& finding) {
     std::erase(lines, "");
     lines = {Join(lines, "; ")};
   }
-  if (std::string doubt = UnpairedInputText(diff, finding.result); !doubt.empty())
+  if (std::string doubt = UnpairedInputText(diff, finding.result); !doubt.empty()) {
+    if (lines.front().starts_with("its inputs ")) lines.front().replace(0, 3, "the compared");
     lines.push_back(std::move(doubt));
+  }
   const Reason reason = diff.results[finding.result].ruling.reason;
   const double margin = Margin(diff, finding.result);
   if (margin > 1 && (diff.results[finding.result].has_noise || reason == Reason::kBeyondRounding)) {

@@ -144,6 +144,24 @@ void AddJumps(const TwinnedField& field, const TwinPair& pair, std::span<NoiseCo
               });
 }
 
+// A short array may be a list of unlike quantities, such as rates of reactions. A cell that the
+// twins show to be steady then takes little from far larger neighbours.
+constexpr size_t kLongestList = 1024;
+void KeepSmallCellsSharp(const TwinnedField& field, std::span<const NoiseCode> unpooled,
+                         std::span<NoiseCode> codes) {
+  for (const TwinPair& pair : field.pairs) {
+    if (!pair.first && !pair.second) continue;
+    ForEachMove(
+        field, ScanOf(field, pair),
+        [&](size_t /*part*/, uint64_t cell, double size, double /*first*/, double /*second*/) {
+          const double steady = kManyRoundings * field.precision.epsilon * size;
+          const double own = NoiseOf(unpooled[cell]);
+          if (own > 0 && own <= steady && (codes[cell] & kFlipBit) == 0)
+            codes[cell] = std::min(codes[cell], CodeOf(kManyRoundings * steady));
+        });
+  }
+}
+
 // The larger of the two in the middle.
 void LowerToMedians(const std::array<const NoiseCode*, 4>& rows, size_t count, NoiseCode* least) {
   const auto& [a, b, c, d] = rows;
@@ -192,7 +210,11 @@ void MeasureNoise(const TwinnedField& field, std::span<NoiseCode> codes) {
       if (rounds && AddRoundings(field, pair, codes)) marks |= kRoundedBit;
     }
   }
+  const std::vector<NoiseCode> unpooled(codes.begin(),
+                                        codes.size() <= kLongestList ? codes.end() : codes.begin());
   if (IsFloating(field.original.type)) PoolNoise(field.original.shape, field.order, codes);
+  if (IsFloating(field.original.type) && !unpooled.empty())
+    KeepSmallCellsSharp(field, unpooled, codes);
   for (const TwinPair& pair : field.pairs) {
     if (field.is_of_port && IsFloating(field.original.type) && codes.size() >= kEnoughCells)
       AddJumps(field, pair, codes);

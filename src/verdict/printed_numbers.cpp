@@ -156,8 +156,13 @@ std::vector<Wanted> WantedOf(const PrintedNumbers& reference, const PrintedNumbe
   return wanted;
 }
 
-// As with a further column, or another heading.
-bool ComeInOrder(const std::vector<Wanted>& wanted, const PrintedNumbers& port) {
+// As under another heading. A further column might give them another meaning.
+bool ComeInOrder(const std::vector<Wanted>& wanted, const PrintedNumbers& reference,
+                 const PrintedNumbers& port) {
+  const auto counts = [](const PrintedNumber& number) {
+    return IsInTable(number) && number.value != 0;
+  };
+  if (std::ranges::count_if(port, counts) > std::ranges::count_if(reference, counts)) return false;
   auto at = port.begin();
   return std::ranges::all_of(wanted, [&](const Wanted& each) {
     at = std::find_if(at, port.end(), [&](const PrintedNumber& other) { return each.Fits(other); });
@@ -212,7 +217,7 @@ TextComparison CompareTexts(const Versions& texts, const Allowance& allowance, b
   });
   if (doubts.empty() ||
       (std::ranges::count(doubts, nullptr, &Wanted::partner) == std::ssize(doubts) &&
-       ComeInOrder(doubts, port)))
+       ComeInOrder(doubts, reference, port)))
     return result;
   // Threads, or another wording, may have changed the order.
   std::multimap<double, const PrintedNumber*> elsewhere;

@@ -38,12 +38,13 @@ TEST(PrintedNumbers, AWrongCellIsNotExcusedByItsMirrorImage) {
   EXPECT_EQ(OtherLine("1.250\n2.125\n1.250\n", "1.250\n2.125\n1.750\n"), "1.750");
 }
 
-TEST(PrintedNumbers, ATableMayGainAColumnButNotLoseARowOrTurn) {
+TEST(PrintedNumbers, ATableMayGainAHeadingButNotAColumnNorLoseARowOrTurn) {
   const auto against = [](const char* port) {
     return CompareTexts({"1.25 2.25\n3.25 4.25\n", port}, {}, true);
   };
-  const TextComparison wider = against("0.5 1.25 2.25\n1.5 3.25 4.25\n");
-  EXPECT_FALSE(wider.reference || wider.is_rearranged);
+  const TextComparison headed = against("0.0 0.0\n1.25 2.25\n3.25 4.25\n");
+  EXPECT_FALSE(headed.reference || headed.is_rearranged);
+  EXPECT_TRUE(against("0.5 1.25 2.25\n1.5 3.25 4.25\n").is_rearranged);
   EXPECT_EQ(against("1.25 2.25\n").reference.value_or(TextComparison::Number()).line, 2);
   EXPECT_TRUE(against("1.25 3.25\n2.25 4.25\n").is_rearranged);
   EXPECT_FALSE(CompareTexts({"mass 1.25\nmass 2.25\n", "done\n"}, {}, true).reference);

@@ -35,6 +35,14 @@ struct FortranArray {
   int64_t span;
 };
 
+// A vector that lay in memory which has been freed has anything for its two ends.
+bool HoldsElements(Span span) {
+  if (span.end <= span.begin) return false;
+  if (const auto block = Allocations::Get().Around(span.begin)) return span.end <= block->end;
+  return span.end - span.begin < kUnknownReach && IsReadable({span.begin, span.begin + 1}) &&
+         IsReadable({span.end - 1, span.end});
+}
+
 class Walker {
  public:
   Walker(const Scope& scope, const OldPointers* old, std::vector<Variable>& found)
@@ -209,8 +217,10 @@ class Walker {
           Allocations::Get().IsLeftOver({address, address + sizeof first}))
         return;
       if (type.kind == Type::Kind::kVector) {
-        extents = {static_cast<int64_t>(PointerAt(address + sizeof first) - first) /
-                   std::max<int64_t>(target.size, 1)};
+        const Address end = PointerAt(address + sizeof first);
+        extents = {HoldsElements({first, end})
+                       ? static_cast<int64_t>(end - first) / std::max<int64_t>(target.size, 1)
+                       : 0};
         lower_bounds = {0};
         Append(targets.pieces, {first, extents[0], target.size});
       } else if (type.kind == Type::Kind::kDescriptor) {
