@@ -1,4 +1,9 @@
 # All that reads traces: the command, and the libraries that are loaded on request.
+# Ninja starts targets in this order, and these two would keep one core busy at the end.
+add_layer(server stagescope_report stagescope_formats nlohmann_json::nlohmann_json)
+file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)
+add_executable(stagescope_command ${command_sources})
+
 add_layer(serialbox stagescope_trace)
 add_layer(formats stagescope_serialbox ZLIB::ZLIB ${CMAKE_DL_LIBS})
 target_include_directories(stagescope_formats SYSTEM PRIVATE ${BOOST_INCLUDE_DIR})
@@ -21,7 +26,6 @@ foreach(layer serialbox formats diff report)
   target_link_libraries(stagescope_${layer} PRIVATE nlohmann_json::nlohmann_json)
 endforeach()
 
-add_layer(server stagescope_report stagescope_formats nlohmann_json::nlohmann_json)
 foreach(layer serialbox formats ledger compare lineage match verdict locate diff models nonfinite profile report server)
   stagescope_hurry(stagescope_${layer})
 endforeach()
@@ -91,8 +95,6 @@ target_link_options(stagescope_guard PRIVATE -fno-sanitize=all -static-libstdc++
 target_link_libraries(stagescope_guard PRIVATE ${CMAKE_DL_LIBS})
 install(TARGETS stagescope_guard DESTINATION ${CMAKE_INSTALL_LIBDIR})
 
-file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)
-add_executable(stagescope_command ${command_sources})
 set_target_properties(stagescope_command PROPERTIES OUTPUT_NAME stagescope)
 file(RELATIVE_PATH library_dir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 file(RELATIVE_PATH include_dir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})

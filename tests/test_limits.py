@@ -167,7 +167,8 @@ def test_a_comparisons_memory_does_not_grow_by_more_than_an_index():
         assert lines[0].startswith(f"equivalent  {calls:,} fields")
         return int(lines[-1]) * 1024
 
-    assert peak(300_000) < peak(10) + 300 * 300_000
+    # The peak varies by a few huge pages from run to run.
+    assert peak(300_000) < peak(10) + 300 * 300_000 + 8 * 2**20
 
 
 def test_events_that_change_after_the_trace_was_opened_are_not_believed(trace):

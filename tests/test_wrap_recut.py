@@ -274,3 +274,36 @@ def test_vectors_that_were_inside_a_freed_one_are_not_read():
     program = compiled("rows.cpp", source)
     for _ in range(12):  # What is left there depends on the addresses of the run.
         assert recorded(program).whole
+
+
+APART = """
+    #include <math.h>
+    double ux[4][6], uy[4][6];
+    #define ALL for (int j = 0; j < 4; ++j) for (int i = 0; i < 6; ++i)
+    void blow(void) { ALL { ux[j][i] = sin(i + 7 * j + 8); uy[j][i] = cos(i + 7 * j + 8); } }
+    double mean(void) { double s = 0; ALL s += ux[j][i]; return s / 24; }
+    int main(void) { blow(); return mean() > 1; }
+"""
+TOGETHER = """
+    module air
+      real(8) :: wind(6, 4, 2)
+    contains
+      subroutine blow()
+        do j = 1, 4; do i = 1, 6
+          wind(i, j, :) = [sin(i + 7d0 * j), cos(i + 7d0 * j)]
+        end do; end do
+      end
+      real(8) function mean()
+        mean = sum(wind(:, :, 1)) / 24
+      end
+    end
+    use air
+    call blow()
+    if (mean() > 1) stop 1
+    end
+"""
+
+
+def test_a_component_does_not_pair_with_the_whole_vector():
+    result = check(compiled("apart.c", APART), compiled("together.f90", TOGETHER), "--common")
+    assert passes(result), result["first"]

@@ -143,7 +143,7 @@ class Checker {
       result = Compare(*port_);
     }
     runs_.KeepIoIn(nullptr);
-    if (result.findings.empty() && IsWrapped(reference_)) NoteIo(result);
+    if (IsWrapped(reference_)) result.findings.empty() ? NoteIo() : DoubtPairs();
     const size_t own_notices = result.notices.size();
     if (given_.locates && !has_hung_) Locate(result);
     if (runs_.is_spoilt() && can_run_reference_)
@@ -213,15 +213,21 @@ class Checker {
     return io_outcome_.first.has_value();
   }
 
-  void NoteIo(const DiffResult& result) {
+  void NoteIo() {
     if (!io_ && !given_.ignores_io) {
       runs_.notices().push_back(
           {Notice::Kind::kIoNotCompared,
            {can_run_reference_ ? "a filter picks a part of them" : "the reference is not run"}});
-    } else if (options_.gaps.empty() && !io_outcome_.agreeing.empty() &&
-               result.coverage.judged < result.coverage.outputs()) {
+    } else if (options_.gaps.empty() && !io_outcome_.agreeing.empty()) {
       runs_.notices().push_back({Notice::Kind::kIoAgrees, io_outcome_.agreeing});
     }
+  }
+
+  // A pair that was guessed wrongly gives findings too.
+  void DoubtPairs() {
+    if (!options_.mapping.paired.empty() && options_.gaps.empty() && !CompareIo("ordinary") &&
+        !io_outcome_.agreeing.empty())
+      runs_.notices().push_back({Notice::Kind::kIoAgreesAnyway, io_outcome_.agreeing});
   }
 
   void Locate(DiffResult& result) {
@@ -274,7 +280,9 @@ class Checker {
   }
 
   void PairNames(const Trace& ordinary) {
-    if (!options_.mapping.path.empty() || !MayNeedPairing(reference_, ordinary)) return;
+    if (!options_.mapping.path.empty() || options_.given.contains("map") ||
+        !MayNeedPairing(reference_, ordinary))
+      return;
     const ValuePairing pairing = PairByValues(reference_, ordinary);
     const std::string path = runs_.PathOf("pairing", ".toml");
     if (!pairing.mapping.empty()) ReplaceFile(path, pairing.mapping);

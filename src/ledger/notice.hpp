@@ -61,6 +61,7 @@ struct Notice {
     kLocatedAfter,
     kLocatedBefore,
     kIoAgrees,
+    kIoAgreesAnyway,
     kIoNotCompared,
     kUnsteadyReference,
     kFailedTwin,

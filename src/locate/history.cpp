@@ -69,6 +69,9 @@ class History::Builder {
     } else {
       *targets_[statement] = {number};
     }
+    if (const Statement& made = history_.statements[statement];
+        follows_copies_ && made.identity == "r")
+      latest_["r:" + made.routine] = {number};
     if (follows_copies_ && step.value != 0) {
       // Of several calls in one statement, only the last one's result is among the operands.
       const auto [original, is_new] =
@@ -121,7 +124,8 @@ class History::Builder {
     const Statement& added =
         history_.statements.emplace_back(StatementIn(log_.texts[step.statement]));
     const auto latest = [&](const std::string& identity) {
-      return &latest_[identity.size() > 1 ? added.file + identity : identity];
+      const bool is_of_file = identity.size() > 1 && !identity.starts_with("r:");
+      return &latest_[is_of_file ? added.file + identity : identity];
     };
     operands_.emplace_back();
     for (const std::string& operand : added.operands) {

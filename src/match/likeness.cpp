@@ -171,6 +171,11 @@ VariableMatch MatchOf(const Variable& first, const Variable& second) {
                                : 0;
     match.is_padded = in_turn > std::max(likeness + kLeastShared, kLeastLikeness);
     if (match.is_padded) match.values = in_turn;
+    // One may hold the components of a vector, and the other one of them.
+    const auto [fewer, more] = std::minmax(first.touched[side], second.touched[side]);
+    if (fewer > 0 && 2 * more > 3 * fewer && match.names < 1 &&
+        std::min(match.names, match.values) <= kLeastLikeness)
+      return {&first, &second};
   }
   return match;
 }

@@ -124,7 +124,27 @@ class ValuePairer {
     return false;
   }
 
-  // One that is left over may have a bug, so it is enough that its inputs agree.
+  // Among the routines that their callers call equally often: whether those are as many in both
+  // programs, and these two follow a pair.
+  [[nodiscard]] bool HaveOnePlace(const Stage& theirs, const Stage& own) const {
+    const auto row_of = [](const std::vector<Stage>& stages, const Stage& one) {
+      std::vector<const Stage*> row;
+      for (const Stage& stage : stages) {
+        if (ParentOf(stage.path) == ParentOf(one.path) && stage.calls.size() == one.calls.size() &&
+            !IsSection(stage) && !IsOwnCode(stage))
+          row.push_back(&stage);
+      }
+      return row;
+    };
+    const std::vector<const Stage*> first = row_of(reference_, theirs);
+    const std::vector<const Stage*> second = row_of(run_, own);
+    const auto at = static_cast<size_t>(std::ranges::find(first, &theirs) - first.begin());
+    return first.size() == second.size() && second[at] == &own &&
+           (at == 0 ||
+            partners_[static_cast<size_t>(first[at - 1] - reference_.data())] == second[at - 1]);
+  }
+
+  // One that is left over may have a bug, so in its place it is enough that its inputs agree.
   void PairRoutine(size_t i, bool is_left_over) {
     const Stage& stage = reference_[i];
     const std::string path = MovedPath(stage);
@@ -142,13 +162,13 @@ class ValuePairer {
         continue;
       const double names =
           NameLikeness(Lowercase(LastPart(stage.path, '/')), Lowercase(LastPart(other.path, '/')));
-      const double likeness =
-          StageLikeness(stage, other, kRoutinesName) +
-          (stage.calls.size() == other.calls.size() ? 0.6 * names : 0) +
-          (ParentOf(other.path) == ParentOf(path) ? 0.05 : 0) +
-          (is_left_over && ParentOf(other.path) == ParentOf(path) && StartAlike(stage, other)
-               ? kLeastLikeness
-               : 0);
+      const double likeness = StageLikeness(stage, other, kRoutinesName) +
+                              (stage.calls.size() == other.calls.size() ? 0.6 * names : 0) +
+                              (ParentOf(other.path) == ParentOf(path) ? 0.05 : 0) +
+                              (is_left_over && ParentOf(other.path) == ParentOf(path) &&
+                                       HaveOnePlace(stage, other) && StartAlike(stage, other)
+                                   ? kLeastLikeness
+                                   : 0);
       if (likeness > most && !FitsAnotherBetter(other, i))
         std::tie(best, most) = std::pair(&other, likeness);
     }
@@ -265,6 +285,15 @@ class ValuePairer {
            (padding.is_declared && !read_.contains(own.key));
   }
 
+  // Not if they are declared with other numbers of cells, as where one is a part of the other.
+  [[nodiscard]] bool CanMeet(const VariableMatch& match) const {
+    const size_t side = match.reference->is_output() ? 1 : 0;
+    const CaptureId theirs = match.reference->first_capture[side];
+    const CaptureId own = match.run->first_capture[side];
+    return theirs == kNone || own == kNone ||
+           FitOf(traces_[0]->FieldOf(theirs), traces_[1]->FieldOf(own)) != Fit::kNot;
+  }
+
   // Whether two outputs that pair only as the last ones left are known elsewhere to be others.
   [[nodiscard]] bool AreOthers(const VariableMatch& match) const {
     const auto has_other = [&](size_t side, const Variable* own, const Variable* other) {
@@ -278,7 +307,7 @@ class ValuePairer {
   void WriteFields(size_t stage, const Stage& run) {
     for (const VariableMatch& match : MatchVariables(reference_[stage], run)) {
       const auto& [first, second, names, values, is_padded] = match;
-      if (AreOthers(match)) continue;
+      if (AreOthers(match) || (names < 1 && !is_padded && !CanMeet(match))) continue;
       if (values > 1 - kLeastShared) alike_.insert(first);
       agreement_ += first->axes > 1 ? values : 0;
       std::string layout;

@@ -12,10 +12,15 @@ constexpr int kConditions = 3;
 
 void AddValue(tree value, std::set<gimple*>& seen, std::set<std::string>& names);
 
-// The user's variables in registers that a value is computed from; "r" for a function's result.
+// The user's variables in registers that a value is computed from; "r" for the latest result of a
+// function, and "r:NAME" for that of this one.
 void AddOperands(gimple* statement, std::set<gimple*>& seen, std::set<std::string>& names) {
   if (!seen.insert(statement).second) return;
-  if (is_gimple_call(statement) && !gimple_call_builtin_p(statement)) names.insert("r");
+  if (is_gimple_call(statement) && !gimple_call_builtin_p(statement)) {
+    names.insert("r");
+    if (tree callee = gimple_call_fndecl(statement))
+      names.insert("r:" + SourceName(DECL_ORIGIN(callee)));
+  }
   ssa_op_iter at;
   use_operand_p use = nullptr;
   FOR_EACH_PHI_OR_STMT_USE(use, statement, at, SSA_OP_USE)

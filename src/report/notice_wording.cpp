@@ -105,6 +105,9 @@ const char* PatternOf(Notice::Kind kind) {
     case kLocatedBefore:
       return "the reference never has that statement's value. If that is as it should be, look at the lines that it goes on to: {names}";
     case kIoAgrees: return "what the two programs put out agrees to rounding: {names}";
+    case kIoAgreesAnyway:
+      return "left to themselves, the two programs put out the same to rounding: {names}. So the error is too small to show there, "
+             "or one of the pairs below is wrong";
     case kIoNotCompared: return "what the programs print or write to files was not compared, because {0}";
     case kUnsteadyReference:
       return "the reference is not reproducible: run again with the same inputs, {quoted} gave "

@@ -82,7 +82,7 @@ std::string FaultText(const DiffResult& diff, uint32_t result) {
       return fmt::format("{} has NaN or Inf on one side only, in {}{}", subject, at_least,
                          Counted(stats.non_finite_mismatches, "cell"));
     case Reason::kFill:
-      return fmt::format("the fill pattern of {} differs, in {}{}", subject, at_least,
+      return fmt::format("{} has a value on one side only, in {}{}", subject, at_least,
                          Counted(stats.fill_mismatches, "cell"));
     case Reason::kIntegers:
       if (stats.max_abs == 0) return subject + " holds other integers, by its hash";
