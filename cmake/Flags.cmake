@@ -4,6 +4,9 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LES
   list(APPEND STAGESCOPE_WARNINGS -Wno-restrict -Wno-stringop-overflow -Wno-array-bounds)
 endif()
 
+# GCC would spend an eighth of its time collecting garbage, to save a quarter of its memory.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=ggc-min-heapsize=1048576>)
+
 if(STAGESCOPE_SANITIZE)
   add_compile_options(-fsanitize=${STAGESCOPE_SANITIZE} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${STAGESCOPE_SANITIZE})
