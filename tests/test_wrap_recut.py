@@ -307,3 +307,61 @@ TOGETHER = """
 def test_a_component_does_not_pair_with_the_whole_vector():
     result = check(compiled("apart.c", APART), compiled("together.f90", TOGETHER), "--common")
     assert passes(result), result["first"]
+
+
+TURNING = """
+    #include <complex.h>
+    #include <math.h>
+    #include <stdio.h>
+    #define ALL for (int i = 0; i < 30; ++i)
+    #ifdef PORT
+    double complex w[30];
+    #define RE creal(w[i])
+    void start(void) { ALL w[i] = cexp(I * (i + 0.5)); }
+    void step(void) { ALL w[i] *= cexp(0.01 * I); ALL w[i] *= 0.999; }
+    #else
+    double re[30], im[30];
+    #define RE re[i]
+    void start(void) { ALL { re[i] = cos(i + 0.5); im[i] = sin(i + 0.5); } }
+    void turn(void) {
+      ALL {
+        double old = re[i];
+        re[i] = old * cos(0.01) - im[i] * sin(0.01);
+        im[i] = old * sin(0.01) + im[i] * cos(0.01);
+      }
+    }
+    void fade(void) { ALL { re[i] *= 0.999; im[i] *= 0.999; } }
+    #define step() turn(); fade()
+    #endif
+    int main(void) { start(); for (int n = 0; n < 3; ++n) { step(); } ALL printf("%.9f\\n", RE); }
+"""
+
+
+def test_a_real_part_does_not_pair_with_a_complex_array():
+    result = check(compiled("a.c", TURNING), compiled("b.c", TURNING, "-DPORT"), "--common")
+    assert result["verdict"] not in ("wrong", "suspect"), result["first"]
+    assert any("agrees to rounding: 30 printed numbers" in note for note in result["notes"])
+
+
+MIXING = """
+    #include <math.h>
+    #include <stdio.h>
+    double u[30], k[30];
+    #define ALL for (int i = 0; i < 30; ++i)
+    #define CLOSE ALL k[i] = 1e-4 * (2 + cos(u[i]))
+    #define PUSH ALL u[i] += sin(i + 1 + u[i])
+    void mix(int n) { ALL u[i] *= 1 - n * k[i]; }
+    #ifdef PORT
+    void step(void) { CLOSE; PUSH; mix(1); mix(2); }
+    #else
+    void closure(void) { CLOSE; }
+    void push(void) { PUSH; }
+    #define step() closure(); push(); mix(1); mix(2)
+    #endif
+    int main(void) { for (int n = 0; n < 3; ++n) { step(); } ALL printf("%.9f\\n", u[i]); }
+"""
+
+
+def test_a_part_of_a_step_does_not_pair_with_the_whole():
+    result = check(compiled("a.c", MIXING), compiled("b.c", MIXING, "-DPORT"), "--common")
+    assert result["verdict"] not in ("wrong", "suspect"), result["first"]

@@ -138,7 +138,7 @@ class Checker {
     // A bug at the start leaves no values to pair by, and then only the programs' results show it.
     options_.may_share_nothing = io_ && IsWrapped(reference_);
     DiffResult result = Decide();
-    if (result.results.empty() && !io_outcome_.first) {
+    if (result.results.empty() && !io_outcome_.first && io_outcome_.agreeing.empty()) {
       options_.may_share_nothing = false;
       result = Compare(*port_);
     }
@@ -339,10 +339,9 @@ class Checker {
   void MeasureReference() {
     const std::string path = runs_.PathOf("noise");
     if (IsWrapped(reference_) && !AreDecomposedDifferently(reference_, *ordinary_)) {
-      if (const std::string lone = LoneOutputsOf(reference_, Compare(*ordinary_)); !lone.empty())
-        ReplaceFile(twin_variables_[kLoneOutputsVariable] =
-                        fs::absolute(runs_.PathOf("lone-outputs", ".txt")),
-                    lone);
+      const std::string lone = LoneOutputsOf(reference_, Compare(*ordinary_));
+      const std::string list = fs::absolute(runs_.PathOf("lone-outputs", ".txt"));
+      if (!lone.empty()) ReplaceFile(twin_variables_[kLoneOutputsVariable] = list, lone);
     }
     runs_.MeasureNoise(
         {given_.reference, reference_, isolated_, kNoiseInPortsTypes, ordinary_, twin_variables_},

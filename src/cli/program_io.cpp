@@ -89,7 +89,8 @@ void ProgramIo::Keep(const std::string& run, const std::string& log,
   for (const std::string& path : files) {
     if (!MayHoldResults(path)) continue;
     std::error_code failure;
-    if (!fs::copy_file(path, kept.files[path] = NewPath(), failure) && !fs::is_empty(path))
+    kept.files[path] = NewPath();
+    if (!fs::copy_file(path, kept.files[path], failure) && !fs::is_empty(path))
       throw Error("cannot copy " + Quoted(path) + " to compare it: " + failure.message());
   }
 }

@@ -73,8 +73,8 @@ std::vector<bool> FindCoveredFields(const Trace& trace, const std::vector<bool>&
 std::vector<bool> FindInputsFromLoneRoutines(const Trace& trace, const Trace& other) {
   std::vector<bool> is_lone;  // By stage.
   for (const std::string& path : trace.stages()) {
-    is_lone.push_back(std::ranges::count(other.stages(), path) == 0 && path != "main" &&
-                      !path.ends_with(kOwnCode));
+    const std::string routine = path.ends_with(kOwnCode) ? path.substr(0, path.rfind('/')) : path;
+    is_lone.push_back(routine != "main" && std::ranges::count(other.stages(), routine) == 0);
   }
   std::vector<bool> found(trace.captures().size());
   if (std::ranges::count(is_lone, true) == 0) return found;
@@ -100,9 +100,8 @@ std::string LoneOutputsOf(const Trace& reference, const DiffResult& diff) {
     paired_times.insert(diff.reference->DetailsOf(field.reference).time_ns);
   std::map<std::string, bool> has_partner;
   for (CaptureId id = 0; id < reference.captures().size(); ++id) {
-    if (reference.SideOf(id) == Side::kOutput && IsFloating(reference.FieldOf(id).type))
-      has_partner[OutputKey(reference, id)] |=
-          paired_times.contains(reference.DetailsOf(id).time_ns);
+    if (reference.SideOf(id) == Side::kInput || !IsFloating(reference.FieldOf(id).type)) continue;
+    has_partner[OutputKey(reference, id)] |= paired_times.contains(reference.DetailsOf(id).time_ns);
   }
   std::string text;
   for (const auto& [key, is_paired] : has_partner) text += is_paired ? "" : key + "\n";

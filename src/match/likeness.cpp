@@ -110,7 +110,8 @@ bool AreKin(const Variable& first, const Variable& second) {
   };
   const auto [smaller, larger] = std::minmax({largest(first), largest(second)});
   const auto [fewer, more] = std::minmax(first.cells, second.cells);
-  return larger <= kMostApart * smaller && 4 * more <= 5 * fewer;
+  return first.is_complex == second.is_complex && larger <= kMostApart * smaller &&
+         4 * more <= 5 * fewer;
 }
 
 // Of two inputs: whether they have about as many cells, and nearly all of those in the first call
@@ -154,7 +155,8 @@ VariableMatch MatchOf(const Variable& first, const Variable& second) {
   // If each has both names, to use the one for the other is a bug.
   const bool are_others = first.is_in_both && second.is_in_both && match.names == 0 &&
                           !first.is_output() && !second.is_output();
-  if (are_others || first.is_real != second.is_real) return {&first, &second};
+  if (are_others || first.is_real != second.is_real || first.is_complex != second.is_complex)
+    return {&first, &second};
   for (const size_t side : {0U, 1U}) {
     const auto& [a, b] = std::tie(first.samples[side], second.samples[side]);
     if (!a || !b || (side == 0 && (first.is_output() || second.is_output()))) continue;
@@ -214,6 +216,8 @@ std::vector<Stage> StagesOf(const Trace& trace, bool with_values, const Turn& tu
         variable.name = field.name;
         variable.key = Lowercase(field.name);
         variable.is_real = IsFloating(field.type);
+        variable.is_complex = IsComplex(field.type);
+        variable.epsilon = Traits(field.type).epsilon;
         if (trace.SideOf(id) == Side::kOutput)
           variable.cells = std::max(variable.cells, field.cells());
         variable.is_private = field.found && field.found->is_private;
@@ -306,6 +310,19 @@ bool Contradict(const Stage& reference, const Stage& run) {
   return std::ranges::any_of(MatchVariables(reference, run), [](const VariableMatch& match) {
     const auto& [first, second] = std::tie(match.reference->samples[1], match.run->samples[1]);
     return first && second && !(first->empty() && second->empty()) && match.values <= kLeastShared;
+  });
+}
+
+bool EndAlike(const Stage& reference, const Stage& run) {
+  return std::ranges::any_of(MatchVariables(reference, run), [](const VariableMatch& match) {
+    const auto& [first, second] = std::tie(*match.reference, *match.run);
+    if (!first.is_real || !first.is_output() || !second.is_output()) return false;
+    const double rounding = std::sqrt(std::max(first.epsilon, second.epsilon));
+    int64_t balance = 0;
+    ForEachInBoth(EarliestOf(match.is_padded ? first.in_turn[1] : *first.samples[1]),
+                  match.is_padded ? second.in_turn[1] : *second.samples[1],
+                  [&](double apart) { balance += apart <= rounding ? 1 : -1; });
+    return balance > 0;
   });
 }
 

@@ -24,6 +24,8 @@ struct Variable {
   std::string key;  // In lower case; in a section, that of its partner in the routine.
   std::array<std::optional<Samples>, 2> samples;  // By side.
   bool is_real = false;
+  bool is_complex = false;
+  double epsilon = 0;
   bool is_in_both = false;  // The other program has that name too, in some stage.
   bool is_private = false;
   uint64_t cells = 0;
@@ -76,6 +78,8 @@ double StageLikeness(const Stage& reference, const Stage& run, double worth_of_n
 // Whether an output of one name has quite other values, as when two loops are cut differently.
 bool Contradict(const Stage& reference, const Stage& run);
 
+// Whether some output is the same to rounding in their first calls.
+bool EndAlike(const Stage& reference, const Stage& run);
 // Whether they are called equally often, on inputs that mostly agree, and each has an output.
 bool StartAlike(const Stage& reference, const Stage& run);
 

@@ -169,8 +169,11 @@ class ValuePairer {
                                        HaveOnePlace(stage, other) && StartAlike(stage, other)
                                    ? kLeastLikeness
                                    : 0);
-      if (likeness > most && !FitsAnotherBetter(other, i))
-        std::tie(best, most) = std::pair(&other, likeness);
+      // One step of a model changes little, so a part of it is much like the whole.
+      if (likeness <= most ||
+          (names == 0 && !HaveOnePlace(stage, other) && !EndAlike(stage, other)))
+        continue;
+      if (!FitsAnotherBetter(other, i)) std::tie(best, most) = std::pair(&other, likeness);
     }
     taken_.insert(partners_[i] = best);
     moved_[stage.path + "/"] = (best == nullptr ? path : best->path) + "/";

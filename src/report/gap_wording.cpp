@@ -3,6 +3,7 @@
 
 #include "base/text.hpp"
 #include "base/transformed.hpp"
+#include "match/conformed_run.hpp"
 #include "report/account.hpp"
 #include "report/wording.hpp"
 #include "trace/reader.hpp"
@@ -144,6 +145,7 @@ std::string ExplainGap(const Trace& trace, const std::string& own, const Gap& ga
     case Gap::Kind::kNoOutput:
       if (trace.joined && trace.processes.front().ending == Ending::kStopped)
         return own + " was stopped before any output had the pieces of all ranks. Stop it later";
+      if (IsWrapped(trace)) return "no output was compared: no two routines of the programs pair";
       return "no output was compared. Mark the outputs of the stages, under the same names on both "
              "sides";
     case Gap::Kind::kUnjudgedField:

@@ -166,7 +166,9 @@ bool ComeInOrder(const std::vector<Wanted>& wanted, const PrintedNumbers& refere
   auto at = port.begin();
   return std::ranges::all_of(wanted, [&](const Wanted& each) {
     at = std::find_if(at, port.end(), [&](const PrintedNumber& other) { return each.Fits(other); });
-    return at != port.end() && (++at, true);
+    if (at == port.end()) return false;
+    ++at;
+    return true;
   });
 }
 
@@ -194,9 +196,9 @@ const PrintedNumber* NearestStray(const PrintedNumber& missing, const PrintedNum
   return nearest;
 }
 
-TextComparison::Number Told(const PrintedNumber& number, const std::string& text) {
+TextComparison::Number Told(const PrintedNumber& number, std::string_view text) {
   return {number.value, number.last_digit, std::string(Trimmed(number.shown)),
-          1 + static_cast<size_t>(std::count(text.data(), number.shown.data(), '\n'))};
+          1 + static_cast<size_t>(std::count(text.begin(), number.shown.begin(), '\n'))};
 }
 
 }  // namespace

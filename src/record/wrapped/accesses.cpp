@@ -24,10 +24,9 @@ Copies& KnownCopies() {
 // If it is a real number. By that a copy is followed, which is no step.
 double ValueIn(Span span) {
   double value = 0;
-  const bool is_short = span.end - span.begin == sizeof(float);
-  if (is_short || span.end - span.begin == sizeof(double))
-    ToDoubles(is_short ? ElementType::kFloat32 : ElementType::kFloat64, BytesAt(span.begin), 1,
-              &value);
+  const size_t size = span.end - span.begin;
+  if (size == sizeof(float)) ToDoubles(ElementType::kFloat32, BytesAt(span.begin), 1, &value);
+  if (size == sizeof(double)) ToDoubles(ElementType::kFloat64, BytesAt(span.begin), 1, &value);
   return value;
 }
 
