@@ -127,3 +127,21 @@ def test_equal_fields_are_no_pass_while_a_netcdf_variable_differs():
     result = check(original, ported_speeds("c.c", NETCDF=1.000001))
     assert result["verdict"] == "incomplete"
     assert "'speed.nc' differ by more than rounding, in 'speed'" in result["first"]["message"]
+
+
+def test_a_variable_under_another_name_is_not_taken_to_agree():
+    renamed = PORTED_SPEEDS.replace('"speed", NC', '"wind", NC')
+    flags = ["-DTEXT=1", "-DRAW=1", "-DNETCDF=2", "-DCELLS=300", "-lnetcdf"]
+    result = check(ported_speeds("a.c"), compiled("b.c", renamed, *flags))
+    assert result["verdict"] == "incomplete"
+    assert "whose name the other lacks" in result["first"]["message"]
+
+
+def test_a_table_with_too_few_digits_is_not_taken_to_agree():
+    source = PORTED_SPEEDS.replace("%d %g", "%d %.2f")
+    flags = ["-DRAW=1", "-DNETCDF=1", "-DCELLS=300", "-lnetcdf"]
+    original = compiled("a.c", source, "-DTEXT=1", *flags)
+    assert passes(check(original, original))
+    result = check(original, compiled("b.c", source, "-DTEXT=2", *flags))
+    assert result["verdict"] == "incomplete"
+    assert "too few steady digits" in result["first"]["message"]

@@ -39,6 +39,13 @@ std::optional<Trace> AsArrays(const std::string& path) try {
   return std::nullopt;  // It only starts as such a file does.
 }
 
+bool HasLoneReals(const Trace& trace, const Trace& other) {
+  const std::vector<std::string> names = other.FieldNames();
+  return std::ranges::any_of(trace.fields(), [&](const FieldInfo& field) {
+    return IsFloating(field.type) && std::ranges::count(names, field.name) == 0;
+  });
+}
+
 std::optional<IoDifference> DifferenceOfArrays(const Trace& reference, const Trace& port,
                                                const Versions& paths, const Allowance& allowance) {
   const auto compare = [&](const Trace& other) {
@@ -84,12 +91,16 @@ std::optional<IoDifference> DifferenceOfArrays(const Trace& reference, const Tra
     }
     return difference;
   }
+  if (HasLoneReals(*diff.reference, *diff.run) && HasLoneReals(*diff.run, *diff.reference))
+    return Unlike("each has a variable of real numbers whose name the other lacks");
   return std::nullopt;
 }
 
 std::optional<IoDifference> DifferenceOfTexts(const Versions& held, const Allowance& allowance) {
   const TextComparison texts = CompareTexts(held, allowance, true);
   if (texts.is_rearranged && HasTable(held.reference)) return Unlike(kOtherOrder);
+  if (texts.compared == 0 && HasTable(held.reference))
+    return Unlike("their bytes differ, and their numbers have too few steady digits to judge");
   if (!texts.reference) return std::nullopt;
   return Differing(
       texts.is_paired
